@@ -118,9 +118,12 @@ pub struct Kernels {
     /// Use this many threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
-    /// Run the program as written, on the plain reference kernels
+    /// Run the program as written, with no optimisation
     #[arg(long)]
     no_opt: bool,
+    /// For cg's own tests, which hold the plain kernels to the same answers.
+    #[arg(long, hide = true)]
+    reference_kernels: bool,
 }
 
 #[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
@@ -157,7 +160,8 @@ impl Job {
 
 impl From<Kernels> for cg_eval::Options {
     fn from(kernels: Kernels) -> cg_eval::Options {
-        cg_eval::Options { threads: kernels.threads.map_or(0, NonZero::get), reference: kernels.no_opt }
+        let threads = kernels.threads.map_or(0, NonZero::get);
+        cg_eval::Options { threads, optimise: !kernels.no_opt, reference: kernels.reference_kernels }
     }
 }
 

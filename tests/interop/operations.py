@@ -226,7 +226,7 @@ def agrees(rounds: int) -> Callable[[Callable[[Batch], None]], Any]:
 
     def make(add: Callable[[Batch], None]) -> Any:
         @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-        @pytest.mark.parametrize("flags", [[], ["--no-opt"]], ids=["fast", "plain"])
+        @pytest.mark.parametrize("flags", [[], ["--no-opt", "--reference-kernels"]], ids=["fast", "plain"])
         @pytest.mark.parametrize("generic", [False, True], ids=["constant", "named"])
         def test(generic: bool, flags: list[str], tmp_path: Path) -> None:
             seed = [

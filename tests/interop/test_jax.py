@@ -99,7 +99,7 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-opt"]], ids=["fast", "reference"])
+@pytest.mark.parametrize("flags", [[], ["--no-opt", "--reference-kernels"]], ids=["fast", "reference"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f32", 1e-4), ("f64", 1e-11)])
 @pytest.mark.parametrize("model", MODELS)
 def test_derivatives(tmp_path, model, dtype, tolerance, flags):

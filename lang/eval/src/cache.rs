@@ -17,8 +17,8 @@ use crate::plan::{Argument, Known, Plan, Planner};
 const SIZED_PLANS: usize = 16;
 
 /// A function is known by its address, so one that is edited is simply another.
-#[derive(Default)]
 pub(crate) struct Cache {
+    pub optimises: bool,
     functions: FxHashMap<usize, Entry>,
     /// How many functions the last sweep left.
     survivors: usize,
@@ -45,6 +45,10 @@ impl Instance {
 }
 
 impl Cache {
+    pub fn new(optimises: bool) -> Cache {
+        Cache { optimises, functions: FxHashMap::default(), survivors: 0 }
+    }
+
     /// `known` has an entry for each parameter.
     pub fn plan(
         &mut self,
@@ -72,7 +76,9 @@ impl Cache {
         }
         let assumed = if is_full { vec![None; known.len()] } else { known.to_vec() };
         let arguments = assumed.iter().map(|known| Argument::Parameter(known.as_ref().and_then(Known::to_held)));
-        let plan = Arc::new(Planner::new(context, function, storages, &mut instance.constants).plan(arguments));
+        let plan = Arc::new(
+            Planner::new(context, self.optimises, function, storages, &mut instance.constants).plan(arguments),
+        );
         instance.plans.push((assumed, plan.clone()));
         Ok(plan)
     }

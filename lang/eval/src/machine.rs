@@ -13,12 +13,20 @@ use crate::cache::Cache;
 use crate::run::Run;
 use crate::{Console, Scheduled, Value};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     /// 0 for every core.
     pub threads: usize,
-    /// Plain loops on one thread, and no native or fused kernels.
+    /// Without it, a function runs as it is written, and each operation is a step of its own.
+    pub optimise: bool,
+    /// Plain loops on one thread. A composite or a fused operation runs as its body.
     pub reference: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { threads: 0, optimise: true, reference: false }
+    }
 }
 
 pub struct Machine {
@@ -31,7 +39,8 @@ impl Machine {
     /// While `interrupt` is set, a run stops with the error `interrupted`. Clearing it is up to its owner.
     pub fn new(options: Options, interrupt: Arc<AtomicBool>) -> Machine {
         let context = if options.reference { Context::reference() } else { Context::new(options.threads) };
-        Machine { context: context.with_interrupt(interrupt), cache: Cache::default(), globals: FxHashMap::default() }
+        let cache = Cache::new(options.optimise);
+        Machine { context: context.with_interrupt(interrupt), cache, globals: FxHashMap::default() }
     }
 
     /// Gives the value to show, which may be `()`. The statement's globals are stored only if it succeeds, and no other

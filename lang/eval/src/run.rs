@@ -88,8 +88,10 @@ impl<'a> Run<'a> {
             }
         }
         let mut constants = FxHashMap::default();
-        let plan =
-            Arc::new(Planner::new(&self.machine.context, &function, &[], &mut constants).plan(arguments.into_iter()));
+        let plan = Arc::new(
+            Planner::new(&self.machine.context, self.machine.cache.optimises, &function, &[], &mut constants)
+                .plan(arguments.into_iter()),
+        );
         self.statements.push(plan.clone());
         self.execute(&plan)?;
 

@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use crate::support::{Sandbox, assert_faultless, repository};
 
-/// The fast kernels, then the reference ones.
-const PATHS: [&[&str]; 2] = [&[], &["--no-opt"]];
+/// Optimised on the fast kernels, then as written on the reference ones.
+const PATHS: [&[&str]; 2] = [&[], &["--no-opt", "--reference-kernels"]];
 
 struct Mark<'a> {
     line: usize,

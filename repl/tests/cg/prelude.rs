@@ -94,7 +94,8 @@ fn every_operation_has_an_example_that_holds() {
             return vec!["it needs an example that uses it and asserts something".to_owned()];
         };
         let sandbox = Sandbox::with(&[("example.cg", example)]);
-        let runs = [sandbox.cg(&["run", "example.cg"]), sandbox.cg(&["run", "example.cg", "--no-opt"])];
+        let runs =
+            [sandbox.cg(&["run", "example.cg"]), sandbox.cg(&["run", "example.cg", "--no-opt", "--reference-kernels"])];
         runs.into_iter().filter(|ran| ran.status != Some(0) || !ran.stderr.is_empty()).map(|ran| ran.stderr).collect()
     });
 }

@@ -26,6 +26,7 @@ enum Lowered {
 
 pub(crate) struct Planner<'a> {
     context: &'a Context,
+    optimises: bool,
     function: &'a Function,
     types: Substitution,
     /// The function's constants, which all its plans for these element types share.
@@ -43,6 +44,7 @@ pub(crate) struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(
         context: &'a Context,
+        optimises: bool,
         function: &'a Function,
         storages: &[Storage],
         constants: &'a mut FxHashMap<ValueId, Held>,
@@ -50,6 +52,7 @@ impl<'a> Planner<'a> {
         let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
         Planner {
             context,
+            optimises,
             function,
             types: Substitution { storages, ..Substitution::default() },
             constants,
@@ -78,6 +81,10 @@ impl<'a> Planner<'a> {
         let mut body = self.block(&self.function.body, parameters);
         liveness::mark(&mut body, &self.depths);
         Plan { name: self.function.name.clone(), registers: self.depths.len(), body }
+    }
+
+    fn may_change(&self, node: &Node) -> bool {
+        self.optimises && !node.nofold
     }
 
     fn register(&mut self) -> Register {
@@ -136,16 +143,16 @@ impl<'a> Planner<'a> {
             Ok(Lowered::Action(action)) => action,
             Err(failure) => Effect::Fail(failure).into(),
         };
-        if !node.nofold
+        if self.may_change(node)
             && let Some(result) = fold::outcome(self.context, &action, &inputs)
         {
             return self.define(node.outputs.iter(), [Operand::constant(result)]);
         }
         let cannot_fail = matches!(node.op, Op::Slot(_) | Op::SetSlot(_)) || fold::cannot_fail(&action, &inputs);
-        let is_optional = cannot_fail && !node.nofold && !self.leaves_sizes_to_kernel(node);
+        let is_optional = cannot_fail && self.may_change(node) && !self.leaves_sizes_to_kernel(node);
         let outputs = self.registers(&node.outputs);
         let mut step = Step { action, inputs, outputs, released: Vec::new(), place: node.place, is_optional };
-        if !node.nofold && cg_kernels::has_native(self.context, DType::F32) {
+        if self.may_change(node) && cg_kernels::has_native(self.context, DType::F32) {
             fuse::linear(&mut step, steps, node, self.function, &self.readers);
         }
         steps.push(step);
@@ -209,9 +216,12 @@ impl<'a> Planner<'a> {
             Op::Call { callee, storages } => Action::Call(Call {
                 callee: *callee,
                 storages: storages.iter().map(|storage| self.types.storage(storage)).collect(),
-                known: inputs.iter().map(|input| Known::of(input.as_constant().filter(|_| !node.nofold)?)).collect(),
+                known: inputs
+                    .iter()
+                    .map(|input| Known::of(input.as_constant().filter(|_| self.may_change(node))?))
+                    .collect(),
             }),
-            Op::If { then, otherwise } => match inputs[0].as_constant().filter(|_| !node.nofold) {
+            Op::If { then, otherwise } => match inputs[0].as_constant().filter(|_| self.may_change(node)) {
                 Some(known) => return values(self.inline(if known.truth()? { then } else { otherwise }, steps)),
                 None => Action::If { then: self.block(then, Vec::new()), otherwise: self.block(otherwise, Vec::new()) },
             },

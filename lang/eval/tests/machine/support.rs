@@ -58,7 +58,7 @@ impl Script {
         let mut workspace = Workspace::new(cg_disk::Disk);
         let file = workspace.set_text(Path::new("script.cg"), String::new());
         let console = Recorder::default();
-        let machine = Machine::new(Options { threads: 1, reference: false }, console.interrupt.clone());
+        let machine = Machine::new(Options { threads: 1, ..Options::default() }, console.interrupt.clone());
         let mut script = Script { workspace, file, machine, console };
         script.edit(text);
         script
