@@ -13,6 +13,8 @@ pub enum Primitive {
     Select,
     /// To the output's element type: floats saturate into integers with NaN as 0, and integers wrap. (x)
     Cast,
+    /// The same bits as the output's element type, which is as wide. Any byte but 0 is `true`. (x)
+    BitCast,
     /// (x)
     StopGradient,
 
@@ -56,6 +58,9 @@ pub enum Primitive {
     /// `x` with the part that `Index` would read replaced by `value`, which broadcasts to it.
     /// (x, value, the subscripts' inputs…)
     Update(Vec<Subscript>),
+    /// `x` with `value` added to the part that `Index` would read, as often as it would. (x, value, the subscripts'
+    /// inputs…)
+    AddAt(Vec<Subscript>),
     /// As NumPy's, broadcasting the other axes; positions are of any integer type. (x, positions)
     TakeAlongAxis { axis: i64 },
 
@@ -80,9 +85,6 @@ pub enum Primitive {
     Compact,
     /// Sums the axes that `shape` lacks or has as 1, and stretches those that `x` does. (x, shape)
     SumTo,
-    /// `x` with `value` added to the part that `Index` would read, as often as it would. (x, value, the subscripts'
-    /// inputs…)
-    AddAt(Vec<Subscript>),
     /// Whether each element that `Index` would read is read for the last time, as `bool`s that broadcast to them all.
     /// (the shape of x, the subscripts' inputs…)
     LastPicks(Vec<Subscript>),
@@ -126,6 +128,8 @@ pub enum UnaryOp {
     Rsqrt,
     Sin,
     Cos,
+    /// Of floats.
+    Atan,
     Tanh,
     Erf,
     /// The identity on integers, as are `Ceil` and `Round`.

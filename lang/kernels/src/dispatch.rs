@@ -23,6 +23,7 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
         Primitive::Binary(op) => elementwise::binary(context, *op, inputs.tensor()?, inputs.tensor()?),
         Primitive::Select => elementwise::select(context, inputs.tensor()?, inputs.tensor()?, inputs.tensor()?),
         Primitive::Cast => movement::cast(context, inputs.tensor()?, dtype),
+        Primitive::BitCast => movement::bit_cast(context, inputs.tensor()?, dtype),
         Primitive::StopGradient => inputs.tensor(),
 
         Primitive::Iota => create::iota(context, inputs.size()?),
@@ -58,6 +59,7 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
 
         Primitive::Index(subscripts) => index::index(context, inputs.tensor()?, subscripts, inputs),
         Primitive::Update(subscripts) => index::update(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs),
+        Primitive::AddAt(subscripts) => index::add_at(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs),
         Primitive::TakeAlongAxis { axis } => {
             index::take_along_axis(context, &inputs.tensor()?, inputs.tensor()?, *axis)
         }
@@ -82,7 +84,6 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
         Primitive::Adjoint { of, operand } => adjoint::adjoint(context, of, *operand, inputs.tensor()?, inputs),
         Primitive::Compact => movement::compact(context, inputs.tensor()?),
         Primitive::SumTo => adjoint::sum_to(context, inputs.tensor()?, &inputs.shape()?),
-        Primitive::AddAt(subscripts) => index::add_at(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs),
         Primitive::LastPicks(subscripts) => index::last_picks(context, subscripts, inputs),
         Primitive::Cofactors { axes } => adjoint::cofactors(context, inputs.tensor()?, inputs.rest(), axes.as_deref()),
     }

@@ -34,6 +34,13 @@ pub fn cast(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
     if x.dtype() == dtype { Ok(x) } else { copy(context, &x, dtype) }
 }
 
+pub fn bit_cast(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
+    let from = x.dtype();
+    ensure!(from.size() == dtype.size(), StorageMismatch, "`{from}` and `{dtype}` are not equally wide");
+    let x = contiguous(context, x, from)?;
+    Tensor::from_le_bytes(dtype, x.shape(), x.elements()?)
+}
+
 /// The tensor in row-major order and of this type, copied only if it is not so already.
 pub fn contiguous(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
     if x.dtype() == dtype && x.layout().is_contiguous() { Ok(x) } else { copy(context, &x, dtype) }

@@ -21,7 +21,7 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, value: &Value) -> Inferred {
         Not => Domain::Bits,
         Neg | Abs | Sign | IsNan | IsInf | Real | Imag | Conj => Domain::Number,
         Exp | Expm1 | Log | Log1p | Sqrt | Rsqrt | Sin | Cos | Tanh => Domain::Fractional,
-        Erf => Domain::Float,
+        Atan | Erf => Domain::Float,
         Floor | Ceil | Round => Domain::Real,
     };
     let x = domain::tensor(cx, value, domain)?;

@@ -233,6 +233,7 @@ fn float_function(op: UnaryOp, x: f64) -> Option<f64> {
         UnaryOp::Rsqrt => x.sqrt().recip(),
         UnaryOp::Sin => x.sin(),
         UnaryOp::Cos => x.cos(),
+        UnaryOp::Atan => x.atan(),
         UnaryOp::Tanh => x.tanh(),
         UnaryOp::Floor => x.floor(),
         UnaryOp::Ceil => x.ceil(),

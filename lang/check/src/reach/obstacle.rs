@@ -116,6 +116,7 @@ fn is_complex(ty: &Type) -> bool {
 fn flat(primitive: &Primitive, gives_floats: bool) -> Option<&'static str> {
     Some(match primitive {
         Primitive::StopGradient => "`stop_gradient`",
+        Primitive::BitCast => "`onnx.BitCast`",
         Primitive::Unary(UnaryOp::Round) => "`round`",
         Primitive::Unary(UnaryOp::Floor) => "`floor`",
         Primitive::Unary(UnaryOp::Ceil) => "`ceil`",

@@ -51,6 +51,7 @@ pub fn has_slope(primitive: &Primitive, position: usize) -> bool {
     use UnaryOp::*;
     match primitive {
         Primitive::Unary(Sign | Floor | Ceil | Round | Imag) | Primitive::Binary(BinaryOp::FloorDiv) => false,
+        Primitive::BitCast => false,
         Primitive::Pool { .. } => position == 0,
         Primitive::Windowed(inner) | Primitive::Adjoint { of: inner, .. } => {
             position == 0 || has_slope(inner, position - 1)
@@ -155,6 +156,7 @@ impl<'a> Reverse<'a> {
             Adjoint { of, operand } => self.adjoint(of, *operand, site),
 
             StopGradient
+            | BitCast
             | Iota
             | Random(_)
             | ArgSort { .. }

@@ -88,6 +88,7 @@ fn float<T: Element + Pod + Float>(op: UnaryOp) -> Option<Loop> {
         Sign => each!(|x: T| -> T { if x == T::zero() { T::zero() } else { x.signum() } }),
         Sqrt => each!(|x: T| -> T { x.sqrt() }),
         Rsqrt => each!(|x: T| -> T { x.sqrt().recip() }),
+        Atan => each!(scalar |x: T| -> T { x.atan() }),
         Floor => each!(|x: T| -> T { x.floor() }),
         Ceil => each!(|x: T| -> T { x.ceil() }),
         IsNan => each!(|x: T| -> Flag { x.is_nan().into() }),
@@ -120,7 +121,7 @@ fn complex(op: UnaryOp) -> Option<Loop> {
         Real => each!(scalar |z: C| -> f64 { z.re }),
         Imag => each!(scalar |z: C| -> f64 { z.im }),
         Conj => each!(scalar |z: C| -> C { z.conj() }),
-        Not | Erf | Floor | Ceil => return None,
+        Not | Atan | Erf | Floor | Ceil => return None,
     })
 }
 

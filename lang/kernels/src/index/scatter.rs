@@ -1,6 +1,7 @@
 //! Adding to parts of a tensor, which is the transpose of reading them.
 
 use std::collections::HashSet;
+use std::num::Wrapping;
 use std::ops::AddAssign;
 
 use bytemuck::{Pod, cast_slice_mut};
@@ -41,8 +42,10 @@ pub fn add_at(
             Ok(x)
         }
         Selection::Picks(picks) => {
-            let (mut x, value) = (owned(context, x, dtype.wide())?, contiguous(context, value, dtype.wide())?);
-            match dtype.wide() {
+            let wide = if dtype.is_int() { DType::I64 } else { dtype.wide() };
+            let (mut x, value) = (owned(context, x, wide)?, contiguous(context, value, wide)?);
+            match wide {
+                DType::I64 => add_picks::<Wrapping<i64>>(&mut x, &value, &picks)?,
                 DType::F32 => add_picks::<f32>(&mut x, &value, &picks)?,
                 _ => add_picks::<f64>(&mut x, &value, &picks)?,
             }

@@ -9,9 +9,9 @@ use num_complex::Complex64;
 
 use crate::support::*;
 
-const UNARY: [UnaryOp; 22] = [
-    Neg, Not, Abs, Sign, Exp, Expm1, Log, Log1p, Sqrt, Rsqrt, Sin, Cos, Tanh, Erf, Floor, Ceil, Round, IsNan, IsInf,
-    Real, Imag, Conj,
+const UNARY: [UnaryOp; 23] = [
+    Neg, Not, Abs, Sign, Exp, Expm1, Log, Log1p, Sqrt, Rsqrt, Sin, Cos, Atan, Tanh, Erf, Floor, Ceil, Round, IsNan,
+    IsInf, Real, Imag, Conj,
 ];
 const BINARY: [BinaryOp; 20] = [
     Add, Sub, Mul, Div, FloorDiv, Mod, Pow, Minimum, Maximum, And, Or, Xor, ShiftLeft, ShiftRight, Eq, Ne, Lt, Le, Gt,

@@ -42,6 +42,11 @@ fn unary(build: &mut Builder, op: UnaryOp, Site { inputs, output: y, cotangent }
             let divisor = if op == Sqrt { build.binary(Add, y, y) } else { build.with_number(Add, x, 1.0) };
             return build.over(cotangent, divisor);
         }
+        Atan => {
+            let square = build.binary(Mul, x, x);
+            let divisor = build.with_number(Add, square, 1.0);
+            return build.over(cotangent, divisor);
+        }
         Abs => build.unary(Sign, x),
         Exp => y,
         Expm1 => build.unary(Exp, x),
