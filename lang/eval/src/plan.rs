@@ -10,7 +10,6 @@ use std::path::PathBuf;
 
 pub(crate) use build::{Argument, Planner};
 use cg_ir::{Global, Native, Primitive};
-use cg_kernels::Activation;
 use cg_source::{Code, ItemId, Name, Place, limits};
 use cg_types::{Condition, DType, Dim, Storage, Type, Var};
 
@@ -76,8 +75,6 @@ pub(crate) enum Action {
 pub(crate) enum Compute {
     Kernel(Primitive, DType),
     Native(Native, DType),
-    /// `activation(a @ b + bias)`, in `f32`. (a, b, and perhaps a bias)
-    Linear(Option<Activation>),
     Dim(Dim, Vec<Var>),
     /// Whether two texts are equal, or whether they are not.
     SameText(bool),

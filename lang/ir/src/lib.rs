@@ -5,6 +5,7 @@
 //! dims in types are never needed to run it. Only element types are left to specialise.
 
 pub mod derivative;
+mod fused;
 mod op;
 mod primitive;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use cg_source::{ItemId, Name, Place};
 use cg_types::{Type, Var};
+pub use fused::{Activation, Epilogue, Link};
 pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep, Scalar};
 pub use primitive::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
 

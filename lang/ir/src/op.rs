@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cg_source::{Code, ItemId, Name};
 use cg_types::{Condition, Dim, Storage, Var};
 
-use crate::{Block, Global, Primitive};
+use crate::{Block, Epilogue, Global, Link, Primitive, Window};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -171,7 +171,7 @@ pub enum Effect {
     Save { folder: PathBuf },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Native {
     /// (x)
     Softmax { axis: i64 },
@@ -191,6 +191,18 @@ pub enum Native {
     Silu,
     /// (q, k, v, and perhaps a mask)
     Attention { causal: bool },
+
+    // Only the optimiser makes those below.
+    /// The value of the last link, with the bits that the links give one by one. The inputs may be of any element
+    /// types, and broadcast together. (inputs…)
+    Chain(Vec<Link>),
+    /// `a @ b`, where `b` is not a vector. (a, b, the epilogue's inputs…)
+    Linear(Epilogue),
+    /// [`Primitive::Conv`], whose bias is the epilogue's shift. (x, w, the epilogue's inputs…)
+    Conv { window: Window, groups: usize, epilogue: Epilogue },
+    /// `softmax(q @ swapaxes(k, -1, -2) * scale + mask) @ v`, so a query that sees nothing gives NaN. The leading axes
+    /// of all four broadcast together. (q, k, v, a scalar scale, and perhaps a float mask)
+    ScaledAttention,
 }
 
 impl Op {

@@ -1,12 +1,13 @@
 //! From an operation of the IR to its kernel.
 
-use cg_ir::{Native, Primitive};
+use cg_ir::{Activation, Native, Primitive};
 use cg_types::DType;
 use smallvec::SmallVec;
 
 use crate::arguments::Arguments;
-use crate::math::Activation;
+use crate::epilogue::Ending;
 use crate::movement::{self, along_axis};
+use crate::network::Scoring;
 use crate::tensor::resolve_axis;
 use crate::{Context, Result, Tensor, adjoint, create, elementwise, index, network, product, reduce, sort, window};
 
@@ -90,19 +91,22 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
 }
 
 /// Whether [`run_native`] has a kernel for this element type, so that a caller need not keep the inputs for the body.
-pub fn has_native(context: &Context, dtype: DType) -> bool {
-    !context.is_reference() && dtype.wide() == DType::F32
+pub fn has_native(context: &Context, native: &Native, dtype: DType) -> bool {
+    !context.is_reference() && (dtype.wide() == DType::F32 || matches!(native, Native::Chain(_)))
 }
 
 /// Applies a composite operation's own kernel, or gives `None` where [`has_native`] is false and its body has to run.
-pub fn run_native(context: &Context, native: Native, inputs: Inputs, dtype: DType) -> Result<Option<Tensor>> {
-    if !has_native(context, dtype) {
+pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype: DType) -> Result<Option<Tensor>> {
+    if !has_native(context, native, dtype) {
         return Ok(None);
+    }
+    if let Native::Chain(links) = native {
+        return movement::cast(context, elementwise::chain(context, links, &mut inputs)?, dtype).map(Some);
     }
     let inputs = &mut Arguments::new(inputs);
     let x = inputs.tensor()?;
     x.expect_dtype(dtype)?;
-    let result = match native {
+    let result = match *native {
         Native::Softmax { axis } => along_axis(x, axis, |x| network::softmax(context, x)),
         Native::LogSoftmax { axis } => along_axis(x, axis, |x| network::log_softmax(context, x)),
         Native::LayerNorm => {
@@ -114,25 +118,20 @@ pub fn run_native(context: &Context, native: Native, inputs: Inputs, dtype: DTyp
         Native::Sigmoid => network::activate(context, x, Activation::Sigmoid),
         Native::Silu => network::activate(context, x, Activation::Silu),
         Native::Attention { causal } => {
-            network::attention(context, [x, inputs.tensor()?, inputs.tensor()?], inputs.optional(), causal)
+            let operands = [x, inputs.tensor()?, inputs.tensor()?];
+            network::attention(context, operands, Scoring::Visible { causal }, inputs.optional())
         }
+        Native::ScaledAttention => {
+            let (operands, scale) = ([x, inputs.tensor()?, inputs.tensor()?], inputs.number()?.to_f64() as f32);
+            network::attention(context, operands, Scoring::Added { scale }, inputs.optional())
+        }
+        Native::Linear(epilogue) => {
+            product::linear(context, x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?)
+        }
+        Native::Conv { ref window, groups, epilogue } => {
+            window::fused_conv(context, (x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?), window, groups)
+        }
+        Native::Chain(_) => unreachable!("a chain takes its inputs all at once"),
     };
     result.map(Some)
-}
-
-/// `activation(a @ b + bias)` in one pass, or `None` where [`has_native`] is false. The inputs are `a`, `b` and perhaps
-/// a bias, which broadcasts to the columns of `b`.
-pub fn run_linear(
-    context: &Context,
-    activation: Option<Activation>,
-    inputs: Inputs,
-    dtype: DType,
-) -> Result<Option<Tensor>> {
-    if !has_native(context, dtype) {
-        return Ok(None);
-    }
-    let inputs = &mut Arguments::new(inputs);
-    let a = inputs.tensor()?;
-    a.expect_dtype(dtype)?;
-    product::linear(context, a, inputs.tensor()?, inputs.optional(), activation).map(Some)
 }

@@ -1,20 +1,20 @@
-//! Elementwise kernels. An operation is a [`Loop`] over packed tiles; broadcasting, strides, narrow element types,
-//! threads and working in place are all dealt with here, once.
+//! Elementwise kernels. An operation is a [`Loop`] over packed tiles, and a [`Program`] runs one or a chain of them.
 
 mod binary;
+mod program;
 mod unary;
 
-use std::ops::Range;
-
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use cg_ir::{BinaryOp, UnaryOp};
+use cg_ir::{BinaryOp, Link, UnaryOp};
 use cg_types::DType;
+use program::Program;
 use smallvec::SmallVec;
 
-use crate::convert::{convert, domain};
-use crate::reader::{CHUNK, Reader, Room, Rooms, TILE, pieces};
+use crate::convert::domain;
+use crate::error::ensure;
+use crate::reader::TILE;
 use crate::simd::vectorized;
-use crate::tensor::{Shape, broadcast_shapes, checked_bytes};
+use crate::tensor::{Shape, broadcast_shapes};
 use crate::{Context, Element, KernelError, Number, Result, Tensor};
 
 const MOST_OPERANDS: usize = 3;
@@ -22,11 +22,13 @@ const MOST_OPERANDS: usize = 3;
 /// The operands of a loop: aligned, and with as many elements as its output. Those that it does not take are empty.
 type Tiles<'a> = [&'a [u8]; MOST_OPERANDS];
 
+type Apply = fn(Tiles, &mut [u8]) -> Result<()>;
+
 #[derive(Clone, Copy)]
 struct Loop {
     inputs: [DType; MOST_OPERANDS],
     output: DType,
-    apply: fn(Tiles, &mut [u8]) -> Result<()>,
+    apply: Apply,
 }
 
 /// A loop from an expression in one or two operands. It is compiled for each instruction set unless it is marked
@@ -82,32 +84,82 @@ fn select_tiles<T: Pod>([condition, a, b]: Tiles, output: &mut [u8]) -> Result<(
 }
 
 pub fn unary(context: &Context, op: UnaryOp, x: Tensor) -> Result<Tensor> {
-    let dtype = x.dtype();
+    let (kernel, dtype) = unary_loop(context, op, x.dtype())?;
+    kernel.run(context, &mut [x], dtype)
+}
+
+pub fn binary(context: &Context, op: BinaryOp, a: Tensor, b: Tensor) -> Result<Tensor> {
+    let (kernel, dtype) = binary_loop(context, op, [a.dtype(), b.dtype()], Some(&b))?;
+    kernel.run(context, &mut [a, b], dtype)
+}
+
+pub fn select(context: &Context, condition: Tensor, a: Tensor, b: Tensor) -> Result<Tensor> {
+    let (kernel, dtype) = select_loop([condition.dtype(), a.dtype(), b.dtype()])?;
+    kernel.run(context, &mut [condition, a, b], dtype)
+}
+
+pub fn chain(context: &Context, links: &[Link], inputs: &mut [Tensor]) -> Result<Tensor> {
+    let mut program = Program::new(inputs);
+    let mut values: SmallVec<[usize; 16]> = (0..inputs.len()).collect();
+    for &link in links {
+        let dtype = |operand: usize| program.dtype(values[operand]);
+        let ((kernel, dtype), operands): (_, &[usize]) = match link {
+            Link::Unary(op, x) => (unary_loop(context, op, dtype(x))?, &[values[x]]),
+            Link::Binary(op, a, b) => {
+                (binary_loop(context, op, [a, b].map(dtype), inputs.get(b))?, &[values[a], values[b]])
+            }
+            Link::Select(condition, a, b) => {
+                (select_loop([condition, a, b].map(dtype))?, &[values[condition], values[a], values[b]])
+            }
+            Link::Activate(activation, x) => {
+                ensure!(dtype(x).wide() == DType::F32, Unsupported, "{activation:?} has no kernel for {}", dtype(x));
+                values.push(program.activate(activation, values[x]));
+                continue;
+            }
+            Link::Cast(dtype, x) => {
+                values.push(program.cast(values[x], dtype));
+                continue;
+            }
+        };
+        values.push(program.apply(kernel, operands, dtype));
+    }
+    program.run(context, inputs, values[values.len() - 1], &common_shape(inputs)?)
+}
+
+fn common_shape(operands: &[Tensor]) -> Result<Shape> {
+    operands.iter().try_fold(Shape::new(), |shape, operand| broadcast_shapes(&shape, operand.shape()))
+}
+
+/// With the element type of its result, as are those below.
+fn unary_loop(context: &Context, op: UnaryOp, dtype: DType) -> Result<(Loop, DType)> {
     let kernel = unary::find(op, working_type(context, dtype)).ok_or_else(|| KernelError::undefined_op(op, dtype))?;
     let output = match op {
         UnaryOp::IsNan | UnaryOp::IsInf => DType::Bool,
         UnaryOp::Abs | UnaryOp::Real | UnaryOp::Imag => dtype.real(),
         _ => dtype,
     };
-    kernel.run(context, &mut [x], output)
+    Ok((kernel, output))
 }
 
-pub fn binary(context: &Context, op: BinaryOp, a: Tensor, b: Tensor) -> Result<Tensor> {
-    let dtype = a.dtype();
-    b.expect_dtype(dtype)?;
-    match (op == BinaryOp::Pow && b.rank() == 0).then(|| b.item()).flatten() {
-        Some(Number::Float(1.0)) => return Ok(a),
-        Some(Number::Float(2.0)) => return binary(context, BinaryOp::Mul, a.clone(), a),
-        _ => {}
-    }
-    let kernel = binary::find(op, working_type(context, dtype)).ok_or_else(|| KernelError::undefined_op(op, dtype))?;
-    kernel.run(context, &mut [a, b], if kernel.output == DType::Bool { DType::Bool } else { dtype })
+/// `b` is the second operand, if that is at hand.
+fn binary_loop(
+    context: &Context,
+    op: BinaryOp,
+    [dtype, other]: [DType; 2],
+    b: Option<&Tensor>,
+) -> Result<(Loop, DType)> {
+    ensure!(other == dtype, StorageMismatch, "expected {dtype}, found {other}");
+    let domain = working_type(context, dtype);
+    let exponent = b.filter(|_| op == BinaryOp::Pow).and_then(Tensor::item);
+    let kernel =
+        exponent.and_then(|exponent| binary::small_power(exponent, domain)).or_else(|| binary::find(op, domain));
+    let kernel = kernel.ok_or_else(|| KernelError::undefined_op(op, dtype))?;
+    Ok((kernel, if kernel.output == DType::Bool { DType::Bool } else { dtype }))
 }
 
-pub fn select(context: &Context, condition: Tensor, a: Tensor, b: Tensor) -> Result<Tensor> {
-    let dtype = a.dtype();
-    condition.expect_dtype(DType::Bool)?;
-    b.expect_dtype(dtype)?;
+fn select_loop(inputs @ [condition, dtype, other]: [DType; 3]) -> Result<(Loop, DType)> {
+    ensure!(condition == DType::Bool, StorageMismatch, "expected bool, found {condition}");
+    ensure!(other == dtype, StorageMismatch, "expected {dtype}, found {other}");
     let apply = match dtype.size() {
         1 => select_tiles::<u8>,
         2 => select_tiles::<u16>,
@@ -115,7 +167,7 @@ pub fn select(context: &Context, condition: Tensor, a: Tensor, b: Tensor) -> Res
         8 => select_tiles::<u64>,
         _ => select_tiles::<[u64; 2]>,
     };
-    Loop { inputs: [DType::Bool, dtype, dtype], output: dtype, apply }.run(context, &mut [condition, a, b], dtype)
+    Ok((Loop { inputs, output: dtype, apply }, dtype))
 }
 
 /// One operation on two numbers of the type that the reference path holds `dtype` in.
@@ -134,7 +186,7 @@ fn exact_type(dtype: DType) -> DType {
 }
 
 impl Loop {
-    fn new<T: Element, U: Element>(apply: fn(Tiles, &mut [u8]) -> Result<()>) -> Loop {
+    fn new<T: Element, U: Element>(apply: Apply) -> Loop {
         Loop { inputs: [T::DTYPE; _], output: U::DTYPE, apply }
     }
 
@@ -146,34 +198,17 @@ impl Loop {
         if let Some(tiles) = self.as_tiles(operands).filter(|_| self.output == dtype && !context.is_reference()) {
             return context.build(dtype, operands[0].shape(), |output| (self.apply)(tiles, output));
         }
-        let shape =
-            operands.iter().try_fold(Shape::new(), |shape, operand| broadcast_shapes(&shape, operand.shape()))?;
-        if checked_bytes(dtype, &shape)? == 0 || context.is_reference() {
+        let shape = common_shape(operands)?;
+        if context.is_reference() {
             let layouts = operands.iter().map(|operand| operand.layout().broadcast(&shape));
             let layouts = layouts.collect::<Result<Vec<_>>>()?;
             return context.tabulate(dtype, &shape, &mut |index| {
                 self.apply_once(operands.iter().zip(&layouts).map(|(x, layout)| x.number_at(layout.position(index))))
             });
         }
-
-        let is_spare = |x: &mut Tensor| x.dtype() == dtype && x.shape() == &shape[..] && x.elements_mut().is_some();
-        let reused = operands.iter_mut().position(is_spare);
-        let output = reused.map(|at| std::mem::replace(&mut operands[at], Tensor::scalar(false)));
-        let mut readers = Readers::new();
-        for (at, operand) in operands.iter().enumerate() {
-            let layout = operand.layout().broadcast(&shape)?;
-            readers.push((Some(at) != reused).then(|| Reader::new(operand, &layout, self.inputs[at])));
-        }
-        let fill = |bytes: &mut [u8]| {
-            let size = dtype.size();
-            context.for_each_chunk(bytes, CHUNK * size, bytes.len() / size, &|index, chunk| {
-                self.apply_to_chunk(&readers, index * CHUNK..index * CHUNK + chunk.len() / size, dtype, chunk)
-            })
-        };
-        match output {
-            Some(mut output) => output.elements_mut().map_or(Ok(()), fill).map(|()| output),
-            None => context.build(dtype, &shape, fill),
-        }
+        let mut program = Program::new(operands);
+        let result = program.apply(self, &[0, 1, 2][..operands.len()], dtype);
+        program.run(context, operands, result, &shape)
     }
 
     /// Small operands that the loop can take as they are. For these, setting up would cost more than the work.
@@ -184,31 +219,6 @@ impl Loop {
             *tile = (is_tile && x.len() <= TILE / 4).then(|| x.elements().ok())??;
         }
         Some(tiles)
-    }
-
-    fn apply_to_chunk(self, readers: &Readers, range: Range<usize>, dtype: DType, chunk: &mut [u8]) -> Result<()> {
-        let (mut rooms, mut wide) = (<[Rooms; MOST_OPERANDS]>::default(), Room::default());
-        for (range, output) in pieces(range, TILE).zip(chunk.chunks_mut(TILE * dtype.size())) {
-            let mut tiles = Tiles::default();
-            for (at, (reader, rooms)) in readers.iter().zip(&mut rooms).enumerate() {
-                tiles[at] = match reader {
-                    Some(reader) => reader.read(range.clone(), rooms),
-                    None => {
-                        let saved = rooms.converted.bytes(range.len() * self.inputs[at].size());
-                        convert(dtype, output, self.inputs[at], saved);
-                        saved
-                    }
-                };
-            }
-            if self.output == dtype {
-                (self.apply)(tiles, output)?;
-            } else {
-                let wide = wide.bytes(range.len() * self.output.size());
-                (self.apply)(tiles, wide)?;
-                convert(self.output, wide, dtype, output);
-            }
-        }
-        Ok(())
     }
 
     fn apply_once(self, operands: impl Iterator<Item = Number>) -> Result<Number> {
@@ -224,6 +234,3 @@ impl Loop {
         Ok(Number::read(self.output, output))
     }
 }
-
-/// One for each operand, except for one that the output overwrites.
-type Readers<'a> = SmallVec<[Option<Reader<'a>>; MOST_OPERANDS]>;

@@ -13,6 +13,7 @@ mod convert;
 mod create;
 mod dispatch;
 mod elementwise;
+mod epilogue;
 mod error;
 mod index;
 mod math;
@@ -31,9 +32,8 @@ mod tensor;
 mod window;
 
 pub use context::Context;
-pub use dispatch::{Inputs, has_native, run, run_linear, run_native};
+pub use dispatch::{Inputs, has_native, run, run_native};
 pub use error::{KernelError, Result};
-pub use math::Activation;
 pub use memory::could_hold;
 pub use number::{Element, Number};
 pub use tensor::{Foreign, Tensor};

@@ -2,35 +2,24 @@
 
 use std::f64::consts::{FRAC_1_PI, PI};
 
+use cg_ir::Activation;
 use rten_simd::ops::{BitOps, FloatOps, NumOps};
 use rten_simd::{Isa, SimdUnaryOp};
 use rten_vecmath::{ApproxGelu, Erf, Exp, Gelu, Ln, Ln1p, Sigmoid, Silu, Tanh};
 
 use crate::simd::vectorized;
 
-/// A function that a product can apply to its result while that is still in the cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Activation {
-    Relu,
-    Gelu { approximate: bool },
-    Sigmoid,
-    Silu,
-    Tanh,
-}
-
-impl Activation {
-    pub(crate) fn apply(self, values: &mut [f32]) {
-        match self {
-            Activation::Relu => vectorized(
-                #[inline(always)]
-                || values.iter_mut().for_each(|x| *x = if *x <= 0.0 { 0.0 } else { *x }),
-            ),
-            Activation::Gelu { approximate: false } => Gelu {}.map_mut(values),
-            Activation::Gelu { approximate: true } => ApproxGelu {}.map_mut(values),
-            Activation::Sigmoid => Sigmoid {}.map_mut(values),
-            Activation::Silu => Silu {}.map_mut(values),
-            Activation::Tanh => tanh(values),
-        }
+pub fn activate(activation: Activation, values: &mut [f32]) {
+    match activation {
+        Activation::Relu => vectorized(
+            #[inline(always)]
+            || values.iter_mut().for_each(|x| *x = if *x <= 0.0 { 0.0 } else { *x }),
+        ),
+        Activation::Gelu { approximate: false } => Gelu {}.map_mut(values),
+        Activation::Gelu { approximate: true } => ApproxGelu {}.map_mut(values),
+        Activation::Sigmoid => Sigmoid {}.map_mut(values),
+        Activation::Silu => Silu {}.map_mut(values),
+        Activation::Tanh => tanh(values),
     }
 }
 

@@ -3,18 +3,18 @@
 mod attention;
 mod rows;
 
-pub use attention::attention;
+pub use attention::{Scoring, attention};
 use bytemuck::cast_slice_mut;
+use cg_ir::Activation;
 use cg_types::DType;
 
-use crate::math::Activation;
 use crate::movement::{broadcast, cast, contiguous};
 use crate::reader::{CHUNK, Reader};
 use crate::tensor::resolve_axis;
-use crate::{Context, Result, Tensor};
+use crate::{Context, Result, Tensor, math};
 
 pub fn activate(context: &Context, x: Tensor, activation: Activation) -> Result<Tensor> {
-    map_rows(context, x, 1, &|values| activation.apply(values))
+    map_rows(context, x, 1, &|values| math::activate(activation, values))
 }
 
 /// Along the last axis, as are those below.

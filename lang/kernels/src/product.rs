@@ -16,10 +16,9 @@ use packing::Packed;
 pub use packing::Packings;
 pub use tiles::{Tile, Tiling};
 
+use crate::epilogue::Ending;
 use crate::error::ensure;
-use crate::math::Activation;
-use crate::movement::{broadcast, cast, contiguous, copy, reshape};
-use crate::simd::vectorized;
+use crate::movement::{cast, copy, reshape};
 use crate::tensor::{Layout, Shape, broadcast_shapes, checked_bytes};
 use crate::{Context, Result, Tensor, reference};
 
@@ -131,42 +130,20 @@ pub fn matmul(context: &Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cast(context, with_factor!(dtype, T => product.run::<T>(context, &|_| ())?), dtype)
 }
 
-/// `activation(a @ b + bias)`, worked in `f32`. The bias has an element for each column.
-pub fn linear(
-    context: &Context,
-    a: Tensor,
-    b: Tensor,
-    bias: Option<Tensor>,
-    activation: Option<Activation>,
-) -> Result<Tensor> {
+/// `a @ b` with an epilogue, worked in `f32`.
+pub fn linear(context: &Context, a: Tensor, b: Tensor, mut ending: Ending) -> Result<Tensor> {
+    ensure!(b.rank() > 1, RankMismatch, "a layer's weights cannot have the shape {:?}", b.shape());
     let (dtype, product) = (a.dtype(), Product::new(a, b)?);
-    let columns = product.sizes()[2];
-    let bias = bias.map(|bias| {
-        bias.expect_dtype(dtype)?;
-        contiguous(context, broadcast(bias, &[columns])?, DType::F32)
+    let finish = ending.prepare(context, &product.shape, product.sizes()[2])?;
+    if product.a.is_empty() || product.b.is_empty() {
+        return cast(context, finish.of_zeros(context, &product.shape, product.shape.len() - 1)?, dtype);
+    }
+    let product = product.flattened(context)?;
+    let [rows, _, columns] = product.sizes();
+    let result = product.run(context, &|tile| {
+        for (line, row) in tile.lines.iter_mut().zip(tile.batch * rows + tile.rows.start..) {
+            finish.across(line, tile.columns.start, row * columns + tile.columns.start);
+        }
     });
-    let bias = bias.transpose()?;
-    let bias = bias.as_ref().map(Tensor::elements::<f32>).transpose()?;
-    let finish = |line: &mut [f32], first_column: usize| {
-        if let Some(bias) = bias {
-            vectorized(
-                #[inline(always)]
-                || line.iter_mut().zip(&bias[first_column..]).for_each(|(value, bias)| *value += bias),
-            );
-        }
-        if let Some(activation) = activation {
-            activation.apply(line);
-        }
-    };
-    let result = if product.a.is_empty() || product.b.is_empty() {
-        context.build(DType::F32, &product.shape, |bytes| {
-            bytes.fill(0);
-            cast_slice_mut(bytes).chunks_mut(columns).for_each(|line| finish(line, 0));
-            Ok(())
-        })?
-    } else {
-        let product = product.flattened(context)?;
-        product.run(context, &|tile| tile.lines.iter_mut().for_each(|line| finish(line, tile.columns.start)))?
-    };
-    cast(context, result, dtype)
+    cast(context, result?, dtype)
 }

@@ -31,7 +31,7 @@ impl Room {
 #[derive(Default)]
 pub struct Rooms {
     gathered: Room,
-    pub converted: Room,
+    converted: Room,
 }
 
 pub struct Reader<'a> {

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub use adjoint::{features_of, guided_pool, image_of, unpool, weights_of};
 use cg_ir::Window;
-pub use conv::{Convolution, conv, conv_transpose};
+pub use conv::{Convolution, conv, conv_transpose, fused_conv};
 pub use pool::pool;
 
 use crate::error::ensure;

@@ -152,7 +152,7 @@ impl<'a> Planner<'a> {
         let is_optional = cannot_fail && self.may_change(node) && !self.leaves_sizes_to_kernel(node);
         let outputs = self.registers(&node.outputs);
         let mut step = Step { action, inputs, outputs, released: Vec::new(), place: node.place, is_optional };
-        if self.may_change(node) && cg_kernels::has_native(self.context, DType::F32) {
+        if self.may_change(node) && !self.context.is_reference() {
             fuse::linear(&mut step, steps, node, self.function, &self.readers);
         }
         steps.push(step);
@@ -194,7 +194,9 @@ impl<'a> Planner<'a> {
             }
             Op::Primitive(primitive) => Compute::Kernel(primitive.clone(), self.dtype(node.outputs[0])?).into(),
             Op::Native { kernel, body } => match self.dtype(node.outputs[0])? {
-                dtype if cg_kernels::has_native(self.context, dtype) => Compute::Native(*kernel, dtype).into(),
+                dtype if cg_kernels::has_native(self.context, kernel, dtype) => {
+                    Compute::Native(kernel.clone(), dtype).into()
+                }
                 _ => return values(self.inline(body, steps)),
             },
 

@@ -1,7 +1,6 @@
 //! Hands a product, its bias and an activation to one kernel, which finishes each tile while it is in the cache.
 
-use cg_ir::{BinaryOp, Block, Function, Native, Node, Op, Primitive, UnaryOp};
-use cg_kernels::Activation;
+use cg_ir::{Activation, BinaryOp, Block, Epilogue, Function, Native, Node, Op, Primitive, UnaryOp};
 use cg_types::{DType, Extent};
 
 use super::{Action, Compute, Operand, Step};
@@ -32,14 +31,17 @@ pub(super) fn linear(step: &mut Step, steps: &mut Vec<Step>, node: &Node, functi
         let Operand::Copy(register) = *operand else { return None };
         let back = steps.iter().rev().take(REACH).position(|earlier| earlier.outputs == [register])?;
         let position = steps.len() - 1 - back;
-        let is_open = matches!(steps[position].action, Action::Compute(Compute::Linear(None)));
+        let is_open = matches!(
+            steps[position].action,
+            Action::Compute(Compute::Native(Native::Linear(Epilogue { activation: None, .. }), _))
+        );
         (is_open && steps[position].inputs.len() <= most_inputs && readers[register] == 1)
             .then(|| steps.remove(position))
     };
     let Action::Compute(compute) = &step.action else { return };
     let (product, activation) = match compute {
         Compute::Kernel(Primitive::MatMul, DType::F32) if matches!(shape(1), [.., Extent::Dim(_), Extent::Dim(_)]) => {
-            step.action = Compute::Linear(None).into();
+            step.action = Compute::Native(Native::Linear(Epilogue::default()), DType::F32).into();
             return;
         }
         Compute::Kernel(Primitive::Binary(BinaryOp::Add), DType::F32) => {
@@ -58,7 +60,13 @@ pub(super) fn linear(step: &mut Step, steps: &mut Vec<Step>, node: &Node, functi
     };
     if let Some(product) = product {
         let (outputs, is_optional) = (std::mem::take(&mut step.outputs), step.is_optional && product.is_optional);
-        *step = Step { action: Compute::Linear(activation).into(), outputs, is_optional, ..product };
+        let epilogue = Epilogue { shift: product.inputs.len() == 3, activation, ..Epilogue::default() };
+        *step = Step {
+            action: Compute::Native(Native::Linear(epilogue), DType::F32).into(),
+            outputs,
+            is_optional,
+            ..product
+        };
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_kernels::Inputs;
 use cg_source::Code;
-use cg_types::{DType, Var};
+use cg_types::Var;
 
 use super::{Frame, Run};
 use crate::failure::{Failure, Outcome};
@@ -26,11 +26,7 @@ impl Run<'_> {
                 cg_kernels::run(context, primitive, tensors(inputs, frame)?, *dtype)?.into()
             }
             Compute::Native(native, dtype) => {
-                cg_kernels::run_native(context, *native, tensors(inputs, frame)?, *dtype)?.ok_or_else(no_kernel)?.into()
-            }
-            Compute::Linear(activation) => {
-                let output = cg_kernels::run_linear(context, *activation, tensors(inputs, frame)?, DType::F32)?;
-                output.ok_or_else(no_kernel)?.into()
+                cg_kernels::run_native(context, native, tensors(inputs, frame)?, *dtype)?.ok_or_else(no_kernel)?.into()
             }
             Compute::Dim(dim, vars) => sizes(vars, inputs, frame)?.of(dim)?.into(),
             Compute::SameText(equal) => {

@@ -115,7 +115,7 @@ impl<'a> Reverse<'a> {
             }
             Op::Native { kernel, .. } => {
                 let site = self.site(node);
-                self.native(*kernel, site);
+                self.native(kernel, site);
             }
             _ => return refuse("a gradient cannot pass through this, which has no derivative"),
         }

@@ -53,7 +53,7 @@ impl<'a, 'p> Tracer<'a, 'p> {
                     pending.extend(self.library.inline(self.build, self.scope, &node)?.into_iter().rev());
                     continue;
                 }
-                Op::Native { kernel, body } if !has_rule(*kernel, &self.build.storage(node.outputs[0])) => {
+                Op::Native { kernel, body } if !has_rule(kernel, &self.build.storage(node.outputs[0])) => {
                     pending.extend(spliced(std::mem::take(body), &node).into_iter().rev());
                     continue;
                 }

@@ -9,7 +9,7 @@ use num_traits::Float;
 use super::{Loop, Tiles, each, zip_tiles};
 use crate::error::ensure;
 use crate::number::{Flag, maximum, minimum};
-use crate::{Element, Result};
+use crate::{Element, Number, Result};
 
 pub fn find(op: BinaryOp, domain: DType) -> Option<Loop> {
     match domain {
@@ -21,6 +21,20 @@ pub fn find(op: BinaryOp, domain: DType) -> Option<Loop> {
         DType::C128 => complex(op),
         _ => None,
     }
+}
+
+/// The loop for a float exponent that models often use, and that needs no logarithm.
+pub fn small_power(exponent: Number, domain: DType) -> Option<Loop> {
+    let Number::Float(exponent) = exponent else { return None };
+    Some(match (domain, exponent) {
+        (DType::F32, 1.0) => each!(|x: f32| -> f32 { x }),
+        (DType::F64, 1.0) => each!(|x: f64| -> f64 { x }),
+        (DType::F32, 2.0) => each!(|x: f32| -> f32 { x * x }),
+        (DType::F64, 2.0) => each!(|x: f64| -> f64 { x * x }),
+        (DType::F32, 3.0) => each!(|x: f32| -> f32 { f64::from(x).powi(3) as f32 }),
+        (DType::F32, 4.0) => each!(|x: f32| -> f32 { f64::from(x).powi(4) as f32 }),
+        _ => return None,
+    })
 }
 
 fn ordered<T: Element + Pod + PartialOrd>(op: BinaryOp) -> Option<Loop> {

@@ -6,6 +6,7 @@ use cg_types::DType;
 
 use super::unfold::Unfolding;
 use super::{Geometry, image_shape, plane_tiling};
+use crate::epilogue::Ending;
 use crate::error::ensure;
 use crate::movement::{cast, contiguous, reshape, swap_axes};
 use crate::product::{Factor, Matrix, STRIP, Tiling, factor_type, matmul, multiply, with_factor};
@@ -50,6 +51,27 @@ pub fn conv(
         })
     });
     cast(context, result?, dtype)
+}
+
+/// A convolution with an epilogue, worked in `f32`.
+pub fn fused_conv(
+    context: &Context,
+    (x, weights, mut ending): (Tensor, Tensor, Ending),
+    window: &Window,
+    groups: usize,
+) -> Result<Tensor> {
+    let dtype = x.dtype();
+    weights.expect_dtype(dtype)?;
+    let operands = (cast(context, x, DType::F32)?, cast(context, weights, DType::F32)?, None);
+    let mut result = conv(context, operands, window, groups)?;
+    let shape = Shape::from_slice(result.shape());
+    let (finish, plane) = (ending.prepare(context, &shape, shape[1])?, shape[2..].iter().product());
+    if let Some(bytes) = result.elements_mut() {
+        for (at, line) in cast_slice_mut(bytes).chunks_mut(plane).enumerate() {
+            finish.within(line, at % shape[1], at * plane);
+        }
+    }
+    cast(context, result, dtype)
 }
 
 pub fn conv_transpose(

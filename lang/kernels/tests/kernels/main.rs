@@ -1,6 +1,7 @@
 //! Holds the fast paths to the reference path, and both to values that are known.
 
 mod elementwise;
+mod fused;
 mod indexing;
 mod movement;
 mod network;

@@ -13,7 +13,7 @@ const NATIVE_TYPES: [DType; 3] = [DType::F32, DType::F16, DType::BF16];
 #[track_caller]
 fn check(native: Native, inputs: &[Tensor], expected: &[f64]) {
     let (dtype, what) = (inputs[0].dtype(), format!("{native:?} of {inputs:?}"));
-    let [fast, serial] = [&FAST, &SERIAL].map(|on| cg_kernels::run_native(on, native, inputs.into(), dtype));
+    let [fast, serial] = [&FAST, &SERIAL].map(|on| cg_kernels::run_native(on, &native, inputs.into(), dtype));
     let fast = fast.unwrap().unwrap();
     assert_same(&fast, &serial.unwrap().unwrap(), &what);
     assert_close(&fast, &cast(Tensor::from_slice(fast.shape(), expected).unwrap(), dtype), 1.0, &what);
@@ -125,6 +125,6 @@ fn attention_with_masks_and_causality() {
 fn the_body_serves_doubles_and_the_reference_path() {
     for (context, dtype) in [(&FAST, DType::F64), (&REFERENCE, DType::F32)] {
         let inputs = [sample(dtype, &[3], 9)].into_iter().collect();
-        assert!(cg_kernels::run_native(context, Native::Silu, inputs, dtype).unwrap().is_none());
+        assert!(cg_kernels::run_native(context, &Native::Silu, inputs, dtype).unwrap().is_none());
     }
 }

@@ -1,6 +1,6 @@
-use cg_ir::Primitive::{Binary, MatMul, Unary, Update};
-use cg_ir::{BinaryOp, Subscript, UnaryOp};
-use cg_kernels::{Activation, Tensor};
+use cg_ir::Primitive::{MatMul, Update};
+use cg_ir::Subscript;
+use cg_kernels::Tensor;
 use cg_source::Code;
 use cg_types::DType;
 
@@ -65,15 +65,4 @@ fn a_write_in_place_drops_the_packed_weight() {
     let inputs = [b, Tensor::scalar(100f32), int(3)].into();
     let b = cg_kernels::run(&FAST, &Update(vec![Subscript::At]), inputs, DType::F32).unwrap();
     compare(&MatMul, &[a, b], 300.0).unwrap();
-}
-
-#[test]
-fn a_fused_product_equals_its_parts() {
-    for depth in [0, 21] {
-        let [a, b, bias] = [&[2, 35, depth][..], &[depth, 150], &[150]].map(|shape| sample(DType::F32, shape, 8));
-        let product = run_on(&FAST, &MatMul, &[a.clone(), b.clone()]).unwrap();
-        let expected = run(Unary(UnaryOp::Tanh), &[run(Binary(BinaryOp::Add), &[product, bias.clone()])]);
-        let fused = cg_kernels::run_linear(&FAST, Some(Activation::Tanh), [a, b, bias].into(), DType::F32);
-        assert_same(&fused.unwrap().unwrap(), &expected, "fused");
-    }
 }

@@ -6,7 +6,7 @@ use super::{Builder, Reverse, Site};
 use crate::{BinaryOp, Native, Op, Primitive, Reduction, UnaryOp, ValueId};
 
 /// The others are differentiated through their bodies. So are the halves, whose outputs have lost too many digits.
-pub fn has_rule(kernel: Native, storage: &Storage) -> bool {
+pub fn has_rule(kernel: &Native, storage: &Storage) -> bool {
     match kernel {
         Native::Relu => true,
         Native::Sigmoid | Native::Softmax { .. } | Native::LogSoftmax { .. } => storage.wide() == *storage,
@@ -15,13 +15,13 @@ pub fn has_rule(kernel: Native, storage: &Storage) -> bool {
 }
 
 impl Reverse<'_> {
-    pub(super) fn native(&mut self, kernel: Native, site: Site) {
+    pub(super) fn native(&mut self, kernel: &Native, site: Site) {
         self.give_to(site.inputs[0], |this| pull_back(this.build, kernel, site));
     }
 }
 
-fn pull_back(build: &mut Builder, kernel: Native, Site { output: y, cotangent, .. }: Site) -> ValueId {
-    let (terms, shares, axis) = match kernel {
+fn pull_back(build: &mut Builder, kernel: &Native, Site { output: y, cotangent, .. }: Site) -> ValueId {
+    let (terms, shares, axis) = match *kernel {
         Native::Relu => {
             let is_positive = build.with_number(BinaryOp::Gt, y, 0.0);
             return build.masked(cotangent, is_positive, true);
