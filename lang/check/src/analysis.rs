@@ -79,6 +79,16 @@ impl Analysis {
         FileId(0)
     }
 
+    /// The file whose items are ONNX's operators, once something has mentioned `onnx.`.
+    pub fn operators(&self) -> Option<FileId> {
+        self.files.iter().position(|file| file.module == self.db.operators()).map(|position| FileId(position as u32))
+    }
+
+    /// Whether it is the prelude, or ONNX's operators.
+    pub fn is_built_in(&self, file: FileId) -> bool {
+        [self.db.prelude(), self.db.operators()].contains(&self.module(file))
+    }
+
     pub fn source(&self, file: FileId) -> &Arc<Source> {
         &self.files[file.0 as usize].source
     }

@@ -15,6 +15,7 @@ mod grow;
 mod index;
 mod join;
 mod native;
+mod onnx;
 mod operator;
 mod product;
 mod reduce;
@@ -24,9 +25,10 @@ mod slice;
 mod window;
 
 use cg_ir::{BinaryOp, Distribution, Native, PoolKind, Reduction, UnaryOp, ValueId};
-use cg_source::{Code, Span};
+use cg_source::Span;
 use cg_syntax::ast;
 use cg_types::Storage;
+pub(crate) use onnx::{Entry, OPERATORS, trace_literal};
 
 use crate::infer::{Checker, Inferred, Value};
 
@@ -163,7 +165,7 @@ impl Checker<'_> {
             ("assert", [condition, message]) => effect::assert(cx, condition, message),
             ("assert_close", [a, b, rtol, atol]) => effect::assert_close(cx, a, b, [rtol, atol]),
             ("save", [path, value]) => effect::save(cx, path, value),
-            _ => cx.fail(cx.problem(Code::BadArguments, format!("`{name}` does not take these arguments"))),
+            _ => cx.template_rule(name, &args),
         }
     }
 }

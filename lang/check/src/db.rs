@@ -17,6 +17,8 @@ use crate::names::{Kind, kind};
 pub(crate) trait Db: salsa::Database {
     fn item(&self, id: ItemId) -> Item;
     fn prelude(&self) -> Module;
+    /// `onnx`, which is empty until something mentions it.
+    fn operators(&self) -> Module;
     fn instances(&self) -> &Instances;
 }
 
@@ -27,6 +29,7 @@ pub(crate) struct Database {
     /// By [`ItemId`]. It only grows, so reading it needs no tracking.
     pub items: Arc<Vec<Item>>,
     prelude: Option<Module>,
+    operators: Option<Module>,
     instances: Instances,
 }
 
@@ -36,9 +39,11 @@ impl Database {
             storage: salsa::Storage::new(observer),
             items: Arc::default(),
             prelude: None,
+            operators: None,
             instances: Instances::default(),
         };
         db.prelude = Some(Module::new(&db, Vec::new()));
+        db.operators = Some(Module::new(&db, Vec::new()));
         db
     }
 }
@@ -54,6 +59,10 @@ impl Db for Database {
 
     fn prelude(&self) -> Module {
         self.prelude.expect("set by `new`")
+    }
+
+    fn operators(&self) -> Module {
+        self.operators.expect("set by `new`")
     }
 
     fn instances(&self) -> &Instances {

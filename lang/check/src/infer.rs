@@ -30,6 +30,7 @@ mod lookup;
 mod loops;
 mod method;
 mod mismatch;
+mod onnx;
 mod origin;
 mod require;
 mod roles;
@@ -54,6 +55,8 @@ pub use host::Given;
 pub(crate) use host::check_host_call;
 pub(crate) use instance::{instance_gradients, lower_instance};
 pub(crate) use item::{check_header, check_item};
+pub use onnx::OPSETS;
+pub(crate) use onnx::Version;
 use rustc_hash::FxHashMap;
 pub(crate) use stamp::put_in;
 pub(crate) use unknown::{unknown_run, unknown_size};
@@ -79,6 +82,8 @@ pub(crate) struct Checker<'db> {
     pub operation: Name,
     /// Set while checking text from another item: a built-in's body, or a port's default.
     expansion: Option<ItemId>,
+    /// Set while checking one of ONNX's operators, and whatever that calls.
+    in_operator: bool,
     locals: locals::Locals,
     /// Set once a graph's signature is complete.
     in_body: bool,
@@ -103,6 +108,8 @@ pub(crate) struct Checker<'db> {
     sizes: FxHashMap<Var, ValueId>,
     /// The variable that stands for a scalar computed from data.
     integers: FxHashMap<ValueId, Var>,
+    /// The elements of small tensors that only ONNX's operators follow.
+    pub traced: FxHashMap<ValueId, std::sync::Arc<[crate::builtins::Entry]>>,
     builder: emit::Builder,
     gradients: roles::Gradients,
     /// Where the `axis` of each reduction that dropped it is written, for the fix that keeps it.
@@ -148,6 +155,7 @@ impl<'db> Checker<'db> {
             here: Span::default(),
             operation: Name::default(),
             expansion: None,
+            in_operator: false,
             locals: locals::Locals::default(),
             in_body: false,
             in_ports: false,
@@ -162,6 +170,7 @@ impl<'db> Checker<'db> {
             var_count: 0,
             sizes: FxHashMap::default(),
             integers: FxHashMap::default(),
+            traced: FxHashMap::default(),
             builder: emit::Builder::default(),
             gradients: roles::Gradients::default(),
             dropped_axes: FxHashMap::default(),
@@ -225,7 +234,7 @@ impl<'db> Checker<'db> {
         }
     }
 
-    fn unsupported<T>(&mut self, span: Span, what: &str) -> Inferred<T> {
+    pub fn unsupported<T>(&mut self, span: Span, what: &str) -> Inferred<T> {
         self.fail(self.diagnostic(Code::Unsupported, span, format!("this version of cg does not support {what}")))
     }
 

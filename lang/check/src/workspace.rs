@@ -42,6 +42,8 @@ pub struct Workspace {
     lost: FxHashMap<FileId, String>,
     /// The items that import a file or may load one.
     linked: BTreeSet<ItemId>,
+    /// Whether any item has mentioned `onnx.`.
+    wants_operators: bool,
     /// Ids to use again, so that memory stays flat over many edits.
     spare: Vec<ItemId>,
 }
@@ -71,16 +73,10 @@ impl Workspace {
             edited: BTreeSet::new(),
             lost: FxHashMap::default(),
             linked: BTreeSet::new(),
+            wants_operators: false,
             spare: Vec::new(),
         };
-        let file = workspace.add_file(Path::new("prelude"), prelude);
-        let mut items = Vec::new();
-        for (name, text) in PRELUDE {
-            items.extend(
-                workspace.add_items(file, Source { path: Path::new("prelude").join(name), text: (*text).into() }),
-            );
-        }
-        workspace.set_items(file, items);
+        workspace.add_built_in("prelude", prelude, PRELUDE);
         workspace
     }
 

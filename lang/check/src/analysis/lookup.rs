@@ -37,6 +37,6 @@ impl Analysis {
 
     /// Whether it is the prelude or a module of the standard library, which are in no folder.
     pub fn is_library(&self, file: FileId) -> bool {
-        file == self.prelude() || crate::STANDARD_LIBRARY.iter().any(|(name, _)| self.path(file).as_os_str() == *name)
+        self.is_built_in(file) || crate::STANDARD_LIBRARY.iter().any(|(name, _)| self.path(file).as_os_str() == *name)
     }
 }

@@ -3,6 +3,7 @@
 use cg_source::{Code, Diagnostic};
 use cg_types::{Dim, Extent, Relation, Shape};
 
+use super::onnx;
 use crate::infer::{Checker, Inferred, Operand, listed, unknown_run, unknown_size};
 
 const RUNS: &str = "a run broadcasts only against itself, or against nothing";
@@ -82,7 +83,8 @@ pub(super) fn common(cx: &mut Checker, parts: &[(&Operand, &[Extent])]) -> Infer
                 (Extent::Dim(_), Extent::Dim(_)) if is_one(cx, &extent) => (a, extent) = (b, other),
                 (Extent::Dim(p), Extent::Dim(q)) => {
                     let message = format!("{}: {{left}} is not {{right}}", refusal(cx, a, b));
-                    let size = try_same_size(cx, (a, p), (b, q), &message);
+                    let stretched = cx.is_lenient().then(|| onnx::stretched_size(cx, p, q, &message)).flatten();
+                    let size = stretched.map_or_else(|| try_same_size(cx, (a, p), (b, q), &message), Ok);
                     extent = Extent::Dim(size.map_err(|problem| cx.report(with_advice(cx, *problem, a, b)))?);
                 }
                 // From here to the front, only the kernel can line the sizes up.
@@ -160,7 +162,9 @@ pub(super) fn stretches_to(cx: &mut Checker, x: &Operand, target: &Shape, owner:
             (_, other) if is_unranked(extent) || other.is_some_and(is_unranked) => break,
             (Extent::Dim(_), Some(Extent::Dim(q))) if is_one(cx, extent) || *q == unknown_size() => continue,
             (Extent::Dim(p), Some(Extent::Dim(q))) => {
-                if cx.equate(p, q, Code::ShapeMismatch, &format!("{refusal}: {{left}} is not {{right}}")).is_some() {
+                let message = format!("{refusal}: {{left}} is not {{right}}");
+                let stretches = cx.is_lenient() && onnx::stretch_to(cx, p, q, &message);
+                if stretches || cx.equate(p, q, Code::ShapeMismatch, &message).is_some() {
                     continue;
                 }
                 let problem = cx.problem(Code::ShapeMismatch, format!("{refusal}: {p} is not {q}"));

@@ -5,7 +5,7 @@ use cg_source::{Code, Span};
 use cg_types::{Class, DType, Storage, Type};
 
 use super::domain::{self, Domain};
-use super::{argument, fold};
+use super::{argument, fold, onnx};
 use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
 
 /// The element type that an argument such as `f16` names.
@@ -44,7 +44,9 @@ pub(super) fn converted(cx: &mut Checker, value: &Value, storage: &Storage) -> I
     if x.storage.base() == storage {
         return cx.retyped(&value, Type::tensor(storage.clone(), x.shape));
     }
-    Ok(to(cx, x, storage)?.value())
+    let result = to(cx, x, storage)?.value();
+    onnx::trace_cast(cx, &value, &result);
+    Ok(result)
 }
 
 /// Where to put a literal that is on its way to `storage`: there if it is sure to fit, or else where it loses nothing.

@@ -107,7 +107,7 @@ pub(super) fn count(cx: &mut Checker, low: &Dim, high: &Dim, step: &Dim) -> Infe
         distance
     } else if cx.proves(&distance, Relation::Le, &zero) {
         zero
-    } else if distance.vars().iter().all(|var| var.name.is_some() && var.kind != VarKind::Integer) {
+    } else if !cx.is_lenient() && distance.vars().iter().all(|var| var.name.is_some() && var.kind != VarKind::Integer) {
         // So that `x[1:-1]` has the size `N - 2`, which a signature can state.
         let ordered = Condition::new(low.clone(), Relation::Le, high.clone());
         cx.require(ordered, Code::IndexOutOfBounds, "this range ends before it starts: {left} is past {right}")?;

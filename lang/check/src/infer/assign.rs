@@ -56,6 +56,9 @@ impl Checker<'_> {
                 value = Value { span: self.here, ..self.apply_operator(op, old, value)? };
             }
             let value = steps.into_iter().rev().try_fold(value, |part, step| self.replace_part(step, part))?;
+            if let Some(retyped) = self.retype_var(var, &value) {
+                return retyped;
+            }
             let local = &self.locals.stack[var];
             let (what, declared, ty) = (format!("the `var` `{}`", local.name), local.declared, local.var_type.clone());
             let wanted = Wanted { what: &what, declared: Some(declared) };

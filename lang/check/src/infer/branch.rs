@@ -26,6 +26,9 @@ struct Arm {
 impl Checker<'_> {
     pub(super) fn condition(&mut self, expr: &Expr) -> Inferred {
         let value = self.expr(expr, None)?;
+        if self.in_operator && value.as_bool().is_some() {
+            return Ok(value);
+        }
         let (target, what) = (Type::scalar(Storage::BOOL), "a condition");
         match self.try_flow(&value, &target, Flow { what, trusting: false }) {
             Ok(fixed) => Ok(fixed.with_known(value.known)),
@@ -179,7 +182,14 @@ impl Checker<'_> {
                     (false, false) => if x.storage.flows_into(&y.storage) { &y.storage } else { &x.storage }.clone(),
                 };
                 let wanted = hint.and_then(Type::as_tensor).map(|tensor| &tensor.shape);
-                Type::tensor(storage, join_shapes(&x.shape, &y.shape, first_facts, wanted))
+                Type::tensor(
+                    storage,
+                    if self.in_operator {
+                        shared_shape(&x.shape, &y.shape)
+                    } else {
+                        join_shapes(&x.shape, &y.shape, first_facts, wanted)
+                    },
+                )
             }
             (Type::Record(x), Type::Record(y)) if x.schema.is_none() && same_slots(x, y) => {
                 let part = |whole: &Value, slot: &Slot, index: usize| match &whole.known {
@@ -255,6 +265,14 @@ impl Checker<'_> {
         };
         Ok(result.with_known(Known::Test(Arc::new(test))))
     }
+}
+
+/// What two shapes have in common, with `?` or `..` for the rest.
+fn shared_shape(a: &Shape, b: &Shape) -> Shape {
+    if a.0.len() != b.0.len() || a.run() != b.run() {
+        return Shape(vec![Extent::Run(unknown_run())]);
+    }
+    Shape(a.0.iter().zip(&b.0).map(|(x, y)| if x == y { x.clone() } else { Extent::Dim(unknown_size()) }).collect())
 }
 
 fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>) -> Shape {

@@ -22,6 +22,7 @@ impl Checker<'_> {
             Err(reported) => Err(reported),
         };
         match resolved {
+            Ok((Interface::Graph(graph), _)) if self.is_operator(graph) => self.call_operator(graph, args),
             Ok((Interface::Graph(graph), _)) if self.is_built_in(graph.declared.item) => {
                 self.call_built_in(graph, args, hint)
             }
@@ -91,6 +92,8 @@ impl Checker<'_> {
             }
             ExprKind::Slot { of, name } => {
                 let module = self.module_named(of).transpose()?;
+                let is_public = |module: &_| *module != self.db.operators() || !name.name.starts_with('_');
+                let module = module.filter(is_public);
                 module.and_then(|module| callable(self, module, &name.name)).map(|item| (item, name.clone()))
             }
             _ => None,

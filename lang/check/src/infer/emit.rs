@@ -28,6 +28,11 @@ impl Builder {
         &self.types[value.0 as usize]
     }
 
+    /// How many blocks are open.
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
     pub fn block(&mut self) -> &mut Block {
         self.open.last_mut().expect("the function's own block stays open")
     }
@@ -62,6 +67,9 @@ impl Checker<'_> {
         let origin = Origin::of_node(&op, &inputs, place);
         let outputs: Vec<Value> = types.into_iter().map(|ty| self.define(ty, origin.clone())).collect();
         let ids = outputs.iter().filter_map(|output| output.ir).collect();
+        if let (Op::Retype, Some(entries)) = (&op, inputs.first().and_then(|input| self.traced.get(input))) {
+            self.traced.extend(outputs[0].ir.zip(Some(entries.clone())));
+        }
         let node = Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold };
         self.builder.block().nodes.push(node);
         outputs.iter().for_each(|output| self.read_sizes(output));

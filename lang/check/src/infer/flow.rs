@@ -231,7 +231,7 @@ impl Checker<'_> {
     }
 
     /// Leaves it to the run to hold a tensor against `shape`.
-    pub(super) fn check_shape(&mut self, value: &Value, shape: &Shape, shown: &Type) -> Inferred<()> {
+    pub fn check_shape(&mut self, value: &Value, shape: &Shape, shown: &Type) -> Inferred<()> {
         let run = shape.run().filter(|(_, run)| is_wild(run)).map(|(position, _)| position);
         let expected = shape.0.iter().filter_map(|extent| match extent {
             Extent::Run(run) if is_wild(run) => None,

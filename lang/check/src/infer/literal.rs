@@ -45,7 +45,9 @@ impl Checker<'_> {
                 }
                 None => this.assemble(numbers, storage, shape)?,
             };
-            Ok(Value { span: value.span, ..lowered.with_known(followed(numbers, storage)) })
+            let lowered = Value { span: value.span, ..lowered.with_known(followed(numbers, storage)) };
+            crate::builtins::trace_literal(this, &lowered, numbers);
+            Ok(lowered)
         })
     }
 

@@ -28,6 +28,8 @@ pub(super) struct Local {
     pub declared: Place,
     /// For a `var`, the type that it was declared with.
     pub var_type: Option<Type>,
+    /// For a `var` in an operator's body, the depth of the block in which it may take another type.
+    pub retypes_at: Option<usize>,
     pub used: bool,
 }
 
@@ -52,7 +54,7 @@ impl Locals {
     /// Binds a name that the user did not write here, and so need not use.
     pub fn push(&mut self, name: Name, value: Value, declared: Place, var_type: Option<Type>) {
         self.positions.entry(name.clone()).or_default().push(self.stack.len());
-        self.stack.push(Local { name, value, declared, var_type, used: true });
+        self.stack.push(Local { name, value, declared, var_type, retypes_at: None, used: true });
     }
 }
 

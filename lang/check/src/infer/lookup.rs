@@ -40,7 +40,7 @@ const SYNONYMS: &[(&str, &str)] = &[
 ];
 
 /// Operations in the design that this version lacks, so that using one is not taken for a slip.
-const NOT_YET: &[&str] = &["onnx", "index", "memref", "vector", "to_memref", "to_vector", "to_tensor"];
+const NOT_YET: &[&str] = &["index", "memref", "vector", "to_memref", "to_vector", "to_tensor"];
 
 impl<'db> Checker<'db> {
     /// The item whose text is being walked.
@@ -58,7 +58,11 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn is_built_in(&self, item: ItemId) -> bool {
-        self.db.item(item).module(self.db) == self.db.prelude()
+        self.is_built_in_module(self.db.item(item).module(self.db))
+    }
+
+    fn is_built_in_module(&self, module: Module) -> bool {
+        module == self.db.prelude() || module == self.db.operators()
     }
 
     pub(super) fn kind(&self, item: ItemId) -> Kind {
@@ -70,7 +74,7 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_private = name.starts_with('_') && self.module() != self.db.prelude();
+        let is_private = name.starts_with('_') && !self.is_built_in_module(self.module());
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 
@@ -178,7 +182,13 @@ impl<'db> Checker<'db> {
     pub(super) fn module_named(&mut self, expr: &Expr) -> Option<Inferred<Module>> {
         let ExprKind::Name(name) = &expr.kind else { return None };
         let is_shadowed = self.locals.find(name).is_some() || self.find_binding(name).is_some();
-        if is_shadowed { None } else { self.import_named(name, expr.span) }
+        match is_shadowed {
+            true => None,
+            false if name == "onnx" && self.defined(self.module(), name, Namespace::Values).is_none() => {
+                Some(Ok(self.db.operators()))
+            }
+            false => self.import_named(name, expr.span),
+        }
     }
 
     pub(super) fn import_named(&mut self, name: &Name, span: Span) -> Option<Inferred<Module>> {
@@ -194,6 +204,9 @@ impl<'db> Checker<'db> {
     /// The value of `module.name`.
     pub(super) fn member(&mut self, module: Module, ident: &Ident) -> Inferred {
         let (name, span) = (&ident.name, self.shown(ident.span));
+        if module == self.db.operators() && name.starts_with('_') {
+            return Err(self.unknown_operator(ident));
+        }
         if let Some(statement) = names::last_binding(self.db, module, name.clone()) {
             return self.top_level_binding(statement, name, span);
         }
@@ -204,6 +217,9 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn unknown_member(&mut self, module: Module, ident: &Ident) -> super::Reported {
+        if module == self.db.operators() {
+            return self.unknown_operator(ident);
+        }
         let span = self.shown(ident.span);
         let problem = self.diagnostic(Code::UnknownName, span, format!("the imported file has no `{}`", ident.name));
         self.report(self.suggest(problem, &ident.name, names::scope(self.db, module).names.keys().map(Name::as_str)))
@@ -226,6 +242,9 @@ impl<'db> Checker<'db> {
         }
         if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| theirs == name) {
             return self.report(problem.help(format!("did you mean `{ours}`?")).replace(self.place(span), *ours));
+        }
+        if name == "onnx" {
+            return self.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
         }
         if name == "len" {
             return self.report(problem.help("a size is read with `shape(x)[0]`, or named in a port: `x: f32[N]`"));

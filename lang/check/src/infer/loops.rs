@@ -23,6 +23,9 @@ impl Range {
 
 impl Checker<'_> {
     pub(super) fn for_loop(&mut self, pattern: &Pattern, over: &Expr, body: &ast::Block) -> Inferred<()> {
+        if let Some(unrolled) = self.unrolled_loop(pattern, over, body) {
+            return unrolled;
+        }
         let carried = self.carried(&Mentions::assigned_in(Some(pattern), [], [body]));
         let source = self.at(self.shown(over.span), |this| this.iterated(over));
         let (range, collection) =

@@ -55,6 +55,7 @@ impl Checker<'_> {
             _ if self.reach == Reach::Never => self.settle(&equality, code, message, None),
             Verdict::False => false,
             Verdict::Unknown if is_unknown(left) || is_unknown(right) => self.settle(&equality, code, message, None),
+            Verdict::Unknown if self.in_operator => self.settle(&equality, code, message, None),
             Verdict::Unknown => self.facts.divisibilities(left, right).is_some_and(|conditions| {
                 if conditions.iter().all(|condition| self.may_become_requirement(&condition.vars())) {
                     conditions.iter().all(|condition| self.settle(condition, code, message, None))
@@ -83,12 +84,18 @@ impl Checker<'_> {
             self.add_requirement(Requirement::Holds(simple), callee);
         }
         if !is_requirement || self.is_member_body() {
-            let inputs = self.sizes_ir(&condition.vars());
-            let check = Check::Holds { condition: condition.clone(), code, message: message.to_owned() };
-            self.effect(Op::Check(check), inputs);
+            self.check_in_run(condition.clone(), code, message);
         }
         self.facts.assume(condition.clone());
         true
+    }
+
+    /// Has the run check `condition`, and draws nothing from it.
+    pub fn check_in_run(&mut self, condition: Condition, code: Code, message: &str) {
+        if condition.left.fault().or(condition.right.fault()).is_none() {
+            let inputs = self.sizes_ir(&condition.vars());
+            self.effect(Op::Check(Check::Holds { condition, code, message: message.to_owned() }), inputs);
+        }
     }
 
     pub(super) fn is_member_body(&self) -> bool {

@@ -66,7 +66,11 @@ impl Checker<'_> {
             .or_else(|reported| declared.clone().map(|ty| self.emit(cg_ir::Op::Pack, Vec::new(), ty)).ok_or(reported));
         let var_type =
             mutable.then(|| declared.unwrap_or_else(|| value.as_ref().map_or(Type::Error, |value| value.ty.clone())));
-        outcome.and(self.bind_pattern(pattern, value, var_type, self.here.end))
+        let bound = self.bind_pattern(pattern, value, var_type, self.here.end);
+        if mutable && annotation.is_none() && self.is_in_template() {
+            self.allow_retyping(pattern);
+        }
+        outcome.and(bound)
     }
 
     /// The value of `let …: annotation = value`, and the annotation's type. Binds the sizes that it gives names to.
@@ -184,7 +188,12 @@ impl Checker<'_> {
     fn storable(&mut self, value: Value, is_var: bool) -> Inferred {
         let is_dim = value.adapts && value.ty == Type::scalar(Storage::I64) && !is_var && !self.builder.nofold;
         let is_argument = !self.is_written_here() && matches!(value.known, Known::Storage(_));
-        if is_dim || is_argument { Ok(value) } else { self.fixed(&value).and_then(|value| self.distinct(value)) }
+        let is_free = !is_var && self.is_in_template();
+        if is_dim || is_argument || is_free {
+            Ok(value)
+        } else {
+            self.fixed(&value).and_then(|value| self.distinct(value))
+        }
     }
 
     pub(super) fn take_apart(&mut self, value: &Value, count: usize, pattern: Span) -> Inferred<Vec<Value>> {

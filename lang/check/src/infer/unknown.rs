@@ -134,6 +134,13 @@ impl Checker<'_> {
         Ok(Dim::var(self.integers[&ir].clone()))
     }
 
+    /// A size of its own that has the value of `dim`, for one that is not worth following.
+    pub fn opaque_size(&mut self, dim: &Dim) -> Dim {
+        let (ir, var) = (self.dim_ir(dim), self.fresh(None, VarKind::Size));
+        self.sizes.insert(var.clone(), ir);
+        Dim::var(var)
+    }
+
     /// Refuses a dim that overflowed or divided by zero. One that is only too complex passes, and becomes `?`.
     pub fn refuse_fault(&mut self, dim: &Dim) -> Inferred<()> {
         match dim.fault() {

@@ -2,8 +2,12 @@
 
 use std::path::Path;
 
+use cg_source::Source;
+
 use super::Workspace;
 use crate::analysis::FileId;
+use crate::builtins::OPERATORS;
+use crate::db::{Db, Module};
 
 /// What each module is imported as, and its text, in the order of the manual.
 pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
@@ -16,6 +20,22 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
 ];
 
 impl Workspace {
+    /// Makes one module of the files in a folder that is built into the binary.
+    pub(super) fn add_built_in(&mut self, folder: &str, module: Module, files: &[(&str, &str)]) {
+        let (file, mut items) = (self.add_file(Path::new(folder), module), Vec::new());
+        for (name, text) in files {
+            items.extend(self.add_items(file, Source { path: Path::new(folder).join(name), text: (*text).into() }));
+        }
+        self.set_items(file, items);
+    }
+
+    /// ONNX's operators are read only once something mentions one.
+    pub(super) fn add_wanted_operators(&mut self) {
+        if self.wants_operators && self.analysis.operators().is_none() {
+            self.add_built_in("onnx", self.analysis.db.operators(), OPERATORS);
+        }
+    }
+
     /// A module is read only once something imports it.
     pub(super) fn standard_module(&mut self, name: &str) -> Result<FileId, String> {
         let Some(&(name, text)) = STANDARD_LIBRARY.iter().find(|(known, _)| *known == name) else {

@@ -18,7 +18,9 @@ impl Workspace {
     /// Notes whether an item that has just changed names other files.
     pub(super) fn find_links(&mut self, id: ItemId) {
         let has_string = self.analysis.layout(id).raw.tokens.iter().any(|token| token.kind == TokenKind::String);
-        let is_user_item = self.analysis.db.item(id).module(&self.analysis.db) != self.analysis.db.prelude();
+        let is_user_item = !self.analysis.is_built_in(self.analysis.file_of(id));
+        let mut pairs = self.analysis.layout(id).raw.tokens.windows(2);
+        self.wants_operators |= pairs.any(|pair| pair[1].kind == TokenKind::Dot && pair[0].name() == "onnx");
         if has_string && is_user_item {
             self.linked.insert(id);
             self.read_headers(id);
@@ -53,6 +55,8 @@ impl Workspace {
                 }
             }
         }
+
+        self.add_wanted_operators();
 
         let mut edges = vec![Vec::new(); self.analysis.files.len()];
         for (id, target) in &imports {

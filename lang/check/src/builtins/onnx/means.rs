@@ -1,0 +1,207 @@
+//! What an operator's body can ask and say while it is checked. `onnx/template.cg` describes each.
+
+use cg_ir::Reduction;
+use cg_source::{Code, limits};
+use cg_types::{Class, Condition, DType, Dim, Relation, Shape, Storage, Type, Verdict};
+
+use super::follow::{self, Entry};
+use crate::builtins::domain::{self, Domain};
+use crate::builtins::{argument, convert, reduce, slice};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed, unknown_size};
+
+fn truth(cx: &Checker, truth: bool) -> Value {
+    Value::number(Number::Bool(truth), cx.here)
+}
+
+pub(super) fn shape_of<'a>(cx: &mut Checker, x: &'a Value) -> Inferred<&'a Shape> {
+    x.shape().ok_or_else(|| cx.expected("a tensor", x))
+}
+
+pub(super) fn rank(cx: &mut Checker, x: &Value) -> Inferred {
+    let shape = shape_of(cx, x)?;
+    let rank = match shape.rank() {
+        Some(rank) => Dim::from(rank as i64),
+        None => cx.operand(&Value::sizes(shape, cx.here))?.shape.count(),
+    };
+    Ok(Value::dim(rank, cx.here))
+}
+
+pub(super) fn with_rank(cx: &mut Checker, x: &Value, rank: &Value) -> Inferred {
+    match cx.integer(rank)?.as_constant() {
+        Some(rank) => of_rank(cx, x, rank.clamp(0, limits::RANK as i64 + 1) as usize),
+        None => Ok(x.clone()),
+    }
+}
+
+/// `x`, which must have this rank. Where its type does not say, the run checks.
+pub(super) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> Inferred {
+    match shape_of(cx, x)?.rank() {
+        Some(own) if own == rank => Ok(x.clone()),
+        Some(_) => {
+            let x = domain::held(cx, x)?;
+            Err(argument::wrong_rank(cx, &x, &format!("a tensor with {}", counted(rank, "axis", "axes"))))
+        }
+        None => reshown(cx, x, Shape::of((0..rank).map(|_| unknown_size()))),
+    }
+}
+
+/// `x` at a shape that the run holds it against.
+pub(super) fn reshown(cx: &mut Checker, x: &Value, shape: Shape) -> Inferred {
+    let x = domain::held(cx, x)?;
+    let ty = Type::tensor(x.storage.clone(), shape.clone());
+    cx.check_shape(&x.value(), &shape, &ty)?;
+    cx.retyped(&x.value(), ty)
+}
+
+pub(super) fn axis(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+    let (x, axis) = (domain::held(cx, x)?, integers(cx, axis)?);
+    let axis = match axis.numbers() {
+        Some([only]) => Value::number(only.clone(), axis.span),
+        _ => axis,
+    };
+    let position = argument::axis(cx, &x, &axis)?;
+    Ok(Value::dim(x.shape.axis(position).into(), cx.here))
+}
+
+pub(super) fn length(cx: &mut Checker, list: &Value) -> Inferred {
+    let length = match &list.ty {
+        Type::None => Dim::from(0),
+        Type::Record(record) => Dim::from(record.slots.len() as i64),
+        Type::List(_, length) => length.clone(),
+        Type::Tensor(tensor) if tensor.shape.count().as_constant().is_some() => tensor.shape.count(),
+        _ => domain::held(cx, list)?.shape.count(),
+    };
+    Ok(Value::dim(length, cx.here))
+}
+
+/// The element type of a tensor, or the one that an argument names.
+fn element(cx: &mut Checker, x: &Value) -> Inferred<Storage> {
+    match (&x.known, x.storage()) {
+        (Known::Storage(storage), _) | (_, Some(storage)) => Ok(storage.base().clone()),
+        _ => Err(cx.expected("a tensor", x)),
+    }
+}
+
+pub(super) fn dtype(cx: &mut Checker, x: &Value) -> Inferred {
+    Ok(Value::storage_argument(element(cx, x)?, cx.here))
+}
+
+fn undecided<T>(cx: &mut Checker, storage: &Storage) -> Inferred<T> {
+    let message = format!("what `{}` does depends on the element type, and `{storage}` may be several", cx.operation);
+    cx.fail(cx.problem(Code::AbstractStorage, message).help("bound it more tightly, or `cast` the value"))
+}
+
+pub(super) fn is(cx: &mut Checker, x: &Value, class: &Value) -> Inferred {
+    let (own, class) = (element(cx, x)?, element(cx, class)?);
+    if let Storage::Var(_, bound) | Storage::Wide(_, bound) = own
+        && !own.flows_into(&class)
+        && class.is(bound)
+    {
+        return undecided(cx, &own);
+    }
+    Ok(truth(cx, own.flows_into(&class)))
+}
+
+pub(super) fn limit(cx: &mut Checker, which: &str, x: &Value) -> Inferred {
+    let storage = element(cx, x)?;
+    let number = match (which, storage.dtype(), storage.dtype().and_then(DType::int_range)) {
+        ("_bits", Some(dtype), _) => Number::integer(8 * dtype.size() as i128),
+        ("_lowest" | "_highest", Some(DType::Bool), _) => Number::Bool(which == "_highest"),
+        ("_lowest", _, Some((lowest, _))) => Number::integer(lowest),
+        ("_highest", _, Some((_, highest))) => Number::integer(highest),
+        ("_lowest", ..) if storage.is(Class::Float) => Number::Float(f64::NEG_INFINITY),
+        ("_highest", ..) if storage.is(Class::Float) => Number::Float(f64::INFINITY),
+        _ => return undecided(cx, &storage),
+    };
+    Ok(Value::number(number, cx.here))
+}
+
+/// The one condition on dims that `value` stands for, if there is one.
+fn as_condition(value: &Value) -> Option<&Condition> {
+    let Known::Test(test) = &value.known else { return None };
+    let ([condition], [_]) = (&test.when_true[..], &test.when_false[..]) else { return None };
+    Some(condition)
+}
+
+pub(super) fn proves(cx: &Checker, condition: &Value) -> Value {
+    let is_proved = as_condition(condition).is_some_and(|condition| cx.facts.prove(condition) == Verdict::True);
+    truth(cx, is_proved || condition.as_bool() == Some(true))
+}
+
+fn constants(cx: &Checker, x: &Value) -> Option<Vec<Number>> {
+    follow::entries(cx, x)?.iter().map(Entry::as_constant).collect()
+}
+
+pub(super) fn is_constant(cx: &Checker, x: &Value) -> Value {
+    truth(cx, constants(cx, x).is_some())
+}
+
+pub(super) fn constant(cx: &Checker, x: &Value) -> Value {
+    let (Some(numbers), Some(tensor)) = (constants(cx, x), x.ty.as_tensor()) else { return x.clone() };
+    let is_float = tensor.storage.is(Class::Float);
+    let typed = |number: Number| number.as_float().filter(|_| is_float).map_or(number, Number::Float);
+    Value::literal(numbers.into_iter().map(typed).collect(), tensor.shape.clone(), x.span)
+}
+
+pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
+    if x.is_none() || x.storage() == Some(&Storage::I64) && x.numbers().is_some() {
+        return Ok(x.clone());
+    }
+    let operand = domain::tensor(cx, x, Domain::Integer)?;
+    let whole = |entry: &Entry| if let Entry::Whole(dim) = entry { Some(Number::Int(dim.clone())) } else { None };
+    match follow::entries(cx, x).and_then(|entries| entries.iter().map(whole).collect()) {
+        Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, operand.shape, x.span) }),
+        None => Ok(convert::to(cx, operand, &Storage::I64)?.value()),
+    }
+}
+
+pub(super) fn slice(cx: &mut Checker, x: &Value, axis: &Value, [start, count, step]: [&Value; 3]) -> Inferred {
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    let position = argument::axis(cx, &x, axis)?;
+    let count = argument::size(cx, count, "each size")?;
+    let range = slice::Range { start: cx.integer(start)?, count, step: cx.integer(step)? };
+    Ok(range.of(cx, &x, position)?.value())
+}
+
+/// The first of `parts`, with each `{}` in it replaced by the next.
+fn message(parts: &[Value]) -> String {
+    let shown = |value: &Value| match (&value.known, value.as_number()) {
+        (Known::Text(text), _) => format!("{text:?}"),
+        (Known::Storage(storage), _) => format!("`{storage}`"),
+        (_, Some(number)) => number.to_string(),
+        (Known::Numbers(numbers), _) => {
+            format!("[{}]", numbers.iter().map(Number::to_string).collect::<Vec<_>>().join(", "))
+        }
+        (Known::Parts(parts), _) => listed(parts.iter().map(|part| message(&[part.clone()]))),
+        _ => value.described(),
+    };
+    let Some(text) = parts[0].as_text() else { return shown(&parts[0]) };
+    let mut pieces = text.split("{}");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.zip(&parts[1..]).fold(first, |text, (piece, value)| text + &shown(value) + piece)
+}
+
+pub(super) fn require(cx: &mut Checker, condition: &Value, parts: &[Value]) -> Inferred {
+    let condition = match (as_condition(condition), condition.as_bool()) {
+        (_, Some(true)) => return Ok(Value::unit(cx.here)),
+        (_, Some(false)) => Condition::new(Dim::from(0), Relation::Eq, Dim::from(1)),
+        (Some(condition), _) => condition.clone(),
+        (None, None) => {
+            let elements: Operand = domain::tensor(cx, condition, Domain::Bool)?;
+            let all = reduce::over(cx, Reduction::All, &elements, None, false)?;
+            let all = convert::to(cx, all, &Storage::I64)?;
+            Condition::new(cx.integer(&all.value())?, Relation::Eq, Dim::from(1))
+        }
+    };
+    let message = format!("`{}` {}", cx.operation, message(parts));
+    cx.require(condition, Code::ShapeMismatch, &message)?;
+    Ok(Value::unit(cx.here))
+}
+
+pub(super) fn refuse(cx: &mut Checker, parts: &[Value]) -> Inferred {
+    cx.fail(cx.problem(Code::BadArguments, format!("`{}` {}", cx.operation, message(parts))))
+}
+
+pub(super) fn unsupported(cx: &mut Checker, parts: &[Value]) -> Inferred {
+    cx.unsupported(cx.here, &format!("`{}` with {}", cx.operation, message(parts)))
+}

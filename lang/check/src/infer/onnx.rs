@@ -1,0 +1,230 @@
+//! `onnx.Op(…)`. An operator is a graph in `onnx/`, checked anew at each call as the prelude's are, but by ONNX's
+//! rules: what is refuted is an error, and all else is left to the callers or to the run.
+
+mod declaration;
+mod template;
+
+use cg_source::{Code, Name, Span};
+use cg_syntax::ast::{Arg, Expr, ExprKind, Ident, ItemKind};
+use cg_types::{Storage, Substitution, Type};
+use declaration::Declaration;
+pub use declaration::OPSETS;
+
+use super::arguments::Bound;
+use super::bind::Binder;
+use super::{Checker, Inferred, Known, Number, Reported, Value, counted, listed};
+use crate::db;
+use crate::interface::Signature;
+use crate::names;
+
+/// What a call says besides its inputs and attributes.
+#[derive(Clone, Copy)]
+pub(crate) struct Version {
+    pub opset: i64,
+    pub outputs: usize,
+}
+
+impl<'db> Checker<'db> {
+    /// Whether an operator's body is being checked, where nothing that could hold is refused.
+    pub fn is_lenient(&self) -> bool {
+        self.in_operator
+    }
+
+    pub(super) fn is_operator(&self, graph: &Signature) -> bool {
+        self.db.item(graph.declared.item).module(self.db) == self.db.operators() && !graph.name.starts_with('_')
+    }
+
+    pub(super) fn unknown_operator(&mut self, ident: &Ident) -> Reported {
+        let message = format!("this version of cg does not support the ONNX operator `{}`", ident.name);
+        let problem = self.diagnostic(Code::Unsupported, self.shown(ident.span), message);
+        let names = names::scope(self.db, self.db.operators()).names.keys().map(Name::as_str);
+        self.report(self.suggest(problem, &ident.name, names.filter(|name| !name.starts_with('_'))))
+    }
+
+    pub(super) fn call_operator(&mut self, graph: &'db Signature, args: &[Arg]) -> Inferred {
+        let declaration = Declaration::of(self.db, graph);
+        let values: Vec<Inferred> = args.iter().map(|arg| self.operator_argument(&arg.value)).collect();
+        let values = values.into_iter().collect::<Inferred<Vec<Value>>>()?;
+        let mut given: Vec<(Option<&Ident>, Value)> = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
+        if !self.in_operator {
+            self.operation = format!("onnx.{}", graph.name).into();
+        }
+        let version = self.version(&declaration, &mut given)?;
+        let ports = self.operator_ports(&declaration, version.opset, given)?;
+        let outer = (std::mem::replace(&mut self.in_operator, true), self.expansion.replace(graph.declared.item));
+        let result = self.apply_operator_graph(graph, ports, version);
+        (self.in_operator, self.expansion) = outer;
+        self.first_outputs(result?, version.outputs)
+    }
+
+    fn operator_argument(&mut self, arg: &Expr) -> Inferred {
+        let value = self.expr(arg, None)?;
+        match value.storage() {
+            Some(storage @ Storage::Declared(_)) => {
+                let plain = Type::tensor(storage.base().clone(), value.shape().cloned().unwrap_or_default());
+                self.retyped(&value, plain)
+            }
+            _ => Ok(value),
+        }
+    }
+
+    /// Takes `opset` and `outputs` out of the arguments.
+    fn version(&mut self, declaration: &Declaration, given: &mut Vec<(Option<&Ident>, Value)>) -> Inferred<Version> {
+        let (opset, outputs) = (self.take_count(given, "opset")?, self.take_count(given, "outputs")?);
+        let (opset, at) = opset.unwrap_or((*OPSETS.end(), self.here));
+        if !OPSETS.contains(&opset) {
+            return self.unsupported(at, &format!("opset {opset}: it has {} to {}", OPSETS.start(), OPSETS.end()));
+        }
+        let (name, opsets) = (self.operation.clone(), declaration.opsets(None));
+        // One that ONNX has retired means what it last did, unless the call names its opset.
+        let opset = if at == self.here { opset.min(*opsets.end()) } else { opset };
+        if !opsets.contains(&opset) {
+            let message = format!("`{name}` is not in opset {opset}: it is in {} to {}", opsets.start(), opsets.end());
+            return self.fail(self.diagnostic(Code::BadArguments, at, message));
+        }
+        let allowed = declaration.outputs();
+        let (outputs, at) = outputs.unwrap_or((1.max(*allowed.start()), self.here));
+        if !(1..=*allowed.end()).contains(&outputs) {
+            let most = counted(*allowed.end() as usize, "output", "outputs");
+            let message = format!("`{name}` has at least one and at most {most}, and not {outputs}");
+            return self.fail(self.diagnostic(Code::BadArguments, at, message));
+        }
+        Ok(Version { opset, outputs: outputs as usize })
+    }
+
+    fn take_count(&mut self, given: &mut Vec<(Option<&Ident>, Value)>, name: &str) -> Inferred<Option<(i64, Span)>> {
+        let Some(position) = given.iter().position(|(ident, _)| ident.is_some_and(|ident| ident.name == name)) else {
+            return Ok(None);
+        };
+        let (_, value) = given.remove(position);
+        match self.integer(&value)?.as_constant() {
+            Some(count) => Ok(Some((count, value.span))),
+            None => {
+                let message = format!("`{}` needs `{name}` to be a constant", self.operation);
+                self.fail(self.diagnostic(Code::NotConstant, value.span, message))
+            }
+        }
+    }
+
+    /// The value of each port, or `None` where its default applies.
+    fn operator_ports(
+        &mut self,
+        declaration: &Declaration,
+        opset: i64,
+        given: Vec<(Option<&Ident>, Value)>,
+    ) -> Inferred<Vec<Option<Value>>> {
+        let (ports, name) = (&declaration.graph.ports, self.operation.clone());
+        let (inputs, attributes) = declaration.inputs_and_attributes(opset);
+        let mut values: Vec<Option<Value>> = vec![None; ports.len()];
+        let (named, unnamed): (Vec<_>, Vec<_>) = given.into_iter().partition(|(ident, _)| ident.is_some());
+        let mut unnamed: Vec<Value> = unnamed.into_iter().map(|(_, value)| value).collect();
+        if declaration.is_variadic() && unnamed.len() >= inputs.len() {
+            let rest = unnamed.split_off(inputs.len() - 1);
+            unnamed.push(self.tuple(rest.into_iter().map(|part| (None, part)).collect())?);
+        }
+        if let Some(extra) = unnamed.iter().skip(inputs.len()).find(|value| !value.is_none()) {
+            let (most, found) = (counted(inputs.len(), "input", "inputs"), unnamed.len());
+            let message = format!("`{name}` takes at most {most} in opset {opset}, found {found}");
+            return self.fail(self.diagnostic(Code::BadArguments, extra.span, message).help("attributes are named"));
+        }
+        inputs.iter().zip(unnamed).for_each(|(&port, value)| values[port] = Some(value));
+        for (ident, value) in named.into_iter().filter_map(|(ident, value)| Some((ident?, value))) {
+            match attributes.iter().find(|&&port| ports[port].name == ident.name) {
+                Some(&port) if values[port].is_none() => values[port] = Some(value),
+                None if !matches!(ident.name.as_str(), "opset" | "outputs") => {
+                    return Err(self.unknown_attribute(declaration, opset, ident));
+                }
+                _ => {
+                    let message = format!("`{}` is given twice", ident.name);
+                    return self.fail(self.diagnostic(Code::BadArguments, self.shown(ident.span), message));
+                }
+            }
+        }
+        values.iter_mut().for_each(|value| _ = value.take_if(|value| value.is_none()));
+        let mut missing = Vec::new();
+        for (index, port) in ports.iter().enumerate().filter(|(_, port)| port.default.is_none()) {
+            match values[index] {
+                None if inputs.contains(&index) => missing.push(format!("the input `{}`", port.name)),
+                None if attributes.contains(&index) => missing.push(format!("the attribute `{}`", port.name)),
+                None => values[index] = Some(Value::none(self.here)),
+                Some(_) => {}
+            }
+        }
+        if missing.is_empty() {
+            return Ok(values);
+        }
+        self.fail(self.problem(Code::BadArguments, format!("`{name}` is missing {}", listed(missing))))
+    }
+
+    fn unknown_attribute(&mut self, declaration: &Declaration, opset: i64, ident: &Ident) -> Reported {
+        let (ports, (inputs, attributes)) = (&declaration.graph.ports, declaration.inputs_and_attributes(opset));
+        let message = format!("`{}` has no attribute `{}` in opset {opset}", self.operation, ident.name);
+        let problem = self.diagnostic(Code::BadArguments, self.shown(ident.span), message);
+        let names = || attributes.iter().map(|&port| &ports[port].name);
+        let problem = match ports.iter().position(|port| port.name == ident.name) {
+            Some(port) if inputs.contains(&port) => problem.help("there it is an input, which is given with no name"),
+            Some(_) => {
+                let opsets = declaration.opsets(Some(&ident.name));
+                problem.help(format!("it is in opsets {} to {}", opsets.start(), opsets.end()))
+            }
+            None if attributes.is_empty() => problem.help("it has no attributes"),
+            None => {
+                let problem = problem.help(format!("it has {}", listed(names().map(|name| format!("`{name}`")))));
+                self.suggest(problem, &ident.name, names())
+            }
+        };
+        self.report(problem)
+    }
+
+    fn apply_operator_graph(&mut self, graph: &Signature, ports: Vec<Option<Value>>, version: Version) -> Inferred {
+        let mut binder = Binder::new(&graph.generics, true);
+        let mut values = Vec::with_capacity(ports.len());
+        for (port, value) in graph.ports.iter().zip(ports) {
+            let value = match (value, &port.default) {
+                (None, Some(default)) if is_plain(default) => Some(self.expr(default, None)?),
+                (value, _) => value,
+            };
+            values.push(value.map(|value| self.bind_port(&mut binder, graph, port, value)).transpose()?);
+        }
+        let Bound { values, generics } = self.complete(graph, binder, values, &Substitution::default())?;
+        let ItemKind::Graph(tree) = &db::parsed(self.db, self.db.item(graph.declared.item)).item.kind else {
+            return self.give_up();
+        };
+        let Some(body) = &tree.body else { return self.operator_rule(&graph.name, &values, version) };
+        self.expanded(graph, &generics, values, |this| {
+            for (name, count) in [("opset", version.opset), ("outputs", version.outputs as i64)] {
+                let count = Value::number(Number::Int(count.into()), this.here);
+                this.locals.push(name.into(), count, this.place(this.here), None);
+            }
+            this.block(body, None)
+        })
+    }
+
+    /// A body may give more outputs than were asked for. None of them adapts, as ONNX fixes every type.
+    fn first_outputs(&mut self, result: Value, count: usize) -> Inferred {
+        let mut outputs = match (&result.known, &result.ty) {
+            (Known::Parts(_), Type::Record(_)) | (Known::Nothing, Type::Record(_)) => self.parts(&result)?,
+            _ => None,
+        }
+        .unwrap_or_else(|| vec![result]);
+        if outputs.len() < count {
+            let (has, name) = (counted(outputs.len(), "output", "outputs"), &self.operation);
+            return self.fail(self.problem(Code::BadArguments, format!("`{name}` has {has} here, and not {count}")));
+        }
+        outputs.truncate(count);
+        outputs.iter_mut().for_each(|output| output.adapts &= self.in_operator);
+        match count {
+            1 => Ok(outputs.remove(0)),
+            _ => self.tuple(outputs.into_iter().map(|output| (None, output)).collect()),
+        }
+    }
+}
+
+/// Whether a default needs none of the operator's other ports.
+fn is_plain(default: &Expr) -> bool {
+    match &default.kind {
+        ExprKind::None | ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::String(_) => true,
+        ExprKind::Unary { operand, .. } => is_plain(operand),
+        _ => false,
+    }
+}
