@@ -48,3 +48,14 @@ fn the_prelude_has_no_mistakes() {
     let analysis = workspace.analysis();
     assert_eq!(analysis.diagnostics(analysis.prelude()).first().map(|it| (&it.message, it.at.text())), None);
 }
+
+#[test]
+fn the_operators_are_read_only_once_mentioned_and_have_no_mistakes() {
+    let mut workspace = Workspace::new(NoFiles);
+    write(&mut workspace, "main.cg", "let onnx_like = 1");
+    assert_eq!(workspace.analysis().operators(), None);
+    write(&mut workspace, "main.cg", "onnx.Add(1, 2)");
+    let analysis = workspace.analysis();
+    let operators = analysis.operators().expect("mentioned");
+    assert_eq!(analysis.diagnostics(operators).first().map(|it| (&it.message, it.at.text())), None);
+}

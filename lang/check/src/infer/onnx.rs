@@ -12,7 +12,7 @@ pub use declaration::OPSETS;
 
 use super::arguments::Bound;
 use super::bind::Binder;
-use super::{Checker, Inferred, Known, Number, Reported, Value, counted, listed};
+use super::{Checker, Inferred, Number, Reported, Value, counted, listed};
 use crate::db;
 use crate::interface::Signature;
 use crate::names;
@@ -43,14 +43,19 @@ impl<'db> Checker<'db> {
 
     pub(super) fn call_operator(&mut self, graph: &'db Signature, args: &[Arg]) -> Inferred {
         let declaration = Declaration::of(self.db, graph);
-        let values: Vec<Inferred> = args.iter().map(|arg| self.operator_argument(&arg.value)).collect();
-        let values = values.into_iter().collect::<Inferred<Vec<Value>>>()?;
+        // An input that has failed does not hide what is wrong with the rest of the call.
+        let values = args.iter().map(|arg| self.operator_argument(&arg.value).unwrap_or(Value::error(self.here)));
+        let values: Vec<Value> = values.collect();
+        let is_sound = !values.iter().any(|value| value.ty.has_error());
         let mut given: Vec<(Option<&Ident>, Value)> = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
         if !self.in_operator {
             self.operation = format!("onnx.{}", graph.name).into();
         }
         let version = self.version(&declaration, &mut given)?;
         let ports = self.operator_ports(&declaration, version.opset, given)?;
+        if !is_sound {
+            return self.give_up();
+        }
         let outer = (std::mem::replace(&mut self.in_operator, true), self.expansion.replace(graph.declared.item));
         let result = self.apply_operator_graph(graph, ports, version);
         (self.in_operator, self.expansion) = outer;
@@ -97,6 +102,9 @@ impl<'db> Checker<'db> {
             return Ok(None);
         };
         let (_, value) = given.remove(position);
+        if value.ty.has_error() {
+            return self.give_up();
+        }
         match self.integer(&value)?.as_constant() {
             Some(count) => Ok(Some((count, value.span))),
             None => {
@@ -202,8 +210,8 @@ impl<'db> Checker<'db> {
 
     /// A body may give more outputs than were asked for. None of them adapts, as ONNX fixes every type.
     fn first_outputs(&mut self, result: Value, count: usize) -> Inferred {
-        let mut outputs = match (&result.known, &result.ty) {
-            (Known::Parts(_), Type::Record(_)) | (Known::Nothing, Type::Record(_)) => self.parts(&result)?,
+        let mut outputs = match &result.ty {
+            Type::Record(_) => self.parts(&result)?,
             _ => None,
         }
         .unwrap_or_else(|| vec![result]);

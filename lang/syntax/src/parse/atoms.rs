@@ -118,7 +118,7 @@ pub(super) fn attributes() -> Rule<Vec<Attribute>> {
     });
     one(T::At)
         .ignore_then(name())
-        .then(parenthesized(commas(hyphenated.boxed())).or_not())
+        .then(parenthesized(commas(hyphenated.or(ident_if(|kind| kind == T::Number)).boxed())).or_not())
         .map(|(name, arguments)| Attribute { name, arguments: arguments.unwrap_or_default() })
         .repeated()
         .collect()
