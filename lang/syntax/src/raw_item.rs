@@ -61,6 +61,7 @@ pub(crate) fn attribute_end(start: usize, kind: impl Fn(usize) -> T) -> Option<u
     if kind(start + 2) != T::OpenParen {
         return Some(start + 2);
     }
-    let close = (start + 3..).find(|&index| !kind(index).is_word() && !matches!(kind(index), T::Minus | T::Comma))?;
+    let close = (start + 3..)
+        .find(|&index| !kind(index).is_word() && !matches!(kind(index), T::Minus | T::Comma | T::Number))?;
     (kind(close) == T::CloseParen).then_some(close + 1)
 }
