@@ -182,6 +182,10 @@ impl Contract {
 }
 
 impl Port {
+    pub fn has_default(&self) -> bool {
+        self.default.is_some()
+    }
+
     pub fn with_role(&self, role: Role) -> Port {
         Port { role: Some(role), ..self.clone() }
     }

@@ -1,13 +1,14 @@
-//! What a running program reaches outside itself: where its output goes, and its host's components.
+//! What a running program reaches outside itself: where its output goes, its files, and its host's components.
 
 use std::io;
+use std::path::PathBuf;
 
 use cg_ir::HostGraph;
 use cg_kernels::Tensor;
 use cg_source::Code;
 use cg_types::{Substitution, Type};
 
-use crate::{Failure, Value};
+use crate::{Failure, Value, Watcher, files};
 
 /// One call of a component. Its types have the sizes of this call.
 pub struct HostCall<'a> {
@@ -25,6 +26,19 @@ pub trait Console {
 
     /// A vector or a matrix.
     fn plot(&mut self, tensor: &Tensor) -> io::Result<()>;
+
+    fn load(&mut self, path: PathBuf, ty: &Type) -> Result<Value, Failure> {
+        files::load(&path, ty)
+    }
+
+    fn save(&mut self, path: PathBuf, value: Value, ty: &Type) -> Result<(), Failure> {
+        files::save(&path, &value, ty)
+    }
+
+    /// What every kernel is to run through, if anything.
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        None
+    }
 
     /// A statement's outermost loop has made `done` steps; a `while` has no total. This comes after each of the first
     /// few thousand steps, and then less often. It is for the console to decide when a loop is long enough to show.

@@ -16,6 +16,7 @@ mod scalar;
 mod schedule;
 mod sizes;
 mod value;
+mod watch;
 
 pub use console::{Console, HostCall};
 pub use failure::Failure;
@@ -23,3 +24,4 @@ pub use files::{load, load_named, named_tensors, save};
 pub use machine::{Machine, Options};
 pub use schedule::{Scheduled, schedule};
 pub use value::Value;
+pub use watch::{Kernel, KernelCall, Watcher};

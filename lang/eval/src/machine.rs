@@ -29,6 +29,16 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    pub fn thread_count(self) -> usize {
+        self.context().threads()
+    }
+
+    fn context(self) -> Context {
+        if self.reference { Context::reference() } else { Context::new(self.threads) }
+    }
+}
+
 pub struct Machine {
     pub(crate) context: Context,
     pub(crate) cache: Cache,
@@ -38,9 +48,8 @@ pub struct Machine {
 impl Machine {
     /// While `interrupt` is set, a run stops with the error `interrupted`. Clearing it is up to its owner.
     pub fn new(options: Options, interrupt: Arc<AtomicBool>) -> Machine {
-        let context = if options.reference { Context::reference() } else { Context::new(options.threads) };
         let cache = Cache::new(options.optimise);
-        Machine { context: context.with_interrupt(interrupt), cache, globals: FxHashMap::default() }
+        Machine { context: options.context().with_interrupt(interrupt), cache, globals: FxHashMap::default() }
     }
 
     /// Gives the value to show, which may be `()`. The statement's globals are stored only if it succeeds, and no other
@@ -85,6 +94,15 @@ impl Machine {
     /// `None` unless its statement has run.
     pub fn global(&self, global: Global) -> Option<&Value> {
         self.globals.get(&global)
+    }
+
+    pub fn globals(&self) -> impl Iterator<Item = (Global, &Value)> {
+        self.globals.iter().map(|(&global, value)| (global, value))
+    }
+
+    /// Its statement then need not run.
+    pub fn set_global(&mut self, global: Global, value: Value) {
+        self.globals.insert(global, value);
     }
 
     /// Frees the other globals.

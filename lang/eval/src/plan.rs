@@ -41,6 +41,7 @@ pub(crate) struct Step {
     /// Emptied afterwards.
     pub released: Vec<Register>,
     pub place: Place,
+    pub is_backward: bool,
     /// It has no effect and cannot fail, so it need not run unless an output is read.
     pub is_optional: bool,
 }

@@ -5,6 +5,7 @@ mod element;
 mod frame;
 mod host;
 mod step;
+mod watched;
 
 use std::sync::Arc;
 
@@ -45,11 +46,13 @@ pub(crate) struct Run<'a> {
     calls: usize,
     /// Whether a loop that starts now is a statement's outermost.
     shows_progress: bool,
+    is_watched: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn new(machine: &'a mut Machine, program: &'a dyn Program, console: &'a mut dyn Console) -> Run<'a> {
         Run {
+            is_watched: console.watcher().is_some(),
             machine,
             program,
             console,

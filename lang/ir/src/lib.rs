@@ -50,6 +50,8 @@ pub struct Node {
     pub place: Place,
     /// Written under `@nofold`: no pass may fold, merge, fuse or drop it.
     pub nofold: bool,
+    /// Part of the derivative of what is written at its place.
+    pub is_backward: bool,
 }
 
 /// A top-level binding: one result of a statement. A statement that assigns to a `var` defines a new one.

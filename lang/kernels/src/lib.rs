@@ -36,4 +36,5 @@ pub use dispatch::{Inputs, has_native, run, run_native};
 pub use error::{KernelError, Result};
 pub use memory::could_hold;
 pub use number::{Element, Number};
+pub use simd::vector_bits;
 pub use tensor::{Foreign, Tensor};

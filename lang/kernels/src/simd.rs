@@ -20,6 +20,21 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     Body(body).dispatch()
 }
 
+/// The width of the vectors that the fast path uses on this processor.
+pub fn vector_bits() -> usize {
+    struct Lanes;
+
+    impl SimdOp for Lanes {
+        type Output = usize;
+
+        fn eval<I: Isa>(self, isa: I) -> usize {
+            isa.f32().len()
+        }
+    }
+
+    32 * Lanes.dispatch()
+}
+
 /// Defines a function whose body is compiled for each instruction set, which it sees under the name after `with`.
 macro_rules! simd_function {
     ($(#[$meta:meta])* $visibility:vis fn $name:ident<$($life:lifetime),+>($($argument:ident: $type:ty),*)

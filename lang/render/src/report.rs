@@ -5,7 +5,7 @@ mod lines;
 mod text;
 
 use cg_source::Severity;
-pub use files::Files;
+pub use files::{Files, printable};
 pub use text::render;
 
 pub fn severity_name(severity: Severity) -> &'static str {

@@ -8,6 +8,7 @@ mod value;
 use std::io;
 
 use cg_kernels::{Number, Tensor};
+pub use number::spell;
 pub use value::{printed, sized, typed};
 
 use crate::terminal::Screen;

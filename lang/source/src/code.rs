@@ -67,6 +67,7 @@ codes! {
     AssertionFailed = "assertion-failed", Error;
     DivisionByZero = "division-by-zero", Error;
     EmptyReduction = "empty-reduction", Error;
+    NonFinite = "non-finite", Error;
     OutOfMemory = "out-of-memory", Error;
     WriteFailed = "write-failed", Error;
     ComponentFailed = "component-failed", Error;
@@ -74,6 +75,10 @@ codes! {
     TwoWayBroadcast = "two-way-broadcast", Warning;
     ReorderingReshape = "reordering-reshape", Warning;
     UnreachedGradient = "unreached-gradient", Warning;
+    Incompatible = "incompatible", Warning;
+    NotPortable = "not-portable", Warning;
+    Unstable = "unstable", Warning;
+    NeedsPrecision = "needs-precision", Warning;
     UnusedName = "unused-name", Hint;
 }
 

@@ -70,7 +70,7 @@ impl Checker<'_> {
         if let (Op::Retype, Some(entries)) = (&op, inputs.first().and_then(|input| self.traced.get(input))) {
             self.traced.extend(outputs[0].ir.zip(Some(entries.clone())));
         }
-        let node = Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold };
+        let node = Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold, is_backward: false };
         self.builder.block().nodes.push(node);
         outputs.iter().for_each(|output| self.read_sizes(output));
         outputs

@@ -21,6 +21,12 @@ pub struct EntryInputs {
     pub integers: BTreeMap<String, i64>,
 }
 
+impl EntryInputs {
+    pub fn fills(&self, port: &Port) -> bool {
+        has_part(&self.tensors, &port.name)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
     /// Not generic. It takes `ports`, and has one result.
@@ -46,7 +52,7 @@ pub(crate) fn check_entry(db: &dyn Db, graph: ItemId, inputs: &EntryInputs) -> R
 
 impl Checker<'_> {
     fn entry(&mut self, graph: &Signature, inputs: &EntryInputs) -> Inferred<Entry> {
-        let is_given = |port: &&Port| has_part(&inputs.tensors, &port.name);
+        let is_given = |port: &&Port| inputs.fills(port);
         let missing = graph.ports.iter().filter(|port| !is_given(port) && port.default.is_none());
         let missing: Vec<String> = missing.map(|port| format!("`{port}`")).collect();
         if !missing.is_empty() {

@@ -151,7 +151,15 @@ impl<'a> Planner<'a> {
         let cannot_fail = matches!(node.op, Op::Slot(_) | Op::SetSlot(_)) || fold::cannot_fail(&action, &inputs);
         let is_optional = cannot_fail && self.may_change(node) && !self.leaves_sizes_to_kernel(node);
         let outputs = self.registers(&node.outputs);
-        let mut step = Step { action, inputs, outputs, released: Vec::new(), place: node.place, is_optional };
+        let mut step = Step {
+            action,
+            inputs,
+            outputs,
+            released: Vec::new(),
+            place: node.place,
+            is_backward: node.is_backward,
+            is_optional,
+        };
         if self.may_change(node) && !self.context.is_reference() {
             fuse::linear(&mut step, steps, node, self.function, &self.readers);
         }

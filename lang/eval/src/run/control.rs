@@ -16,6 +16,12 @@ impl Run<'_> {
     /// Its parameters are in their registers already. Its results are left in `passing`.
     pub(super) fn block(&mut self, block: &Block, frame: &mut Frame) -> Ran<()> {
         frame.release(&block.released);
+        if self.is_watched { self.watched_steps(block, frame) } else { self.steps(block, frame) }?;
+        frame.send(&block.results, &mut self.passing);
+        Ok(())
+    }
+
+    fn steps(&mut self, block: &Block, frame: &mut Frame) -> Ran<()> {
         for step in &block.steps {
             let bare =
                 |position| if let Held::Scalar(it) = frame.peek(&step.inputs[position]) { Some(*it) } else { None };
@@ -30,11 +36,10 @@ impl Run<'_> {
             }
             frame.release(&step.released);
         }
-        frame.send(&block.results, &mut self.passing);
         Ok(())
     }
 
-    fn step(&mut self, step: &Step, frame: &mut Frame) -> Ran<()> {
+    pub(super) fn step(&mut self, step: &Step, frame: &mut Frame) -> Ran<()> {
         let here = |failure: Failure| Box::new(failure.at(step.place));
         self.poll(step.place)?;
         match &step.action {
@@ -112,7 +117,7 @@ impl Run<'_> {
         ran
     }
 
-    fn poll(&self, place: Place) -> Ran<()> {
+    pub(super) fn poll(&self, place: Place) -> Ran<()> {
         self.machine.context.poll().map_err(|error| Failure::from(error).at(place).into())
     }
 }

@@ -13,20 +13,19 @@ use crate::held::{Bare, Held};
 use crate::plan::{Compute, Effect, Operand};
 use crate::sizes::{self, Sizes};
 use crate::value::not_parts;
-use crate::{Value, assertion, files};
+use crate::{Kernel, Value, assertion};
 
 impl Run<'_> {
     // Neither is inlined, so that their locals take no stack in a deep chain of calls.
     #[inline(never)]
     pub(super) fn compute(&mut self, compute: &Compute, inputs: &[Operand], frame: &mut Frame) -> Outcome<Held> {
         let context = &self.machine.context;
-        let no_kernel = || Failure::new(Code::Unsupported, "this has no kernel for its element type");
         Ok(match compute {
             Compute::Kernel(primitive, dtype) => {
-                cg_kernels::run(context, primitive, tensors(inputs, frame)?, *dtype)?.into()
+                Kernel::Primitive(primitive).run(context, tensors(inputs, frame)?, *dtype)?.into()
             }
             Compute::Native(native, dtype) => {
-                cg_kernels::run_native(context, native, tensors(inputs, frame)?, *dtype)?.ok_or_else(no_kernel)?.into()
+                Kernel::Native(native).run(context, tensors(inputs, frame)?, *dtype)?.into()
             }
             Compute::Dim(dim, vars) => sizes(vars, inputs, frame)?.of(dim)?.into(),
             Compute::SameText(equal) => {
@@ -52,7 +51,7 @@ impl Run<'_> {
                 list.into()
             }
             Compute::Host { graph, types } => self.host(graph, types, inputs, frame)?,
-            Compute::Load { folder, ty } => files::load(&folder.join(frame.read(&inputs[0]).text()?), ty)?.into(),
+            Compute::Load { folder, ty } => self.console.load(folder.join(frame.read(&inputs[0]).text()?), ty)?.into(),
         })
     }
 
@@ -82,26 +81,31 @@ impl Run<'_> {
                 let (actual, expected) = (input(0).into_tensor()?, input(1).into_tensor()?);
                 assertion::all_close(&self.machine.context, actual, expected, input(2).float()?, input(3).float()?)
             }
-            Effect::Save { folder, ty } => files::save(&folder.join(input(0).text()?), &input(1).into_value(), ty),
+            Effect::Save { folder, ty } => self.console.save(folder.join(input(0).text()?), input(1).into_value(), ty),
             Effect::Fail(failure) => Err(failure.clone()),
         }
     }
 }
 
-/// A kernel's inputs, with the elements of a list one by one.
 fn tensors(operands: &[Operand], frame: &mut Frame) -> Outcome<Inputs> {
     let mut tensors = Inputs::new();
     for operand in operands {
-        match frame.read(operand).into_value() {
-            Value::Parts(parts) => {
-                for part in Arc::unwrap_or_clone(parts) {
-                    tensors.push(part.into_tensor()?);
-                }
-            }
-            value => tensors.push(value.into_tensor()?),
-        }
+        push_tensors(frame.read(operand), &mut tensors)?;
     }
     Ok(tensors)
+}
+
+/// A kernel takes the elements of a list one by one.
+pub(super) fn push_tensors(input: Held, tensors: &mut Inputs) -> Outcome<()> {
+    match input.into_value() {
+        Value::Parts(parts) => {
+            for part in Arc::unwrap_or_clone(parts) {
+                tensors.push(part.into_tensor()?);
+            }
+        }
+        value => tensors.push(value.into_tensor()?),
+    }
+    Ok(())
 }
 
 fn sizes<'a>(vars: &'a [Var], operands: &[Operand], frame: &Frame) -> Outcome<Sizes<'a>> {

@@ -75,7 +75,7 @@ impl Builder {
     }
 
     pub fn push(&mut self, op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>) {
-        self.nodes.push(Node { op, inputs, outputs, place: self.place, nofold: false });
+        self.nodes.push(Node { op, inputs, outputs, place: self.place, nofold: false, is_backward: true });
     }
 
     pub fn emit(&mut self, op: Op, inputs: Vec<ValueId>, ty: Type) -> ValueId {

@@ -125,6 +125,7 @@ pub fn spliced(body: Block, node: &Node) -> Vec<Node> {
         outputs: vec![to],
         place: node.place,
         nofold: false,
+        is_backward: false,
     };
     let (entry, exit) = (node.inputs.iter().zip(&body.parameters), body.results.iter().zip(&node.outputs));
     entry.map(rename).chain(body.nodes).chain(exit.map(rename)).collect()
