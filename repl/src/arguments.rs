@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use cg_types::DType;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::stop::{Outcome, Stop};
@@ -27,7 +28,13 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a file's statements, or one of its graphs
-    Run(Job),
+    Run {
+        #[command(flatten)]
+        job: Job,
+        /// Stop at the first operation that makes a NaN or an infinity out of finite numbers; implies --no-opt
+        #[arg(long)]
+        trap_nan: bool,
+    },
     /// Report errors and warnings, running nothing
     Check {
         /// Files, or folders to search for .cg files
@@ -64,6 +71,21 @@ pub enum Command {
     Bench {
         #[command(flatten)]
         job: Job,
+        #[command(flatten)]
+        seeds: Seeds,
+        /// Also give the time of each source line
+        #[arg(long)]
+        profile: bool,
+        /// How to write the results
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Measure whether a graph would give the same answers elsewhere
+    Validate {
+        #[command(flatten)]
+        job: Job,
+        #[command(flatten)]
+        validating: Validating,
         /// How to write the results
         #[arg(long, value_enum, default_value_t)]
         format: Format,
@@ -113,6 +135,34 @@ pub struct Job {
     pub kernels: Kernels,
 }
 
+#[derive(Args)]
+pub struct Seeds {
+    /// A size for the seeded inputs that ports with no file are given
+    #[arg(long, value_name = "NAME=SIZE", value_parser = name_and_size, value_delimiter = ',')]
+    pub dim: Vec<(String, i64)>,
+}
+
+#[derive(Args)]
+pub struct Validating {
+    #[command(flatten)]
+    pub seeds: Seeds,
+    /// The ONNX opset that compatibility is measured against
+    #[arg(long, value_name = "N", default_value_t = 18)]
+    pub opset: i64,
+    /// Try f32 at this precision, and say which lines must stay wide
+    #[arg(long, value_enum)]
+    pub precision: Option<Precision>,
+    /// Fail if compatibility, portability or stability is below this
+    #[arg(long, value_name = "SCORE", value_parser = score)]
+    pub min: Option<f64>,
+}
+
+#[derive(ValueEnum, Clone, Copy)]
+pub enum Precision {
+    F16,
+    Bf16,
+}
+
 #[derive(Args, Clone, Copy)]
 pub struct Kernels {
     /// Use this many threads [default: one for each core]
@@ -120,7 +170,7 @@ pub struct Kernels {
     threads: Option<NonZero<usize>>,
     /// Run the program as written, with no optimisation
     #[arg(long)]
-    no_opt: bool,
+    pub no_opt: bool,
     /// For cg's own tests, which hold the plain kernels to the same answers.
     #[arg(long, hide = true)]
     reference_kernels: bool,
@@ -163,6 +213,24 @@ impl From<Kernels> for cg_eval::Options {
         let threads = kernels.threads.map_or(0, NonZero::get);
         cg_eval::Options { threads, optimise: !kernels.no_opt, reference: kernels.reference_kernels }
     }
+}
+
+impl From<Precision> for DType {
+    fn from(precision: Precision) -> DType {
+        match precision {
+            Precision::F16 => DType::F16,
+            Precision::Bf16 => DType::BF16,
+        }
+    }
+}
+
+fn name_and_size(text: &str) -> Result<(String, i64), &'static str> {
+    let parts = text.rsplit_once('=').and_then(|(name, size)| Some((name.to_owned(), size.parse().ok()?)));
+    parts.filter(|&(_, size)| size >= 0).ok_or("expected a dim and its size, as in B=4")
+}
+
+fn score(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|score| (0.0..=1.0).contains(score)).ok_or("expected a score from 0 to 1")
 }
 
 fn port_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {

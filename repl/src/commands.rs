@@ -8,8 +8,10 @@ mod fmt;
 mod inputs;
 mod program;
 mod run;
+mod seeds;
 mod sources;
 mod test;
+mod validate;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -19,9 +21,12 @@ pub use check::check;
 pub use draw::{draw, write_picture};
 pub use explain::explain;
 pub use fmt::fmt;
+pub use inputs::Inputs;
+pub use program::find_graph;
 pub use run::run;
 pub use sources::refuse_other_kinds;
 pub use test::test;
+pub use validate::{validate, validate_subject};
 
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;

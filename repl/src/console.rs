@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use cg_eval::{Console, Value};
+use cg_eval::{Console, Value, Watcher};
+use cg_inspect::Trap;
 use cg_kernels::Tensor;
 use cg_types::Type;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -18,6 +19,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 pub struct Terminal {
     screen: Screen,
     progress: Progress,
+    pub trap: Option<Trap>,
 }
 
 enum Progress {
@@ -30,7 +32,7 @@ enum Progress {
 impl Terminal {
     pub fn new() -> Terminal {
         let progress = if io::stderr().is_terminal() { Progress::Idle } else { Progress::Unwatched };
-        Terminal { screen: Screen::stdout(), progress }
+        Terminal { screen: Screen::stdout(), progress, trap: None }
     }
 
     /// The value of a top-level expression.
@@ -57,6 +59,10 @@ impl Console for Terminal {
     fn plot(&mut self, tensor: &Tensor) -> io::Result<()> {
         self.write(show::plot(tensor, self.screen)?);
         Ok(())
+    }
+
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        Some(self.trap.as_mut()?)
     }
 
     fn progress(&mut self, done: u64, total: Option<u64>) {
@@ -89,9 +95,16 @@ fn bar(total: Option<u64>) -> ProgressBar {
 }
 
 /// Drops all output, so that it is not timed.
-pub struct Silent;
+#[derive(Default)]
+pub struct Silent<'a> {
+    pub watcher: Option<&'a mut dyn Watcher>,
+}
 
-impl Console for Silent {
+impl Console for Silent<'_> {
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        Some(&mut **self.watcher.as_mut()?)
+    }
+
     fn print(&mut self, _: &[(Value, Type)]) -> io::Result<()> {
         Ok(())
     }

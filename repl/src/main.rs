@@ -33,12 +33,13 @@ fn main() -> ExitCode {
 fn dispatch(arguments: Arguments) -> Outcome {
     match arguments.command {
         None => repl::start(arguments.file_for_repl()?),
-        Some(Command::Run(job)) => commands::run(&job),
+        Some(Command::Run { job, trap_nan }) => commands::run(job, trap_nan),
         Some(Command::Check { paths, types, format }) => commands::check(&paths, types, format),
         Some(Command::Test { paths, name, kernels }) => commands::test(&paths, name.as_deref(), kernels),
         Some(Command::Draw { file, graph, output }) => commands::draw(&file, graph.as_deref(), &output),
         Some(Command::Fmt { paths, check }) => commands::fmt(&paths, check),
-        Some(Command::Bench { job, format }) => commands::bench(&job, format),
+        Some(Command::Bench { job, seeds, profile, format }) => commands::bench(&job, &seeds, profile, format),
+        Some(Command::Validate { job, validating, format }) => commands::validate(&job, &validating, format),
         Some(Command::Schema { checkpoint }) => commands::schema(&checkpoint),
         Some(Command::Explain { code }) => commands::explain(&code),
         Some(Command::Lsp) => commands::lsp(),

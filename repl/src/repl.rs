@@ -5,6 +5,7 @@ mod commands;
 mod editor;
 mod helper;
 mod input;
+mod inspect;
 mod pipe;
 mod state;
 mod transcript;

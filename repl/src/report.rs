@@ -1,6 +1,7 @@
 //! Tells the user of diagnostics: as text on stderr, or as JSON on stdout.
 
 mod json;
+mod profile;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use std::sync::Arc;
 use cg_check::Binding;
 use cg_render::report::{Files, render};
 use cg_source::{Code, Diagnostic, Location, Severity, Source, quoted};
-pub use json::Row;
+use json::Finding;
+pub use json::{Row, Scores};
 
 use crate::arguments::Format;
 use crate::stop::{Outcome, Stop};
@@ -68,6 +70,18 @@ impl Reporter {
             Format::Json => Row::Type { file: &file.name, line, name: &binding.name, ty: &ty }.say(),
             Format::Text => say(format!("{}:{line}: {}: {ty}", file.name, quoted(&binding.name))),
         }
+    }
+
+    /// Reports the findings. Says whether the scores have gone out with them, as they do in JSON.
+    pub fn validation(&mut self, scores: Scores, paths: &[String], findings: &[Diagnostic<Location>]) -> bool {
+        match self.format {
+            Format::Text => findings.iter().for_each(|finding| self.report(finding)),
+            Format::Json => {
+                let findings = findings.iter().map(|finding| Finding::of(finding, &mut self.files)).collect();
+                Row::Validation { scores, findings, paths }.say();
+            }
+        }
+        self.format == Format::Json
     }
 
     /// Fails if any error has been reported.

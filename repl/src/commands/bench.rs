@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use cg_inspect::Profile;
+
 use super::program::Program;
-use crate::arguments::{Format, Job};
+use crate::arguments::{Format, Job, Seeds};
 use crate::console::Silent;
 use crate::report::Row;
 use crate::stop::{Outcome, Stop};
@@ -20,20 +22,20 @@ struct Budget {
 const WARM_UP: Budget = Budget { least: 0, most: 5, time: Duration::from_secs(1) };
 const MEASUREMENT: Budget = Budget { least: 3, most: 30, time: Duration::from_secs(10) };
 
-pub fn bench(job: &Job, format: Format) -> Outcome {
+pub fn bench(job: &Job, seeds: &Seeds, profiles: bool, format: Format) -> Outcome {
     let start = Instant::now();
-    let mut program = Program::prepare(job, format)?;
+    let mut program = Program::prepare(job, Some(seeds), format)?;
     if program.is_empty() {
         return Err(Stop::misuse("there is nothing to time; name a graph with `--graph`"));
     }
-    let result = program.run(&mut Silent, |_, _, _| ())?;
+    let result = program.run(&mut Silent::default(), |_, _, _| ())?;
     let load_ms = milliseconds(start.elapsed());
     if let Some((result, path)) = result.zip(job.output.as_ref()) {
         result.save(path)?;
     }
 
-    time(&mut program, WARM_UP)?;
-    let times = time(&mut program, MEASUREMENT)?;
+    time(&mut program, WARM_UP, Silent::default())?;
+    let times = time(&mut program, MEASUREMENT, Silent::default())?;
     let runs = times.len();
     let (median_ms, min_ms) = (milliseconds((times[(runs - 1) / 2] + times[runs / 2]) / 2), milliseconds(times[0]));
     match format {
@@ -43,15 +45,22 @@ pub fn bench(job: &Job, format: Format) -> Outcome {
             count(runs, "run")
         )),
     }
+    // In runs of its own, as the watching takes time too.
+    if profiles {
+        let mut profile = Profile::default();
+        let runs = time(&mut program, MEASUREMENT, Silent { watcher: Some(&mut profile) })?.len();
+        let analysis = program.sources.analysis().clone();
+        program.sources.reporter.profile(&analysis, &profile, runs);
+    }
     Ok(())
 }
 
 /// From the quickest run to the slowest.
-fn time(program: &mut Program, budget: Budget) -> Outcome<Vec<Duration>> {
+fn time(program: &mut Program, budget: Budget, mut console: Silent<'_>) -> Outcome<Vec<Duration>> {
     let (mut times, start) = (Vec::new(), Instant::now());
     while times.len() < budget.least || times.len() < budget.most && start.elapsed() < budget.time {
         let start = Instant::now();
-        program.run(&mut Silent, |_, _, _| ())?;
+        program.run(&mut console, |_, _, _| ())?;
         times.push(start.elapsed());
     }
     times.sort();

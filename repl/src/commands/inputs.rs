@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use cg_check::{EntryInputs, Port, Signature};
+use cg_check::{Analysis, Entry, EntryInputs, Port, Signature};
 use cg_eval::Value;
 use cg_kernels::Number;
-use cg_source::Name;
+use cg_source::{ItemId, Name};
 use cg_types::{Header, Shape, Storage, TensorInfo, Type};
 
-use crate::arguments::Job;
+use super::seeds;
+use crate::arguments::{Job, Seeds};
+use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
+use crate::terminal::remark;
 use crate::wording::listed;
 
 /// The name of an output that has none.
@@ -19,7 +22,7 @@ pub const RESULT: &str = "result";
 #[derive(Default)]
 pub struct Inputs<'a> {
     /// What the solver holds against the ports.
-    pub described: EntryInputs,
+    described: EntryInputs,
     /// For each port, its file and the name that it has there; that is empty where it is the whole file.
     origins: BTreeMap<Name, (&'a Path, String)>,
 }
@@ -55,6 +58,29 @@ impl<'a> Inputs<'a> {
         Ok(inputs)
     }
 
+    /// Makes up an input for each port that has none.
+    pub fn seed(&mut self, graph: &Signature, seeds: &Seeds) -> Outcome {
+        seeds::describe(graph, &seeds.dim, &mut self.described)
+    }
+
+    /// Checks a call of `graph` on these inputs, and gives its arguments.
+    pub fn enter(&self, analysis: &Analysis, graph: ItemId, reporter: &mut Reporter) -> Outcome<(Entry, Vec<Value>)> {
+        let entry = analysis.entry(graph, &self.described).map_err(|errors| {
+            errors.iter().for_each(|error| reporter.report(error));
+            Stop::Failed
+        })?;
+        let is_seeded = |port: &Name| !self.origins.contains_key(port);
+        let seeded: Vec<_> = entry.ports.iter().map(|(port, _)| port).filter(|port| is_seeded(port)).collect();
+        if !seeded.is_empty() {
+            remark(format!("using seeded inputs for {}", listed(seeded)));
+        }
+        let mut seed = 0;
+        let argument =
+            |(port, ty): &(Name, Type)| if is_seeded(port) { seeds::value(ty, &mut seed) } else { self.load(port, ty) };
+        let arguments = entry.ports.iter().map(argument).collect::<Outcome<_>>()?;
+        Ok((entry, arguments))
+    }
+
     fn assign(&mut self, port: &Port, path: &'a Path, name: &str, tensors: &BTreeMap<String, TensorInfo>) -> Outcome {
         self.origins.insert(port.name.clone(), (path, name.to_owned()));
         for (rest, info) in under(name, tensors) {
@@ -79,7 +105,7 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    pub fn load(&self, port: &Name, ty: &Type) -> Outcome<Value> {
+    fn load(&self, port: &Name, ty: &Type) -> Outcome<Value> {
         let (path, name) = &self.origins[port];
         cg_eval::load_named(path, name, ty).map_err(Stop::failure)
     }

@@ -1,4 +1,4 @@
-//! What `run` and `bench` run: a file's statements, or one of its graphs with its inputs.
+//! What `run`, `bench` and `validate` run: a file's statements, or one of its graphs with its inputs.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::sync::Arc;
 use cg_check::{Analysis, Entry, FileId, Interface, NameKind, Signature};
 use cg_eval::{Console, Machine, Scheduled, Value};
 use cg_formats::Contents;
+use cg_inspect::validate::Subject;
 use cg_source::ItemId;
 use cg_types::Type;
 
 use super::inputs::{Inputs, RESULT};
 use super::sources::Sources;
-use crate::arguments::{Format, Job};
+use crate::arguments::{Format, Job, Seeds};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::remark;
 use crate::wording::{listed, nearest};
@@ -19,7 +20,8 @@ use crate::wording::{listed, nearest};
 pub const DEFAULT_GRAPH: &str = "main";
 
 pub struct Program {
-    sources: Sources,
+    pub sources: Sources,
+    file: FileId,
     machine: Machine,
     work: Work,
 }
@@ -38,7 +40,8 @@ pub struct Output {
 }
 
 impl Program {
-    pub fn prepare(job: &Job, format: Format) -> Outcome<Program> {
+    /// With `seeds`, a port that has no input is given a seeded one.
+    pub fn prepare(job: &Job, seeds: Option<&Seeds>, format: Format) -> Outcome<Program> {
         if let Some(path) = job.output.as_ref().filter(|path| cg_formats::Format::of(path).is_none()) {
             return Err(Stop::misuse(format!("the output {} must end in .npy, .npz or .safetensors", path.display())));
         }
@@ -47,15 +50,28 @@ impl Program {
         sources.check(file)?;
         let analysis = sources.analysis();
         let statements = analysis.statements(file);
-        let work = if job.asks_for_graph() {
-            graph_work(&mut sources, file, job)?
+        let work = if job.asks_for_graph() || seeds.is_some_and(|seeds| !seeds.dim.is_empty()) {
+            graph_work(&mut sources, file, job, seeds)?
         } else {
-            if statements.is_empty() && analysis.graph(file, DEFAULT_GRAPH).is_some() {
+            if seeds.is_none() && statements.is_empty() && analysis.graph(file, DEFAULT_GRAPH).is_some() {
                 remark(format!("{} has no statements; `--graph main` runs that graph", job.file.display()));
             }
             Work::Statements(cg_eval::schedule(analysis, &statements))
         };
-        Ok(Program { sources, machine: Machine::new(job.kernels.into(), Arc::default()), work })
+        Ok(Program { sources, file, machine: Machine::new(job.kernels.into(), Arc::default()), work })
+    }
+
+    /// What there is to validate: `main`, where the statements only define things.
+    pub fn subject(&mut self, job: &Job, seeds: &Seeds) -> Outcome<Subject> {
+        let analysis = self.sources.analysis();
+        let defines = |scheduled: &Scheduled| matches!(analysis.interface(scheduled.statement), Interface::Statement(it) if !it.exports.is_empty());
+        if matches!(&self.work, Work::Statements(statements) if statements.iter().all(defines)) {
+            self.work = graph_work(&mut self.sources, self.file, job, Some(seeds))?;
+        }
+        Ok(match &self.work {
+            Work::Statements(statements) => Subject::Statements(statements.iter().map(|it| it.statement).collect()),
+            Work::Graph(entry, arguments) => Subject::Graph(entry.function.clone(), arguments.clone()),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -101,14 +117,11 @@ fn output_name(entry: &Entry) -> String {
     }
 }
 
-fn graph_work(sources: &mut Sources, file: FileId, job: &Job) -> Outcome<Work> {
+fn graph_work(sources: &mut Sources, file: FileId, job: &Job, seeds: Option<&Seeds>) -> Outcome<Work> {
     let (graph, signature) = find_graph(sources.analysis(), file, job.graph.as_deref().unwrap_or(DEFAULT_GRAPH))?;
-    let inputs = Inputs::gather(job, &signature)?;
-    let entry = sources.analysis().entry(graph, &inputs.described).map_err(|errors| {
-        errors.iter().for_each(|error| sources.reporter.report(error));
-        Stop::Failed
-    })?;
-    let arguments = entry.ports.iter().map(|(port, ty)| inputs.load(port, ty)).collect::<Outcome<_>>()?;
+    let mut inputs = Inputs::gather(job, &signature)?;
+    seeds.map_or(Ok(()), |seeds| inputs.seed(&signature, seeds))?;
+    let (entry, arguments) = inputs.enter(&sources.analysis().clone(), graph, &mut sources.reporter)?;
     Ok(Work::Graph(entry, arguments))
 }
 

@@ -1,13 +1,18 @@
 //! `cg run`.
 
+use cg_inspect::Trap;
+
 use super::program::Program;
 use crate::arguments::{Format, Job};
 use crate::console::Terminal;
 use crate::stop::Outcome;
 
-pub fn run(job: &Job) -> Outcome {
-    let mut program = Program::prepare(job, Format::Text)?;
+pub fn run(mut job: Job, traps_nan: bool) -> Outcome {
+    // A fused kernel could not say which of its operations is at fault.
+    job.kernels.no_opt |= traps_nan;
+    let mut program = Program::prepare(&job, None, Format::Text)?;
     let mut terminal = Terminal::new();
+    terminal.trap = traps_nan.then(Trap::default);
     let Some(result) = program.run(&mut terminal, Terminal::show)? else { return Ok(()) };
     match &job.output {
         Some(path) => result.save(path),

@@ -7,6 +7,7 @@ use cg_check::{Host, Interface, NameKind, Proposal, Session};
 use cg_disk::Disk;
 use cg_source::{Diagnostic, quoted};
 
+use super::inspect;
 use super::state::State;
 use crate::show::{self, highlight, prose};
 use crate::stop::{Outcome, Stop};
@@ -29,7 +30,7 @@ pub enum Argument {
 }
 
 #[rustfmt::skip]
-const COMMANDS: [Command; 11] = [
+const COMMANDS: &[Command] = &[
     Command { name: "type", argument: Argument::Expression, summary: "its type, with nothing run", run: type_of },
     Command { name: "info", argument: Argument::Name, summary: "its declaration and documentation", run: info },
     Command { name: "vars", argument: Argument::Nothing, summary: "all that is defined", run: vars },
@@ -38,6 +39,8 @@ const COMMANDS: [Command; 11] = [
     Command { name: "save", argument: Argument::File, summary: "write the session as a file that runs", run: save },
     Command { name: "draw", argument: Argument::Name, summary: "draw a graph to NAME.svg, or to a FILE given next", run: draw },
     Command { name: "time", argument: Argument::Expression, summary: "run it, and say how long that took", run: time },
+    Command { name: "profile", argument: Argument::Expression, summary: "run it, and give the time of each line", run: inspect::profile },
+    Command { name: "validate", argument: Argument::Expression, summary: "score it, or a graph, as `cg validate` does", run: inspect::validate },
     Command { name: "reset", argument: Argument::Nothing, summary: "forget everything", run: reset },
     Command { name: "help", argument: Argument::Nothing, summary: "this text", run: help },
     Command { name: "quit", argument: Argument::Nothing, summary: "leave, as Ctrl-D does", run: quit },
@@ -228,8 +231,8 @@ fn help(_: &mut State, _: &str) -> Outcome {
         stream(format!("    {}", highlight(example, screen)));
     }
     stream("");
-    for command in &COMMANDS {
-        stream(format!("{}{}", screen.paint(terminal::KEYWORD, format!("{:20}", command.usage())), command.summary));
+    for command in COMMANDS {
+        stream(format!("{}{}", screen.paint(terminal::KEYWORD, format!("{:22}", command.usage())), command.summary));
     }
     stream(
         "\nTab completes names, slots, commands and paths.\nCtrl-C stops an evaluation, and Ctrl-R searches the history.",

@@ -116,9 +116,14 @@ impl State {
         (!has_errors).then_some(text)
     }
 
+    /// Puts `text` on trial, until it is accepted or withdrawn.
+    pub(super) fn propose(&mut self, text: &str) -> Proposal {
+        self.session.propose(source(text, self.line))
+    }
+
     /// Checks `text` as if it were entered, and leaves no trace of it.
     pub fn try_out<T>(&mut self, text: &str, ask: impl FnOnce(&Session, &Proposal) -> T) -> T {
-        let proposal = self.session.propose(source(text, self.line));
+        let proposal = self.propose(text);
         let answer = ask(&self.session, &proposal);
         self.session.withdraw();
         answer

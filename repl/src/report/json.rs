@@ -29,6 +29,35 @@ pub enum Row<'a> {
         min_ms: f64,
         load_ms: f64,
     },
+    Profile {
+        file: &'a str,
+        line: usize,
+        ms: f64,
+        share: f64,
+        gflops: f64,
+    },
+    Validation {
+        #[serde(flatten)]
+        scores: Scores,
+        findings: Vec<Finding<'a>>,
+        paths: &'a [String],
+    },
+}
+
+#[derive(Serialize, Clone, Copy)]
+pub struct Scores {
+    pub compatibility: f64,
+    pub portability: f64,
+    pub stability: f64,
+    pub performance_consistency: f64,
+}
+
+#[derive(Serialize)]
+pub struct Finding<'a> {
+    #[serde(flatten)]
+    at: Extent,
+    code: &'static str,
+    message: &'a str,
 }
 
 #[derive(Serialize)]
@@ -62,6 +91,23 @@ impl<'a> Row<'a> {
 
     pub fn say(&self) {
         crate::terminal::say(serde_json::to_string(self).expect("a row has only text and numbers in it"));
+    }
+}
+
+impl Scores {
+    pub fn named(self) -> [(&'static str, f64); 4] {
+        [
+            ("compatibility", self.compatibility),
+            ("portability", self.portability),
+            ("stability", self.stability),
+            ("performance_consistency", self.performance_consistency),
+        ]
+    }
+}
+
+impl<'a> Finding<'a> {
+    pub(super) fn of(diagnostic: &'a Diagnostic<Location>, files: &mut Files) -> Finding<'a> {
+        Finding { at: Extent::of(&diagnostic.at, files), code: diagnostic.code.name(), message: &diagnostic.message }
     }
 }
 

@@ -33,7 +33,7 @@ fn each_example_gives_its_code_and_each_mend_is_clean() {
         let outcome = |example| {
             let sandbox = Sandbox::with(&[("main.cg", example)]);
             files.iter().for_each(|text| sandbox.write(text.split_whitespace().nth(1).unwrap(), text));
-            codes_given(&sandbox, code)
+            codes_given(&sandbox, code, page)
         };
         let mut faults = Vec::new();
         if let (found, report) = outcome(failing)
@@ -50,15 +50,19 @@ fn each_example_gives_its_code_and_each_mend_is_clean() {
     });
 }
 
-/// The codes from checking or else from running, with no hint but `wanted`; and what running reported.
-fn codes_given(sandbox: &Sandbox, wanted: &str) -> (Vec<String>, String) {
+/// The codes from checking or else from running, with no hint but `wanted`; and what running reported. A page may name
+/// another command to run.
+fn codes_given(sandbox: &Sandbox, wanted: &str, page: &str) -> (Vec<String>, String) {
     let rows = sandbox.cg(&["check", "--format", "json", "main.cg"]).rows("diagnostic");
     let rows = rows.iter().filter(|row| row["severity"] != "hint" || row["code"] == wanted);
     let mut codes: Vec<_> = rows.map(|row| row["code"].as_str().unwrap().to_owned()).collect();
-    let report = sandbox.cg(&["run", "main.cg"]).stderr;
+    let command = page.trim_start().strip_prefix("From `cg ").and_then(|rest| rest.split('`').next()).unwrap_or("run");
+    let report = sandbox.cg(&command.split(' ').chain(["main.cg"]).collect::<Vec<_>>()).stderr;
     if codes.is_empty() {
-        codes
-            .extend(report.lines().filter_map(|line| Some(line.strip_prefix("error[")?.split_once(']')?.0.to_owned())));
+        let headings = report.lines().filter_map(|line| line.strip_prefix("error[").or(line.strip_prefix("warning[")));
+        codes.extend(headings.filter_map(|rest| Some(rest.split_once(']')?.0.to_owned())));
+        // One cause may lower several scores.
+        codes.retain(|code| code == wanted || !command.starts_with("validate"));
     }
     (codes, report)
 }

@@ -14,3 +14,4 @@ mod prelude;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod validate;

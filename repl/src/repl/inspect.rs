@@ -1,0 +1,79 @@
+//! `:validate` and `:profile`, which run an entry and keep nothing of it.
+
+use cg_check::Analysis;
+use cg_eval::{Machine, Options};
+use cg_inspect::Profile;
+use cg_inspect::validate::{Settings, Subject};
+use cg_source::ItemId;
+use clap::Parser;
+
+use super::state::State;
+use crate::arguments::Validating;
+use crate::commands::{Inputs, find_graph, validate_subject};
+use crate::console::Silent;
+use crate::report::Reporter;
+use crate::stop::{Outcome, Stop};
+use crate::terminal::remark;
+
+/// The options after the expression or the graph.
+#[derive(Parser)]
+#[command(name = ":validate EXPRESSION", no_binary_name = true)]
+struct Flags {
+    #[command(flatten)]
+    validating: Validating,
+}
+
+pub fn validate(state: &mut State, argument: &str) -> Outcome {
+    let is_flag = |&(at, _): &(usize, &str)| argument[at + 3..].starts_with(char::is_alphabetic);
+    let (subject, flags) =
+        argument.split_at(argument.match_indices(" --").find(is_flag).map_or(argument.len(), |it| it.0));
+    let Flags { validating } = Flags::try_parse_from(flags.split_whitespace()).map_err(|error| {
+        remark(error.to_string().trim_end());
+        Stop::Misused
+    })?;
+    let settings = Settings {
+        options: Options::default(),
+        precision: validating.precision.map(Into::into),
+        given: state.machine.globals().map(|(global, value)| (global, value.clone())).collect(),
+        interrupt: state.interrupt.clone(),
+    };
+    let (analysis, file, name) = (state.session.analysis(), state.session.file(), subject.trim());
+    if analysis.graph(file, name).is_some() {
+        let (graph, signature) = find_graph(analysis, file, name)?;
+        let mut inputs = Inputs::default();
+        inputs.seed(&signature, &validating.seeds)?;
+        let (entry, arguments) = inputs.enter(analysis, graph, &mut state.reporter)?;
+        let subject = Subject::Graph(entry.function, arguments);
+        return validate_subject(analysis, &subject, &settings, &validating, &mut state.reporter);
+    }
+    on_trial(state, subject, |analysis, statements, _, reporter| {
+        validate_subject(analysis, &Subject::Statements(statements.to_vec()), &settings, &validating, reporter)
+    })
+}
+
+pub fn profile(state: &mut State, expression: &str) -> Outcome {
+    on_trial(state, expression, |analysis, statements, machine, reporter| {
+        let mut profile = Profile::default();
+        for &statement in statements {
+            let ran = machine.run_statement(analysis, statement, &mut Silent { watcher: Some(&mut profile) });
+            ran.map_err(|error| reporter.fail(&analysis.locate_diagnostic(error)))?;
+        }
+        reporter.profile(analysis, &profile, 1);
+        Ok(())
+    })
+}
+
+fn on_trial(
+    state: &mut State,
+    text: &str,
+    work: impl FnOnce(&Analysis, &[ItemId], &mut Machine, &mut Reporter) -> Outcome,
+) -> Outcome {
+    let proposal = state.propose(text);
+    let outcome = state.reporter.report_all(&proposal.diagnostics).and_then(|()| match &proposal.statements[..] {
+        [] => Err(Stop::failure("that is not an expression, so there is nothing to run")),
+        statements => work(state.session.analysis(), statements, &mut state.machine, &mut state.reporter),
+    });
+    state.machine.retain_globals(|global| !proposal.statements.contains(&global.statement));
+    state.session.withdraw();
+    outcome
+}
