@@ -16,8 +16,10 @@ pub use agreement::Share;
 use cg_check::Analysis;
 use cg_eval::{Options, Value};
 use cg_ir::{Function, Global};
+use cg_kernels::Tensor;
 use cg_source::{Diagnostic, ItemId};
 use cg_types::DType;
+use portability::Baseline;
 use trial::{Path, Trials};
 
 /// How many runs are timed: the most, unless that takes longer than [`TIMING`].
@@ -62,9 +64,11 @@ pub struct Validation {
 pub fn validate(analysis: &Analysis, subject: &Subject, settings: &Settings) -> Ran<Validation> {
     let (trials, written) = Trials::start(analysis, subject, settings)?;
     let mut findings = Vec::new();
-    let (stability, undefined) = stability::measure(&trials, &written, &mut findings)?;
+    let (stability, truth) = stability::measure(&trials, &written, &mut findings)?;
+    let undefined = truth.iter().flat_map(Tensor::numbers).filter(|&number| agreement::size(number).is_nan()).count();
     let paths = portability::other_paths(settings.options);
-    let portability = portability::measure(&trials, &written, &paths, &mut findings)?;
+    let portability =
+        portability::measure(&trials, Baseline { written: &written, truth: &truth }, &paths, &mut findings)?;
     let paths = [trials.as_written()].iter().chain(&paths).map(Path::to_string).collect();
     let times = time(&trials, settings.options)?;
     let timings = [10, 90].map(|percent| times[((times.len() - 1) * percent + 50) / 100]);

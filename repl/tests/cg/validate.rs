@@ -41,7 +41,7 @@ fn instability_is_blamed_on_the_operation_that_starts_it() {
     let cases = [
         ("graph main() {\n let x: f16[2] = [795, -795]\n x / sqrt(mean(x * x))\n}", "x * x", 0.0),
         ("graph main() {\n let x = [1e-25, 2e-25]\n let power = x * x\n x / sqrt(sum(power))\n}", "x * x", 0.0),
-        ("let x = [1e-6, 1.0]\nlet e = exp(x)\n(e - 1) / x", "e - 1", 0.5),
+        ("let x = [1e-6, 1.0]\nlet e = exp(x)\nlet rise = e - 1\nrise / x", "e - 1", 0.5),
         ("graph square<T: float>(x: T[N]) { x * x }\nsqrt(square([300, 3] as f16[2]))", "x * x", 0.5),
         // The mask overflows first, but does no harm.
         (

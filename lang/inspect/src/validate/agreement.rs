@@ -15,6 +15,10 @@ pub struct Share {
 }
 
 impl Share {
+    pub(super) fn of(verdicts: &[bool]) -> Share {
+        Share { good: verdicts.iter().filter(|&&is_good| is_good).count(), total: verdicts.len() }
+    }
+
     pub fn is_whole(self) -> bool {
         self.good == self.total
     }
@@ -30,6 +34,8 @@ impl Share {
 pub(super) struct Gauge {
     /// The type that `f32` is standing in for.
     pub precision: Option<DType>,
+    /// Whether 0 differs from a number however tiny. That is no fault in an output, but may be the cause of one.
+    pub minds_underflow: bool,
 }
 
 impl Gauge {
@@ -37,49 +43,41 @@ impl Gauge {
         self.precision.filter(|_| tensor.dtype() == DType::F32).unwrap_or(tensor.dtype())
     }
 
-    /// The error of each element of `actual`, in tolerances. Tensors of different shapes agree nowhere.
+    /// The error of each element of `actual`, in tolerances, up to that at which no digit is right. Tensors of different
+    /// shapes agree nowhere.
     pub fn errors<'a>(self, actual: &'a Tensor, expected: &'a Tensor) -> impl Iterator<Item = f64> + 'a {
         let (tolerance, typical) = (tolerance(self.dtype(actual)), typical_size(expected));
         let mut expected = (actual.shape() == expected.shape()).then(|| expected.numbers());
         actual.numbers().map(move |actual| match expected.as_mut().and_then(Iterator::next) {
-            Some(expected) => error(actual, expected, tolerance, typical),
-            None => f64::INFINITY,
+            Some(expected) if self.is_residue(size(actual), size(expected), tolerance) => 0.0,
+            Some(expected) => relative_error(actual, expected, typical).min(1.0) / tolerance,
+            None => 1.0 / tolerance,
         })
     }
-}
 
-/// For each element of a run's outputs, whether every other run so far has agreed with it.
-pub(super) struct Tally(Vec<Vec<bool>>);
-
-impl Tally {
-    pub fn new(outputs: &[Tensor]) -> Tally {
-        Tally(outputs.iter().map(|output| vec![true; output.len()]).collect())
+    /// What should cancel to nothing leaves each run its own rounding, and the wider run far less of it.
+    fn is_residue(self, actual: f64, expected: f64, tolerance: f64) -> bool {
+        let is_tiny = actual == 0.0 && !self.minds_underflow && expected < 1e-14;
+        is_tiny || actual <= tolerance && expected < 1e-6 * actual
     }
 
-    /// Whether these two runs agree everywhere. An output that `expected` lacks agrees nowhere.
-    pub fn hold(&mut self, gauge: Gauge, actual: &[Tensor], expected: &[Tensor]) -> bool {
-        let mut is_same = true;
-        for (position, (agreed, actual)) in self.0.iter_mut().zip(actual).enumerate() {
-            let mut errors = expected.get(position).map(|expected| gauge.errors(actual, expected));
-            for agreed in agreed {
-                let agrees = errors.as_mut().and_then(Iterator::next).is_some_and(|error| error <= 1.0);
-                (*agreed, is_same) = (*agreed && agrees, is_same && agrees);
+    /// For each element of all the tensors of `outputs`, whether `actual` agrees with `expected` there.
+    pub fn agreements(self, outputs: &[Tensor], actual: &[Tensor], expected: &[Tensor]) -> Vec<bool> {
+        let mut agreements = Vec::new();
+        for (position, output) in outputs.iter().enumerate() {
+            let pair = actual.get(position).filter(|it| it.shape() == output.shape()).zip(expected.get(position));
+            match pair {
+                Some((actual, expected)) => agreements.extend(self.errors(actual, expected).map(|error| error <= 1.0)),
+                None => agreements.extend(std::iter::repeat_n(false, output.len())),
             }
         }
-        is_same
+        agreements
     }
 
-    pub fn share(&self) -> Share {
-        let elements = || self.0.iter().flatten();
-        Share { good: elements().filter(|&&agreed| agreed).count(), total: elements().count() }
+    /// The share of `actual`'s elements that agree with `expected`.
+    pub fn share(self, actual: &[Tensor], expected: &[Tensor]) -> Share {
+        Share::of(&self.agreements(actual, actual, expected))
     }
-}
-
-/// The share of `actual`'s elements that agree with `expected`.
-pub(super) fn share(gauge: Gauge, actual: &[Tensor], expected: &[Tensor]) -> Share {
-    let mut tally = Tally::new(actual);
-    tally.hold(gauge, actual, expected);
-    tally.share()
 }
 
 fn tolerance(dtype: DType) -> f64 {
@@ -103,17 +101,13 @@ fn typical_size(tensor: &Tensor) -> f64 {
     sizes.get(sizes.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
 }
 
-fn error(actual: Number, expected: Number, tolerance: f64, typical: f64) -> f64 {
+fn relative_error(actual: Number, expected: Number, typical: f64) -> f64 {
     let distance = match (actual, expected) {
         _ if actual == expected || size(actual).is_nan() && size(expected).is_nan() => return 0.0,
+        _ if !is_finite(actual) || !is_finite(expected) => return 1.0,
         (Number::Float(a), Number::Float(b)) => (a - b).abs(),
         (Number::Complex(a, b), Number::Complex(c, d)) => (a - c).hypot(b - d),
-        _ => return f64::INFINITY,
+        _ => return 1.0,
     };
-    if !is_finite(actual) || !is_finite(expected) {
-        return f64::INFINITY;
-    }
-    // What should cancel to nothing leaves each run its own rounding, and the wider run far less of it.
-    let is_residue = size(actual) <= tolerance && size(expected) < 1e-6 * size(actual);
-    if is_residue { 0.0 } else { distance / (tolerance * (size(expected) + typical)) }
+    distance / (size(expected) + typical)
 }

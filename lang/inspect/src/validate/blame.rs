@@ -21,7 +21,7 @@ use super::trial::{Path, Trials};
 use crate::{at_index, index_of, subject};
 
 /// An operation that makes its operands' error this many times worse is a fault of its own.
-const AMPLIFICATION: f64 = 100.0;
+const AMPLIFICATION: f64 = 10.0;
 const STACK_BYTES: usize = 64 << 20;
 
 /// An operation whose result differs, though its operands did not, or did by far less.
@@ -70,6 +70,7 @@ pub(super) fn first_fault(trials: &Trials<'_>, actual: &Path, expected: &Path) -
         };
         other.run(expected, Some(&mut send)).map(drop)
     };
+    let gauge = Gauge { minds_underflow: true, ..actual.gauge() };
     thread::scope(|scope| {
         let Ok(leader) = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, lead) else {
             return Ok(None);
@@ -80,9 +81,7 @@ pub(super) fn first_fault(trials: &Trials<'_>, actual: &Path, expected: &Path) -
             lineage.note_operands(call, inputs);
             if call.is_result {
                 match results.recv() {
-                    Ok((place, expected)) if place == call.place => {
-                        lineage.note(actual.gauge(), call, output, &expected)
-                    }
+                    Ok((place, expected)) if place == call.place => lineage.note(gauge, call, output, &expected),
                     // They have taken different branches.
                     _ => receiver = None,
                 }
@@ -129,6 +128,7 @@ impl Lineage {
         // A `bool` or an integer is as wrong as can be, however little its operands were.
         let is_exact = actual.dtype().int_range().is_some();
         let taint = match self.incoming.filter(|taint| is_exact || error <= taint.error * AMPLIFICATION) {
+            Some(taint) if is_exact => taint,
             Some(taint) => Taint { error: taint.error.max(error), ..taint },
             None => {
                 let (index, agreeing) = (index_of(worst, actual.shape()), Share { good, total: actual.len() });

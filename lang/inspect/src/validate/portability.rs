@@ -5,10 +5,26 @@ use cg_kernels::Tensor;
 use cg_source::{Code, Diagnostic, Place};
 
 use super::Ran;
-use super::agreement::{self, Gauge, Share, Tally};
+use super::agreement::{Gauge, Share};
 use super::blame::first_fault;
 use super::rewrite::Change;
 use super::trial::{Path, Trials};
+
+#[derive(Clone, Copy)]
+pub(super) struct Baseline<'a> {
+    pub written: &'a [Tensor],
+    /// The outputs in `f64`.
+    pub truth: &'a [Tensor],
+}
+
+impl Baseline<'_> {
+    /// Two results also agree if both are right, as are different roundings of what should be zero.
+    fn agreements(self, other: &[Tensor]) -> Vec<bool> {
+        let hold = |actual, expected| Gauge::default().agreements(self.written, actual, expected);
+        let right = hold(self.written, self.truth).into_iter().zip(hold(other, self.truth));
+        hold(self.written, other).into_iter().zip(right).map(|(same, right)| same || right == (true, true)).collect()
+    }
+}
 
 /// All but the one that runs it as written, with these threads.
 pub(super) fn other_paths(best: Options) -> Vec<Path> {
@@ -30,28 +46,35 @@ pub(super) fn other_paths(best: Options) -> Vec<Path> {
 
 pub(super) fn measure(
     trials: &Trials<'_>,
-    written: &[Tensor],
+    baseline: Baseline<'_>,
     paths: &[Path],
     findings: &mut Vec<Diagnostic>,
 ) -> Ran<Share> {
-    let mut tally = Tally::new(written);
+    let mut everywhere = vec![true; baseline.written.iter().map(Tensor::len).sum()];
     for path in paths {
         let ran = trials.run(path, None)?;
-        if tally.hold(Gauge::default(), written, ran.as_deref().unwrap_or_default()) && ran.is_ok() {
+        let here = baseline.agreements(ran.as_deref().unwrap_or_default());
+        everywhere.iter_mut().zip(&here).for_each(|(so_far, here)| *so_far &= here);
+        if ran.is_ok() && !here.contains(&false) {
             continue;
         }
-        let finding = explain(trials, written, path, ran.err())?;
+        let finding = explain(trials, baseline, path, ran.err())?;
         if !findings.iter().any(|known| (known.code, known.at) == (finding.code, finding.at)) {
             findings.push(finding);
         }
     }
-    Ok(tally.share())
+    Ok(Share::of(&everywhere))
 }
 
-fn explain(trials: &Trials<'_>, written: &[Tensor], path: &Path, error: Option<Box<Diagnostic>>) -> Ran<Diagnostic> {
+fn explain(
+    trials: &Trials<'_>,
+    baseline: Baseline<'_>,
+    path: &Path,
+    error: Option<Box<Diagnostic>>,
+) -> Ran<Diagnostic> {
     let finding = |place, message| Diagnostic::new(Code::NotPortable, place, message);
     if path.options.optimise {
-        let place = first_changed(trials, written, path)?;
+        let place = first_changed(trials, baseline, path)?;
         let message = format!("optimising this changes the outputs, with {path}");
         return Ok(
             finding(place, message).help("the result hangs on how this is rounded; `@nofold` keeps it as written")
@@ -70,12 +93,12 @@ fn explain(trials: &Trials<'_>, written: &[Tensor], path: &Path, error: Option<B
 
 /// An optimised run has no results to hold against those as written. So this finds, by halving, the first operation that
 /// the optimiser cannot be left free to change.
-fn first_changed(trials: &Trials<'_>, written: &[Tensor], path: &Path) -> Ran<Place> {
+fn first_changed(trials: &Trials<'_>, baseline: Baseline<'_>, path: &Path) -> Ran<Place> {
     let (mut harmless, mut harmful) = (0, trials.places.len());
     while harmful - harmless > 1 {
         let free = harmless.midpoint(harmful);
         let pinned = Path { change: Change::Pin(trials.places[free..].iter().copied().collect()), ..path.clone() };
-        let agrees = |outputs: Vec<Tensor>| agreement::share(Gauge::default(), written, &outputs).is_whole();
+        let agrees = |outputs: Vec<Tensor>| !baseline.agreements(&outputs).contains(&false);
         *if trials.run(&pinned, None)?.is_ok_and(agrees) { &mut harmless } else { &mut harmful } = free;
     }
     Ok(trials.places.get(harmless).copied().unwrap_or_else(|| trials.last_place()))

@@ -7,7 +7,7 @@ use cg_render::report::Files;
 use cg_source::{Code, Diagnostic, Place};
 
 use super::Ran;
-use super::agreement::{self, Share, size};
+use super::agreement::{Share, size};
 use super::blame::{Fault, first_fault};
 use super::narrow::Narrowing;
 use super::rewrite::Change;
@@ -17,8 +17,12 @@ use crate::is_finite;
 /// The search for the lines that must stay wide runs the graph at most this often.
 const MOST_TRIES: usize = 400;
 
-/// The score, and how many outputs are NaN even in the shadow run.
-pub(super) fn measure(trials: &Trials<'_>, written: &[Tensor], findings: &mut Vec<Diagnostic>) -> Ran<(Share, usize)> {
+/// The score, and the outputs of the shadow run.
+pub(super) fn measure(
+    trials: &Trials<'_>,
+    written: &[Tensor],
+    findings: &mut Vec<Diagnostic>,
+) -> Ran<(Share, Vec<Tensor>)> {
     let nothing = Share { good: 0, total: written.iter().map(Tensor::len).sum() };
     let shadow = Path { change: Change::Widen, ..trials.as_written() };
     let truth = match trials.run(&shadow, None)? {
@@ -29,16 +33,15 @@ pub(super) fn measure(trials: &Trials<'_>, written: &[Tensor], findings: &mut Ve
                 error.at,
                 format!("in `f64`, this fails: {}", error.message),
             ));
-            return Ok((nothing, 0));
+            return Ok((nothing, Vec::new()));
         }
     };
-    let undefined = truth.iter().flat_map(Tensor::numbers).filter(|&number| size(number).is_nan()).count();
 
     let path = narrowed(trials, &trials.places);
     let ran = if path.narrowing.is_some() { trials.run(&path, None)? } else { Ok(written.to_vec()) };
-    let share = ran.as_ref().map_or(nothing, |outputs| agreement::share(path.gauge(), outputs, &truth));
+    let share = ran.as_ref().map_or(nothing, |outputs| path.gauge().share(outputs, &truth));
     if ran.is_ok() && share.is_whole() {
-        return Ok((share, undefined));
+        return Ok((share, truth));
     }
     findings.extend(first_fault(trials, &path, &shadow)?.map(|fault| finding(&fault)));
     if let Err(error) = ran {
@@ -47,11 +50,11 @@ pub(super) fn measure(trials: &Trials<'_>, written: &[Tensor], findings: &mut Ve
         findings.push(Diagnostic::new(Code::Unstable, trials.last_place(), "the result differs from that in `f64`"));
     }
     if let Some(narrowing) = &path.narrowing {
-        let good = agreement::share(path.gauge(), written, &truth).good;
+        let good = path.gauge().share(written, &truth).good;
         let search = Search { trials, truth: &truth, good, narrow: Vec::new(), tries: 0 };
         findings.extend(search.wide_lines(narrowing)?);
     }
-    Ok((share, undefined))
+    Ok((share, truth))
 }
 
 fn narrowed(trials: &Trials<'_>, places: &[Place]) -> Path {
@@ -128,8 +131,7 @@ impl Search<'_> {
         self.tries += 1;
         let path = narrowed(self.trials, &[&self.narrow, places].concat());
         let ran = self.trials.run(&path, None)?;
-        let is_harmless =
-            ran.is_ok_and(|outputs| agreement::share(path.gauge(), &outputs, self.truth).good >= self.good);
+        let is_harmless = ran.is_ok_and(|outputs| path.gauge().share(&outputs, self.truth).good >= self.good);
         self.narrow.extend(places.iter().filter(|_| is_harmless));
         Ok(is_harmless)
     }

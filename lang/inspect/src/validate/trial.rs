@@ -49,7 +49,7 @@ impl Path {
     }
 
     pub fn gauge(&self) -> Gauge {
-        Gauge { precision: self.narrowing.as_ref().map(|narrowing| narrowing.precision) }
+        Gauge { precision: self.narrowing.as_ref().map(|narrowing| narrowing.precision), minds_underflow: false }
     }
 }
 
