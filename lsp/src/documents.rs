@@ -2,9 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cg_check::{Analysis, FileId, Workspace};
 use cg_disk::Disk;
+use cg_source::Source;
 use tower_lsp::lsp_types::{TextDocumentContentChangeEvent, TextDocumentItem, Url, VersionedTextDocumentIdentifier};
 
 use crate::lines::Lines;
@@ -29,6 +31,7 @@ pub struct Document {
     pub is_library_copy: bool,
     path: PathBuf,
     text: String,
+    pub lines: Lines,
 }
 
 impl Documents {
@@ -36,7 +39,7 @@ impl Documents {
         Documents {
             root: std::env::current_dir().unwrap_or_default(),
             folders: Vec::new(),
-            workspace: Workspace::new(Disk),
+            workspace: Workspace::for_checking(Disk),
             project: Vec::new(),
             open: Vec::new(),
         }
@@ -59,18 +62,26 @@ impl Documents {
         self.open.iter().rev()
     }
 
+    /// The open document whose text is `source`. Of two links to one file, that is the later to change.
+    pub fn showing(&self, source: &Arc<Source>) -> Option<&Document> {
+        let shows = |file| Arc::ptr_eq(self.analysis().source(file), source);
+        self.latest_first().find(|document| document.file.is_some_and(shows))
+    }
+
     pub fn open(&mut self, TextDocumentItem { uri, version, text, .. }: TextDocumentItem) {
         self.take(&uri);
         let path = self.path(&uri);
-        self.put(Document { is_library_copy: library::is_copy(&path), path, uri, version, file: None, text });
+        let lines = Lines::new(&text);
+        self.put(Document { is_library_copy: library::is_copy(&path), path, uri, version, file: None, text, lines });
         self.read_disk_again();
     }
 
     pub fn edit(&mut self, id: VersionedTextDocumentIdentifier, changes: Vec<TextDocumentContentChangeEvent>) {
         let Some(mut document) = self.take(&id.uri) else { return };
         for change in changes {
-            let replaced = change.range.map_or(0..document.text.len(), |range| Lines::new(&document.text).bytes(range));
-            document.text.replace_range(replaced, &change.text);
+            let replaced = change.range.map_or(0..document.text.len(), |range| document.lines.bytes(range));
+            document.text.replace_range(replaced.clone(), &change.text);
+            document.lines.edit(replaced, &document.text);
         }
         self.put(Document { version: id.version, ..document });
     }
@@ -102,7 +113,7 @@ impl Documents {
 
     /// Replaces a workspace that a panic may have left half edited.
     pub fn start_afresh(&mut self) {
-        self.workspace = Workspace::new(Disk);
+        self.workspace = Workspace::for_checking(Disk);
         self.project.clear();
         for document in &mut self.open {
             let set_text = || self.workspace.set_text(&document.path, document.text.clone());

@@ -25,6 +25,9 @@ impl<'a> Locator<'a> {
     }
 
     pub fn range(&mut self, at: &Location) -> lsp::Range {
+        if let Some(document) = self.documents.showing(&at.source) {
+            return document.lines.range(&at.range);
+        }
         self.lines.entry(at.source.path.clone()).or_insert_with(|| Lines::new(&at.source.text)).range(&at.range)
     }
 
@@ -37,8 +40,7 @@ impl<'a> Locator<'a> {
     }
 
     fn uri(&self, source: &Arc<Source>) -> io::Result<Url> {
-        let shows = |file| Arc::ptr_eq(self.documents.analysis().source(file), source);
-        if let Some(document) = self.documents.latest_first().find(|document| document.file.is_some_and(shows)) {
+        if let Some(document) = self.documents.showing(source) {
             return Ok(document.uri.clone());
         }
         // Only the library's paths are relative.

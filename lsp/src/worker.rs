@@ -100,10 +100,9 @@ impl Work {
             let mut diagnostics = Vec::new();
             // The prelude's text is valid only in the prelude.
             let items = if document.is_library_copy { &[] } else { self.documents.analysis().items(file) };
-            for &item in items {
-                give_way()?;
-                diagnostics.extend(translator.item(item));
-            }
+            self.documents.analysis().with_help_on(items, || {
+                items.iter().try_for_each(|&item| give_way().map(|()| diagnostics.extend(translator.item(item))))
+            })?;
             self.publisher.publish(document, diagnostics);
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Questions about a workspace.
 
 mod lookup;
+mod parallel;
 mod requirements;
 mod visible;
 
@@ -10,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cg_ir::{Function, Program};
-use cg_source::{Diagnostic, ItemId, Location, Name, Place, Source, Span};
+use cg_source::{Diagnostic, ItemId, Location, Name, Place, Source};
 use cg_syntax::RawItem;
 use cg_syntax::ast::{self, ItemKind};
 use cg_types::Type;
@@ -30,7 +31,7 @@ pub struct Analysis {
     pub(crate) db: Database,
     pub(crate) files: Arc<Vec<File>>,
     /// By [`ItemId`].
-    pub(crate) layouts: Arc<Vec<Arc<Layout>>>,
+    pub(crate) layouts: Arc<Vec<Layout>>,
     /// For each REPL statement that has run, its function and those that it calls, as they were then.
     pub(crate) as_run: Arc<FxHashMap<ItemId, FxHashMap<ItemId, Arc<Function>>>>,
 }
@@ -42,6 +43,7 @@ pub(crate) struct File {
 }
 
 /// Where an item's tokens are, and its doc comment. No query reads it, so no query reruns when it changes.
+#[derive(Clone)]
 pub(crate) struct Layout {
     pub file: FileId,
     pub source: Arc<Source>,
@@ -86,7 +88,7 @@ impl Analysis {
 
     /// Whether it is the prelude, or ONNX's operators.
     pub fn is_built_in(&self, file: FileId) -> bool {
-        [self.db.prelude(), self.db.operators()].contains(&self.module(file))
+        self.db.is_built_in(self.module(file))
     }
 
     pub fn source(&self, file: FileId) -> &Arc<Source> {
@@ -160,7 +162,8 @@ impl Analysis {
 
     /// Hints included, in order of position.
     pub fn diagnostics(&self, file: FileId) -> Vec<Diagnostic<Location>> {
-        self.items(file).iter().flat_map(|&item| self.item_diagnostics(item)).collect()
+        let items = self.items(file);
+        self.with_help_on(items, || items.iter().flat_map(|&item| self.item_diagnostics(item)).collect())
     }
 
     pub fn item_diagnostics(&self, item: ItemId) -> Vec<Diagnostic<Location>> {
@@ -170,8 +173,11 @@ impl Analysis {
         }
         let syntax =
             db::parsed(&self.db, input).diagnostics.iter().map(|it| it.clone().map(|span| Place { item, span }));
-        let mut all: Vec<Diagnostic> = syntax.chain(db::checked(&self.db, input).diagnostics.iter().cloned()).collect();
-        all.extend(crate::instances::binding_fault(&self.db, input).clone());
+        let checked = db::checked(&self.db, input);
+        let mut all: Vec<Diagnostic> = syntax.chain(checked.diagnostics.iter().cloned()).collect();
+        if checked.gradients.binds_slots || self.kind(item) == Kind::Impl {
+            all.extend(crate::instances::binding_fault(&self.db, input).clone());
+        }
         all.extend(crate::reach::diagnostics(&self.db, input).cloned());
         all.sort_by_key(|diagnostic| diagnostic.at.span.start);
         all.into_iter().map(|diagnostic| self.locate_diagnostic(diagnostic)).collect()
@@ -221,7 +227,7 @@ impl Analysis {
 
     /// All of an item, without its doc comment.
     pub fn whole(&self, item: ItemId) -> Place {
-        Place { item, span: Span { start: 0, end: self.layout(item).raw.tokens.len() as u32 } }
+        Place { item, span: self.layout(item).raw.whole() }
     }
 
     /// The last token that starts at or before a byte of the file's text (in a session, of the latest entry).
@@ -230,13 +236,11 @@ impl Analysis {
         let source = &self.layout(*items.last()?).source;
         let starts_by = |item: &ItemId| {
             let layout = self.layout(*item);
-            !Arc::ptr_eq(&layout.source, source)
-                || layout.raw.ranges.first().is_none_or(|it| it.start as usize <= offset)
+            !Arc::ptr_eq(&layout.source, source) || layout.raw.start <= offset
         };
         let item = *items[..items.partition_point(starts_by)].last()?;
         let layout = self.layout(item);
-        let end = layout.raw.ranges.partition_point(|range| range.start as usize <= offset) as u32;
-        let span = Span { start: end.checked_sub(1)?, end };
+        let span = layout.raw.token_at(offset)?;
         Arc::ptr_eq(&layout.source, source).then_some(Place { item, span })
     }
 }

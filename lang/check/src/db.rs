@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cg_ir::Function;
 use cg_source::{ItemId, Name};
-use cg_syntax::{Parsed, Token};
+use cg_syntax::Parsed;
 use cg_types::Header;
 
-use crate::infer::{check_header, check_item};
+use crate::infer::{Goal, check_header, check_item};
 use crate::instances::Instances;
 use crate::interface::{Checked, Interface, Need, Note};
 use crate::names::{Kind, kind};
+use crate::syntax::Syntax;
 
 #[salsa::db]
 pub(crate) trait Db: salsa::Database {
@@ -20,6 +22,11 @@ pub(crate) trait Db: salsa::Database {
     /// `onnx`, which is empty until something mentions it.
     fn operators(&self) -> Module;
     fn instances(&self) -> &Instances;
+    fn goal(&self) -> Goal;
+
+    fn is_built_in(&self, module: Module) -> bool {
+        module == self.prelude() || module == self.operators()
+    }
 }
 
 #[salsa::db]
@@ -31,16 +38,18 @@ pub(crate) struct Database {
     prelude: Option<Module>,
     operators: Option<Module>,
     instances: Instances,
+    goal: Goal,
 }
 
 impl Database {
-    pub fn new(observer: Option<Box<dyn Fn(salsa::Event) + Send + Sync>>) -> Database {
+    pub fn new(goal: Goal, observer: Option<Box<dyn Fn(salsa::Event) + Send + Sync>>) -> Database {
         let mut db = Database {
             storage: salsa::Storage::new(observer),
             items: Arc::default(),
             prelude: None,
             operators: None,
             instances: Instances::default(),
+            goal,
         };
         db.prelude = Some(Module::new(&db, Vec::new()));
         db.operators = Some(Module::new(&db, Vec::new()));
@@ -68,6 +77,10 @@ impl Db for Database {
     fn instances(&self) -> &Instances {
         &self.instances
     }
+
+    fn goal(&self) -> Goal {
+        self.goal
+    }
 }
 
 /// A file, a REPL session or the prelude.
@@ -88,7 +101,7 @@ pub(crate) struct Item {
     pub module: Module,
     /// Where its relative paths start.
     pub folder: PathBuf,
-    pub tokens: Vec<Token>,
+    pub syntax: Syntax,
     /// For an import, the module that it names, or why there is none.
     pub imported: Option<Result<Module, ImportFault>>,
     /// The header of each tensor file that it names, by the path as written.
@@ -104,14 +117,25 @@ pub(crate) enum ImportFault {
     Unsupported(&'static str),
 }
 
-#[salsa::tracked]
-pub(crate) fn parsed(db: &dyn Db, item: Item) -> Parsed {
-    cg_syntax::parse(item.tokens(db))
+pub(crate) fn parsed(db: &dyn Db, item: Item) -> &Parsed {
+    item.syntax(db).parsed()
 }
 
 #[salsa::tracked]
 pub(crate) fn checked(db: &dyn Db, item: Item) -> Checked {
-    check_item(db, item, false).0
+    let checked = check_item(db, item, db.goal(), false).0;
+    // How far a gradient reaches is read from the IR.
+    let lacks_ir = db.goal() == Goal::Types && !checked.gradients.requests.is_empty();
+    if lacks_ir { check_item(db, item, Goal::Ir, false).0 } else { checked }
+}
+
+pub(crate) fn function(db: &dyn Db, item: Item) -> &Option<Arc<Function>> {
+    if db.goal() == Goal::Ir { &checked(db, item).function } else { lowered(db, item) }
+}
+
+#[salsa::tracked]
+fn lowered(db: &dyn Db, item: Item) -> Option<Arc<Function>> {
+    check_item(db, item, Goal::Ir, false).0.function
 }
 
 /// Stands between an item and those that use it: when it comes out the same, none of them is checked again.
@@ -134,5 +158,5 @@ pub(crate) fn needs(db: &dyn Db, item: Item) -> Vec<Need> {
 /// The type of every expression. It is a second pass, so that only the items that someone looks at pay for it.
 #[salsa::tracked]
 pub(crate) fn notes(db: &dyn Db, item: Item) -> Vec<Note> {
-    check_item(db, item, true).1
+    check_item(db, item, db.goal(), true).1
 }

@@ -76,6 +76,7 @@ pub(crate) struct Checker<'db> {
     db: &'db dyn Db,
     item: ItemId,
     unit: Unit,
+    goal: Goal,
     /// The expression being checked. Nodes and diagnostics are placed here.
     pub here: Span,
     /// The operation that the user wrote here, for messages: `mean` even while its body's `sum` is checked.
@@ -129,6 +130,14 @@ pub(crate) struct Checker<'db> {
     notes: Option<Vec<Note>>,
 }
 
+/// What an item is checked for. Its interface and its diagnostics are the same either way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// No IR is kept, so the body of a built-in is passed over wherever its outcome is known.
+    Types,
+    Ir,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Unit {
     Declaration,
@@ -152,6 +161,7 @@ impl<'db> Checker<'db> {
             db,
             item,
             unit,
+            goal: Goal::Ir,
             here: Span::default(),
             operation: Name::default(),
             expansion: None,
@@ -259,7 +269,9 @@ pub(crate) fn near_name<S: AsRef<str>>(name: &str, candidates: impl IntoIterator
     let (lower, length) = (name.to_lowercase(), name.chars().count());
     let tolerance = if length < 3 { 0 } else { (length / 3).min(3) };
     (candidates.into_iter())
-        .filter(|candidate| candidate.as_ref() != name && candidate.as_ref().len().abs_diff(name.len()) <= 12)
+        .filter(|candidate| {
+            candidate.as_ref() != name && candidate.as_ref().chars().count().abs_diff(length) <= tolerance
+        })
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.as_ref().to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= tolerance)
         .min_by_key(|(distance, it)| (*distance, strsim::osa_distance(name, it.as_ref()), it.as_ref().to_owned()))

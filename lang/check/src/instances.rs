@@ -59,7 +59,7 @@ impl Instances {
 pub(crate) fn function(db: &dyn Db, id: ItemId) -> Option<Arc<Function>> {
     match db.instances().get(id) {
         Some(instance) => instance_function(db, db.item(instance.item), id).clone().ok(),
-        None => db::checked(db, db.item(id)).function.clone(),
+        None => db::function(db, db.item(id)).clone(),
     }
 }
 

@@ -12,6 +12,7 @@ mod interface;
 mod names;
 mod reach;
 mod session;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod workspace;

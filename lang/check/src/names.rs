@@ -7,13 +7,15 @@ mod free;
 use std::collections::BTreeSet;
 
 use cg_source::{ItemId, Name};
+use cg_syntax::TokenKind;
 use cg_syntax::ast::{self, ItemKind};
 pub(crate) use components::components;
 pub(crate) use cycles::{cycle_of, feeds_impl};
 pub(crate) use free::{Mentions, bare_name, lone_dims, pattern_names};
 use rustc_hash::FxHashMap;
 
-use crate::db::{Db, Item, Module, parsed};
+use crate::db::{Db, Item, Module};
+use crate::syntax::Syntax;
 
 /// Types and values have separate namespaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,9 +76,28 @@ pub(crate) enum Kind {
     Broken,
 }
 
-#[salsa::tracked(returns(copy))]
 pub(crate) fn kind(db: &dyn Db, item: Item) -> Kind {
-    match parsed(db, item).item.kind {
+    outline(db, item).0
+}
+
+pub(crate) fn declares(db: &dyn Db, item: Item) -> &Declares {
+    &outline(db, item).1
+}
+
+#[salsa::tracked]
+fn outline(db: &dyn Db, item: Item) -> (Kind, Declares) {
+    let syntax = item.syntax(db);
+    // The built-ins have no mistakes, so one need not be parsed until it is used.
+    if db.is_built_in(item.module(db))
+        && let (Some(TokenKind::Graph), name) = cg_syntax::key(&syntax.tokens)
+    {
+        return (Kind::Graph, Declares::Item(name, &[Namespace::Values]));
+    }
+    (kind_of(&syntax.parsed().item), declared_by(syntax))
+}
+
+fn kind_of(item: &ast::Item) -> Kind {
+    match item.kind {
         ItemKind::Import(_) => Kind::Import,
         ItemKind::Dim { .. } => Kind::Dim,
         ItemKind::Storage { .. } | ItemKind::Alias { .. } | ItemKind::Schema(_) => Kind::Type,
@@ -97,27 +118,25 @@ pub(crate) enum Declares {
     Nothing,
 }
 
-#[salsa::tracked]
-pub(crate) fn declares(db: &dyn Db, item: Item) -> Declares {
-    let tree = &parsed(db, item).item;
+fn declared_by(syntax: &Syntax) -> Declares {
+    let tree = &syntax.parsed().item;
     let ItemKind::Statement(statement) = &tree.kind else {
         return declared_name(tree).map_or(Declares::Nothing, |(ident, spaces)| Declares::Item(ident.name, spaces));
     };
-    let assigns = mentions(db, item).assigns.clone();
+    let assigns = syntax.mentions().assigns.clone();
     match &statement.kind {
         ast::StatementKind::Let { mutable, pattern, ty, .. } => Declares::Statement {
             binds: pattern_names(pattern).into_iter().map(|ident| ident.name.clone()).collect(),
             mutable: *mutable,
-            dims: ty.iter().flat_map(lone_dims).map(|ident| ident.name).collect(),
+            dims: ty.as_deref().into_iter().flat_map(lone_dims).map(|ident| ident.name).collect(),
             assigns,
         },
         _ => Declares::Statement { binds: Vec::new(), mutable: false, dims: BTreeSet::new(), assigns },
     }
 }
 
-#[salsa::tracked]
-pub(crate) fn mentions(db: &dyn Db, item: Item) -> Mentions {
-    Mentions::of_item(&parsed(db, item).item)
+pub(crate) fn mentions(db: &dyn Db, item: Item) -> &Mentions {
+    item.syntax(db).mentions()
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -181,14 +200,26 @@ impl Scope {
 
 // Inference asks these small questions rather than reading the scope, so that it reruns only when an answer changes.
 
-#[salsa::tracked(returns(copy))]
 pub(crate) fn definition(db: &dyn Db, module: Module, name: Name, namespace: Namespace) -> Option<ItemId> {
-    scope(db, module).names.get(&name)?.get(namespace)
+    definitions(db, module, name)?.get(namespace)
+}
+
+pub(crate) fn last_binding(db: &dyn Db, module: Module, name: Name) -> Option<ItemId> {
+    definitions(db, module, name)?.last_binding
+}
+
+fn definitions(db: &dyn Db, module: Module, name: Name) -> Option<Definitions> {
+    // No answer about the built-ins ever changes.
+    if db.is_built_in(module) {
+        scope(db, module).names.get(&name).copied()
+    } else {
+        user_definitions(db, module, name)
+    }
 }
 
 #[salsa::tracked(returns(copy))]
-pub(crate) fn last_binding(db: &dyn Db, module: Module, name: Name) -> Option<ItemId> {
-    scope(db, module).names.get(&name)?.last_binding
+fn user_definitions(db: &dyn Db, module: Module, name: Name) -> Option<Definitions> {
+    scope(db, module).names.get(&name).copied()
 }
 
 #[salsa::tracked(returns(copy))]

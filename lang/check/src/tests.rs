@@ -1,6 +1,7 @@
 //! What fixtures cannot show: which queries an edit reruns, the labels and fixes of diagnostics, and limits.
 
 mod explanations;
+mod goals;
 mod incremental;
 mod limits;
 mod session;

@@ -9,15 +9,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cg_source::{ItemId, Source};
-use cg_syntax::RawItem;
+use cg_syntax::{RawItem, Recut, key};
 use cg_types::Header;
 pub use library::STANDARD_LIBRARY;
 use rustc_hash::FxHashMap;
-use salsa::Setter;
+use salsa::{Durability, Setter};
 
 use crate::analysis::{Analysis, File, FileId, Layout};
 use crate::builtins::PRELUDE;
 use crate::db::{Database, Db, Item, Module};
+use crate::infer::Goal;
+use crate::syntax::Syntax;
 
 /// Where files come from. An error is a sentence for the user, without the path.
 pub trait Host: Send {
@@ -50,7 +52,12 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn new(host: impl Host + 'static) -> Workspace {
-        Workspace::with_database(Box::new(host), Database::new(None))
+        Workspace::with_database(Box::new(host), Database::new(Goal::Ir, None))
+    }
+
+    /// For a user that runs nothing. It gives the same answers, but keeps an item's IR only if that is asked for.
+    pub fn for_checking(host: impl Host + 'static) -> Workspace {
+        Workspace::with_database(Box::new(host), Database::new(Goal::Types, None))
     }
 
     /// As [`Workspace::new`], but tells `observer` the name of each query that runs.
@@ -60,7 +67,7 @@ impl Workspace {
                 observer(format!("{database_key:?}").split('(').next().unwrap_or_default().to_owned());
             }
         };
-        Workspace::with_database(Box::new(host), Database::new(Some(Box::new(observer))))
+        Workspace::with_database(Box::new(host), Database::new(Goal::Ir, Some(Box::new(observer))))
     }
 
     fn with_database(host: Box<dyn Host>, db: Database) -> Workspace {
@@ -172,25 +179,35 @@ impl Workspace {
             return;
         }
         let source = Arc::new(Source { path: self.analysis.path(file).to_owned(), text });
-        let raws = cg_syntax::cut(&source.text);
-        let (kept, dropped) = self.match_items(file, &raws);
+        let mut items = self.analysis.items(file).to_vec();
+        let raws: Vec<&RawItem> = items.iter().map(|&id| &self.analysis.layout(id).raw).collect();
+        let Recut { replaced, items: raws, shift } =
+            cg_syntax::recut(&self.analysis.source(file).text, &raws, &source.text);
+        let layouts = Arc::make_mut(&mut self.analysis.layouts);
+        for (position, id) in items.iter().enumerate() {
+            let layout = &mut layouts[id.0 as usize];
+            layout.source = source.clone();
+            if position >= replaced.end {
+                layout.raw.start = layout.raw.start.strict_add_signed(shift);
+            }
+        }
+        let (kept, dropped) = self.match_items(&items[replaced.clone()], &raws);
         self.discard(&dropped);
-        let items = raws.into_iter().zip(kept).map(|(raw, id)| self.put_item(id, file, &source, raw)).collect();
+        items.splice(replaced, raws.into_iter().zip(kept).map(|(raw, id)| self.put_item(id, file, &source, raw)));
         self.set_items(file, items);
         Arc::make_mut(&mut self.analysis.files)[file.0 as usize].source = source;
     }
 
     /// For each new item, the old one that it continues; and the old ones that are gone.
-    fn match_items(&self, file: FileId, new: &[RawItem]) -> (Vec<Option<ItemId>>, Vec<ItemId>) {
-        let old = self.analysis.items(file);
+    fn match_items(&self, old: &[ItemId], new: &[RawItem]) -> (Vec<Option<ItemId>>, Vec<ItemId>) {
         let same = |(id, raw): &(&ItemId, &RawItem)| self.analysis.layout(**id).raw.tokens == raw.tokens;
         let front = old.iter().zip(new).take_while(same).count();
         let back = old[front..].iter().rev().zip(new[front..].iter().rev()).take_while(same).count();
         let mut by_key: FxHashMap<_, VecDeque<ItemId>> = FxHashMap::default();
         for &id in &old[front..old.len() - back] {
-            by_key.entry(self.analysis.layout(id).raw.key()).or_default().push_back(id);
+            by_key.entry(key(&self.analysis.layout(id).raw.tokens)).or_default().push_back(id);
         }
-        let middle = new[front..new.len() - back].iter().map(|raw| by_key.get_mut(&raw.key())?.pop_front());
+        let middle = new[front..new.len() - back].iter().map(|raw| by_key.get_mut(&key(&raw.tokens))?.pop_front());
         let kept = (old[..front].iter().copied().map(Some)).chain(middle);
         let kept = kept.chain(old[old.len() - back..].iter().copied().map(Some)).collect();
         (kept, by_key.into_values().flatten().collect())
@@ -205,16 +222,20 @@ impl Workspace {
     fn put_item(&mut self, continued: Option<ItemId>, file: FileId, source: &Arc<Source>, raw: RawItem) -> ItemId {
         let module = self.analysis.module(file);
         let folder = || source.path.parent().unwrap_or(Path::new("")).to_owned();
+        let syntax = || Syntax::new(raw.tokens.clone());
         let db = &mut self.analysis.db;
         let id = continued.or_else(|| self.spare.pop()).unwrap_or(ItemId(db.items.len() as u32));
-        let changed = continued.is_none() || *db.item(id).tokens(db) != raw.tokens;
+        let changed = continued.is_none() || db.item(id).syntax(db).tokens != raw.tokens;
         match db.items.get(id.0 as usize).copied() {
             None => {
-                let item = Item::new(db, id, module, folder(), raw.tokens.clone(), None, Default::default(), None);
+                // What is read from a built-in is then no dependency, and is never verified.
+                let durability = if db.is_built_in(module) { Durability::NEVER_CHANGE } else { Durability::LOW };
+                let item = Item::builder(id, module, folder(), syntax(), None, Default::default(), None);
+                let item = item.durability(durability).id_durability(Durability::NEVER_CHANGE).new(db);
                 Arc::make_mut(&mut db.items).push(item);
             }
             Some(item) if changed => {
-                item.set_tokens(db).to(raw.tokens.clone());
+                item.set_syntax(db).to(syntax());
                 if continued.is_none() {
                     item.set_module(db).to(module);
                     item.set_folder(db).to(folder());
@@ -222,7 +243,7 @@ impl Workspace {
             }
             Some(_) => {}
         }
-        let layout = Arc::new(Layout { file, source: source.clone(), raw });
+        let layout = Layout { file, source: source.clone(), raw };
         let layouts = Arc::make_mut(&mut self.analysis.layouts);
         match layouts.get_mut(id.0 as usize) {
             Some(old) => *old = layout,

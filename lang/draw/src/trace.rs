@@ -303,7 +303,9 @@ impl Tracer<'_> {
                 self.operation(format!("[…; {}]", self.text(count.span)), [&**value], span)
             }
             ExprKind::As { value, ty } => self.operation(format!("as {}", self.text(ty.span)), [&**value], span),
-            ExprKind::If { condition, then, otherwise } => Some(self.branch(condition, then, otherwise.as_ref(), span)),
+            ExprKind::If { condition, then, otherwise } => {
+                Some(self.branch(condition, then, otherwise.as_deref(), span))
+            }
             _ => None,
         }
     }

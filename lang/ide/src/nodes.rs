@@ -44,7 +44,7 @@ fn in_statement(statement: &Statement) -> (Vec<&Expr>, Vec<&Block>) {
 fn in_expr(expr: &Expr) -> (Vec<&Expr>, Vec<&Block>) {
     let exprs = match &expr.kind {
         ExprKind::If { condition, then, otherwise } => {
-            return (vec![condition], [then].into_iter().chain(otherwise).collect());
+            return (vec![condition], [&**then].into_iter().chain(otherwise.as_deref()).collect());
         }
         ExprKind::Brackets(parts) => parts.iter().collect(),
         ExprKind::Tuple(args) => args.iter().map(|arg| &arg.value).collect(),

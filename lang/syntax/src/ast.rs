@@ -174,7 +174,7 @@ pub enum StatementKind {
     Let {
         mutable: bool,
         pattern: Pattern,
-        ty: Option<TypeExpr>,
+        ty: Option<Box<TypeExpr>>,
         value: Expr,
     },
     Assign {
@@ -267,8 +267,8 @@ pub enum ExprKind {
     /// `else if` is an `otherwise` block that holds one `If`.
     If {
         condition: Box<Expr>,
-        then: Block,
-        otherwise: Option<Block>,
+        then: Box<Block>,
+        otherwise: Option<Box<Block>>,
     },
     Error,
 }

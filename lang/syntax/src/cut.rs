@@ -5,7 +5,6 @@ mod words;
 
 use std::ops::Range;
 
-use crate::brackets::Brackets;
 use crate::{RawItem, Token, TokenKind as T};
 use frame::{Enclosure, Frame, Statement};
 use words::Words;
@@ -32,12 +31,15 @@ pub fn is_incomplete(text: &str) -> bool {
 struct Cutter<'a> {
     text: &'a str,
     words: &'a Words,
-    brackets: Brackets,
     /// Never empty: the first is the file's.
     frames: Vec<Frame>,
     /// The index just past the latest attribute.
     attribute_end: usize,
-    item: RawItem,
+    /// The item being read: its first word, its tokens, their bytes and its doc comment.
+    first_word: usize,
+    tokens: Vec<Token>,
+    ranges: Vec<Range<u32>>,
+    doc: String,
     items: Vec<RawItem>,
 }
 
@@ -46,10 +48,12 @@ impl<'a> Cutter<'a> {
         let mut cutter = Cutter {
             text,
             words,
-            brackets: words.pair_brackets(),
             frames: vec![Frame::new(Enclosure::File, false, false)],
             attribute_end: 0,
-            item: RawItem::default(),
+            first_word: 0,
+            tokens: Vec::new(),
+            ranges: Vec::new(),
+            doc: String::new(),
             items: Vec::new(),
         };
         for (index, word) in words.words.iter().enumerate() {
@@ -71,7 +75,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn previous(&self) -> T {
-        self.item.tokens.last().map_or(T::Newline, |token| token.kind)
+        self.tokens.last().map_or(T::Newline, |token| token.kind)
     }
 
     fn line_break(&mut self, index: usize) {
@@ -146,6 +150,9 @@ impl<'a> Cutter<'a> {
         if self.frame().statement.head.is_none() && !self.frame().is_group() && index >= self.attribute_end {
             self.begin_statement(index);
         }
+        if self.tokens.is_empty() {
+            self.first_word = index;
+        }
         let Statement { in_type, open_angles, .. } = self.frame().statement;
         match kind {
             T::Semicolon if self.frames.len() == 1 => self.finish_item(),
@@ -166,12 +173,12 @@ impl<'a> Cutter<'a> {
                 let holds_slots = kind == T::OpenBrace && statement.is_item && statement.head == Some(T::Schema);
                 let is_shape = kind == T::OpenBracket && self.previous().ends_operand();
                 let holds_types = in_type && kind != T::OpenBrace && !is_shape;
-                let enclosure = Enclosure::Bracket { kind, index, closed: self.brackets.partner(index).is_some() };
+                let enclosure = Enclosure::Bracket { kind, index, closed: words.brackets.partner(index).is_some() };
                 self.push(kind, range);
                 self.frames.push(Frame::new(enclosure, holds_slots, holds_types));
             }
             _ => {
-                if let Some(opener) = self.brackets.partner(index) {
+                if let Some(opener) = words.brackets.partner(index) {
                     self.leave_through(opener);
                 }
                 self.push(kind, range);
@@ -181,8 +188,10 @@ impl<'a> Cutter<'a> {
 
     fn begin_statement(&mut self, index: usize) {
         let words = self.words;
-        if let Some(doc) = words.docs.get(&index).filter(|_| self.frames.len() == 1) {
-            self.item.doc.clone_from(doc);
+        if self.frames.len() == 1
+            && let Some(doc) = words.docs.get(&index)
+        {
+            self.doc.clone_from(doc);
         }
         match words.attribute_end(index) {
             Some(end) => self.attribute_end = end,
@@ -235,21 +244,24 @@ impl<'a> Cutter<'a> {
             self.leave();
         }
         self.frame_mut().statement = Statement::default();
-        let item = std::mem::take(&mut self.item);
-        if !item.tokens.is_empty() {
+        let doc = std::mem::take(&mut self.doc);
+        if !self.tokens.is_empty() {
+            let mut item = RawItem::new(self.tokens.drain(..).collect(), &self.ranges);
+            (item.doc, item.is_anchor) = (doc, self.words.is_anchor(self.first_word));
             self.items.push(item);
+            self.ranges.clear();
         }
     }
 
     fn push(&mut self, kind: T, range: Range<u32>) {
         self.frame_mut().note(kind);
-        self.item.tokens.push(Token { kind, text: self.text[range.start as usize..range.end as usize].into() });
-        self.item.ranges.push(range);
+        self.tokens.push(Token { kind, text: self.text[range.start as usize..range.end as usize].into() });
+        self.ranges.push(range);
     }
 
     /// Adds a token with no text, just after the last one.
     fn push_unwritten(&mut self, kind: T) {
-        let end = self.item.ranges.last().map_or(0, |range| range.end);
+        let end = self.ranges.last().map_or(0, |range| range.end);
         self.push(kind, end..end);
     }
 }
@@ -266,23 +278,24 @@ fn place_foreign_comments(text: &str, items: Vec<RawItem>, comments: &[Range<usi
         return items;
     }
     let mut comments = comments.iter().map(|range| foreign_comment(text, range.clone())).peekable();
-    let alone = |(token, range)| RawItem { tokens: vec![token], ranges: vec![range], doc: String::new() };
+    let alone = |(token, range)| RawItem::new([token].into(), &[range]);
     let mut placed = Vec::new();
-    for RawItem { tokens, ranges, doc } in items {
-        let mut item = RawItem { doc, ..RawItem::default() };
-        for (token, range) in tokens.into_iter().zip(ranges) {
-            while let Some(comment) = comments.next_if(|(_, comment)| comment.start < range.start) {
-                if item.tokens.is_empty() {
+    for item in items {
+        let (mut tokens, mut ranges) = (Vec::new(), Vec::new());
+        for (token, range) in item.tokens.iter().zip(item.ranges()) {
+            while let Some(comment) = comments.next_if(|(_, comment)| (comment.start as usize) < range.start) {
+                if tokens.is_empty() {
                     placed.push(alone(comment));
                 } else {
-                    item.tokens.push(comment.0);
-                    item.ranges.push(comment.1);
+                    tokens.push(comment.0);
+                    ranges.push(comment.1);
                 }
             }
-            item.tokens.push(token);
-            item.ranges.push(range);
+            tokens.push(token.clone());
+            ranges.push(range.start as u32..range.end as u32);
         }
-        placed.push(item);
+        let joined = placed.push_mut(RawItem::new(tokens.into(), &ranges));
+        (joined.doc, joined.is_anchor) = (item.doc, item.is_anchor);
     }
     placed.extend(comments.map(alone));
     placed

@@ -5,6 +5,7 @@ use std::ops::Range;
 use logos::Logos;
 
 use crate::TokenKind as T;
+use crate::raw_item::starts_item;
 
 /// Every token of `text` with its bytes, comments and line ends included.
 pub fn lex(text: &str) -> impl Iterator<Item = (T, Range<usize>)> {
@@ -33,6 +34,9 @@ impl Iterator for Lexer<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let kind = self.raw.next()?.unwrap_or(T::Unknown);
         let kind = self.refine(kind);
+        if self.line_start && self.leaves_brackets_behind(kind) {
+            self.open.clear();
+        }
         if kind.is_opener() {
             self.open.push(kind);
         } else if kind.is_closer() {
@@ -71,6 +75,13 @@ impl Lexer<'_> {
             T::Name if !after_dot => self.contextual_keyword(text).unwrap_or(T::Name),
             _ => kind,
         }
+    }
+
+    /// Whether this is a `let` or an item's keyword in column 1, below which no mistake above it should be felt.
+    fn leaves_brackets_behind(&self, kind: T) -> bool {
+        let is_unindented = || self.raw.source()[..self.raw.span().start].ends_with(['\r', '\n']);
+        let next = || T::lexer(self.raw.remainder()).next().and_then(Result::ok).unwrap_or(T::Unknown);
+        !self.open.is_empty() && is_unindented() && (kind == T::Let || starts_item(kind, next()))
     }
 
     fn contextual_keyword(&self, word: &str) -> Option<T> {

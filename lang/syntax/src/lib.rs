@@ -1,7 +1,7 @@
 //! Text to tokens, items and trees. Internal to cg, with no stable API.
 //!
 //! [`lex`] reads words, [`cut`] groups them into items and settles everything that depends on layout, and [`parse`]
-//! turns one item's tokens into a tree. All three accept any input.
+//! turns one item's tokens into a tree. All three accept any input. After an edit, [`recut`] cuts only around it.
 
 pub mod ast;
 mod brackets;
@@ -10,6 +10,7 @@ mod format;
 mod lex;
 mod parse;
 mod raw_item;
+mod recut;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -18,5 +19,6 @@ pub use cut::{cut, is_incomplete};
 pub use format::format;
 pub use lex::lex;
 pub use parse::{Parsed, parse};
-pub use raw_item::RawItem;
+pub use raw_item::{RawItem, key};
+pub use recut::{Recut, recut};
 pub use token::{KEYWORDS, Token, TokenKind, is_keyword};

@@ -4,6 +4,7 @@ mod habits;
 mod layout;
 mod limits;
 mod recovery;
+mod recut;
 mod sketch;
 
 use std::ops::Range;

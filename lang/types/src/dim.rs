@@ -102,8 +102,17 @@ impl Dim {
         vars
     }
 
+    pub fn has_var(&self, accept: impl Fn(&Var) -> bool) -> bool {
+        let mut found = false;
+        self.visit_atoms(&mut |atom| found |= matches!(atom, Atom::Var(var) if accept(var)));
+        found
+    }
+
     /// Puts values in for variables, all at once. For a run, `value` gives its product.
     pub fn substitute(&self, value: &mut impl FnMut(&Var) -> Option<Dim>) -> Dim {
+        if let Some(var) = self.as_var() {
+            return value(var).unwrap_or_else(|| self.clone());
+        }
         self.rewrite(&mut |atom| match atom {
             Atom::Var(var) => value(var),
             _ => None,

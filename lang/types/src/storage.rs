@@ -21,6 +21,15 @@ pub enum Class {
 impl Class {
     pub const ALL: [Class; 6] = [Class::Any, Class::Tensor, Class::Num, Class::Int, Class::Float, Class::Complex];
 
+    fn parent(self) -> Option<Class> {
+        match self {
+            Class::Any => None,
+            Class::Tensor => Some(Class::Any),
+            Class::Num => Some(Class::Tensor),
+            Class::Int | Class::Float | Class::Complex => Some(Class::Num),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         ["any", "tensor", "num", "int", "float", "complex"][self as usize]
     }
@@ -76,17 +85,24 @@ impl Storage {
     }
 
     pub fn parent(&self) -> Option<Storage> {
-        Some(Storage::Class(match self {
-            Storage::Class(Class::Any) => return None,
-            Storage::Declared(declared) => return Some(declared.parent.clone()),
-            Storage::Var(_, bound) | Storage::Wide(_, bound) => *bound,
-            Storage::Class(Class::Tensor) | Storage::String | Storage::Address | Storage::Opaque => Class::Any,
-            Storage::Class(Class::Num) | Storage::Element(DType::Bool) => Class::Tensor,
-            Storage::Class(_) => Class::Num,
+        match self {
+            Storage::Class(class) => class.parent().map(Storage::Class),
+            Storage::Declared(declared) => Some(declared.parent.clone()),
+            _ => Some(Storage::Class(self.class())),
+        }
+    }
+
+    /// The nearest abstract node at or above this one.
+    fn class(&self) -> Class {
+        match self {
+            Storage::Class(class) | Storage::Var(_, class) | Storage::Wide(_, class) => *class,
+            Storage::Declared(declared) => declared.parent.class(),
+            Storage::String | Storage::Address | Storage::Opaque => Class::Any,
+            Storage::Element(DType::Bool) => Class::Tensor,
             Storage::Element(dtype) if dtype.is_int() => Class::Int,
             Storage::Element(dtype) if dtype.is_float() => Class::Float,
             Storage::Element(_) => Class::Complex,
-        }))
+        }
     }
 
     /// This node, and each above it up to `any`.
@@ -95,11 +111,15 @@ impl Storage {
     }
 
     pub fn flows_into(&self, port: &Storage) -> bool {
-        self == port || self.ancestry().any(|node| node == *port)
+        match (self, port) {
+            (_, Storage::Class(class)) => self.is(*class),
+            (Storage::Declared(declared), _) => self == port || declared.parent.flows_into(port),
+            _ => self == port,
+        }
     }
 
     pub fn is(&self, class: Class) -> bool {
-        self.flows_into(&Storage::Class(class))
+        std::iter::successors(Some(self.class()), |class| class.parent()).any(|above| above == class)
     }
 
     /// The nearest node at or above this one that no `storage` item declared.

@@ -1,6 +1,7 @@
 //! The source files that a command line names.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use cg_check::{Analysis, FileId, Workspace};
@@ -12,7 +13,8 @@ use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 
 pub struct Sources {
-    workspace: Workspace,
+    /// The process ends with the command, which frees this far faster than its destructors would.
+    workspace: ManuallyDrop<Workspace>,
     pub reporter: Reporter,
     /// The files whose diagnostics have been reported, so that one that many import is reported once.
     verdicts: BTreeMap<FileId, Outcome>,
@@ -20,7 +22,11 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(format: Format) -> Sources {
-        Sources { workspace: Workspace::new(Disk), reporter: Reporter::new(format), verdicts: BTreeMap::new() }
+        Sources::of(Workspace::new(Disk), format)
+    }
+
+    pub fn of(workspace: Workspace, format: Format) -> Sources {
+        Sources { workspace: ManuallyDrop::new(workspace), reporter: Reporter::new(format), verdicts: BTreeMap::new() }
     }
 
     pub fn analysis(&self) -> &Analysis {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cg_syntax::{RawItem, TokenKind};
+use cg_syntax::TokenKind;
 
 use super::commands;
 
@@ -50,11 +50,10 @@ fn is_command(line: &str, code_before: &str) -> bool {
 fn cut_code<'a>(input: &'a str, range: Range<usize>, pieces: &mut Vec<Piece<'a>>) {
     let code = &input[range.clone()];
     let items = cg_syntax::cut(code);
-    let extent = |item: &RawItem| Some(item.ranges.first()?.start as usize..item.ranges.last()?.end as usize);
-    let mut items = items.iter().filter_map(|item| Some((item, extent(item)?))).peekable();
+    let mut items = items.iter().map(|item| (item, item.range(item.whole()))).peekable();
     let mut start = 0;
     while let Some((first, mut extent)) = items.next() {
-        let mut kind = match first.key().0 {
+        let mut kind = match cg_syntax::key(&first.tokens).0 {
             Some(keyword) if keyword.is_item_keyword() && keyword != TokenKind::Test => Kind::Definition,
             _ => Kind::Code,
         };

@@ -17,12 +17,14 @@ pub(super) fn matmul(cx: &mut Checker, left: &Value, right: &Value) -> Inferred 
         [batch @ .., Extent::Dim(rows), last @ Extent::Dim(_)] => (batch, rows, Some(last)),
         _ => return Err(argument::wrong_rank(cx, &b, NEEDED)),
     };
-    let message = format!(
-        "`{}` cannot multiply {} by {}: the inner sizes are {{left}} and {{right}}",
-        cx.operation, a.shape, b.shape
-    );
-    if let Err(problem) = broadcast::try_same_size(cx, (&a, columns), (&b, rows), &message) {
-        return cx.fail(with_transpose(cx, *problem, (&a, columns), (&b, rows)));
+    if columns != rows {
+        let message = format!(
+            "`{}` cannot multiply {} by {}: the inner sizes are {{left}} and {{right}}",
+            cx.operation, a.shape, b.shape
+        );
+        if let Err(problem) = broadcast::try_same_size(cx, (&a, columns), (&b, rows), &message) {
+            return cx.fail(with_transpose(cx, *problem, (&a, columns), (&b, rows)));
+        }
     }
     let mut shape = match outer {
         // With no batch on the right, it makes no difference whether the left is a vector, a matrix or a batch.

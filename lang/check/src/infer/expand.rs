@@ -1,14 +1,14 @@
 //! Built-in operations. Each is a graph in the prelude, whose body is checked anew at each call with the caller's own
 //! values, so that an axis or a shape can decide its type. Its nodes and its errors are placed at the call.
 
-use cg_ir::{Block, Op};
+use cg_ir::{Block, Native, Op};
 use cg_source::{Code, ItemId};
 use cg_syntax::ast::{self, Arg, Ident, ItemKind};
 use cg_types::{Storage, Substitution, Type};
 
 use super::arguments::Bound;
 use super::locals::Locals;
-use super::{Checker, Inferred, Known, Number, Value};
+use super::{Checker, Goal, Inferred, Known, Number, Value};
 use crate::db;
 use crate::interface::Signature;
 
@@ -101,9 +101,16 @@ impl<'db> Checker<'db> {
     fn expand(&mut self, graph: &Signature, body: &ast::Block, bound: Bound, hint: Option<&Type>) -> Inferred {
         let is_native = self.built_in_attribute(graph.declared.item, "native").is_some();
         let native = if is_native { self.native(&graph.name, &bound.values)? } else { None };
+        let known_type = native
+            .as_ref()
+            .filter(|_| self.goal == Goal::Types)
+            .and_then(|(kernel, _)| sure_type(kernel, &bound.values));
         let check =
             |this: &mut Self| this.expanded(graph, &bound.generics, bound.values, |this| this.block(body, hint));
         let Some((kernel, inputs)) = native else { return check(self) };
+        if let Some(ty) = known_type {
+            return Ok(self.emit(Op::Native { kernel, body: Block::default() }, inputs, ty));
+        }
 
         let mark = self.var_count;
         let (block, result) = self.inside(Block::default(), |this| check(this).and_then(|result| this.fixed(&result)));
@@ -160,4 +167,16 @@ impl<'db> Checker<'db> {
             _ => condition.as_bool(),
         }
     }
+}
+
+/// The type of a kernel that keeps its operand's, where its definition has nothing more to require of `args`.
+fn sure_type(kernel: &Native, args: &[Value]) -> Option<Type> {
+    let x = args.first()?.ty.as_tensor()?;
+    let is_ranked = x.shape.run().is_none_or(|(_, run)| run.name.is_some());
+    let fits_f32 = |number: &Number| match number {
+        Number::Bool(_) => true,
+        _ => number.as_float().is_some_and(|value| (value as f32).is_finite()),
+    };
+    let is_plain = x.storage.dtype()?.is_float() && is_ranked && args.iter().filter_map(Value::as_number).all(fits_f32);
+    (is_plain && !matches!(kernel, Native::Attention { .. })).then(|| Type::Tensor(x.clone()))
 }

@@ -83,7 +83,7 @@ impl Checker<'_> {
                 let wanted = Wanted { what: "`as`", declared: Some(self.place(self.shown(ty.span))) };
                 self.flow_as(&value?, &target?, &wanted, true)
             }
-            ExprKind::If { condition, then, otherwise } => self.if_expr(condition, then, otherwise.as_ref(), hint),
+            ExprKind::If { condition, then, otherwise } => self.if_expr(condition, then, otherwise.as_deref(), hint),
             ExprKind::Error => self.give_up(),
         }
     }

@@ -6,12 +6,12 @@ use cg_ir::Function;
 use cg_source::{Code, Severity};
 use cg_syntax::ast::{self, Attribute, ItemKind};
 
-use super::{Checker, Inferred, Unit, Value, with_stack};
+use super::{Checker, Goal, Inferred, Unit, Value, with_stack};
 use crate::db::{self, Db, ImportFault, Item};
 use crate::interface::{Checked, Interface, Note, Subject};
 use crate::names::{self, Kind, declared_name};
 
-pub(crate) fn check_item(db: &dyn Db, item: Item, keep_notes: bool) -> (Checked, Vec<Note>) {
+pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) -> (Checked, Vec<Note>) {
     let unit = match names::kind(db, item) {
         Kind::Graph => Unit::Graph,
         Kind::Test => Unit::Standalone,
@@ -20,9 +20,11 @@ pub(crate) fn check_item(db: &dyn Db, item: Item, keep_notes: bool) -> (Checked,
     };
     let parsed = db::parsed(db, item);
     let mut checker = Checker::new(db, item.id(db), unit);
+    checker.goal = goal;
     checker.notes = keep_notes.then(Vec::new);
     checker.failed = !parsed.diagnostics.is_empty();
     let (interface, function) = with_stack(|| checker.check(&parsed.item));
+    let function = function.filter(|_| goal == Goal::Ir);
     let gradients = checker.take_gradients();
     let origins = checker.requirements.iter().map(|(_, origin)| *origin).collect();
     (

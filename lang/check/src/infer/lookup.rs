@@ -58,11 +58,7 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn is_built_in(&self, item: ItemId) -> bool {
-        self.is_built_in_module(self.db.item(item).module(self.db))
-    }
-
-    fn is_built_in_module(&self, module: Module) -> bool {
-        module == self.db.prelude() || module == self.db.operators()
+        self.db.is_built_in(self.db.item(item).module(self.db))
     }
 
     pub(super) fn kind(&self, item: ItemId) -> Kind {
@@ -74,7 +70,7 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_private = name.starts_with('_') && !self.is_built_in_module(self.module());
+        let is_private = name.starts_with('_') && !self.db.is_built_in(self.module());
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 

@@ -36,7 +36,7 @@ impl Checker<'_> {
                 match &statement.kind {
                     StatementKind::Expr(expr) => return this.expr(expr, hint),
                     StatementKind::Let { mutable, pattern, ty, value } => {
-                        this.let_statement(*mutable, pattern, ty.as_ref(), value)
+                        this.let_statement(*mutable, pattern, ty.as_deref(), value)
                     }
                     StatementKind::Assign { target, op, value } => this.assign(target, *op, value),
                     StatementKind::For { pattern, over, body } => this.for_loop(pattern, over, body),

@@ -29,7 +29,7 @@ pub(super) fn is_wild(var: &Var) -> bool {
 
 /// Whether `dim` stands for any size. One too complex to follow does.
 pub(super) fn is_wild_dim(dim: &Dim) -> bool {
-    dim.as_constant().is_none() && (dim.fault().is_some() || dim.vars().iter().any(is_wild))
+    dim.fault().is_some() || dim.has_var(is_wild)
 }
 
 pub(super) fn has_wild(ty: &Type) -> bool {
@@ -39,7 +39,7 @@ pub(super) fn has_wild(ty: &Type) -> bool {
 /// `ty` with `?` for each size that involves a variable to be forgotten, or is too complex to follow.
 pub(super) fn forget(ty: &Type, forgotten: impl Fn(&Var) -> bool) -> Type {
     // Whole sizes go, and not their variables, which could cancel: `a - b` is not `? - ?`.
-    let is_lost = |dim: &Dim| dim.fault().is_some() || dim.vars().iter().any(&forgotten);
+    let is_lost = |dim: &Dim| dim.fault().is_some() || dim.has_var(&forgotten);
     let blurred = ty.map_dims(&|dim| if is_lost(dim) { unknown_size() } else { dim.clone() });
     let mut runs = Substitution::default();
     for run in blurred.vars().into_iter().filter(|var| var.kind == VarKind::Run && forgotten(var)) {

@@ -24,14 +24,8 @@ pub(crate) fn cycle_of(db: &dyn Db, item: Item) -> Option<Cycle> {
 #[salsa::tracked]
 fn cycles(db: &dyn Db, module: Module) -> FxHashMap<ItemId, Cycle> {
     let (items, scope) = (module.items(db), scope(db, module));
-    let edges: Vec<Vec<usize>> = (items.iter().map(|&id| db.item(id)))
-        .map(|item| {
-            dependencies(db, scope, item, interface_mentions(db, item))
-                .iter()
-                .map(|target| scope.positions[target])
-                .collect()
-        })
-        .collect();
+    let targets = |&id: &ItemId| interface_dependencies(db, db.item(id)).iter().map(|it| scope.positions[it]).collect();
+    let edges: Vec<Vec<usize>> = items.iter().map(targets).collect();
     let mut cycles = FxHashMap::default();
     for mut component in components(&edges) {
         if component.len() > 1 || edges[component[0]].contains(&component[0]) {
@@ -67,9 +61,11 @@ fn feeders(db: &dyn Db, module: Module) -> BTreeSet<ItemId> {
     found
 }
 
-/// What the interface of `item` mentions: for a contract, not its default bodies.
-fn interface_mentions(db: &dyn Db, item: Item) -> &Mentions {
-    mentions(db, item).header.as_deref().unwrap_or(mentions(db, item))
+/// What the interface of `item` depends on: for a contract, not its default bodies. Few edits to a body change it.
+#[salsa::tracked]
+fn interface_dependencies(db: &dyn Db, item: Item) -> Vec<ItemId> {
+    let mentions = mentions(db, item);
+    dependencies(db, scope(db, item.module(db)), item, mentions.header.as_deref().unwrap_or(mentions))
 }
 
 /// Every item of its module whose interface `item` may ask for, by these names.

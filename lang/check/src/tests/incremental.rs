@@ -56,7 +56,7 @@ fn spacing_and_comments_rerun_nothing() {
 fn a_body_edit_that_keeps_the_signature_checks_one_item() {
     let mut queries = reruns("x @ p.w", "-x @ p.w");
     queries.sort();
-    assert_eq!(queries, ["binding_fault", "checked", "declares", "interface", "kind", "mentions", "parsed"]);
+    assert_eq!(queries, ["checked", "interface", "interface_dependencies", "outline"]);
 }
 
 #[test]

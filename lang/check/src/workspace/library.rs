@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cg_source::Source;
+use salsa::{Durability, Setter};
 
 use super::Workspace;
 use crate::analysis::FileId;
@@ -26,7 +27,7 @@ impl Workspace {
         for (name, text) in files {
             items.extend(self.add_items(file, Source { path: Path::new(folder).join(name), text: (*text).into() }));
         }
-        self.set_items(file, items);
+        module.set_items(&mut self.analysis.db).with_durability(Durability::NEVER_CHANGE).to(items);
     }
 
     /// ONNX's operators are read only once something mentions one.

@@ -15,18 +15,35 @@ pub(super) struct Word {
     pub indent: u32,
     /// By the column-1 rule, it starts an item whatever is unclosed above it.
     pub forces_item: bool,
+    /// Nothing above it is still open: no bracket, and no contract's or impl's list of members.
+    pub is_clear: bool,
 }
 
 pub(super) struct Words {
     pub words: Vec<Word>,
+    pub brackets: Brackets,
     /// By the index of the word below them.
     pub docs: HashMap<usize, String>,
     pub foreign_comments: Vec<Range<usize>>,
+    /// The first word from which any later text may decide the cutting, through a `/*` or an unclosed contract or impl.
+    first_unsettled: usize,
+}
+
+impl Word {
+    fn is_in_column_one(&self) -> bool {
+        self.starts_line && self.indent == 0
+    }
 }
 
 impl Words {
     pub fn read(text: &str) -> Words {
-        let mut all = Words { words: Vec::new(), docs: HashMap::new(), foreign_comments: Vec::new() };
+        let mut all = Words {
+            words: Vec::new(),
+            brackets: Brackets::new(0),
+            docs: HashMap::new(),
+            foreign_comments: Vec::new(),
+            first_unsettled: usize::MAX,
+        };
         let mut doc: Vec<&str> = Vec::new();
         let mut line_start = text.len() - text.trim_start_matches('\u{feff}').len();
         let (mut starts_line, mut blank, mut indent) = (true, true, 0);
@@ -43,7 +60,12 @@ impl Words {
                     doc.push(line.strip_prefix(' ').unwrap_or(line).trim_end());
                 }
                 T::Comment | T::DocComment => {}
-                T::ForeignComment => all.foreign_comments.push(range),
+                T::ForeignComment => {
+                    if text[range.clone()].starts_with("/*") {
+                        all.first_unsettled = all.first_unsettled.min(all.words.len());
+                    }
+                    all.foreign_comments.push(range);
+                }
                 _ => {
                     if starts_line {
                         indent = (range.start - line_start) as u32;
@@ -52,13 +74,14 @@ impl Words {
                         all.docs.insert(all.words.len(), std::mem::take(&mut doc).join("\n"));
                     }
                     let range = range.start as u32..range.end as u32;
-                    all.words.push(Word { kind, range, starts_line, indent, forces_item: false });
+                    all.words.push(Word { kind, range, starts_line, indent, forces_item: false, is_clear: true });
                     starts_line = false;
                 }
             }
             blank = kind == T::Newline;
         }
         all.apply_column_rule();
+        all.brackets = all.pair_brackets();
         all
     }
 
@@ -87,40 +110,66 @@ impl Words {
     }
 
     pub fn attribute_end(&self, index: usize) -> Option<usize> {
-        attribute_end(index, |index| self.kind(index))
+        attribute_end(index, |index| if self.is_head(index) { T::Newline } else { self.kind(index) })
     }
 
-    pub fn pair_brackets(&self) -> Brackets {
+    /// Whether the word at `index` is in column 1, and is the keyword of an item or a `let`.
+    fn is_head(&self, index: usize) -> bool {
+        self.words.get(index).is_some_and(Word::is_in_column_one)
+            && (self.starts_item(index) || self.kind(index) == T::Let && self.starts_statement(index))
+    }
+
+    /// Whether an item that starts at `index` is an anchor: see [`RawItem`](crate::RawItem).
+    pub fn is_anchor(&self, index: usize) -> bool {
+        let keyword = std::iter::successors(Some(index), |&index| self.attribute_end(index)).last().unwrap_or(index);
+        let is_settled = keyword + 1 < self.first_unsettled;
+        let stands_out = self.words[index].forces_item || keyword == index;
+        is_settled
+            && stands_out
+            && self.words[index].is_clear
+            && self.words[index].is_in_column_one()
+            && self.is_head(keyword)
+    }
+
+    fn pair_brackets(&mut self) -> Brackets {
         let mut brackets = Brackets::new(self.words.len());
-        for (index, word) in self.words.iter().enumerate() {
+        for index in 0..self.words.len() {
+            let word = &self.words[index];
             if word.forces_item {
                 brackets.abandon_all();
             } else if word.starts_line && self.starts_statement(index) {
                 brackets.abandon_groups();
             }
-            brackets.feed(index, word.kind);
+            self.words[index].is_clear &= brackets.innermost().is_none();
+            brackets.feed(index, self.kind(index));
         }
         brackets
     }
 
     fn apply_column_rule(&mut self) {
-        let in_column_one = |word: &Word| word.starts_line && word.indent == 0;
         let mut members_end = 0;
         // The first of the attributes that lead up to the word at the second index.
         let mut attributes = (0, 0);
         for index in 0..self.words.len() {
             let first = if attributes.1 == index { attributes.0 } else { index };
-            if let Some(end) = self.attribute_end(index).filter(|_| first < index || self.words[index].starts_line) {
+            if self.kind(index) == T::At
+                && (first < index || self.words[index].starts_line)
+                && let Some(end) = self.attribute_end(index)
+            {
                 attributes = (first, end);
             }
+            self.words[index].is_clear = members_end == 0 || index > members_end;
             if index < members_end || !self.starts_item(index) {
                 continue;
             }
-            if in_column_one(&self.words[first]) || in_column_one(&self.words[index]) {
+            if self.words[first].is_in_column_one() || self.words[index].is_in_column_one() {
                 self.words[first].forces_item = true;
             }
             if matches!(self.kind(index), T::Contract | T::Impl) {
-                members_end = self.members_end(index).unwrap_or(0);
+                members_end = self.members_end(index).unwrap_or_else(|| {
+                    self.first_unsettled = self.first_unsettled.min(index + 2);
+                    0
+                });
             }
         }
     }

@@ -75,9 +75,9 @@ pub(super) fn read<'a>(text: &'a str, items: &[RawItem]) -> Vec<Word<'a>> {
     let mut reader = Reader { text, words: Vec::new(), end: 0, line_start: 0, above: Vec::new() };
     for item in items {
         let mut starts_statement = true;
-        for (token, range) in item.tokens.iter().zip(&item.ranges) {
+        for (token, range) in item.tokens.iter().zip(item.ranges()) {
             if token.kind != T::Newline {
-                reader.word(token.kind, range.start as usize..range.end as usize, starts_statement);
+                reader.word(token.kind, range, starts_statement);
             }
             starts_statement = matches!(token.kind, T::Newline | T::OpenBrace);
         }

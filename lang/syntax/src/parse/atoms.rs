@@ -27,6 +27,24 @@ pub(super) fn lexemes<'a>(matched: &'a mut Matched) -> &'a [Lexeme] {
     &matched.state()[range]
 }
 
+/// The kind of the token after those just matched.
+pub(super) fn following(matched: &mut Matched) -> T {
+    let end = matched.span().end;
+    matched.state().get(end).map_or(T::Newline, |lexeme| lexeme.token.kind)
+}
+
+/// Matches nothing, where `accept` holds of the next token. It spares a rule the trial of each of its alternatives.
+pub(super) fn at(accept: impl Fn(T) -> bool + 'static) -> Rule<T> {
+    one_if(accept).rewind().boxed()
+}
+
+/// As [`at`], for the token after the next.
+pub(super) fn before(accept: impl Fn(T) -> bool + 'static) -> Rule<()> {
+    chumsky::primitive::select(move |_, matched: &mut Matched| accept(following(matched)).then_some(()))
+        .rewind()
+        .boxed()
+}
+
 pub(super) fn report(matched: &mut Matched, diagnostic: Diagnostic<Span>) {
     matched.emit(Problem::Described(Box::new(diagnostic)));
 }
@@ -54,7 +72,11 @@ pub(super) fn token(kind: T) -> Rule<(Token, Span)> {
 }
 
 pub(super) fn ident_if(accept: impl Fn(T) -> bool + 'static) -> Rule<Ident> {
-    token_if(accept).map(|(token, span)| Ident { name: token.name(), span }).labelled("a name").boxed()
+    let ident = move |kind, matched: &mut Matched| {
+        let Lexeme { token, span } = accept(kind).then(|| &lexemes(matched)[0])?;
+        Some(Ident { name: token.name(), span: *span })
+    };
+    chumsky::primitive::select(ident).labelled("a name").boxed()
 }
 
 pub(super) fn name() -> Rule<Ident> {

@@ -7,7 +7,7 @@ use chumsky::prelude::*;
 
 use super::atoms::*;
 use super::problem::EXPRESSION;
-use super::{literal, operators};
+use super::{Lexeme, literal, operators};
 use crate::TokenKind as T;
 use crate::ast::{Arg, Block, Expr, ExprKind, Ident, Statement, StatementKind, Subscript, TypeExpr, UnaryOp};
 
@@ -17,9 +17,13 @@ pub(super) fn error(span: Span) -> Expr {
 
 /// Every rule here is told from its alternatives by its first tokens, which keeps parsing linear.
 pub(super) fn expression(expr: Rule<Expr>, ty: Rule<TypeExpr>, block: Rule<Block>) -> Rule<Expr> {
-    let atom = choice((leaf(), tuple(expr.clone()), brackets(expr.clone()), conditional(expr.clone(), block)));
-    let atom = atom.map_with(|kind, matched| Expr { kind, span: span(matched) }).boxed();
-    pipeline(operation(postfix(atom, expr)), ty)
+    let text = string(T::String).map(|(value, _)| value.map_or(ExprKind::Error, ExprKind::String));
+    let atom = choice((text.boxed(), tuple(expr.clone()), brackets(expr.clone()), conditional(expr.clone(), block)));
+    let atom = word(|_| false).or(atom.map_with(|kind, matched| Expr { kind, span: span(matched) })).boxed();
+    let operand = word(starts_suffix).or(postfix(atom, expr)).boxed();
+    // Most expressions are one word, and need not try each thing that could follow one.
+    let continues = |next: T| starts_suffix(next) || next.binary_op().is_some() || matches!(next, T::Pipe | T::As);
+    word(continues).or(pipeline(operation(operand), ty)).labelled(EXPRESSION).boxed()
 }
 
 /// An expression, or what else may stand in a shape: `?`, `..` or `..S`.
@@ -38,27 +42,41 @@ pub(super) fn string(kind: T) -> Rule<(Option<cg_source::Name>, Span)> {
         .boxed()
 }
 
-fn leaf() -> Rule<ExprKind> {
-    let is_leaf = |kind: T| kind.is_name() || kind.is_literal_word() || matches!(kind, T::Number | T::Var);
-    let word = token_if(is_leaf).map_with(|(token, span), matched| match token.kind {
-        T::Number => literal::number(&token.text, span).unwrap_or_else(|error| {
-            report(matched, *error);
-            ExprKind::Error
-        }),
-        T::True => ExprKind::Bool(true),
-        T::False => ExprKind::Bool(false),
-        T::None => ExprKind::None,
-        T::Inf => ExprKind::Float(f64::INFINITY),
-        T::Nan => ExprKind::Nan,
-        T::Pi => ExprKind::Float(PI),
-        _ => ExprKind::Name(token.name()),
-    });
-    word.or(string(T::String).map(|(value, _)| value.map_or(ExprKind::Error, ExprKind::String))).boxed()
+/// A name or a literal of one word, unless `continues` holds of the token after it.
+fn word(continues: impl Fn(T) -> bool + 'static) -> Rule<Expr> {
+    chumsky::primitive::select(move |kind: T, matched: &mut Matched| {
+        let is_word = kind.is_name() || kind.is_literal_word() || matches!(kind, T::Number | T::Var);
+        (is_word && !continues(following(matched))).then_some(())
+    })
+    .map_with(|(), matched| {
+        let Lexeme { token, span } = &lexemes(matched)[0];
+        let span = *span;
+        let kind = match token.kind {
+            T::Number => literal::number(&token.text, span).unwrap_or_else(|error| {
+                report(matched, *error);
+                ExprKind::Error
+            }),
+            T::True => ExprKind::Bool(true),
+            T::False => ExprKind::Bool(false),
+            T::None => ExprKind::None,
+            T::Inf => ExprKind::Float(f64::INFINITY),
+            T::Nan => ExprKind::Nan,
+            T::Pi => ExprKind::Float(PI),
+            _ => ExprKind::Name(token.name()),
+        };
+        Expr { kind, span }
+    })
+    .boxed()
+}
+
+fn starts_suffix(kind: T) -> bool {
+    matches!(kind, T::Dot | T::OpenParen | T::OpenBracket)
 }
 
 /// `(a, name = b)`. Writing `name: b`, however often, is one mistake.
 fn arguments(expr: Rule<Expr>) -> Rule<Vec<Arg>> {
-    let label = slot_name().then(token_if(|kind| matches!(kind, T::Assign | T::Colon)));
+    let is_sign = |kind: T| matches!(kind, T::Assign | T::Colon);
+    let label = before(is_sign).ignore_then(slot_name()).then(token_if(is_sign));
     let argument = label.or_not().then(expr).labelled(EXPRESSION).boxed();
     parenthesized(commas(argument))
         .map_with(|arguments, matched| {
@@ -69,7 +87,9 @@ fn arguments(expr: Rule<Expr>) -> Rule<Vec<Arg>> {
                 let error = colons.into_iter().fold(error, |error, colon| error.replace(colon, " ="));
                 report(matched, error.help("write `name = value`"));
             }
-            arguments.into_iter().map(|(label, value)| Arg { name: label.map(|(name, _)| name), value }).collect()
+            let mut args = Vec::with_capacity(arguments.len());
+            args.extend(arguments.into_iter().map(|(label, value)| Arg { name: label.map(|(name, _)| name), value }));
+            args
         })
         .boxed()
 }
@@ -101,7 +121,11 @@ fn conditional(expr: Rule<Expr>, block: Rule<Block>) -> Rule<ExprKind> {
     let branch = one(T::If).ignore_then(expr).then(block.clone()).map_with(|it, matched| (it, span(matched))).boxed();
     let others = one(T::Else).ignore_then(branch.clone()).repeated().collect::<Vec<_>>();
     let last = one(T::Else).ignore_then(block).or_not();
-    let join = |(condition, then), otherwise| ExprKind::If { condition: Box::new(condition), then, otherwise };
+    let join = |(condition, then), otherwise: Option<Block>| ExprKind::If {
+        condition: Box::new(condition),
+        then: Box::new(then),
+        otherwise: otherwise.map(Box::new),
+    };
     branch
         .then(others)
         .then(last)
@@ -146,7 +170,7 @@ fn postfix(atom: Rule<Expr>, expr: Rule<Expr>) -> Rule<Expr> {
         arguments(expr).map(Suffix::Call),
         bracketed(subscripts.collect().boxed()).map(Suffix::Index),
     ));
-    atom.foldl_with(suffix.boxed().repeated(), |of, suffix, matched| {
+    atom.foldl_with(at(starts_suffix).ignore_then(suffix).boxed().repeated(), |of, suffix, matched| {
         let of = Box::new(of);
         let kind = match suffix {
             Suffix::Slot(name) => ExprKind::Slot { of, name },

@@ -12,7 +12,7 @@ pub(super) fn foreign(span: Span, written: &str, spelling: &str) -> Diagnostic<S
 }
 
 pub(super) fn mend(tokens: &[Token]) -> (Vec<Lexeme>, Vec<Diagnostic<Span>>) {
-    let mut mender = Mender { tokens, ..Mender::default() };
+    let mut mender = Mender { tokens, lexemes: Vec::with_capacity(tokens.len()), ..Mender::default() };
     let mut index = 0;
     while index < tokens.len() {
         index += mender.mend(index);

@@ -1,5 +1,6 @@
 //! The values of numbers and strings.
 
+use std::borrow::Cow;
 use std::num::IntErrorKind;
 use std::str::Chars;
 
@@ -8,12 +9,12 @@ use cg_source::{Code, Diagnostic, Name, Span};
 use crate::ast::ExprKind;
 
 pub(super) fn number(text: &str, span: Span) -> Result<ExprKind, Box<Diagnostic<Span>>> {
-    let plain = text.replace('_', "");
+    let plain: Cow<str> = if text.contains('_') { text.replace('_', "").into() } else { text.into() };
     let (radix, digits) = match plain.get(..2) {
         Some("0x" | "0X") => (16, &plain[2..]),
         Some("0o" | "0O") => (8, &plain[2..]),
         Some("0b" | "0B") => (2, &plain[2..]),
-        _ => (10, plain.as_str()),
+        _ => (10, &*plain),
     };
     let too_large = || Diagnostic::new(Code::LiteralOutOfRange, span, "this number is too large for any element type");
     if radix == 10 && digits.contains(['.', 'e', 'E']) {

@@ -72,6 +72,9 @@ impl Pending {
 }
 
 pub(super) fn associate(first: Operand, rest: Vec<(BinaryOp, Operand)>) -> Expr {
+    if first.0.is_empty() && rest.is_empty() {
+        return first.1;
+    }
     let prefixes = |row: Vec<(UnaryOp, Span)>| row.into_iter().map(|(op, span)| Pending::Prefix(op, span));
     let mut pending: Vec<Pending> = prefixes(first.0).collect();
     let mut current = first.1;

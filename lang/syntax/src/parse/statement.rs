@@ -69,6 +69,7 @@ fn finish_block(mut statements: Vec<Statement>, is_closed: bool, span: Span) -> 
         let span = point_after(span);
         statements.push(Statement { attributes: Vec::new(), kind: StatementKind::Expr(error(span)), span });
     }
+    statements.shrink_to_fit();
     Block { statements, span }
 }
 
@@ -113,7 +114,7 @@ fn binding(expr: Rule<Expr>, ty: Rule<TypeExpr>) -> Rule<StatementKind> {
         .then_ignore(expect(T::Assign, "`=`").or(one_if(|kind| kind != T::Comma)).ignored().or(end()).rewind());
     one_if(|kind| matches!(kind, T::Let | T::Var))
         .then(pattern)
-        .then(one(T::Colon).ignore_then(ty).or_not())
+        .then(one(T::Colon).ignore_then(ty).map(Box::new).or_not())
         .then(value.recover_with(via_parser(broken)))
         .map(|(((keyword, pattern), ty), value)| StatementKind::Let { mutable: keyword == T::Var, pattern, ty, value })
         .boxed()

@@ -2,7 +2,7 @@ use super::{SAMPLE, read, tree};
 use crate::{Token, TokenKind, cut, is_incomplete};
 
 fn tokens(text: &str) -> Vec<Vec<Token>> {
-    cut(text).into_iter().map(|item| item.tokens).collect()
+    cut(text).into_iter().map(|item| item.tokens.to_vec()).collect()
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn an_unindented_graph_belongs_to_a_contract_only_if_that_closes() {
 #[test]
 fn docs_and_keys() {
     let text = "## lost\n\n## One.\n##\n##   Two.\n@nofold\ngraph f() {\n## inner\nx\n}\nvar (`a b`, c) = 1 ## no\nf()";
-    let found: Vec<_> = cut(text).into_iter().map(|item| (item.key(), item.doc)).collect();
+    let found: Vec<_> = cut(text).into_iter().map(|item| (crate::key(&item.tokens), item.doc)).collect();
     let expected = [(Some(TokenKind::Graph), "f", "One.\n\n  Two."), (Some(TokenKind::Var), "a b", ""), (None, "", "")];
     assert_eq!(found, expected.map(|(keyword, name, doc)| ((keyword, name.into()), doc.to_owned())));
 }

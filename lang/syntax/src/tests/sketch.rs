@@ -103,7 +103,7 @@ fn statement(it: &Statement) -> String {
     let kind = match &it.kind {
         StatementKind::Let { mutable, pattern: names, ty: annotation, value } => {
             let keyword = if *mutable { "var" } else { "let" };
-            format!("{keyword} {}{} = {}", pattern(names), after(": ", annotation, ty), expr(value))
+            format!("{keyword} {}{} = {}", pattern(names), after(": ", annotation, |it| ty(it)), expr(value))
         }
         StatementKind::Assign { target, op, value } => {
             format!("{} {}= {}", expr(target), op.map_or("", BinaryOp::symbol), expr(value))
@@ -151,7 +151,7 @@ fn expr(it: &Expr) -> String {
         }
         ExprKind::As { value, ty: target } => format!("({} as {})", expr(value), ty(target)),
         ExprKind::If { condition, then, otherwise } => {
-            format!("if {} {}{}", expr(condition), block(then), after(" else ", otherwise, block))
+            format!("if {} {}{}", expr(condition), block(then), after(" else ", otherwise, |it| block(it)))
         }
         ExprKind::Error => "error".to_owned(),
     }

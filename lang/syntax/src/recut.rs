@@ -1,0 +1,71 @@
+//! Cuts an edited text, reading only the items around the edit.
+
+use std::borrow::Borrow;
+use std::ops::Range;
+
+use crate::{RawItem, cut};
+
+/// How the items of a text differ from those of its last version.
+pub struct Recut {
+    /// The positions of the old items that `items` replace.
+    pub replaced: Range<usize>,
+    pub items: Vec<RawItem>,
+    /// How many bytes the items after those have moved.
+    pub shift: isize,
+}
+
+/// `items` are those of `old`. The part of `new` that is cut runs from an anchor above the edit through one below it.
+pub fn recut(old: &str, items: &[impl Borrow<RawItem>], new: &str) -> Recut {
+    let edit = replaced_bytes(old.as_bytes(), new.as_bytes());
+    let shift = new.len() as isize - old.len() as isize;
+    let item = |position: usize| -> &RawItem { items[position].borrow() };
+    let starting_by = |offset| items.partition_point(|item| item.borrow().start <= offset);
+    let new_start = |position: usize| match items.get(position) {
+        Some(item) => item.borrow().start.strict_add_signed(shift),
+        None => new.len(),
+    };
+
+    let untouched = starting_by(edit.start).saturating_sub(1);
+    let above = (0..untouched).rfind(|&position| item(position).is_anchor);
+    let cut_up_to = |end: usize| {
+        let start = above.map_or(0, |above| item(above).start);
+        let mut window = cut(&new[start..end]);
+        window.iter_mut().for_each(|item| item.start += start);
+        if let (Some(above), Some(first)) = (above, window.first_mut()) {
+            first.doc.clone_from(&item(above).doc);
+        }
+        window
+    };
+
+    let first = above.unwrap_or(0);
+    let mut anchors = (starting_by(edit.end)..items.len()).filter(|&position| item(position).is_anchor);
+    let mut skipped = 0;
+    while let Some(below) = anchors.nth(skipped) {
+        let mut window = cut_up_to(new_start(below + 1));
+        if let Some(anchor) = window.last_mut().filter(|last| last.is_anchor && last.start == new_start(below)) {
+            // Only its doc comment is above it. Its tokens may depend on the text past the window.
+            let (start, doc) = (anchor.start, std::mem::take(&mut anchor.doc));
+            *anchor = item(below).clone();
+            (anchor.start, anchor.doc) = (start, doc);
+            return Recut { replaced: first..below + 1, items: window, shift };
+        }
+        // The edit has swallowed that anchor. Doubling keeps the search for one that holds linear.
+        skipped = 2 * skipped + 1;
+    }
+    Recut { replaced: first..items.len(), items: cut_up_to(new.len()), shift }
+}
+
+/// The bytes of `old` between those that it starts and ends with in common with `new`.
+fn replaced_bytes(old: &[u8], new: &[u8]) -> Range<usize> {
+    // Whole blocks compare many times faster than their bytes do.
+    const BLOCK: usize = 1024;
+    fn matching<T: PartialEq>(left: impl Iterator<Item = T>, right: impl Iterator<Item = T>) -> usize {
+        left.zip(right).take_while(|(left, right)| left == right).count()
+    }
+    let front = BLOCK * matching(old.chunks_exact(BLOCK), new.chunks_exact(BLOCK));
+    let front = front + matching(old[front..].iter(), new[front..].iter());
+    let (old, new) = (&old[front..], &new[front..]);
+    let back = BLOCK * matching(old.rchunks_exact(BLOCK), new.rchunks_exact(BLOCK));
+    let back = back + matching(old.iter().rev().skip(back), new.iter().rev().skip(back));
+    front..front + old.len() - back
+}
