@@ -27,7 +27,7 @@ mod window;
 use cg_ir::{BinaryOp, Distribution, Native, PoolKind, Reduction, UnaryOp, ValueId};
 use cg_source::Span;
 use cg_syntax::ast;
-use cg_types::Storage;
+use cg_types::{Container, Storage};
 pub(crate) use onnx::{Entry, OPERATORS, trace_literal};
 
 use crate::infer::{Checker, Inferred, Value};
@@ -156,6 +156,9 @@ impl Checker<'_> {
 
             ("cast", [x, dtype]) => convert::cast(cx, x, dtype),
             ("promote", [x, dtype]) => convert::promote(cx, x, dtype),
+            ("to_memref", [x]) => cx.put_in_container(Container::Memref, x, context),
+            ("to_vector", [x]) => cx.put_in_container(Container::Vector, x, context),
+            ("to_tensor", [x]) => cx.take_from_container(x),
             ("_wide", [x]) => convert::widened(cx, x),
             ("_like", [x, model]) => convert::like(cx, x, model),
             ("_scalar_like", [x, model]) => convert::scalar_like(cx, x, model),

@@ -34,6 +34,7 @@ pub struct TypeNode {
 enum Kind {
     Class(Class),
     Element(DType),
+    Index,
     String,
     Address,
     Opaque,
@@ -53,6 +54,12 @@ impl TypeNode {
     pub const FLOAT: &'static TypeNode = &TypeNode::under(Self::NUM, Kind::Class(Class::Float));
     /// `complex`: `c64` and `c128`.
     pub const COMPLEX: &'static TypeNode = &TypeNode::under(Self::NUM, Kind::Class(Class::Complex));
+    /// `index`, an integer type of its own that is held as `i64`.
+    pub const INDEX: &'static TypeNode = &TypeNode::under(Self::INT, Kind::Index);
+    /// `memref`: every buffer.
+    pub const MEMREF: &'static TypeNode = &TypeNode::under(Self::ANY, Kind::Class(Class::Memref));
+    /// `vector`: every fixed-size vector.
+    pub const VECTOR: &'static TypeNode = &TypeNode::under(Self::ANY, Kind::Class(Class::Vector));
     /// `opaque`, the parent of storages whose values only pass through ports.
     pub const OPAQUE: &'static TypeNode = &TypeNode::under(Self::ANY, Kind::Opaque);
 
@@ -80,6 +87,7 @@ impl TypeNode {
         match self.kind {
             Kind::Class(class) => class.name(),
             Kind::Element(dtype) => dtype.name(),
+            Kind::Index => "index",
             Kind::String => "string",
             Kind::Address => "address",
             Kind::Opaque => "opaque",
@@ -103,6 +111,7 @@ impl TypeNode {
         match self.kind {
             Kind::Class(class) => Storage::Class(class),
             Kind::Element(dtype) => Storage::Element(dtype),
+            Kind::Index => Storage::Index,
             Kind::String => Storage::String,
             Kind::Address => Storage::Address,
             Kind::Opaque => Storage::Opaque,
@@ -115,6 +124,7 @@ impl TypeNode {
 pub(crate) fn portable(storage: &cg_types::Storage) -> cg_types::Storage {
     match storage {
         cg_types::Storage::Declared(node) => declared(node.name.clone(), portable(&node.parent)),
+        cg_types::Storage::Contained(container, element) => container.of(portable(element)),
         built_in => built_in.clone(),
     }
 }

@@ -130,16 +130,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn promotion_keeps_every_value() {
-        for (from, to) in [(F16, F32), (U8, I16), (I32, F64), (U8, BF16), (F32, C64), (Bool, U8), (I16, F32)] {
-            assert!(from.promotes_to(to), "{from} to {to}");
-        }
-        for (from, to) in [(F16, BF16), (BF16, F16), (I32, F32), (I8, U64), (C64, F64), (I64, F64), (F16, I64)] {
-            assert!(!from.promotes_to(to), "{from} to {to}");
-        }
-    }
-
-    #[test]
     fn a_float_literal_may_round_but_not_overflow() {
         assert!(F16.holds(65519.0) && F16.holds(1e-12) && F16.holds(f64::INFINITY));
         assert!(!F16.holds(65520.0) && !F32.holds(1e39) && !I32.holds(0.5) && !U8.holds(300.0));

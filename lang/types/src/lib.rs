@@ -10,7 +10,7 @@ mod var;
 pub use dim::{Condition, Dim, DimFault, Facts, Relation, Verdict};
 pub use dtype::DType;
 pub use header::{Header, TensorInfo};
-pub use storage::{Class, Declared, Storage};
+pub use storage::{Class, Container, Declared, Storage};
 pub use ty::{
     Abstract, Extent, GraphType, Record, SchemaName, Shape, Slot, Substitution, TensorType, Type, TypeArgument,
 };

@@ -17,7 +17,7 @@ use crate::{Class, Dim, Storage, Var};
 pub enum Type {
     /// The type of a mistake that has been reported. It fits everything.
     Error,
-    /// Also a string, an address or an opaque value, whose shape is empty.
+    /// Also a memref or a vector; and a string, an address, an opaque or a foreign value, whose shape is empty.
     Tensor(TensorType),
     /// A schema or a tuple; `()` is the empty tuple.
     Record(Arc<Record>),
@@ -149,8 +149,8 @@ impl Type {
     }
 
     pub fn may_hold_float(&self) -> bool {
-        self.any(|ty| match ty.as_tensor().map(|tensor| tensor.storage.base()) {
-            Some(Storage::Var(_, Class::Any | Class::Tensor | Class::Num)) => true,
+        self.any(|ty| match ty.as_tensor().map(|tensor| tensor.storage.element().base()) {
+            Some(Storage::Var(_, Class::Any | Class::Tensor | Class::Num | Class::Memref | Class::Vector)) => true,
             Some(storage) => storage.is(Class::Float),
             None => matches!(ty, Type::Abstract(_)),
         })
@@ -170,7 +170,7 @@ impl Type {
     /// Every variable in it, in order of appearance, with repeats.
     pub fn vars(&self) -> Vec<Var> {
         fn of_storage(storage: &Storage) -> Option<Var> {
-            match storage {
+            match storage.element() {
                 Storage::Var(var, _) | Storage::Wide(var, _) => Some(var.clone()),
                 _ => None,
             }

@@ -14,7 +14,9 @@ pub(super) fn element_type(cx: &mut Checker, dtype: &Value) -> Inferred<Storage>
         return Err(cx.expected("an element type, such as `f32`", dtype));
     };
     let (code, help) = match storage {
-        Storage::Element(_) | Storage::Var(..) | Storage::Wide(..) => return Ok(storage.clone()),
+        Storage::Foreign(_) => return Err(cx.no_kernels(storage, dtype.span)),
+        _ if storage.container().is_some() => (Code::StorageMismatch, "use `to_memref` or `to_vector`".to_owned()),
+        Storage::Element(_) | Storage::Index | Storage::Var(..) | Storage::Wide(..) => return Ok(storage.clone()),
         Storage::Class(_) => (Code::AbstractStorage, "name a type under it, such as `f32` or `i64`".to_owned()),
         Storage::Declared(_) if storage.is(Class::Tensor) => {
             (Code::StorageMismatch, format!("use `{}`, and then say what it means with `{storage}(…)`", storage.base()))

@@ -110,8 +110,8 @@ pub(super) fn held(cx: &mut Checker, value: &Value) -> Inferred<Operand> {
     }
 }
 
-fn holds_elements(storage: &Storage) -> bool {
-    storage.is(Class::Tensor) || matches!(storage, Storage::Var(..))
+pub(super) fn holds_elements(storage: &Storage) -> bool {
+    storage.is(Class::Tensor) || matches!(storage, Storage::Var(_, Class::Any))
 }
 
 /// The error for a tensor whose element type is not in `domain`.

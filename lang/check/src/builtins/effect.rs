@@ -78,7 +78,7 @@ fn shaped_like(cx: &mut Checker, x: &Operand, other: &Operand) -> Inferred<Opera
 pub(super) fn save(cx: &mut Checker, path: &Value, value: &Value) -> Inferred {
     require_string(cx, path, "a path as its first argument")?;
     let unfit = |ty: &Type| match ty {
-        Type::Tensor(tensor) => !tensor.storage.is(Class::Tensor),
+        Type::Tensor(tensor) => !tensor.storage.element().is(Class::Tensor),
         Type::None | Type::Graph(_) => true,
         Type::Record(_) | Type::List(..) | Type::Abstract(_) | Type::Error => false,
     };

@@ -77,11 +77,13 @@ pub(super) fn require_known_positions(cx: &mut Checker, x: &Operand, position: u
 }
 
 fn indexable(cx: &mut Checker, of: &Value) -> Inferred<Operand> {
-    if of.storage().is_some_and(|storage| storage.is(Class::Tensor) || matches!(storage, Storage::Var(..))) {
+    if of.storage().is_some_and(domain::holds_elements) {
         return domain::held(cx, of);
     }
+    cx.announce("[…]");
+    cx.refuse_foreign(of)?;
     let message = format!("only a tensor or a list can be indexed, and this is {}", of.described());
-    cx.fail(cx.diagnostic(Code::TypeMismatch, of.span, message))
+    cx.fail(cx.offer_tensor(cx.diagnostic(Code::TypeMismatch, of.span, message), of))
 }
 
 /// An entry or a slice of an `i64` vector that is followed, such as a shape, where constants pick it out.

@@ -14,6 +14,7 @@ use crate::infer::{Checker, Inferred, Operand, Value};
 pub(super) fn shape(cx: &mut Checker, x: &Value) -> Inferred {
     match x.shape() {
         Some(shape) if x.adapts && shape.vars().next().is_none() => Ok(Value::sizes(shape, cx.here)),
+        Some(shape) if x.storage().is_some_and(|it| it.container().is_some()) => Ok(Value::sizes(shape, cx.here)),
         _ => Ok(Value::sizes(&domain::held(cx, x)?.shape, cx.here)),
     }
 }

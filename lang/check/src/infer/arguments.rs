@@ -6,6 +6,7 @@ use cg_types::{Condition, Dim, Relation, Storage, Substitution, Type};
 
 use super::bind::Binder;
 use super::flow::{Difference, Flow, Mismatch, Refusal, Wanted};
+use super::foreign::is_foreign;
 use super::unknown::forget;
 use super::{Checker, Inferred, Value, counted, listed};
 use crate::interface::{Port, Signature, Subject};
@@ -139,7 +140,7 @@ impl Checker<'_> {
     }
 
     fn is_usable(&self, storage: &Storage) -> bool {
-        match storage {
+        match storage.element() {
             Storage::Class(_) => false,
             Storage::Var(var, _) | Storage::Wide(var, _) => self.is_generic(var),
             _ => true,
@@ -148,7 +149,7 @@ impl Checker<'_> {
 
     /// The element type that `hint` asks of a new tensor.
     pub(super) fn context(&self, hint: Option<&Type>) -> Option<Storage> {
-        let storage = &hint?.as_tensor()?.storage;
+        let storage = hint?.as_tensor()?.storage.element();
         (self.is_usable(storage) && storage.is(cg_types::Class::Tensor)).then(|| storage.base().clone())
     }
 
@@ -217,6 +218,10 @@ impl Checker<'_> {
         let Some(ty) = port.ty.as_ref().filter(|_| !self.is_exempt(callee, port, &value)) else { return Ok(value) };
         if ty.has_error() {
             return self.give_up();
+        }
+        if self.is_built_in(callee.declared.item) && value.storage().is_some_and(is_foreign) {
+            self.announce(&callee.name);
+            self.refuse_foreign(&value)?;
         }
         if let Some(var) = &port.dim {
             self.announce(&callee.name);

@@ -91,6 +91,9 @@ impl<'a> Binder<'a> {
     }
 
     fn storage(&mut self, pattern: &Storage, actual: &Storage, decider: &Value, rigid: bool) -> bool {
+        if let Storage::Contained(container, element) = pattern {
+            return matches!(actual, Storage::Contained(other, found) if other == container && self.storage(element, found, decider, true));
+        }
         let Storage::Var(var, bound) = pattern else { return true };
         if !self.owns(var) {
             return true;
@@ -117,6 +120,7 @@ impl<'a> Binder<'a> {
             Class::Float => Storage::F32,
             Class::Int => Storage::I64,
             Class::Complex => Storage::Element(cg_types::DType::C64),
+            Class::Memref | Class::Vector => return,
             _ => default.clone(),
         };
         if self.owns(var) && self.from_literals.get(var).is_none_or(|earlier| *earlier == Storage::I64) {

@@ -9,7 +9,7 @@ use cg_types::{Class, Declared, Record, SchemaName, Slot, Storage, Type, Var, Va
 
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Value};
-use crate::interface::{Generic, Interface, Port, Signature};
+use crate::interface::{Generic, Interface, Port, Signature, Subject};
 use crate::names::bare_name;
 
 /// Whether `ty` is the word `dim`.
@@ -27,7 +27,7 @@ impl Checker<'_> {
 
     pub(super) fn storage_item(&mut self, name: &Ident, parent: &TypeExpr) -> Inferred<Interface> {
         match self.ty(parent, Abstract::Refuse)? {
-            Type::Tensor(tensor) if tensor.shape.is_scalar() => {
+            Type::Tensor(tensor) if tensor.shape.is_scalar() && tensor.storage.container().is_none() => {
                 let declared = Declared { item: self.item, name: name.name.clone(), parent: tensor.storage };
                 Ok(Interface::Storage(Storage::Declared(Arc::new(declared))))
             }
@@ -130,7 +130,7 @@ impl Checker<'_> {
                     self.diagnostic(Code::InvalidType, bound.span, format!("`{other}` cannot bound a variable"));
                 self.fail(
                     problem
-                        .help("a bound is a contract, `schema`, `any`, `tensor`, `num`, `int`, `float` or `complex`"),
+                        .help("a bound is a contract, `schema`, `any`, `tensor`, `num`, `int`, `float`, `complex`, `memref` or `vector`"),
                 )
             }
         }
@@ -186,6 +186,11 @@ impl Checker<'_> {
 
     /// Only here may a type be that of a graph, which is never stored or returned.
     fn port_type(&mut self, written: &TypeExpr, abstracts: Abstract) -> Inferred<Type> {
+        if let (ast::TypeKind::Mlir(text), Abstract::Variable) = (&written.kind, abstracts) {
+            let ty = self.at(written.span, |this| this.mlir_type(text))?;
+            self.note(written.span, || (Some(ty.clone()), Subject::Expression));
+            return Ok(ty);
+        }
         let (ast::TypeKind::Graph { inputs, output }, Abstract::Variable) = (&written.kind, abstracts) else {
             return self.ty(written, abstracts);
         };

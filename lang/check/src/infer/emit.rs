@@ -134,8 +134,11 @@ impl Checker<'_> {
 
     /// Reports that the operation being checked wants `what` in the place of `value`.
     pub fn expected(&mut self, what: &str, value: &Value) -> super::Reported {
+        if let Err(reported) = self.refuse_foreign(value) {
+            return reported;
+        }
         let message = format!("`{}` expects {what}, found {}", self.operation, value.described());
-        self.report(self.diagnostic(Code::TypeMismatch, value.span, message))
+        self.report(self.offer_tensor(self.diagnostic(Code::TypeMismatch, value.span, message), value))
     }
 
     /// The same value at another type.

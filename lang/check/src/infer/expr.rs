@@ -89,7 +89,7 @@ impl Checker<'_> {
     }
 
     /// Names the operation for messages, unless it is part of one that the user wrote.
-    pub(super) fn announce(&mut self, operation: &str) {
+    pub fn announce(&mut self, operation: &str) {
         if self.is_written_here() {
             self.operation = operation.into();
         }

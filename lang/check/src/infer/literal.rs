@@ -110,10 +110,10 @@ impl Checker<'_> {
         let fits = match (number, storage.base()) {
             (Number::Bool(_) | Number::Run(_), _) => true,
             (Number::Int(dim), _) if dim.fault().is_some() => return self.refuse_fault(dim),
-            (Number::Int(dim), Storage::Element(dtype)) if dim.as_constant().is_none() => {
-                return self.require_dim_fits(dim, *dtype, callee);
-            }
-            (_, Storage::Element(dtype)) => fits(number, *dtype),
+            (_, element) if let Some(dtype) = element.dtype() => match number {
+                Number::Int(dim) if dim.as_constant().is_none() => return self.require_dim_fits(dim, dtype, callee),
+                _ => fits(number, dtype),
+            },
             (_, Storage::Var(_, bound) | Storage::Wide(_, bound)) => {
                 let mut candidates = (DType::ALL.into_iter())
                     .filter(|&dtype| Storage::Element(dtype).is(*bound))

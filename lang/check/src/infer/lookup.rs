@@ -39,9 +39,6 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("println", "print"),
 ];
 
-/// Operations in the design that this version lacks, so that using one is not taken for a slip.
-const NOT_YET: &[&str] = &["index", "memref", "vector", "to_memref", "to_vector", "to_tensor"];
-
 impl<'db> Checker<'db> {
     /// The item whose text is being walked.
     pub(super) fn home(&self) -> Item {
@@ -224,9 +221,6 @@ impl<'db> Checker<'db> {
     pub(super) fn unknown_name(&mut self, name: &Name, span: Span, namespace: Namespace) -> super::Reported {
         if self.locals.broken_types.contains(name) {
             return self.give_up::<()>().unwrap_err();
-        }
-        if NOT_YET.contains(&name.as_str()) {
-            return self.unsupported::<()>(span, &format!("`{name}`")).unwrap_err();
         }
         let what = if namespace == Namespace::Types { "type" } else { "name" };
         let problem = self.diagnostic(Code::UnknownName, span, format!("unknown {what} `{name}`"));

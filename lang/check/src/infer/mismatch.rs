@@ -3,6 +3,7 @@
 use cg_source::{Code, Diagnostic};
 use cg_types::{Class, Storage};
 
+use super::foreign::is_foreign;
 use super::{Checker, Inferred, Value};
 
 impl Checker<'_> {
@@ -34,7 +35,7 @@ impl Checker<'_> {
         let (a, b) = (element(left), element(right));
         let message = format!("`{}` needs one element type, found `{a}` and `{b}`", self.operation);
         let problem = self.cite_storage(self.cite_storage(self.problem(Code::StorageMismatch, message), left), right);
-        if promotes(&a, &b) || (!promotes(&b, &a) && !a.is(Class::Float) && b.is(Class::Float)) {
+        if a.promotes_to(&b) || (!b.promotes_to(&a) && !a.is(Class::Float) && b.is(Class::Float)) {
             self.offer_conversion(problem, left, &b)
         } else {
             self.offer_conversion(problem, right, &a)
@@ -44,6 +45,17 @@ impl Checker<'_> {
     /// Says whether `promote`, `cast` or a storage's own name makes `value` a `wanted`, and offers it as the fix.
     pub fn offer_conversion(&self, problem: Diagnostic, value: &Value, wanted: &Storage) -> Diagnostic {
         let Some(found) = value.storage() else { return problem };
+        if let Some(foreign) = [found, wanted].into_iter().find(|storage| is_foreign(storage)) {
+            return problem.help(format!("`{foreign}` has no kernels here, so nothing converts to it or from it"));
+        }
+        match (found.container(), wanted.container()) {
+            (None, None) => {}
+            (Some(_), None) if wanted.is(Class::Tensor) => return self.offer_tensor(problem, value),
+            (None, Some(container)) if found.is(Class::Tensor) => {
+                return self.offer_container(problem, value, container);
+            }
+            _ => return problem,
+        }
         let wanted = match wanted {
             Storage::Class(Class::Float | Class::Num) => &Storage::F32,
             Storage::Class(Class::Int) => &Storage::I64,
@@ -59,7 +71,7 @@ impl Checker<'_> {
         } else if !found.is(Class::Tensor) || !element.is(Class::Tensor) {
             return problem;
         } else {
-            let (verb, effect) = match promotes(found.base(), element) {
+            let (verb, effect) = match found.promotes_to(element) {
                 true => ("promote", "keeps every value"),
                 false => ("cast", "converts it, and may change values"),
             };
@@ -71,8 +83,4 @@ impl Checker<'_> {
         let wrappable = value.span != self.here || self.is_written_here();
         if wrappable { problem.help(help).surround(at, before, after) } else { problem.help(help) }
     }
-}
-
-fn promotes(from: &Storage, to: &Storage) -> bool {
-    from.dtype().zip(to.dtype()).is_some_and(|(from, to)| from.promotes_to(to))
 }

@@ -6,6 +6,7 @@ use cg_source::{Code, ItemId, Span};
 use cg_syntax::ast::{Argument, Expr, ExprKind, Field, Ident, TypeExpr, TypeKind};
 use cg_types::{Class, Dim, Extent, Record, Shape, Slot, Storage, Substitution, Type, VarKind};
 
+use super::container::of_any_shape;
 use super::unknown::{forget, is_wild_dim};
 use super::{Checker, Inferred, Number, counted, unknown_run, unknown_size};
 use crate::interface::{Generic, Interface, Signature, Subject};
@@ -34,25 +35,31 @@ impl Checker<'_> {
             let ty = match &written.kind {
                 TypeKind::Named { module, name, arguments, shape } => {
                     let named = this.named_type(module.as_ref(), name, arguments, abstracts)?;
-                    shape.as_ref().map_or(Ok(named.clone()), |sizes| this.shaped(named, sizes))?
+                    match shape {
+                        Some(sizes) => this.shaped(named, sizes)?,
+                        None => of_any_shape(named),
+                    }
                 }
                 TypeKind::Tuple(fields) => this.tuple_type(fields, abstracts)?,
                 TypeKind::List { element, length } => {
                     let (element, length) = (this.ty(element, abstracts), this.size(length));
                     Type::List(Arc::new(element?), length?)
                 }
-                TypeKind::Graph { .. } => {
-                    return this.fail(
-                        this.problem(Code::InvalidType, "a graph is passed to a port, and never stored or returned"),
-                    );
-                }
-                TypeKind::Mlir(_) => return this.unsupported(this.here, "MLIR types"),
+                TypeKind::Graph { .. } => return this.refuse_stored_graph(),
+                TypeKind::Mlir(text) => match this.mlir_type(text)? {
+                    Type::Graph(_) => return this.refuse_stored_graph(),
+                    ty => ty,
+                },
                 TypeKind::Error => return this.give_up(),
             };
             this.within_limits(ty)
         })?;
         self.note(written.span, || (Some(ty.clone()), Subject::Expression));
         Ok(ty)
+    }
+
+    fn refuse_stored_graph(&mut self) -> Inferred<Type> {
+        self.fail(self.problem(Code::InvalidType, "a graph is passed to a port, and never stored or returned"))
     }
 
     fn tuple_type(&mut self, fields: &[Field], abstracts: Abstract) -> Inferred<Type> {
@@ -102,6 +109,9 @@ impl Checker<'_> {
                 _ => return self.give_up(),
             }
         } else if let Some(storage) = Storage::named(name) {
+            if let Some(container) = storage.container().filter(|_| !arguments.is_empty()) {
+                return self.container_type(container, arguments, abstracts);
+            }
             Type::scalar(storage)
         } else if name == "Tangent" {
             return self.written_tangent(arguments, abstracts);
@@ -123,7 +133,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn settle_abstract(&mut self, ty: Type, abstracts: Abstract) -> Inferred<Type> {
-        let class = |ty: &Type| match ty.as_tensor().map(|tensor| &tensor.storage) {
+        let class = |ty: &Type| match ty.as_tensor().map(|tensor| tensor.storage.element()) {
             Some(Storage::Class(class)) => Some(*class),
             _ => None,
         };
@@ -152,7 +162,8 @@ impl Checker<'_> {
     fn shaped(&mut self, element: Type, sizes: &[Expr]) -> Inferred<Type> {
         let shape = self.shape(sizes)?;
         let may_be_element = |storage: &Storage| {
-            storage.is(Class::Tensor) || matches!(storage, Storage::Var(..) | Storage::Class(Class::Any))
+            storage.is(Class::Tensor)
+                || matches!(storage, Storage::Var(..) | Storage::Class(Class::Any | Class::Memref | Class::Vector))
         };
         match element {
             Type::Tensor(tensor)

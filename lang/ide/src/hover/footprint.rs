@@ -29,7 +29,7 @@ pub(super) fn footprint(ty: &Type) -> Option<String> {
 
 fn gather(ty: &Type, copies: &Dim, is_diff: bool, parts: &mut Vec<Part>) -> Option<()> {
     match ty {
-        Type::Tensor(tensor) if tensor.storage.is(cg_types::Class::Tensor) => parts.push(Part {
+        Type::Tensor(tensor) if tensor.storage.element().is(cg_types::Class::Tensor) => parts.push(Part {
             count: copies * &tensor.shape.count(),
             width: tensor.storage.dtype().map(|dtype| dtype.size()),
             is_diff: is_diff && ty.may_hold_float(),

@@ -34,7 +34,7 @@ impl Cell {
 
 /// Complex tensors count, so that a gradient that meets one is refused rather than lost.
 fn is_continuous(ty: &Type) -> bool {
-    ty.as_tensor().is_some_and(|tensor| tensor.storage.is(Class::Float) || tensor.storage.is(Class::Complex))
+    ty.as_tensor().map(|tensor| tensor.storage.element()).is_some_and(|it| it.is(Class::Float) || it.is(Class::Complex))
 }
 
 pub fn can_vary(ty: &Type) -> bool {

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Extent, SchemaName, Shape, Slot, TensorType, Type, TypeArgument};
+use crate::Storage;
 
 fn commas(f: &mut Formatter<'_>, open: &str, parts: &[impl Display], close: &str) -> fmt::Result {
     f.write_str(open)?;
@@ -38,7 +39,13 @@ impl Display for Shape {
 
 impl Display for TensorType {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.shape.is_scalar() { self.storage.fmt(f) } else { write!(f, "{}{}", self.storage, self.shape) }
+        let is_unranked = matches!(&self.shape.0[..], [Extent::Run(run)] if run.name.is_none());
+        match &self.storage {
+            storage if self.shape.is_scalar() => storage.fmt(f),
+            Storage::Contained(container, element) => write!(f, "{}<{element}{}>", container.name(), self.shape),
+            storage if is_unranked && storage.container().is_some() => storage.fmt(f),
+            storage => write!(f, "{storage}{}", self.shape),
+        }
     }
 }
 

@@ -54,6 +54,7 @@ impl Substitution {
         match storage {
             Storage::Var(var, _) => self.storages.get(var).cloned(),
             Storage::Wide(var, _) => self.storages.get(var).map(Storage::wide),
+            Storage::Contained(container, element) => Some(container.of(self.storage(element))),
             _ => None,
         }
         .unwrap_or_else(|| storage.clone())
@@ -95,8 +96,10 @@ impl Type {
         Map { dim: change, shape: &shape, storage: &Storage::clone, types: &BTreeMap::new() }.ty(self)
     }
 
+    /// In a container, it is the storage of the elements that is changed.
     pub fn map_storages(&self, change: &dyn Fn(&Storage) -> Storage) -> Type {
-        Map { dim: &Dim::clone, shape: &Shape::clone, storage: change, types: &BTreeMap::new() }.ty(self)
+        let storage = |storage: &Storage| storage.map_element(change);
+        Map { dim: &Dim::clone, shape: &Shape::clone, storage: &storage, types: &BTreeMap::new() }.ty(self)
     }
 }
 

@@ -33,7 +33,7 @@ impl Type {
     /// The type of a gradient with respect to a value of this type. A tangent is its own tangent.
     pub fn tangent(&self) -> Type {
         match self {
-            Type::Tensor(tensor) => Type::tensor(tensor.storage.base().clone(), tensor.shape.clone()),
+            Type::Tensor(tensor) => Type::tensor(tensor.storage.element().base().clone(), tensor.shape.clone()),
             Type::List(element, length) => Type::List(Arc::new(element.tangent()), length.clone()),
             Type::Record(record) => {
                 let slot = |source: Option<usize>| match source.map(|index| &record.slots[index]) {
