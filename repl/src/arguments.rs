@@ -101,6 +101,15 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
+    /// Describe a type: both its spellings, its kinds, its width and what it promotes to
+    Type {
+        /// A type such as 'f32[?, 4]' or 'mlir"tensor<?x4xf32>"'
+        #[arg(value_name = "TYPE")]
+        text: String,
+        /// How to write the results
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
     /// Print the schemas that load a checkpoint
     Schema {
         /// A .safetensors, .npz or .npy file

@@ -11,6 +11,7 @@ mod run;
 mod seeds;
 mod sources;
 mod test;
+mod type_info;
 mod validate;
 
 use std::path::Path;
@@ -26,6 +27,7 @@ pub use program::find_graph;
 pub use run::run;
 pub use sources::refuse_other_kinds;
 pub use test::test;
+pub use type_info::describe_type;
 pub use validate::{validate, validate_subject};
 
 use crate::stop::{Outcome, Stop};

@@ -1,5 +1,7 @@
 //! A REPL's module. It grows by entries, each of which is proposed, and then either accepted or withdrawn whole.
 
+mod lone_type;
+
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::Path;

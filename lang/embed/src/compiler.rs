@@ -77,13 +77,17 @@ impl Compiler {
         self.components.get(&item)
     }
 
+    pub fn graph(&self, name: &str) -> Result<Arc<Signature>, Error> {
+        self.graphs.get(name).cloned().ok_or_else(|| self.unknown_graph(name))
+    }
+
     /// The function that makes the call, and its parameters.
     pub fn call(
         &mut self,
         graph: &str,
         values: &[(&str, Value)],
     ) -> Result<(Arc<Function>, Vec<cg_eval::Value>), Error> {
-        let graph = self.graphs.get(graph).cloned().ok_or_else(|| self.unknown_graph(graph))?;
+        let graph = self.graph(graph)?;
         let mut arguments = Arguments { graph: &graph, parameters: Vec::new() };
         let mut given = Vec::with_capacity(values.len());
         for (name, value) in values {

@@ -49,6 +49,7 @@ mod node;
 mod program;
 mod storage;
 mod tensor;
+mod type_info;
 mod value;
 
 pub use component::{Component, Ports};
@@ -58,6 +59,7 @@ pub use node::TypeNode;
 pub use program::Program;
 pub use storage::{Address, Element, Storage};
 pub use tensor::{AnyTensor, CpuTensor};
+pub use type_info::TypeInfo;
 pub use value::Value;
 
 #[cfg(doctest)]

@@ -14,7 +14,7 @@ use cg_source::{Code, ItemId};
 use crate::compiler::{Compiler, with_deep_stack};
 use crate::exchange::lift;
 use crate::host::Host;
-use crate::{Diagnostic, Error, Value};
+use crate::{Diagnostic, Error, TypeInfo, Value};
 
 /// A source that has been checked, with all that it imports.
 ///
@@ -93,6 +93,18 @@ impl Program {
     /// running anything.
     pub fn check(&self, graph: &str, arguments: &[(&str, Value)]) -> Result<(), Error> {
         self.compiler().call(graph, arguments).map(drop)
+    }
+
+    /// The type of a graph's input port.
+    pub fn port_type(&self, graph: &str, port: &str) -> Result<TypeInfo, Error> {
+        let signature = self.compiler().graph(graph)?;
+        let ty = signature.ports.iter().find(|it| it.name == port).and_then(|it| it.ty.as_ref());
+        ty.map(TypeInfo::of).ok_or_else(|| Error::new(Code::BadArguments, format!("`{graph}` has no `{port}`")))
+    }
+
+    /// The type of a graph's output.
+    pub fn output_type(&self, graph: &str) -> Result<TypeInfo, Error> {
+        Ok(TypeInfo::of(&self.compiler().graph(graph)?.output))
     }
 
     pub(crate) fn id(&self) -> ProgramId {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use cg_source::{Code, Name};
-use cg_types::Type;
+use cg_types::{Class, Container, Type};
 
 use crate::program::ProgramId;
 use crate::{Address, AnyTensor, Component, CpuTensor, Element, Error, Storage};
@@ -106,6 +106,37 @@ impl Value {
             Data::Text(own, text) if is_made_of_text || is_in_line(&own) => Ok(Value(Data::Text(storage, text))),
             _ => Err(Error::new(Code::StorageMismatch, format!("{} cannot become `{}`", self.described(), S::TYPE))),
         }
+    }
+
+    /// This `i64` tensor as one of `index`.
+    pub fn into_index(self) -> Result<Value, Error> {
+        self.stored_as("`index`", |element, _| (*element == cg_types::Storage::I64).then_some(cg_types::Storage::Index))
+    }
+
+    /// This tensor as a memref, as `to_memref` gives it. [`as_tensor`](Value::as_tensor) reads one.
+    pub fn into_memref(self) -> Result<Value, Error> {
+        self.stored_as("a memref", |element, _| Some(Container::Memref.of(element.clone())))
+    }
+
+    /// This tensor as a vector, as `to_vector` gives it: one that is neither empty nor complex.
+    /// [`as_tensor`](Value::as_tensor) reads one.
+    pub fn into_vector(self) -> Result<Value, Error> {
+        self.stored_as("a vector", |element, shape| {
+            (!shape.contains(&0) && !element.is(Class::Complex)).then(|| Container::Vector.of(element.clone()))
+        })
+    }
+
+    /// The same elements at the storage that `choose` gives for their built-in type and their shape.
+    fn stored_as(
+        self,
+        what: &str,
+        choose: impl FnOnce(&cg_types::Storage, &[usize]) -> Option<cg_types::Storage>,
+    ) -> Result<Value, Error> {
+        let tensor = self.as_tensor()?;
+        let storage =
+            Some(tensor.storage.base()).filter(|it| it.is(Class::Tensor)).and_then(|it| choose(it, tensor.shape()));
+        let refusal = || Error::new(Code::StorageMismatch, format!("{} cannot become {what}", self.described()));
+        Ok(AnyTensor { storage: storage.ok_or_else(refusal)?, data: tensor.data.clone() }.into())
     }
 
     /// Whether it is a tensor or a text whose storage is that of `S`, or one below it.

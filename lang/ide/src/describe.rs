@@ -1,6 +1,7 @@
 //! What a name is, as a declaration in cg and its doc comment.
 
 use cg_check::{Analysis, FileId, Interface, NameKind, Signature};
+use cg_mlir::TypeInfo;
 use cg_source::{ItemId, Place, Span, quoted};
 use cg_syntax::ast::{self, ItemKind};
 use cg_types::{Storage, Type};
@@ -21,6 +22,11 @@ pub struct Description {
 impl Description {
     pub(crate) fn undocumented(code: String) -> Description {
         Description { code, doc: String::new() }
+    }
+
+    /// With what there is to say about a type, as comments under the code.
+    pub fn with_type(self, info: &TypeInfo) -> Description {
+        Description { code: format!("{}\n{}", self.code, info.comment()), ..self }
     }
 }
 

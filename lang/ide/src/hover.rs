@@ -2,6 +2,7 @@
 
 mod dims;
 mod footprint;
+mod written_type;
 
 use std::ops::Range;
 
@@ -32,6 +33,7 @@ pub fn hover(analysis: &Analysis, file: FileId, offset: usize) -> Option<Hover> 
         Some(description) => (place.span, cursor.with_footprint(description)),
         None => cursor.expression()?,
     };
+    let description = cursor.written_type().iter().fold(description, Description::with_type);
     Some(Hover { range: analysis.locate(Place { span, ..place }).range, description })
 }
 

@@ -109,13 +109,32 @@ fn hover_gives_declarations() {
         ("$heads(input, H = 2)", &format!("{heads}\n# here: f32[5, 2, 4]\n\nSplits the width.")),
         ("graph $f(x: CpuTensor) { sum(x) }", "f => graph f(x: CpuTensor) -> f32"),
         ("graph f(x: f32[$Width]) { x }", "Width => dim Width = 8"),
-        ("graph f(x: $Logits[3]) { x }", "Logits => storage Logits: f32  # under float, num, tensor, any"),
-        ("cast(input, $u8)", "u8 => storage u8: int  # under num, tensor, any"),
         ("$layers.gain", "layers => import \"layers.cg\""),
         ("layers.$gain", "gain => gain: f32"),
         ("graph f(p: layers.$Dense<1, 2>) { p }", {
             "Dense => schema Dense<I, O> { w: f32[I, O], fixed b: f32[O] }\n# 4 parameters (2 diff), 16 bytes\n\nWeights and a bias."
         }),
+    ]);
+}
+
+#[test]
+fn hover_describes_a_written_type() {
+    let wide = "# dialect: builtin\n# width: 64 bits\n# is:";
+    check_hover(&[
+        ("graph f(x: $Logits[3]) { x }", {
+            "Logits => storage Logits: f32  # under float, num, tensor, any\n# cg: Logits[3]\n# mlir: tensor<3xf32>\n\
+             # dialect: builtin\n# width: 32 bits\n# is: ranked_tensor, shaped, tensor\n# promotes to: f64[3], c64[3], c128[3]"
+        }),
+        (
+            "cast(input, $u64)",
+            &format!("u64 => storage u64: int  # under num, tensor, any\n# cg: u64\n# mlir: ui64\n{wide} integer"),
+        ),
+        (
+            r#"graph f(x: $mlir"si64") { x }"#,
+            &format!("mlir\"si64\" => i64\n# cg: i64\n# mlir: si64\n{wide} integer\n# promotes to: index"),
+        ),
+        ("graph f($index: f32) { index }", "index => index: f32"),
+        ("graph f(t: (vector: f32)) { t.$vector }", "t.vector => vector: f32"),
     ]);
 }
 

@@ -18,7 +18,7 @@ mod token;
 pub use cut::{cut, is_incomplete};
 pub use format::format;
 pub use lex::lex;
-pub use parse::{Parsed, parse};
+pub use parse::{Parsed, parse, string_value};
 pub use raw_item::{RawItem, key};
 pub use recut::{Recut, recut};
 pub use token::{KEYWORDS, Token, TokenKind, is_keyword};

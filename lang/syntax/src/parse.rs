@@ -68,3 +68,8 @@ fn span_of(lexemes: &[Lexeme], range: std::ops::Range<usize>) -> Span {
 fn point_after(span: Span) -> Span {
     Span { start: span.end, end: span.end }
 }
+
+/// What a string or an `mlir"…"` token says, unless an escape in it is malformed.
+pub fn string_value(token: &str) -> Option<cg_source::Name> {
+    literal::string(token, Span::default()).ok()
+}

@@ -32,7 +32,7 @@ pub enum Argument {
 #[rustfmt::skip]
 const COMMANDS: &[Command] = &[
     Command { name: "type", argument: Argument::Expression, summary: "its type, with nothing run", run: type_of },
-    Command { name: "info", argument: Argument::Name, summary: "its declaration and documentation", run: info },
+    Command { name: "info", argument: Argument::Name, summary: "its declaration and documentation; for a type, what `cg type` says", run: info },
     Command { name: "vars", argument: Argument::Nothing, summary: "all that is defined", run: vars },
     Command { name: "load", argument: Argument::File, summary: "enter a file's items and run its statements", run: load },
     Command { name: "reload", argument: Argument::Nothing, summary: "load and import the same files again", run: reload },
@@ -136,8 +136,16 @@ fn type_of(state: &mut State, expression: &str) -> Outcome {
 }
 
 fn info(state: &mut State, name: &str) -> Outcome {
+    let ty = state.session.describe_type(name);
     let (analysis, file) = (state.session.analysis(), state.session.file());
-    let Some(description) = cg_ide::describe(analysis, file, name) else {
+    let described = match (cg_ide::describe(analysis, file, name), ty) {
+        (Some(named), Ok(ty)) => Some(named.with_type(&ty)),
+        (Some(named), Err(_)) => Some(named),
+        (None, Ok(ty)) => Some(cg_ide::Description { code: ty.comment(), doc: String::new() }),
+        (None, Err(errors)) if name.contains(['[', '<', '(', '"']) => return state.reporter.report_all(&errors),
+        (None, Err(_)) => None,
+    };
+    let Some(description) = described else {
         let visible = analysis.visible_names(file, None);
         let near = nearest(name, visible.iter().map(|it| it.name.as_str()));
         let advice = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));

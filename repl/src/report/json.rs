@@ -23,6 +23,14 @@ pub enum Row<'a> {
         #[serde(rename = "type")]
         ty: &'a str,
     },
+    TypeInfo {
+        cg: &'a str,
+        mlir: Option<&'a str>,
+        dialect: Option<&'a str>,
+        width: Option<u32>,
+        is: &'a [&'a str],
+        promotes_to: &'a [String],
+    },
     Bench {
         runs: usize,
         median_ms: f64,

@@ -14,4 +14,5 @@ mod prelude;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod types;
 mod validate;

@@ -186,17 +186,20 @@ impl Checker<'_> {
 
     /// Only here may a type be that of a graph, which is never stored or returned.
     fn port_type(&mut self, written: &TypeExpr, abstracts: Abstract) -> Inferred<Type> {
-        if let (ast::TypeKind::Mlir(text), Abstract::Variable) = (&written.kind, abstracts) {
-            let ty = self.at(written.span, |this| this.mlir_type(text))?;
-            self.note(written.span, || (Some(ty.clone()), Subject::Expression));
-            return Ok(ty);
-        }
-        let (ast::TypeKind::Graph { inputs, output }, Abstract::Variable) = (&written.kind, abstracts) else {
-            return self.ty(written, abstracts);
+        let ty = match (&written.kind, abstracts) {
+            (ast::TypeKind::Mlir(text), Abstract::Variable) => self.at(written.span, |this| this.mlir_type(text))?,
+            (ast::TypeKind::Graph { inputs, output }, Abstract::Variable) => {
+                let inputs: Vec<Inferred<Type>> = inputs.iter().map(|input| self.ty(input, Abstract::Refuse)).collect();
+                let output = self.ty(output, Abstract::Refuse)?;
+                Type::Graph(Arc::new(cg_types::GraphType {
+                    inputs: inputs.into_iter().collect::<Inferred<_>>()?,
+                    output,
+                }))
+            }
+            _ => return self.ty(written, abstracts),
         };
-        let inputs: Vec<Inferred<Type>> = inputs.iter().map(|input| self.ty(input, Abstract::Refuse)).collect();
-        let output = self.ty(output, Abstract::Refuse)?;
-        Ok(Type::Graph(Arc::new(cg_types::GraphType { inputs: inputs.into_iter().collect::<Inferred<_>>()?, output })))
+        self.note(written.span, || (Some(ty.clone()), Subject::Expression));
+        Ok(ty)
     }
 
     fn untyped_port(&mut self, name: &Ident) -> Type {

@@ -25,7 +25,7 @@ pub(super) fn is_tangent(ty: &Type) -> bool {
 /// The storage of a slot whose role is up to a caller: `diff` if it turns out a float, and else `fixed`.
 fn undecided(ty: &Type, in_record: bool) -> Option<&Storage> {
     match ty {
-        Type::Tensor(tensor) => (in_record && !tensor.storage.is(Class::Float)).then_some(&tensor.storage),
+        Type::Tensor(tensor) => (in_record && !tensor.storage.element().is(Class::Float)).then_some(&tensor.storage),
         Type::List(element, _) => undecided(element, in_record),
         Type::Record(record) => {
             record.tangent_sources().into_iter().flatten().find_map(|slot| undecided(&record.slots[slot].ty, true))

@@ -16,6 +16,9 @@ use crate::component::{Argument, Header};
 impl Compiler {
     /// The program's own node for a portable storage.
     pub(super) fn storage(&mut self, storage: &Storage, graph: &Signature) -> Result<Storage, Error> {
+        if let Storage::Contained(container, element) = storage {
+            return self.storage(element, graph).map(|element| container.of(element));
+        }
         let Storage::Declared(node) = storage else { return Ok(storage.clone()) };
         let parent = self.storage(&node.parent, graph)?;
         if let Some(declared) = self.names.storage(&node.name, &parent, graph)? {

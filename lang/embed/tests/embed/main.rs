@@ -7,3 +7,4 @@ mod gradients;
 mod storages;
 mod support;
 mod threads;
+mod types;

@@ -6,6 +6,7 @@ mod indexing;
 mod movement;
 mod network;
 mod products;
+mod promotion;
 mod reductions;
 mod resources;
 mod support;
