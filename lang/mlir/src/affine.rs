@@ -103,21 +103,27 @@ fn add(left: &Expr, right: &Expr) -> Option<Expr> {
         (_, Constant(b), Some((rest, a))) => add(rest, &Constant(a.checked_add(*b)?)),
         _ if term == other_term => multiply(term, &Constant(factor.checked_add(other_factor)?)),
         (_, _, Some((rest, constant))) => add(&add(rest, right)?, &Constant(constant)),
-        _ => match subtracted_multiple(right) {
-            Some((dividend, modulus)) if dividend == left => Mod.apply(left, modulus),
-            _ => Some(Add.node(left, right)),
-        },
+        _ => add_scaled_quotient(left, right),
     }
 }
 
-/// The `e` and `q` of `-(e floordiv q) * q`, which leaves `e mod q` when it is added to `e`.
-fn subtracted_multiple(term: &Expr) -> Option<(&Expr, &Expr)> {
-    let (scaled, factor) = term.operands(Mul)?;
-    if let (Some((quotient, multiplier)), Constant(-1)) = (scaled.operands(Mul), factor) {
-        return quotient.operands(FloorDiv).filter(|(_, divisor)| *divisor == multiplier);
+/// Finds `e - (e floordiv q) * q`, which is `e mod q`, also where `e` is only the last term of `left`.
+fn add_scaled_quotient(left: &Expr, right: &Expr) -> Option<Expr> {
+    let Some((scaled, factor)) = right.operands(Mul) else { return Some(Add.node(left, right)) };
+    let negated = scaled.operands(Mul).filter(|_| *factor == Constant(-1));
+    match (negated, scaled.operands(FloorDiv), left.operands(Add)) {
+        (Some((quotient, modulus)), ..) if quotient.operands(FloorDiv) == Some((left, modulus)) => {
+            Mod.apply(left, modulus)
+        }
+        (_, Some((dividend, &Constant(modulus @ 1..))), _) if dividend == left && *factor == Constant(-modulus) => {
+            Some(remainder(left, modulus))
+        }
+        (_, Some(_), Some((first, last))) => match add(last, right)? {
+            unchanged if unchanged.operands(Add) == Some((last, right)) => Some(Add.node(left, right)),
+            rewritten => add(first, &rewritten),
+        },
+        _ => Some(Add.node(left, right)),
     }
-    let is_opposite = |divisor: &Expr| matches!((divisor, factor), (&Constant(a @ 1..), &Constant(b)) if -a == b);
-    scaled.operands(FloorDiv).filter(|(_, divisor)| is_opposite(divisor))
 }
 
 fn multiply(left: &Expr, right: &Expr) -> Option<Expr> {
