@@ -37,7 +37,7 @@ pub enum Command {
     },
     /// Report errors and warnings, running nothing
     Check {
-        /// Files, or folders to search for .cg files
+        /// Files, or folders to search for .cg and .onnx files
         #[arg(required = true)]
         paths: Vec<PathBuf>,
         /// Also print the type of every binding
@@ -140,6 +140,9 @@ pub struct Job {
     /// Save the graph's outputs instead of printing them; one with no name is `result`
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Also output this inner value of an ONNX model
+    #[arg(long, value_name = "NAME")]
+    pub keep: Vec<String>,
     #[command(flatten)]
     pub kernels: Kernels,
 }
@@ -213,7 +216,11 @@ impl Arguments {
 
 impl Job {
     pub fn asks_for_graph(&self) -> bool {
-        self.graph.is_some() || self.output.is_some() || !self.input.is_empty() || !self.inputs.is_empty()
+        cg_onnx::is_model(&self.file)
+            || self.graph.is_some()
+            || self.output.is_some()
+            || !self.input.is_empty()
+            || !self.inputs.is_empty()
     }
 }
 

@@ -6,6 +6,7 @@ mod draw;
 mod explain;
 mod fmt;
 mod inputs;
+mod model;
 mod program;
 mod run;
 mod seeds;

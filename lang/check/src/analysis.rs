@@ -1,6 +1,7 @@
 //! Questions about a workspace.
 
 mod lookup;
+mod nodes;
 mod parallel;
 mod requirements;
 mod visible;
@@ -222,7 +223,7 @@ impl Analysis {
     }
 
     pub fn locate_diagnostic(&self, diagnostic: Diagnostic) -> Diagnostic<Location> {
-        diagnostic.map(|place| self.locate(place))
+        self.name_node(diagnostic).map(|place| self.locate(place))
     }
 
     /// All of an item, without its doc comment.

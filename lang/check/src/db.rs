@@ -114,7 +114,6 @@ pub(crate) struct Item {
 pub(crate) enum ImportFault {
     Unreadable(String),
     Cycle,
-    Unsupported(&'static str),
 }
 
 pub(crate) fn parsed(db: &dyn Db, item: Item) -> &Parsed {

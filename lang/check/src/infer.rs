@@ -32,6 +32,7 @@ mod lookup;
 mod loops;
 mod method;
 mod mismatch;
+mod model;
 mod onnx;
 mod origin;
 mod require;
@@ -87,6 +88,8 @@ pub(crate) struct Checker<'db> {
     expansion: Option<ItemId>,
     /// Set while checking one of ONNX's operators, and whatever that calls.
     in_operator: bool,
+    /// Set in a graph marked `@onnx`.
+    is_model: bool,
     locals: locals::Locals,
     /// Set once a graph's signature is complete.
     in_body: bool,
@@ -168,6 +171,7 @@ impl<'db> Checker<'db> {
             operation: Name::default(),
             expansion: None,
             in_operator: false,
+            is_model: false,
             locals: locals::Locals::default(),
             in_body: false,
             in_ports: false,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cg_ir::Function;
 use cg_source::{Diagnostic, ItemId, Name, Place, Role, Span, quoted};
 use cg_syntax::ast;
-use cg_types::{Class, Condition, SchemaName, Storage, Type, Var, VarKind};
+use cg_types::{Class, Condition, Dim, SchemaName, Storage, Type, Var, VarKind};
 
 use crate::infer::{Known, Number};
 
@@ -161,6 +161,10 @@ pub enum Subject {
     Item(ItemId),
     /// The name of a graph of a contract or an impl.
     Graph(Arc<Signature>),
+    /// In a model, a binding whose elements are followed; a `bool` is 0 or 1.
+    Elements(Arc<[Dim]>),
+    /// In a model, two sizes that must be equal, unless one stretches.
+    Meeting(Dim, Dim),
 }
 
 impl Contract {

@@ -1,5 +1,7 @@
 //! Gives the solver its files. Internal to cg, with no stable API.
 
+mod model;
+
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,13 +10,18 @@ use cg_check::Host;
 use cg_formats::Error;
 use cg_source::limits::SOURCE_BYTES;
 use cg_types::Header;
+pub use model::{ModelFile, Solution};
 
-/// The file system.
+/// The file system. The source of an ONNX model is its translation.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Disk;
 
 impl Host for Disk {
     fn read_source(&self, path: &Path) -> Result<String, String> {
+        if cg_onnx::is_model(path) {
+            let file = ModelFile::open(path)?;
+            return Ok(file.translate(&file.unified()?)?.text);
+        }
         let reason = |error: io::Error| Error::reading(path, error).reason;
         let metadata = fs::metadata(path).map_err(reason)?;
         // Asked first, because opening a pipe would wait for its writer.

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cg_kernels::Tensor;
-use cg_types::Header;
+use cg_types::{Header, TensorInfo};
 use memmap2::Mmap;
 
 use crate::elements::{self, Layout};
 use crate::error::{Error, Outcome, Reason};
 use crate::format::{Format, impostor};
-use crate::{npy, npz, safetensors};
+use crate::{npy, npz, onnx, safetensors};
 
 /// The types and names of a file's tensors. None of their elements are read.
 pub fn read_header(path: &Path) -> Result<Header, Error> {
@@ -30,6 +30,7 @@ enum Index {
     Npy(Layout),
     Npz(BTreeMap<String, Layout>, npz::Archive),
     Safetensors(BTreeMap<String, Layout>),
+    Onnx(BTreeMap<String, cg_onnx::Tensor>),
 }
 
 impl TensorFile {
@@ -47,6 +48,11 @@ impl TensorFile {
             Index::Npz(layouts, _) | Index::Safetensors(layouts) => {
                 Header::Named(layouts.iter().map(|(name, layout)| (name.clone(), layout.info.clone())).collect())
             }
+            Index::Onnx(tensors) => {
+                let info =
+                    |tensor: &cg_onnx::Tensor| TensorInfo { dtype: Ok(tensor.dtype), shape: tensor.shape.clone() };
+                Header::Named(tensors.iter().map(|(name, tensor)| (name.clone(), info(tensor))).collect())
+            }
         }
     }
 
@@ -59,12 +65,13 @@ impl TensorFile {
         tensor.map_err(|reason| Error::reading(&self.path, reason))
     }
 
-    /// A tensor of an npz or safetensors file.
+    /// A tensor of a file that has several.
     pub fn named(&self, name: &str) -> Result<Tensor, Error> {
         let tensor = match &self.index {
             Index::Npy(_) => Some(Err("an npy file holds one tensor, with no name".into())),
             Index::Npz(layouts, archive) => layouts.get(name).map(|layout| archive.read(name, layout)),
             Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::view(&self.map, layout)),
+            Index::Onnx(tensors) => tensors.get(name).map(onnx::view),
         };
         let tensor = tensor.ok_or_else(|| Error::reading(&self.path, format!("it has no tensor `{name}`")))?;
         tensor.map_err(|reason| Error::reading(&self.path, reason.within(name)))
@@ -73,6 +80,9 @@ impl TensorFile {
 
 impl Index {
     fn read(path: &Path, map: &Map) -> Outcome<Index> {
+        if cg_onnx::is_model(path) {
+            return onnx::constants(path, map).map(Index::Onnx);
+        }
         let bytes = map.as_ref();
         Ok(match Format::require(path)? {
             Format::Npy => Index::Npy(npy::read_layout(&mut &*bytes, bytes.len())?),
@@ -89,7 +99,7 @@ impl Index {
 pub(crate) struct Map(pub Arc<Mmap>);
 
 impl Map {
-    fn open(path: &Path) -> Outcome<Map> {
+    pub fn open(path: &Path) -> Outcome<Map> {
         // Asked first, because opening a pipe would wait for its writer.
         let metadata = fs::metadata(path)?;
         if !metadata.is_file() {

@@ -1,4 +1,4 @@
-//! Reads and writes npy, npz and safetensors. Internal to cg, with no stable API.
+//! Reads and writes npy, npz and safetensors, and reads ONNX models. Internal to cg, with no stable API.
 
 mod elements;
 mod error;
@@ -6,6 +6,7 @@ mod file;
 mod format;
 mod npy;
 mod npz;
+mod onnx;
 mod safetensors;
 mod save;
 mod schema;
@@ -15,5 +16,6 @@ mod tests;
 pub use error::{Error, Reason};
 pub use file::{TensorFile, read_header};
 pub use format::Format;
+pub use onnx::read_model;
 pub use save::{Contents, save, write_whole};
 pub use schema::schema_text;

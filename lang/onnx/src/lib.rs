@@ -1,9 +1,37 @@
 //! ONNX's messages, and their translation to cg source. Internal to cg, with no stable API.
+//!
+//! [`read`] turns bytes into a [`Model`], which has none of the format's freedoms left in it, and [`translate`] writes
+//! that as source for the solver. Neither touches a disk, and both accept any input.
 
 mod element;
+mod model;
 pub mod proto;
+mod read;
+mod spell;
+mod tensor;
+mod translate;
+
+use std::path::Path;
 
 pub use element::{element_code, element_type};
+pub use model::{
+    Attribute, Block, Constant, Declared, Loop, Model, Node, Op, Operator, Size, Value, ValueId, is_helper,
+};
 /// Gives the messages `decode` and `encode_to_vec`.
 pub use prost::Message;
 pub use prost::bytes::Bytes;
+pub use read::{ExternalData, read};
+pub use spell::{fill_in, spelled_name, spelled_text, spelled_tuple, spelled_type};
+pub use tensor::{Element, Tensor};
+pub use translate::{Options, Translation, translate};
+
+/// Whether the extension says that a file is a model.
+pub fn is_model(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+}
+
+/// The source for a model that has no external data, and is in a file called `file`. An error is a clause about it.
+pub fn source(bytes: Bytes, file: &str) -> Result<String, String> {
+    let model = read(bytes, &mut |_| Err("there is no folder to find it in".to_owned()))?;
+    translate(&model, file, &Options::default()).map(|translation| translation.text)
+}

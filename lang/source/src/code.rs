@@ -79,6 +79,7 @@ codes! {
     NotPortable = "not-portable", Warning;
     Unstable = "unstable", Warning;
     NeedsPrecision = "needs-precision", Warning;
+    ContradictedType = "contradicted-type", Warning;
     UnusedName = "unused-name", Hint;
 }
 

@@ -16,7 +16,7 @@ impl Token {
     /// The name that this token spells, without its backticks.
     pub fn name(&self) -> Name {
         match self.kind {
-            TokenKind::QuotedName => self.text.trim_matches('`').into(),
+            TokenKind::QuotedName => cg_source::unquoted(&self.text),
             _ => self.text.clone(),
         }
     }

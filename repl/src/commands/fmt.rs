@@ -17,7 +17,7 @@ pub fn fmt(paths: &[PathBuf], check: bool) -> Outcome {
     let mut reporter = Reporter::default();
     let mut outcome = Ok(());
     for path in paths {
-        for file in files_at(path, &mut reporter) {
+        for file in files_at(path, &["cg"], &mut reporter) {
             outcome = outcome.and(format_file(&file, check, &mut reporter));
         }
     }
@@ -25,6 +25,9 @@ pub fn fmt(paths: &[PathBuf], check: bool) -> Outcome {
 }
 
 fn format_file(path: &Path, check: bool, reporter: &mut Reporter) -> Outcome {
+    if cg_onnx::is_model(path) {
+        return Err(reporter.unreadable(path, "it is an ONNX model, not source; `cg import` writes it as source"));
+    }
     let text = refuse_other_kinds(path).and_then(|()| Disk.read_source(path));
     let text = text.map_err(|reason| reporter.unreadable(path, &reason))?;
     let Some(formatted) = cg_syntax::format(&text) else {

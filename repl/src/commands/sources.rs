@@ -8,7 +8,7 @@ use cg_check::{Analysis, FileId, Workspace};
 use cg_disk::Disk;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::arguments::Format;
+use crate::arguments::{Format, Job};
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 
@@ -38,9 +38,21 @@ impl Sources {
         opened.map_err(|reason| self.reporter.unreadable(path, &reason))
     }
 
-    /// Each of these files, and each `.cg` file under these folders, once. What cannot be read is reported.
-    pub fn open_all(&mut self, paths: &[PathBuf]) -> Vec<FileId> {
-        let paths: Vec<_> = paths.iter().flat_map(|path| files_at(path, &mut self.reporter)).collect();
+    /// The file of a run.
+    pub fn open_for(&mut self, job: &Job) -> Outcome<FileId> {
+        if cg_onnx::is_model(&job.file) {
+            let text = super::model::source_for(job).map_err(|reason| self.reporter.unreadable(&job.file, &reason))?;
+            return Ok(self.workspace.set_text(&job.file, text));
+        }
+        if !job.keep.is_empty() {
+            return Err(Stop::misuse("`--keep` is for ONNX models; in source, add the value to the graph's result"));
+        }
+        self.open(&job.file)
+    }
+
+    /// Each of these files, and each with one of `extensions` under these folders, once. What cannot be read is reported.
+    pub fn open_all(&mut self, paths: &[PathBuf], extensions: &[&str]) -> Vec<FileId> {
+        let paths: Vec<_> = paths.iter().flat_map(|path| files_at(path, extensions, &mut self.reporter)).collect();
         let mut seen = BTreeSet::new();
         paths.iter().filter_map(|path| self.open(path).ok()).filter(|&file| seen.insert(file)).collect()
     }
@@ -64,31 +76,29 @@ impl Sources {
     }
 }
 
-/// This file, or the `.cg` files under this folder. What cannot be read is reported.
-pub fn files_at(path: &Path, reporter: &mut Reporter) -> Vec<PathBuf> {
+/// This file, or those with one of `extensions` under this folder. What cannot be read is reported.
+pub fn files_at(path: &Path, extensions: &[&str], reporter: &mut Reporter) -> Vec<PathBuf> {
     if !path.is_dir() {
         return vec![path.to_owned()];
     }
     let is_hidden = |entry: &DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_wanted = |path: &Path| path.extension().is_some_and(|own| extensions.iter().any(|it| own == *it));
     let mut files = Vec::new();
     for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
         match entry {
-            Ok(entry) if entry.file_type().is_dir() || entry.path().extension().is_none_or(|it| it != "cg") => {}
+            Ok(entry) if entry.file_type().is_dir() || !is_wanted(entry.path()) => {}
             Ok(entry) => files.push(entry.into_path()),
             Err(error) => _ = reporter.unreadable(error.path().unwrap_or(path), &error.to_string()),
         }
     }
     if files.is_empty() {
-        reporter.unreadable(path, "it is a folder with no .cg file in it");
+        reporter.unreadable(path, &format!("it is a folder with no .{} file in it", extensions.join(" or .")));
     }
     files
 }
 
 /// Says what a file is, where reading it as source would say only that it is not text.
 pub fn refuse_other_kinds(path: &Path) -> Result<(), String> {
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
-        return Err("this version of cg does not read ONNX models".to_owned());
-    }
     match cg_formats::Format::of(path) {
         Some(_) => Err("it holds tensors, not a program; `cg schema` prints what is in it".to_owned()),
         None => Ok(()),

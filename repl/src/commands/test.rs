@@ -17,7 +17,7 @@ pub fn test(paths: &[PathBuf], only: Option<&str>, kernels: Kernels) -> Outcome 
     let mut machine = Machine::new(kernels.into(), Arc::default());
     let screen = Screen::stdout();
     let (mut passed, mut failed, mut not_run) = (0, 0, 0);
-    for file in sources.open_all(paths) {
+    for file in sources.open_all(paths, &["cg"]) {
         let checks = sources.check(file).is_ok();
         for (name, test) in
             sources.analysis().tests(file).into_iter().filter(|(name, _)| only.is_none_or(|only| name == only))

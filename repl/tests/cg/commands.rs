@@ -34,11 +34,11 @@ fn a_file_that_is_not_source_is_called_what_it_is() {
     sandbox.write("latin.cg", b"let a = 1\n# caf\xe9\n");
     std::fs::File::create(sandbox.path("huge.cg")).unwrap().set_len(65 << 20).unwrap();
     sandbox.cg(&["check", "none.cg"]).fails(1, &["none.cg", "no such file"]);
-    sandbox.cg(&["check", "empty"]).fails(1, &["no .cg file"]);
+    sandbox.cg(&["check", "empty"]).fails(1, &["no .cg or .onnx file"]);
     sandbox.cg(&["run", "empty"]).fails(1, &["folder"]);
     sandbox.cg(&["run", "latin.cg"]).fails(1, &["line 2 is not UTF-8"]);
     sandbox.cg(&["run", "huge.cg"]).fails(1, &["64 MiB"]);
-    sandbox.cg(&["run", "m.onnx"]).fails(1, &["ONNX"]);
+    sandbox.cg(&["run", "m.onnx"]).fails(1, &["m.onnx", "empty"]);
     sandbox.cg(&["run", "x.npy"]).fails(1, &["cg schema"]);
     assert_eq!(sandbox.cg(&["check", "none.cg", "--format", "json"]).rows("diagnostic")[0]["code"], "unreadable-file");
 }

@@ -23,8 +23,8 @@ fn every_code_has_one_page() {
 /// A page's first example fails and its second is the mend. Any other is a file that its first line names.
 #[test]
 fn each_example_gives_its_code_and_each_mend_is_clean() {
-    // These take a key press and a Rust host, and are tested with those.
-    let elsewhere = [Code::Interrupted.name(), Code::ComponentFailed.name()];
+    // These take a key press, a Rust host and a model, and are tested with those.
+    let elsewhere = [Code::Interrupted.name(), Code::ComponentFailed.name(), Code::ContradictedType.name()];
     let pages: Vec<_> = pages().into_iter().filter(|(code, _)| !elsewhere.contains(&code.as_str())).collect();
     assert_faultless(&pages, |code, page| {
         let examples: Vec<_> =

@@ -171,7 +171,9 @@ impl Checker<'_> {
     fn built_in_argument(&mut self, port: &Port, arg: &Expr, hint: Option<&Type>) -> Inferred {
         match &arg.kind {
             // A dim and a storage may share a name.
-            ExprKind::Name(name) if port.name == "dtype" && self.locals.storages.contains_key(name) => {
+            ExprKind::Name(name)
+                if port.name == "dtype" && (self.locals.storages.contains_key(name) || self.is_in_model()) =>
+            {
                 self.storage_value(name, self.shown(arg.span)).unwrap_or_else(|| self.give_up())
             }
             ExprKind::Brackets(parts) if port.ty.is_none() => {

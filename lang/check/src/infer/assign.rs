@@ -56,6 +56,7 @@ impl Checker<'_> {
                 value = Value { span: self.here, ..self.apply_operator(op, old, value)? };
             }
             let value = steps.into_iter().rev().try_fold(value, |part, step| self.replace_part(step, part))?;
+            self.widen(var, &value);
             if let Some(retyped) = self.retype_var(var, &value) {
                 return retyped;
             }

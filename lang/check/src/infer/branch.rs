@@ -184,7 +184,7 @@ impl Checker<'_> {
                 let wanted = hint.and_then(Type::as_tensor).map(|tensor| &tensor.shape);
                 Type::tensor(
                     storage,
-                    if self.in_operator {
+                    if self.in_operator || self.is_model {
                         shared_shape(&x.shape, &y.shape)
                     } else {
                         join_shapes(&x.shape, &y.shape, first_facts, wanted)
@@ -268,7 +268,7 @@ impl Checker<'_> {
 }
 
 /// What two shapes have in common, with `?` or `..` for the rest.
-fn shared_shape(a: &Shape, b: &Shape) -> Shape {
+pub(super) fn shared_shape(a: &Shape, b: &Shape) -> Shape {
     if a.0.len() != b.0.len() || a.run() != b.run() {
         return Shape(vec![Extent::Run(unknown_run())]);
     }

@@ -51,6 +51,11 @@ impl<'db> Checker<'db> {
         match (name, &values[..], &tree.body) {
             ("min" | "max", [a, b], _) => self.lesser_or_greater(name, a, b),
             ("load", [path], _) => self.load(path, hint),
+            ("_lacks", [what], _) if let Some(what) = what.as_text() => self.unsupported(self.here, what),
+            ("_declared", [x, name, dtype, shape], _) if let Some(name) = name.as_text() => {
+                self.hold_to_declaration(x, name, dtype, shape)
+            }
+            ("_item", [x], _) => self.only_element(x),
             ("address", [text], _) => self.address(text),
             (_, _, None) => {
                 let context = self.context(hint);
@@ -156,9 +161,11 @@ impl<'db> Checker<'db> {
         result
     }
 
-    /// The outcome of a condition in a built-in's body, where only the branch that is taken has to check.
+    /// The outcome of a condition in a built-in's body or in a model, where only the branch that is taken has to check.
     pub(super) fn static_outcome(&self, condition: &Value) -> Option<bool> {
-        self.expansion.filter(|&item| self.is_built_in(item))?;
+        if !self.expansion.map_or(self.is_model, |item| self.is_built_in(item)) {
+            return None;
+        }
         let is_refuted = |outcome: bool| {
             condition.implications(outcome).iter().any(|it| self.facts.prove(it) == cg_types::Verdict::False)
         };

@@ -71,6 +71,7 @@ impl Checker<'_> {
             };
             (result, declared, output_name, stated)
         });
+        let (result, output_name) = self.single_output(result, output_name);
         // Sizes that are found in the body mean nothing to a caller.
         let is_local = |var: &Var| var.name.is_none() || (var.owner == self.item && !self.is_generic(var));
         let output = declared.map(|(ty, _)| ty).or(result.as_ref().ok().map(|result| result.ty.clone()));

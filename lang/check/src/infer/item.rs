@@ -25,6 +25,7 @@ pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) 
     checker.failed = !parsed.diagnostics.is_empty();
     let (interface, function) = with_stack(|| checker.check(&parsed.item));
     let function = function.filter(|_| goal == Goal::Ir);
+    checker.drop_repeats();
     let gradients = checker.take_gradients();
     let origins = checker.requirements.iter().map(|(_, origin)| *origin).collect();
     (
@@ -99,7 +100,6 @@ impl Checker<'_> {
                 span,
                 format!("a cycle of imports: `{path}` leads back to this file"),
             )),
-            Some(Err(ImportFault::Unsupported(what))) => self.unsupported(span, what),
             _ => Ok(Interface::Nothing),
         }
     }
@@ -110,6 +110,7 @@ impl Checker<'_> {
         for Attribute { name, arguments } in attributes {
             match (name.name.as_str(), &arguments[..]) {
                 ("nofold", []) => self.builder.nofold = true,
+                ("onnx", []) if self.unit == Unit::Graph && !self.in_body => self.is_model = true,
                 ("allow", [_, ..]) => arguments.iter().for_each(|code| self.allow(code)),
                 _ => {
                     let problem = self.diagnostic(Code::UnknownName, name.span, "expected `@nofold` or `@allow(code)`");

@@ -63,6 +63,7 @@ impl Checker<'_> {
     pub(super) fn bind_name(&mut self, ident: &Ident, value: Value, var_type: Option<Type>, from: u32) {
         let visible = Span { start: from, end: self.locals.scope_end };
         self.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+        self.note_elements(ident.span, &value);
         let (declared, needs_use) = (self.place(self.shown(ident.span)), self.is_written_here());
         self.locals.push(ident.name.clone(), value, declared, var_type);
         if let Some(local) = self.locals.stack.last_mut() {

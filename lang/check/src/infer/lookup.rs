@@ -67,7 +67,7 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_private = name.starts_with('_') && !self.db.is_built_in(self.module());
+        let is_private = name.starts_with('_') && !self.is_model && !self.db.is_built_in(self.module());
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 
@@ -175,7 +175,7 @@ impl<'db> Checker<'db> {
     pub(super) fn module_named(&mut self, expr: &Expr) -> Option<Inferred<Module>> {
         let ExprKind::Name(name) = &expr.kind else { return None };
         let is_shadowed = self.locals.find(name).is_some() || self.find_binding(name).is_some();
-        match is_shadowed {
+        match is_shadowed && !(self.is_model && name == "onnx") {
             true => None,
             false if name == "onnx" && self.defined(self.module(), name, Namespace::Values).is_none() => {
                 Some(Ok(self.db.operators()))

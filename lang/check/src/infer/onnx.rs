@@ -44,7 +44,7 @@ impl<'db> Checker<'db> {
     pub(super) fn call_operator(&mut self, graph: &'db Signature, args: &[Arg]) -> Inferred {
         let declaration = Declaration::of(self.db, graph);
         // An input that has failed does not hide what is wrong with the rest of the call.
-        let values = args.iter().map(|arg| self.operator_argument(&arg.value).unwrap_or(Value::error(self.here)));
+        let values = args.iter().map(|arg| self.operator_argument(arg).unwrap_or(Value::error(self.here)));
         let values: Vec<Value> = values.collect();
         let is_sound = !values.iter().any(|value| value.ty.has_error());
         let mut given: Vec<(Option<&Ident>, Value)> = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
@@ -62,8 +62,15 @@ impl<'db> Checker<'db> {
         self.first_outputs(result?, version.outputs)
     }
 
-    fn operator_argument(&mut self, arg: &Expr) -> Inferred {
-        let value = self.expr(arg, None)?;
+    fn operator_argument(&mut self, arg: &Arg) -> Inferred {
+        let value = match &arg.value.kind {
+            // A model may have a value called `f32`, but never as an attribute.
+            ExprKind::Name(name) if arg.name.is_some() && self.is_in_model() => {
+                self.storage_value(name, arg.value.span)
+            }
+            _ => None,
+        };
+        let value = value.unwrap_or_else(|| self.expr(&arg.value, None))?;
         match value.storage() {
             Some(storage @ Storage::Declared(_)) => {
                 let plain = Type::tensor(storage.base().clone(), value.shape().cloned().unwrap_or_default());

@@ -49,6 +49,7 @@ impl Checker<'_> {
         if left == right {
             return Some(left.clone());
         }
+        self.note_meeting(left, right);
         let equality = Condition::new(left.clone(), Relation::Eq, right.clone());
         let equal = match self.facts.prove(&equality) {
             Verdict::True => true,

@@ -39,8 +39,12 @@ impl Checker<'_> {
                         this.let_statement(*mutable, pattern, ty.as_deref(), value)
                     }
                     StatementKind::Assign { target, op, value } => this.assign(target, *op, value),
-                    StatementKind::For { pattern, over, body } => this.for_loop(pattern, over, body),
-                    StatementKind::While { condition, body } => this.while_loop(condition, body),
+                    StatementKind::For { pattern, over, body } => {
+                        this.settled_loop(|this| this.for_loop(pattern, over, body))
+                    }
+                    StatementKind::While { condition, body } => {
+                        this.settled_loop(|this| this.while_loop(condition, body))
+                    }
                 }
                 .map(|()| Value::unit(span))
             })
@@ -166,8 +170,8 @@ impl Checker<'_> {
             Pattern::Name(ident) => {
                 let value = value.and_then(|value| self.storable(value, var_type.is_some()));
                 // A `var` with a `?` in its type may change that size.
-                let var_type =
-                    var_type.map(|ty| if value.is_ok() { forget(&ty, |var| var.name.is_none()) } else { Type::Error });
+                let may_change = |var: &cg_types::Var| var.name.is_none() && !self.is_in_model();
+                let var_type = var_type.map(|ty| if value.is_ok() { forget(&ty, may_change) } else { Type::Error });
                 self.bind_name(ident, value.clone().unwrap_or(Value::error(ident.span)), var_type, from);
                 value.map(drop)
             }

@@ -82,7 +82,6 @@ impl Workspace {
     fn import(&mut self, id: ItemId, path: &str) -> Result<FileId, ImportFault> {
         let db = &self.analysis.db;
         match Path::new(path).extension().and_then(|extension| extension.to_str()) {
-            Some("onnx") => Err(ImportFault::Unsupported("importing ONNX models")),
             None if path.starts_with("std/") => self.standard_module(path).map_err(ImportFault::Unreadable),
             _ => self.read(&db.item(id).folder(db).join(path)).map_err(ImportFault::Unreadable),
         }

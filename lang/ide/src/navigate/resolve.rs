@@ -119,7 +119,7 @@ impl<'a> Resolver<'a> {
             Some(Subject::Use(place)) => Some(self.declared_elsewhere(*place).into()),
             Some(Subject::Item(item)) => self.named_item(*item),
             Some(Subject::Graph(graph)) => Some(Meaning::declared(graph.declared, SymbolKind::Method).into()),
-            Some(Subject::Expression) | None => None,
+            Some(Subject::Expression | Subject::Elements(_) | Subject::Meeting(..)) | None => None,
         };
         let resolved = noted.or_else(|| look_up(self, &ident.name)).unwrap_or_default();
         self.record(ident, access, resolved.meaning.clone());

@@ -36,6 +36,7 @@ pub(in crate::builtins) fn stretched_size(cx: &mut Checker, a: &Dim, b: &Dim, me
     if cx.proves(a, Relation::Eq, b) {
         return cx.equate(a, b, Code::ShapeMismatch, message);
     }
+    cx.note_meeting(a, b);
     let size = match (may_stretch(cx, a, b), may_stretch(cx, b, a)) {
         (false, false) => return cx.equate(a, b, Code::ShapeMismatch, message),
         (true, false) => b.clone(),

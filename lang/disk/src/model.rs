@@ -1,0 +1,26 @@
+//! An ONNX model as a source file.
+
+mod solution;
+mod unify;
+
+use std::path::{Path, PathBuf};
+
+use cg_onnx::{Model, Options, Translation};
+pub use solution::Solution;
+
+/// Each error is a clause about the file.
+pub struct ModelFile {
+    path: PathBuf,
+    pub model: Model,
+}
+
+impl ModelFile {
+    pub fn open(path: &Path) -> Result<ModelFile, String> {
+        Ok(ModelFile { path: path.to_owned(), model: cg_formats::read_model(path).map_err(|error| error.reason)? })
+    }
+
+    pub fn translate(&self, options: &Options) -> Result<Translation, String> {
+        let name = self.path.file_name().and_then(|name| name.to_str()).ok_or("its name is not UTF-8")?;
+        cg_onnx::translate(&self.model, name, options)
+    }
+}

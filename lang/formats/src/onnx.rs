@@ -1,0 +1,59 @@
+//! An ONNX model on disk. As a checkpoint, it holds its initialisers and constants.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cg_kernels::Tensor;
+use cg_onnx::{Bytes, Model};
+
+use crate::error::{Error, Outcome, Reason};
+use crate::file::Map;
+use crate::format::impostor;
+
+/// Its tensors are views of memory maps, which they keep alive.
+pub fn read_model(path: &Path) -> Result<Model, Error> {
+    Map::open(path).and_then(|map| model(path, &map)).map_err(|reason| Error::reading(path, reason))
+}
+
+fn model(path: &Path, map: &Map) -> Outcome<Model> {
+    if map.as_ref().is_empty() {
+        return Err("it is empty".into());
+    }
+    let mut files: HashMap<PathBuf, Bytes> = HashMap::new();
+    let mut external = |location: &Path| {
+        if !files.contains_key(location) {
+            files.insert(location.to_owned(), external_file(path, location).map_err(|reason| reason.0)?);
+        }
+        Ok(files[location].clone())
+    };
+    let model = cg_onnx::read(Bytes::from_owner(map.clone()), &mut external);
+    model.map_err(|reason| Reason(impostor(map.as_ref(), None).unwrap_or(reason)))
+}
+
+/// A link may not lead out of the model's folder. Where the model is itself a link, as in a hub's cache, the folder
+/// that it leads to is its own too.
+fn external_file(model: &Path, location: &Path) -> Outcome<Bytes> {
+    let folder = fs::canonicalize(std::path::absolute(model)?.with_file_name(""))?;
+    let file = fs::canonicalize(folder.join(location))?;
+    if !file.starts_with(&folder) && file.parent() != fs::canonicalize(model)?.parent() {
+        return Err("it is a link that leads outside the model's own folder".into());
+    }
+    let map = Map::open(&file)?;
+    match impostor(map.as_ref(), None).filter(|_| map.as_ref().starts_with(b"version https://")) {
+        Some(pointer) => Err(pointer.into()),
+        None => Ok(Bytes::from_owner(map)),
+    }
+}
+
+pub(crate) fn constants(path: &Path, map: &Map) -> Outcome<BTreeMap<String, cg_onnx::Tensor>> {
+    let constants = model(path, map)?.values.into_iter().filter_map(|value| value.constant);
+    Ok(constants.map(|constant| (constant.key, constant.tensor)).collect())
+}
+
+pub(crate) fn view(tensor: &cg_onnx::Tensor) -> Outcome<Tensor> {
+    let bytes = tensor.bytes();
+    let all = 0..bytes.len();
+    Ok(Tensor::from_foreign(tensor.dtype, &tensor.shape, Arc::new(bytes), all).map_err(|error| error.message)?)
+}

@@ -1,0 +1,184 @@
+//! A model with its names resolved, its nodes in order, its functions inlined and its scans written as loops.
+
+use std::ops::Index;
+
+use cg_types::DType;
+
+use crate::Tensor;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub values: Vec<Value>,
+    /// An input that is also a constant has that value unless it is given another.
+    pub inputs: Vec<ValueId>,
+    pub body: Block,
+    /// Before version 4 of the format, every initialiser had to be listed as an input.
+    pub lists_all_initializers: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Value {
+    /// The model's own name, which values of different subgraphs may share; or else one that no other value has.
+    pub name: String,
+    pub declared: Option<Declared>,
+    pub constant: Option<Constant>,
+}
+
+/// What the model says that a value's type is.
+#[derive(Clone, Debug)]
+pub struct Declared {
+    pub dtype: DType,
+    pub shape: Option<Vec<Size>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Size {
+    Fixed(i64),
+    Named(String),
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Constant {
+    /// Its name in the model as a checkpoint, which no other constant has.
+    pub key: String,
+    pub tensor: Tensor,
+    pub is_initializer: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub nodes: Vec<Node>,
+    pub results: Vec<ValueId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// How a message names it, on one line.
+    pub title: String,
+    pub op: Op,
+    pub inputs: Vec<Option<ValueId>>,
+    pub outputs: Vec<ValueId>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// Its output has the tensor.
+    Constant,
+    Operator(Operator),
+    /// A cg expression, with `{0}`, `{1}`, … for the inputs.
+    Expression(String),
+    /// (condition)
+    If(Box<[Block; 2]>),
+    /// (trip count, condition, initial states…), either of the first two being optional. The outputs are the final
+    /// states, and then the stack of each row.
+    Loop(Box<Loop>),
+    /// What cg lacks for this node, each a noun phrase.
+    Unsupported(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Operator {
+    pub name: String,
+    pub opset: i64,
+    /// With `outputs`, where the node has several.
+    pub attributes: Vec<(String, Attribute)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Attribute {
+    Int(i64),
+    Float(f32),
+    Text(String),
+    Element(DType),
+    Tensor(Tensor),
+    List(Vec<Attribute>),
+}
+
+/// Without a condition it runs for exactly its trip count, which it then has.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// The number of the iteration, an `i64` scalar.
+    pub index: ValueId,
+    pub states: Vec<ValueId>,
+    /// Its results are the next states, and then the rows.
+    pub body: Block,
+    /// Whether to go on, where the body decides that.
+    pub condition: Option<ValueId>,
+}
+
+impl Index<ValueId> for Model {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.0]
+    }
+}
+
+impl Node {
+    pub fn blocks(&self) -> &[Block] {
+        match &self.op {
+            Op::If(branches) => &branches[..],
+            Op::Loop(repeated) => std::slice::from_ref(&repeated.body),
+            _ => &[],
+        }
+    }
+
+    pub fn operator(&self) -> Option<&Operator> {
+        if let Op::Operator(operator) = &self.op { Some(operator) } else { None }
+    }
+
+    pub fn input(&self, position: usize) -> Option<ValueId> {
+        self.inputs.get(position).copied().flatten()
+    }
+}
+
+impl Block {
+    /// Each node, before those that are inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        for node in &self.nodes {
+            visit(node);
+            node.blocks().iter().for_each(|block| block.walk(visit));
+        }
+    }
+}
+
+impl Operator {
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|(own, _)| own == name).map(|(_, value)| value)
+    }
+}
+
+/// Whether `name` is of the kind that is made up for what a model has no name for, such as a loop's counter.
+pub fn is_helper(name: &str) -> bool {
+    name.starts_with('(') && name.ends_with(')')
+}
+
+/// Gives out names that are not in use.
+#[derive(Default)]
+pub(crate) struct Names {
+    /// With the last number that was put after each.
+    taken: std::collections::HashMap<String, usize>,
+}
+
+impl Names {
+    pub fn reserve(&mut self, name: &str) {
+        self.taken.entry(name.to_owned()).or_insert(1);
+    }
+
+    pub fn fresh(&mut self, wish: &str) -> String {
+        let mut name = wish.to_owned();
+        while self.taken.contains_key(&name) {
+            let number = self.taken.entry(wish.to_owned()).and_modify(|number| *number += 1).or_insert(1);
+            name = match wish.strip_suffix(')') {
+                Some(stem) => format!("{stem} {number})"),
+                None => format!("{wish}_{number}"),
+            };
+        }
+        self.reserve(&name);
+        name
+    }
+}

@@ -1,0 +1,159 @@
+//! One node, of whatever kind.
+
+use std::ops::RangeInclusive;
+
+use cg_types::DType;
+
+use super::attribute::Attributes;
+use super::{Outcome, Reader, is_default_domain, order, shown};
+use crate::tensor::Fault;
+use crate::{Attribute, Op, Operator, Tensor, ValueId, proto};
+
+const OPSETS: RangeInclusive<i64> = 7..=29;
+
+/// A node that is being read.
+pub struct Site<'a> {
+    pub proto: &'a proto::Node,
+    pub title: String,
+    pub inputs: Vec<Option<ValueId>>,
+    pub attributes: Attributes<'a>,
+}
+
+impl Site<'_> {
+    /// An error that is about this node.
+    pub fn fault<T>(&self, clause: impl std::fmt::Display) -> Outcome<T> {
+        Err(format!("{}: {clause}", self.title))
+    }
+
+    /// Its inputs from `first` on, none of which is optional.
+    pub fn inputs_from(&self, first: usize) -> Outcome<Vec<ValueId>> {
+        let inputs: Option<_> = self.inputs.iter().skip(first).copied().collect();
+        inputs.map_or_else(|| self.fault("an input that it needs is left out"), Ok)
+    }
+}
+
+impl<'a> Reader<'a, '_> {
+    pub(super) fn all_nodes(&mut self, nodes: &'a [proto::Node]) -> Outcome<()> {
+        order::sorted(nodes)?.into_iter().try_for_each(|node| self.any_node(node))
+    }
+
+    fn any_node(&mut self, proto: &'a proto::Node) -> Outcome<()> {
+        let title = self.title(proto);
+        let input = |name: &String| match name.as_str() {
+            "" => Ok(None),
+            name => self.find(name).ok_or_else(|| format!("{title}: nothing makes its input {}", shown(name))),
+        };
+        let inputs = proto.input.iter().map(input).collect::<Outcome<_>>()?;
+        let site = Site { proto, attributes: self.attributes(proto, &title)?, title, inputs };
+        let (domain, name) = (&proto.domain, proto.op_type.as_str());
+        if let Some(&function) = self.functions.get(&[domain, name, &proto.overload].map(str::to_owned)) {
+            return self.call(site, function);
+        }
+        if !is_default_domain(domain) {
+            return self.lacking(site, vec![format!("the operator {}", shown(&format!("{domain}.{name}")))]);
+        }
+        let Some(opset) = self.frame.opset else { return site.fault("the default operator set is not imported") };
+        match name {
+            _ if !OPSETS.contains(&opset) => {
+                let lack = format!("opset {opset}, only {} to {}", OPSETS.start(), OPSETS.end());
+                self.lacking(site, vec![lack])
+            }
+            "Constant" => self.constant_node(site),
+            "If" => self.if_node(site),
+            "Loop" => self.loop_node(site),
+            "Scan" if opset < 9 => self.batched_scan_node(site),
+            "Scan" => self.scan_node(site),
+            _ if !name.starts_with(|first: char| first.is_ascii_uppercase()) => {
+                self.lacking(site, vec![format!("the operator {}", shown(name))])
+            }
+            _ => self.operator_node(site, opset),
+        }
+    }
+
+    fn title(&self, node: &proto::Node) -> String {
+        let operator = cg_source::quoted(&node.op_type);
+        let own = match (node.name.as_str(), node.output.iter().find(|name| !name.is_empty())) {
+            ("", Some(output)) => format!("the {operator} node that makes {}", shown(output)),
+            ("", None) => format!("a {operator} node"),
+            (name, _) => format!("node {} ({operator})", shown(name)),
+        };
+        match &self.frame.call {
+            Some(call) => format!("{own}, in {}", call.title),
+            None => own,
+        }
+    }
+
+    pub(super) fn outputs(&mut self, site: &Site<'a>) -> Outcome<Vec<ValueId>> {
+        let outputs: Outcome<_> = site.proto.output.iter().map(|name| self.define(name)).collect();
+        outputs.or_else(|clause| site.fault(clause))
+    }
+
+    fn lacking(&mut self, site: Site<'a>, lacks: Vec<String>) -> Outcome<()> {
+        let outputs = self.outputs(&site)?;
+        self.node(site.title, Op::Unsupported(lacks), [], outputs)
+    }
+
+    /// Notes the attributes that reading a node has left.
+    pub(super) fn refuse_unread(&mut self, site: &Site<'a>) -> Outcome<()> {
+        let lacks: Vec<String> = site.attributes.keys().map(|name| unknown_attribute(site, name)).collect();
+        if lacks.is_empty() { Ok(()) } else { self.node(site.title.clone(), Op::Unsupported(lacks), [], []) }
+    }
+
+    fn operator_node(&mut self, mut site: Site<'a>, opset: i64) -> Outcome<()> {
+        let (mut attributes, mut lacks) = (Vec::new(), Vec::new());
+        for (name, proto) in std::mem::take(&mut site.attributes) {
+            match self.attribute(name, proto)? {
+                // In source, these two mean something else.
+                _ if matches!(name, "opset" | "outputs" | "") => lacks.push(unknown_attribute(&site, name)),
+                Ok(value) => attributes.extend(value.map(|value| (name.to_owned(), value))),
+                Err(Some(Fault::Element(element))) => lacks.push(super::lacking_element(&element)),
+                Err(Some(Fault::Malformed(clause))) => return site.fault(format!("{}: {clause}", shown(name))),
+                Err(None) => lacks.push(unknown_attribute(&site, name)),
+            }
+        }
+        if !lacks.is_empty() {
+            return self.lacking(site, lacks);
+        }
+        let mut outputs = self.outputs(&site)?;
+        let named = site.proto.output.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        // How many parts a `Split` makes is part of its meaning.
+        if outputs.len() > 1 {
+            outputs.truncate(if site.proto.op_type == "Split" { outputs.len() } else { named.max(1) });
+            attributes.push(("outputs".to_owned(), Attribute::Int(outputs.len() as i64)));
+        }
+        while site.inputs.pop_if(|input| input.is_none()).is_some() {}
+        let operator = Operator { name: site.proto.op_type.clone(), opset, attributes };
+        self.node(site.title, Op::Operator(operator), site.inputs, outputs)
+    }
+
+    fn constant_node(&mut self, mut site: Site<'a>) -> Outcome<()> {
+        let floats = |all: &[f32], is_scalar| {
+            Tensor::of_bytes(DType::F32, is_scalar, all.iter().flat_map(|it| it.to_le_bytes()).collect())
+        };
+        let integers = |all: &[i64], is_scalar| {
+            Tensor::of_bytes(DType::I64, is_scalar, all.iter().flat_map(|it| it.to_le_bytes()).collect())
+        };
+        let key = site.attributes.keys().copied().find(|name| name.starts_with("value") || *name == "sparse_value");
+        let (Some((key, value)), [output], []) =
+            (key.and_then(|key| site.attributes.remove_entry(key)), &site.proto.output[..], &site.inputs[..])
+        else {
+            return site.fault("it must have a value, one output and no input");
+        };
+        let tensor = match (key, &value.t, &value.sparse_tensor) {
+            ("value", Some(tensor), _) => self.tensor(tensor)?,
+            ("sparse_value", _, Some(tensor)) => self.sparse_tensor(tensor)?,
+            ("value_float", None, _) => Ok(floats(&[value.f.unwrap_or_default()], true)),
+            ("value_floats", None, _) => self.spend_if_inlined(value).map(|()| Ok(floats(&value.floats, false)))?,
+            ("value_int", None, _) => Ok(integers(&[value.i.unwrap_or_default()], true)),
+            ("value_ints", None, _) => self.spend_if_inlined(value).map(|()| Ok(integers(&value.ints, false)))?,
+            ("value_string" | "value_strings", ..) => Err(Fault::Element("string".to_owned())),
+            _ => return site.fault(format!("its attribute {} gives no value", shown(key))),
+        };
+        self.refuse_unread(&site)?;
+        self.constant(site.title, output, tensor, false)
+    }
+}
+
+pub fn unknown_attribute(site: &Site, name: &str) -> String {
+    format!("the attribute {} of {}", shown(name), shown(&site.proto.op_type))
+}

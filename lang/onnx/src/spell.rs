@@ -1,0 +1,112 @@
+//! A model's names, texts and numbers as they are written in source.
+
+use std::fmt::{self, Display};
+
+use cg_source::quoted;
+use cg_types::DType;
+
+use crate::{Attribute, Element, Operator, Tensor};
+
+/// The most integers that the solver follows, and so the most that are worth writing out.
+const INLINE_INTEGERS: usize = 64;
+/// Enough for the scales and the region of a `Resize`.
+const INLINE_FLOATS: usize = 10;
+
+/// Words that the parser takes for a role, or for another language's, in some places.
+const AMBIGUOUS: [&str; 14] =
+    ["aux", "diff", "fixed", "test", "True", "False", "None", "null", "def", "fn", "struct", "elif", "mut", "mlir"];
+
+pub fn spelled_name(name: &str) -> String {
+    if cg_syntax::is_keyword(name) || AMBIGUOUS.contains(&name) { format!("`{name}`") } else { quoted(name) }
+}
+
+pub fn spelled_text(text: &str) -> String {
+    // Each of Rust's escapes is one of cg's.
+    format!("{text:?}")
+}
+
+pub fn spelled_type(dtype: DType, sizes: &[impl Display]) -> String {
+    let sizes: Vec<String> = sizes.iter().map(ToString::to_string).collect();
+    if sizes.is_empty() { dtype.to_string() } else { format!("{dtype}[{}]", sizes.join(", ")) }
+}
+
+/// A tuple, or its part if it has just one.
+pub fn spelled_tuple(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<String> = parts.into_iter().collect();
+    if let [only] = &parts[..] { only.clone() } else { format!("({})", parts.join(", ")) }
+}
+
+/// The text of an [`Op::Expression`](crate::Op::Expression).
+pub fn fill_in(expression: &str, inputs: &[String]) -> String {
+    let mut pieces = expression.split('{');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| {
+        let (position, rest) = piece.split_once('}').expect("the reader's expressions close their braces");
+        text + &inputs[position.parse::<usize>().expect("braces hold a position")] + rest
+    })
+}
+
+impl Tensor {
+    /// Whether it is better written out than loaded.
+    pub fn is_small(&self) -> bool {
+        let most = if self.dtype.is_float() { INLINE_FLOATS } else { INLINE_INTEGERS };
+        self.count() == 0 || (self.count() <= most && !self.dtype.is_complex())
+    }
+
+    pub fn ty(&self) -> String {
+        spelled_type(self.dtype, &self.shape)
+    }
+
+    /// A small tensor as an expression, which has the right element type only where its context says so.
+    pub fn literal(&self) -> String {
+        match self.elements() {
+            Some(elements) if !elements.is_empty() => nested(&elements, &self.shape, self.dtype),
+            _ if self.dtype == DType::I64 && self.shape == [0] => "[]".to_owned(),
+            _ => format!("zeros({:?}, dtype = {})", self.shape, self.dtype),
+        }
+    }
+}
+
+fn nested(elements: &[Element], shape: &[usize], dtype: DType) -> String {
+    let Some((&size, inner)) = shape.split_first() else { return elements[0].spelled(dtype) };
+    let rows: Vec<String> = elements.chunks(elements.len() / size).map(|row| nested(row, inner, dtype)).collect();
+    format!("[{}]", rows.join(", "))
+}
+
+impl Element {
+    /// The shortest literal that gives it as a `dtype`.
+    pub fn spelled(self, dtype: DType) -> String {
+        match self {
+            Element::Bool(value) => value.to_string(),
+            Element::Int(value) => value.to_string(),
+            Element::Float(value) if value.is_nan() => "nan".to_owned(),
+            Element::Float(value) => {
+                // A literal is read as an `f64` first, and so is rounded twice.
+                let short = format!("{:?}", value as f32);
+                let survives = short.parse().is_ok_and(|read: f64| f64::from(read as f32) == value);
+                if dtype != DType::F64 && survives { short } else { format!("{value:?}") }
+            }
+        }
+    }
+}
+
+impl Display for Attribute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Attribute::Int(value) => value.fmt(f),
+            Attribute::Float(value) => f.write_str(&Element::Float((*value).into()).spelled(DType::F32)),
+            Attribute::Text(text) => f.write_str(&spelled_text(text)),
+            Attribute::Element(dtype) => dtype.fmt(f),
+            Attribute::Tensor(tensor) => write!(f, "{} as {}", tensor.literal(), tensor.ty()),
+            Attribute::List(all) => write!(f, "[{}]", all.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+impl Operator {
+    pub fn call(&self, inputs: Vec<String>) -> String {
+        let attributes = self.attributes.iter().map(|(name, value)| format!("{} = {value}", spelled_name(name)));
+        let arguments = inputs.into_iter().chain(attributes).chain([format!("opset = {}", self.opset)]);
+        format!("onnx.{}({})", spelled_name(&self.name), arguments.collect::<Vec<_>>().join(", "))
+    }
+}

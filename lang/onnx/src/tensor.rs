@@ -1,0 +1,177 @@
+//! A tensor in a model, however it is stored.
+
+use std::path::{Component, Path};
+
+use cg_source::limits;
+use cg_types::DType;
+use half::{bf16, f16};
+use prost::bytes::Bytes;
+
+use crate::proto::{self, DataLocation};
+use crate::{ExternalData, element_type};
+
+/// What a sparse tensor may take once it is dense: as much as a message could hold.
+const DENSE_BYTES: usize = 2 << 30;
+
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    /// Little-endian and row-major; for a sparse tensor, only the elements that it has.
+    data: Bytes,
+    /// For a sparse tensor, where each of those goes.
+    positions: Option<Vec<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Element {
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+}
+
+pub(crate) enum Fault {
+    /// The name of an element type that cg lacks.
+    Element(String),
+    /// A clause about the tensor.
+    Malformed(String),
+}
+
+impl<T: Into<String>> From<T> for Fault {
+    fn from(clause: T) -> Fault {
+        Fault::Malformed(clause.into())
+    }
+}
+
+impl Tensor {
+    pub(crate) fn dense(proto: &proto::Tensor, external: &mut ExternalData) -> Result<Tensor, Fault> {
+        let dtype = element_type(proto.data_type.into()).map_err(Fault::Element)?;
+        let (shape, length) = shape_and_bytes(&proto.dims, dtype)?;
+        let data = match &proto.raw_data {
+            _ if proto.data_location() == DataLocation::External => external_data(proto, length, external)?,
+            Some(raw) if !raw.is_empty() => raw.clone(),
+            _ => typed_data(proto, dtype).into(),
+        };
+        if data.len() != length {
+            return Err(format!("`{dtype}{shape:?}` calls for {length} bytes, and it has {}", data.len()).into());
+        }
+        Ok(Tensor { dtype, shape, data, positions: None })
+    }
+
+    pub(crate) fn sparse(proto: &proto::SparseTensor, external: &mut ExternalData) -> Result<Tensor, Fault> {
+        let values = Tensor::dense(proto.values.as_ref().ok_or("it has no values")?, external)?;
+        let (shape, length) = shape_and_bytes(&proto.dims, values.dtype)?;
+        if length > DENSE_BYTES {
+            return Err(format!("its {length} bytes, once dense, are past the limit of {DENSE_BYTES}").into());
+        }
+        let indices = proto.indices.as_ref().map(|indices| Tensor::dense(indices, external)).transpose()?;
+        let flat = [length / values.dtype.size()];
+        let sizes = if indices.as_ref().is_some_and(|indices| indices.shape.len() == 2) { &shape[..] } else { &flat };
+        let indices = indices.map_or(Some(Vec::new()), |indices| indices.integers());
+        let indices = indices.filter(|all| !sizes.is_empty() && all.len() == values.count() * sizes.len());
+        let position = |index: &[i64]| {
+            index.iter().zip(sizes).try_fold(0, |position, (&at, &size)| {
+                usize::try_from(at).ok().filter(|&at| at < size).map(|at| position * size + at)
+            })
+        };
+        let indices = indices.ok_or("its indices do not match its values")?;
+        let positions: Option<_> = indices.chunks(sizes.len()).map(position).collect();
+        Ok(Tensor { shape, positions: Some(positions.ok_or("one of its indices is out of bounds")?), ..values })
+    }
+
+    /// A scalar, or a vector, with these bytes.
+    pub(crate) fn of_bytes(dtype: DType, is_scalar: bool, data: Vec<u8>) -> Tensor {
+        let shape = if is_scalar { Vec::new() } else { vec![data.len() / dtype.size()] };
+        Tensor { dtype, shape, data: data.into(), positions: None }
+    }
+
+    /// The number of elements.
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Little-endian and row-major. Only for a sparse tensor are they made here.
+    pub fn bytes(&self) -> Bytes {
+        let Some(positions) = &self.positions else { return self.data.clone() };
+        let size = self.dtype.size();
+        let mut dense = vec![0; self.count() * size];
+        for (position, element) in positions.iter().zip(self.data.chunks(size)) {
+            dense[position * size..][..size].copy_from_slice(element);
+        }
+        dense.into()
+    }
+
+    /// `None` for complex numbers.
+    pub fn elements(&self) -> Option<Vec<Element>> {
+        let element = |bytes: &[u8]| {
+            let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
+            let spare = 64 - 8 * bytes.len();
+            match self.dtype {
+                DType::Bool => Element::Bool(bits != 0),
+                DType::F16 => Element::Float(f16::from_bits(bits as u16).into()),
+                DType::BF16 => Element::Float(bf16::from_bits(bits as u16).into()),
+                DType::F32 => Element::Float(f32::from_bits(bits as u32).into()),
+                DType::F64 => Element::Float(f64::from_bits(bits)),
+                DType::U8 | DType::U16 | DType::U32 | DType::U64 => Element::Int(bits.into()),
+                _ => Element::Int(((bits << spare) as i64 >> spare).into()),
+            }
+        };
+        (!self.dtype.is_complex()).then(|| self.bytes().chunks(self.dtype.size()).map(element).collect())
+    }
+
+    /// Its one element.
+    pub fn item(&self) -> Option<Element> {
+        (self.count() == 1).then(|| self.elements()?.pop())?
+    }
+
+    pub fn integers(&self) -> Option<Vec<i64>> {
+        let integer = |element| if let Element::Int(whole) = element { i64::try_from(whole).ok() } else { None };
+        self.dtype.is_int().then(|| self.elements()?.into_iter().map(integer).collect())?
+    }
+}
+
+fn shape_and_bytes(dims: &[i64], dtype: DType) -> Result<(Vec<usize>, usize), Fault> {
+    if dims.len() > limits::RANK {
+        return Err(format!("its rank, {}, is past the limit of {}", dims.len(), limits::RANK).into());
+    }
+    let shape: Option<Vec<usize>> = dims.iter().map(|&size| usize::try_from(size).ok()).collect();
+    let extent = |shape: &[usize]| shape.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)));
+    let shape = shape.filter(|shape| extent(shape).is_some_and(|bytes| isize::try_from(bytes).is_ok()));
+    let shape = shape.ok_or_else(|| format!("no tensor could have the shape {dims:?}"))?;
+    let length = shape.iter().product::<usize>() * dtype.size();
+    Ok((shape, length))
+}
+
+/// The elements in whichever repeated field holds those of `dtype`.
+fn typed_data(proto: &proto::Tensor, dtype: DType) -> Vec<u8> {
+    fn low<const N: usize>(numbers: impl Iterator<Item = [u8; N]>, size: usize) -> Vec<u8> {
+        numbers.flat_map(|bytes| bytes.into_iter().take(size)).collect()
+    }
+    match dtype {
+        DType::F32 | DType::C64 => low(proto.float_data.iter().map(|it| it.to_le_bytes()), 4),
+        DType::F64 | DType::C128 => low(proto.double_data.iter().map(|it| it.to_le_bytes()), 8),
+        DType::I64 => low(proto.int64_data.iter().map(|it| it.to_le_bytes()), 8),
+        DType::U32 | DType::U64 => low(proto.uint64_data.iter().map(|it| it.to_le_bytes()), dtype.size()),
+        DType::Bool => proto.int32_data.iter().map(|&it| u8::from(it != 0)).collect(),
+        _ => low(proto.int32_data.iter().map(|it| it.to_le_bytes()), dtype.size()),
+    }
+}
+
+fn external_data(proto: &proto::Tensor, length: usize, external: &mut ExternalData) -> Result<Bytes, Fault> {
+    let entry = |key: &str| proto.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
+    let number = |key: &str, default: usize| {
+        entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| format!("its external {key} is {text:?}")))
+    };
+    let location = entry("location").ok_or("its data is external, and has no location")?;
+    let cannot = |reason: &str| format!("cannot read its data from {location:?}: {reason}");
+    let path = Path::new(location);
+    if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(cannot("that is outside the model's own folder").into());
+    }
+    let (file, start) = (external(path).map_err(|reason| cannot(&reason))?, number("offset", 0)?);
+    let end = start.saturating_add(number("length", length)?);
+    if end > file.len() {
+        return Err(cannot(&format!("it is cut short: {end} bytes are called for, and it has {}", file.len())).into());
+    }
+    Ok(file.slice(start..end))
+}
