@@ -74,7 +74,10 @@ impl Checker<'_> {
     /// Binds the name of a dim, which has done its job by standing in a type.
     pub(super) fn bind_dim(&mut self, ident: &Ident, value: Value) {
         let visible = Span { start: ident.span.end, end: self.locals.scope_end };
-        self.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+        // To a model, a size is not a value.
+        if !self.is_model {
+            self.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+        }
         self.locals.push(ident.name.clone(), value, self.place(self.shown(ident.span)), None);
     }
 

@@ -40,6 +40,10 @@ impl Checker<'_> {
             let widened = self.carried_types(&vars);
             if widened == types {
                 self.builder.block().nodes.extend(attempt.nodes);
+                // One that is still `none` was to be given a value that failed.
+                for (&position, _) in vars.iter().zip(types).filter(|(_, ty)| *ty == Type::None) {
+                    self.locals.stack[position].value = Value::error(self.here);
+                }
                 return checked;
             }
             (self.facts, self.failed) = (facts, failed);
