@@ -120,6 +120,11 @@ pub enum Command {
         /// Its code, such as shape-mismatch
         code: String,
     },
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Serve the Language Server Protocol on stdin and stdout
     Lsp,
 }

@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 pub use bench::bench;
 pub use check::check;
+use clap::CommandFactory;
 pub use draw::{draw, write_picture};
 pub use explain::explain;
 pub use fmt::fmt;
@@ -31,12 +32,21 @@ pub use test::test;
 pub use type_info::describe_type;
 pub use validate::{validate, validate_subject};
 
+use crate::arguments::Arguments;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
 
 pub fn schema(checkpoint: &Path) -> Outcome {
     let header = cg_formats::read_header(checkpoint).map_err(Stop::failure)?;
     say(cg_formats::schema_text(&header, checkpoint).trim_end());
+    Ok(())
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Outcome {
+    // Into memory first, as the library panics at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "cg", &mut script);
+    say(String::from_utf8_lossy(&script).trim_end());
     Ok(())
 }
 

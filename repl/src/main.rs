@@ -43,6 +43,7 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Type { text, format }) => commands::describe_type(&text, format),
         Some(Command::Schema { checkpoint }) => commands::schema(&checkpoint),
         Some(Command::Explain { code }) => commands::explain(&code),
+        Some(Command::Completions { shell }) => commands::completions(shell),
         Some(Command::Lsp) => commands::lsp(),
     }
 }

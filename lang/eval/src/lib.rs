@@ -16,6 +16,7 @@ mod scalar;
 mod schedule;
 mod sizes;
 mod value;
+mod versions;
 mod watch;
 
 pub use console::{Console, HostCall};

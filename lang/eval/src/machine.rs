@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::cache::Cache;
 use crate::run::Run;
+use crate::versions::Versions;
 use crate::{Console, Scheduled, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,13 +44,19 @@ pub struct Machine {
     pub(crate) context: Context,
     pub(crate) cache: Cache,
     pub(crate) globals: FxHashMap<Global, Value>,
+    pub(crate) versions: Versions,
 }
 
 impl Machine {
     /// While `interrupt` is set, a run stops with the error `interrupted`. Clearing it is up to its owner.
     pub fn new(options: Options, interrupt: Arc<AtomicBool>) -> Machine {
         let cache = Cache::new(options.optimise);
-        Machine { context: options.context().with_interrupt(interrupt), cache, globals: FxHashMap::default() }
+        Machine {
+            context: options.context().with_interrupt(interrupt),
+            cache,
+            globals: FxHashMap::default(),
+            versions: Versions::default(),
+        }
     }
 
     /// Gives the value to show, which may be `()`. The statement's globals are stored only if it succeeds, and no other

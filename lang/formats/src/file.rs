@@ -12,7 +12,7 @@ use memmap2::Mmap;
 use crate::elements::{self, Layout};
 use crate::error::{Error, Outcome, Reason};
 use crate::format::{Format, impostor};
-use crate::{npy, npz, onnx, safetensors};
+use crate::{npy, npz, onnx, safetensors, shards};
 
 /// The types and names of a file's tensors. None of their elements are read.
 pub fn read_header(path: &Path) -> Result<Header, Error> {
@@ -31,6 +31,7 @@ enum Index {
     Npz(BTreeMap<String, Layout>, npz::Archive),
     Safetensors(BTreeMap<String, Layout>),
     Onnx(BTreeMap<String, cg_onnx::Tensor>),
+    Shards(BTreeMap<String, (Map, Layout)>),
 }
 
 impl TensorFile {
@@ -53,6 +54,9 @@ impl TensorFile {
                     |tensor: &cg_onnx::Tensor| TensorInfo { dtype: Ok(tensor.dtype), shape: tensor.shape.clone() };
                 Header::Named(tensors.iter().map(|(name, tensor)| (name.clone(), info(tensor))).collect())
             }
+            Index::Shards(tensors) => {
+                Header::Named(tensors.iter().map(|(name, (_, layout))| (name.clone(), layout.info.clone())).collect())
+            }
         }
     }
 
@@ -72,6 +76,7 @@ impl TensorFile {
             Index::Npz(layouts, archive) => layouts.get(name).map(|layout| archive.read(name, layout)),
             Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::view(&self.map, layout)),
             Index::Onnx(tensors) => tensors.get(name).map(onnx::view),
+            Index::Shards(tensors) => tensors.get(name).map(|(map, layout)| elements::view(map, layout)),
         };
         let tensor = tensor.ok_or_else(|| Error::reading(&self.path, format!("it has no tensor `{name}`")))?;
         tensor.map_err(|reason| Error::reading(&self.path, reason.within(name)))
@@ -84,6 +89,9 @@ impl Index {
             return onnx::constants(path, map).map(Index::Onnx);
         }
         let bytes = map.as_ref();
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            return shards::open(bytes, path.parent().unwrap_or(Path::new(""))).map(Index::Shards);
+        }
         Ok(match Format::require(path)? {
             Format::Npy => Index::Npy(npy::read_layout(&mut &*bytes, bytes.len())?),
             Format::Safetensors => Index::Safetensors(safetensors::layouts(bytes)?),

@@ -10,6 +10,7 @@ mod onnx;
 mod safetensors;
 mod save;
 mod schema;
+mod shards;
 #[cfg(test)]
 mod tests;
 

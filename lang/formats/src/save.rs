@@ -1,10 +1,11 @@
 //! Writing files, so that each is whole or absent.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use atomic_write_file::AtomicWriteFile;
 use cg_kernels::Tensor;
 
 use crate::error::{Error, Outcome};
@@ -46,26 +47,19 @@ fn distinct(tensors: &[(String, Tensor)]) -> Outcome<&[(String, Tensor)]> {
     }
 }
 
-/// Fills a temporary file beside `path`, then renames it.
-fn replace(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> Outcome<()>) -> Outcome<()> {
+/// Fills a temporary file beside `path`, then renames it. On Linux it has no name until then, so not even a killed
+/// process leaves it behind.
+fn replace(path: &Path, fill: impl FnOnce(&mut BufWriter<AtomicWriteFile>) -> Outcome<()>) -> Outcome<()> {
     // A link stays a link: it is its target that is replaced.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let old = fs::metadata(&path).ok();
-    match &old {
+    match fs::metadata(&path).ok() {
         Some(old) if old.is_dir() => return Err("it is a folder".into()),
         Some(old) if !old.is_file() => return Err("it is not an ordinary file".into()),
         Some(old) if old.permissions().readonly() => return Err("it is read-only".into()),
         _ => {}
     }
-    let folder = path.parent().filter(|folder| folder.is_dir()).ok_or("its folder does not exist")?;
-    // Made by `File`, for the permissions of an ordinary file and not those of a private one.
-    let temporary = tempfile::Builder::new().prefix(".cg-").make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = old {
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
-    let mut out = BufWriter::with_capacity(1 << 16, temporary.as_file());
+    path.parent().filter(|folder| folder.is_dir()).ok_or("its folder does not exist")?;
+    let mut out = BufWriter::with_capacity(1 << 16, AtomicWriteFile::open(&path)?);
     fill(&mut out)?;
-    out.into_inner().map_err(|failure| failure.into_error())?.sync_data()?;
-    temporary.persist(&path).map_err(|failure| failure.error)?;
-    Ok(())
+    Ok(out.into_inner().map_err(|failure| failure.into_error())?.commit()?)
 }

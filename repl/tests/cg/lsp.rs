@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 const MISMATCH: &str = "graph f(a: f32[N], b: f32[M]) {\r\n    print(\"🙂é\"); a + b\r\n}\r\n";
 
-struct Editor {
+pub struct Editor {
     server: Child,
     messages: Receiver<Value>,
     /// Those that came while another was awaited.
@@ -47,7 +47,10 @@ impl Editor {
     }
 
     fn with_capabilities(files: &[(&str, &str)], capabilities: Value) -> Editor {
-        let folder = Sandbox::with(files);
+        Editor::in_folder(Sandbox::with(files), capabilities)
+    }
+
+    pub fn in_folder(folder: Sandbox, capabilities: Value) -> Editor {
         let mut server = folder.command(&["lsp"]).stderr(std::process::Stdio::inherit()).spawn().unwrap();
         let mut output = BufReader::new(server.stdout.take().unwrap());
         let (sender, messages) = channel();
@@ -59,7 +62,7 @@ impl Editor {
         editor
     }
 
-    fn uri(&self, encoded_name: &str) -> String {
+    pub fn uri(&self, encoded_name: &str) -> String {
         let folder = self.folder.path("").to_string_lossy().replace('\\', "/");
         format!("file:///{}/{encoded_name}", folder.trim_matches('/'))
     }
@@ -92,7 +95,7 @@ impl Editor {
     }
 
     /// Gives its first diagnostics.
-    fn open(&mut self, uri: &str, text: &str) -> Vec<Value> {
+    pub fn open(&mut self, uri: &str, text: &str) -> Vec<Value> {
         let document = json!({ "uri": uri, "languageId": "cg", "version": 0, "text": text });
         self.notify("textDocument/didOpen", json!({ "textDocument": document }));
         self.diagnostics(uri, json!(0))
@@ -112,7 +115,7 @@ impl Editor {
         report["params"]["diagnostics"].as_array().unwrap().clone()
     }
 
-    fn hover(&mut self, uri: &str, line: u32, character: u32) -> Value {
+    pub fn hover(&mut self, uri: &str, line: u32, character: u32) -> Value {
         let params = json!({ "textDocument": { "uri": uri }, "position": { "line": line, "character": character } });
         let answer = self.request("textDocument/hover", params);
         assert_eq!(answer["error"], Value::Null);

@@ -6,7 +6,10 @@ mod data;
 mod derivatives;
 mod draw;
 mod explain;
+mod files;
 mod fmt;
+#[cfg(target_os = "linux")]
+mod limits;
 mod lsp;
 mod manual;
 mod piped;

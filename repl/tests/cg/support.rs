@@ -15,7 +15,11 @@ pub fn repository() -> &'static Path {
 }
 
 /// A temporary working folder, which also takes the REPL's history.
-pub struct Sandbox(TempDir);
+pub struct Sandbox {
+    folder: TempDir,
+    /// Shell commands that set limits for `cg` to run under.
+    limits: Option<&'static str>,
+}
 
 #[derive(Debug)]
 pub struct Ran {
@@ -27,7 +31,12 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn new() -> Sandbox {
-        Sandbox(TempDir::new().unwrap())
+        Sandbox { folder: TempDir::new().unwrap(), limits: None }
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn limited(self, limits: &'static str) -> Sandbox {
+        Sandbox { limits: Some(limits), ..self }
     }
 
     /// From each file's name and text.
@@ -38,7 +47,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
@@ -48,8 +57,11 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(CG);
-        command.args(arguments).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
+        let mut command = Command::new(if self.limits.is_some() { "sh" } else { CG });
+        if let Some(limits) = self.limits {
+            command.args(["-c", &format!("{limits}; exec \"$0\" \"$@\""), CG]);
+        }
+        command.args(arguments).current_dir(self.folder.path()).env("XDG_STATE_HOME", self.path("state"));
         command.env("XDG_CACHE_HOME", self.path("cache"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -44,7 +44,7 @@ impl Run<'_> {
         self.poll(step.place)?;
         match &step.action {
             Action::Compute(compute) => {
-                *frame.at(step.outputs[0]) = self.compute(compute, &step.inputs, frame).map_err(here)?;
+                *frame.at(step.outputs[0]) = self.compute(compute, step, frame).map_err(here)?;
                 return Ok(());
             }
             Action::Effect(effect) => return self.effect(effect, &step.inputs, frame).map_err(here),

@@ -10,7 +10,7 @@ use cg_types::Var;
 use super::{Frame, Run};
 use crate::failure::{Failure, Outcome};
 use crate::held::{Bare, Held};
-use crate::plan::{Compute, Effect, Operand};
+use crate::plan::{Compute, Effect, Operand, Step};
 use crate::sizes::{self, Sizes};
 use crate::value::not_parts;
 use crate::{Kernel, Value, assertion};
@@ -18,8 +18,8 @@ use crate::{Kernel, Value, assertion};
 impl Run<'_> {
     // Neither is inlined, so that their locals take no stack in a deep chain of calls.
     #[inline(never)]
-    pub(super) fn compute(&mut self, compute: &Compute, inputs: &[Operand], frame: &mut Frame) -> Outcome<Held> {
-        let context = &self.machine.context;
+    pub(super) fn compute(&mut self, compute: &Compute, step: &Step, frame: &mut Frame) -> Outcome<Held> {
+        let (context, inputs) = (&self.machine.context, &step.inputs[..]);
         Ok(match compute {
             Compute::Kernel(primitive, dtype) => {
                 Kernel::Primitive(primitive).run(context, tensors(inputs, frame)?, *dtype)?.into()
@@ -51,7 +51,11 @@ impl Run<'_> {
                 list.into()
             }
             Compute::Host { graph, types } => self.host(graph, types, inputs, frame)?,
-            Compute::Load { folder, ty } => self.console.load(folder.join(frame.read(&inputs[0]).text()?), ty)?.into(),
+            Compute::Load { folder, ty } => {
+                let path = folder.join(frame.read(&inputs[0]).text()?);
+                self.machine.versions.note(step.place, &path, step.is_backward)?;
+                self.console.load(path, ty)?.into()
+            }
         })
     }
 

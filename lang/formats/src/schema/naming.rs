@@ -9,7 +9,7 @@ use super::fold::{Folded, Part};
 const RESERVED: [&str; 7] = ["AnyTensor", "CpuTensor", "Tangent", "Self", "None", "True", "False"];
 
 pub fn root(path: &Path) -> String {
-    let name = camel_case(&path.file_stem().unwrap_or_default().to_string_lossy());
+    let name = camel_case(&path.file_prefix().unwrap_or_default().to_string_lossy());
     if name.is_empty() || RESERVED.contains(&name.as_str()) { "Checkpoint".to_owned() } else { name }
 }
 

@@ -110,6 +110,7 @@ impl<'a> Library<'a> {
                 pending.extend(self.inline(build, scope, &node)?.into_iter().rev());
             } else if !node.outputs.is_empty() {
                 node.op.blocks_mut().try_for_each(|inner| with_stack(|| self.silence(build, scope, inner)))?;
+                node.is_backward |= matches!(node.op, Op::Load { .. });
                 block.nodes.push(node);
             }
         }
