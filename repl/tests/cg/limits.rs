@@ -54,7 +54,7 @@ fn programs() -> Vec<(String, (String, Found, &'static str))> {
             "constant dim",
             "dim D0 = 3\n".to_owned() + &lines(60, |n| format!("dim D{} = D{n} * D{n}", n + 1)),
             Checking,
-            "overflow",
+            "does not fit `i64`",
         ),
         (
             "symbolic dim",

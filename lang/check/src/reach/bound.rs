@@ -7,11 +7,15 @@ use rustc_hash::FxHashSet;
 use super::{diagnose, own_diagnostics};
 use crate::db::{self, Db, Item};
 use crate::infer::instance_gradients;
-use crate::instances::{calls, is_bound};
+use crate::instances::{binding_fault, calls, is_bound};
 
 /// At each call in `item` that binds a slot, the first thing wrong with the gradients that the binding leads to.
 #[salsa::tracked]
 pub(super) fn binding_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
+    // Its bindings may then have no end.
+    if binding_fault(db, item).is_some() {
+        return Vec::new();
+    }
     let excused = &db::checked(db, item).gradients.excused_calls;
     let mut seen = FxHashSet::default();
     let calls_here = calls(db, item.id(db)).into_iter().filter(|(_, at)| !excused.contains(at));

@@ -134,7 +134,9 @@ impl Map<'_> {
             Type::Record(record) => {
                 let slot = |slot: &Slot| Slot { name: slot.name.clone(), role: slot.role, ty: self.ty(&slot.ty) };
                 let schema = record.schema.as_ref().map(|schema| self.named(schema));
-                Type::Record(Arc::new(Record { schema, slots: record.slots.iter().map(slot).collect() }))
+                let mapped = Record { schema, slots: record.slots.iter().map(slot).collect() };
+                // Shared where it can be: a nest of schemas holds each inner one many times.
+                if mapped == **record { ty.clone() } else { Type::Record(Arc::new(mapped)) }
             }
             Type::Graph(graph) => Type::Graph(Arc::new(GraphType {
                 inputs: graph.inputs.iter().map(|input| self.ty(input)).collect(),
