@@ -45,7 +45,7 @@ fn programs() -> Vec<(String, (String, Found, &'static str))> {
         ("tuples", format!("let t = 1.0\n{}", "let t = (t, t)\n".repeat(60)), Checking, "10000"),
         (
             "schemas",
-            lines(60, |n| format!("schema S{} {{ a: S{n}, b: S{n} }}", n + 1)) + "schema S0 { w: f32 }",
+            "schema S0 { w: f32 }\n".to_owned() + &lines(60, |n| format!("schema S{} {{ a: S{n}, b: S{n} }}", n + 1)),
             Checking,
             "10000",
         ),
@@ -126,8 +126,10 @@ fn the_command_names_the_limit() {
 
 #[test]
 fn the_repl_names_the_limit_and_lives_on() {
-    assert_faultless(&programs(), |_, (text, _, says)| {
-        let ran = sandbox(text).pipe(&[], &format!("let kept = 41\n{text}kept + 1\n"));
+    assert_faultless(&programs(), |name, (text, _, says)| {
+        // Entered one by one, its first half would already be refused.
+        let entry = if name == "alias cycle" { ":load main.cg\n" } else { text };
+        let ran = sandbox(text).pipe(&[], &format!("let kept = 41\n{entry}kept + 1\n"));
         fault(ran.stdout.ends_with("i64 = 42\n") && ran.stderr.contains(says), &format!("{ran:?}"))
     });
 }
