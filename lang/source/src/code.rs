@@ -74,6 +74,7 @@ codes! {
     Interrupted = "interrupted", Error;
     TwoWayBroadcast = "two-way-broadcast", Warning;
     ReorderingReshape = "reordering-reshape", Warning;
+    PinnedSize = "pinned-size", Warning;
     UnreachedGradient = "unreached-gradient", Warning;
     Incompatible = "incompatible", Warning;
     NotPortable = "not-portable", Warning;

@@ -5,7 +5,7 @@ use cg_source::{Code, limits};
 use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage};
 
 use super::domain::{self, Domain};
-use super::{convert, index};
+use super::{convert, index, onnx};
 use crate::infer::{Checker, Inferred, Number, Operand, Reported, Value, counted, unknown_run, unknown_size};
 
 /// A shape that an operation is asked for.
@@ -122,7 +122,11 @@ pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Targ
     }
     let vector = domain::tensor(cx, value, Domain::Integer)?;
     let shape = match vector.shape.count().as_constant() {
-        Some(rank) => Shape::of((0..within_rank(cx, rank)?).map(|_| unknown_size())),
+        Some(rank) => {
+            let size = |at| onnx::followed_size(cx, value, at as usize).unwrap_or_else(unknown_size);
+            let shape = Shape::of((0..rank.min(limits::RANK as i64)).map(size));
+            within_rank(cx, rank).map(|_| shape)?
+        }
         None => Shape(vec![Extent::Run(unknown_run())]),
     };
     Ok(Target { shape, vector: Some(convert::to(cx, vector, &Storage::I64)?) })

@@ -5,7 +5,7 @@ use cg_source::{Code, Span};
 use cg_types::{Class, DType, Storage, Type};
 
 use super::domain::{self, Domain};
-use super::{argument, fold, onnx};
+use super::{argument, fold};
 use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
 
 /// The element type that an argument such as `f16` names.
@@ -47,7 +47,7 @@ pub(super) fn converted(cx: &mut Checker, value: &Value, storage: &Storage) -> I
         return cx.retyped(&value, Type::tensor(storage.clone(), x.shape));
     }
     let result = to(cx, x, storage)?.value();
-    onnx::trace_cast(cx, &value, &result);
+    cx.trace_cast(&value, &result);
     Ok(result)
 }
 

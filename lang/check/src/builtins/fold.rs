@@ -116,17 +116,7 @@ fn scalar_node(cx: &mut Checker, op: Primitive, numbers: &[&Number], storage: &S
 }
 
 fn floats(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
-    let folded = left.as_float().zip(right.as_float()).and_then(|(a, b)| match op {
-        BinaryOp::Add => Some(a + b),
-        BinaryOp::Sub => Some(a - b),
-        BinaryOp::Mul => Some(a * b),
-        BinaryOp::Div => Some(a / b),
-        BinaryOp::Pow => Some(a.powf(b)),
-        BinaryOp::Minimum => Some(if a < b || a.is_nan() { a } else { b }),
-        BinaryOp::Maximum => Some(if a > b || a.is_nan() { a } else { b }),
-        _ => None,
-    });
-    match folded {
+    match left.as_float().zip(right.as_float()).and_then(|(a, b)| float_operator(op, a, b)) {
         Some(result) => Ok(Number::Float(result)),
         None => Ok(Number::Real(scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::F64)?.1)),
     }
@@ -180,7 +170,7 @@ fn exact(op: BinaryOp, a: i128, b: i128) -> Option<i128> {
     }
 }
 
-fn dims(op: BinaryOp, a: &Dim, b: &Dim) -> Option<Dim> {
+pub(super) fn dims(op: BinaryOp, a: &Dim, b: &Dim) -> Option<Dim> {
     let small = |most: usize| b.as_constant().filter(|b| (0..=most as i64).contains(b));
     Some(match op {
         BinaryOp::Add => a + b,
@@ -208,7 +198,7 @@ fn whole_function(op: UnaryOp, x: i128) -> Option<i128> {
     }
 }
 
-fn dim_function(op: UnaryOp, x: &Dim) -> Option<Dim> {
+pub(super) fn dim_function(op: UnaryOp, x: &Dim) -> Option<Dim> {
     match op {
         UnaryOp::Neg => Some(-x),
         UnaryOp::Not => Some(Dim::from(-1) - x),
@@ -219,7 +209,21 @@ fn dim_function(op: UnaryOp, x: &Dim) -> Option<Dim> {
     }
 }
 
-fn float_function(op: UnaryOp, x: f64) -> Option<f64> {
+pub(super) fn float_operator(op: BinaryOp, a: f64, b: f64) -> Option<f64> {
+    Some(match op {
+        BinaryOp::Add => a + b,
+        BinaryOp::Sub => a - b,
+        BinaryOp::Mul => a * b,
+        BinaryOp::Div => a / b,
+        BinaryOp::Pow => a.powf(b),
+        BinaryOp::Minimum if a < b || a.is_nan() => a,
+        BinaryOp::Maximum if a > b || a.is_nan() => a,
+        BinaryOp::Minimum | BinaryOp::Maximum => b,
+        _ => return None,
+    })
+}
+
+pub(super) fn float_function(op: UnaryOp, x: f64) -> Option<f64> {
     Some(match op {
         UnaryOp::Neg => -x,
         UnaryOp::Abs => x.abs(),

@@ -1,11 +1,14 @@
 //! The type rules of what `onnx/` declares without a body.
 
 mod follow;
+mod layout;
 mod means;
 mod stretch;
+mod window;
 
 use cg_source::Code;
-pub(crate) use follow::{Entry, trace_cast, trace_literal};
+pub(crate) use follow::Entry;
+pub(super) use follow::followed_size;
 pub(super) use stretch::{stretch_to, stretched_size};
 
 use crate::infer::{Checker, Inferred, Value, Version};
@@ -14,12 +17,23 @@ use crate::infer::{Checker, Inferred, Value, Version};
 pub(crate) const OPERATORS: &[(&str, &str)] = &[
     ("template.cg", include_str!("../../onnx/template.cg")),
     ("arithmetic.cg", include_str!("../../onnx/arithmetic.cg")),
+    ("shape.cg", include_str!("../../onnx/shape.cg")),
+    ("reduce.cg", include_str!("../../onnx/reduce.cg")),
+    ("network.cg", include_str!("../../onnx/network.cg")),
 ];
 
 impl Checker<'_> {
     /// Applies an operator that has no body. `args` are in the order of its ports, with the defaults filled in.
-    pub fn operator_rule(&mut self, name: &str, args: &[Value], _version: Version) -> Inferred {
-        self.template_rule(name, args)
+    pub fn operator_rule(&mut self, name: &str, args: &[Value], version: Version) -> Inferred {
+        let cx = self;
+        match (name, args) {
+            ("Concat", [parts, axis]) => layout::concat(cx, parts, axis),
+            ("Split", [x, sizes, axis, count]) => layout::split(cx, [x, sizes, axis, count], version.outputs),
+            ("Gather", [x, indices, axis]) => layout::gather(cx, x, indices, axis),
+            ("Expand", [x, shape]) => layout::expand(cx, x, shape),
+            ("Conv" | "ConvTranspose", _) => window::conv(cx, args),
+            _ => cx.template_rule(name, args),
+        }
     }
 
     /// Applies one of the private graphs that operators are written with.
@@ -28,6 +42,12 @@ impl Checker<'_> {
         match (name, args) {
             ("_rank", [x]) => means::rank(cx, x),
             ("_with_rank", [x, rank]) => means::with_rank(cx, x, rank),
+            ("_with_axes", [x, axes]) => means::with_listed_axes(cx, x, axes),
+            ("_stretching_to", [x, model]) => means::stretching_to(cx, x, model),
+            ("_opaque", [x]) => means::opaque(cx, x),
+            ("_reshape", [x, shape, allowzero]) => layout::reshape(cx, x, shape, allowzero),
+            ("_clamped", [x, axis, start, end, step]) => layout::clamped(cx, x, axis, [start, end, step]),
+            ("_pool", _) => window::pool(cx, args),
             ("_axis", [x, axis]) => means::axis(cx, x, axis),
             ("_length", [list]) => means::length(cx, list),
             ("_dtype", [x]) => means::dtype(cx, x),

@@ -10,10 +10,10 @@ use crate::infer::{Checker, Inferred, Operand, Value, counted};
 
 /// The numbers that set a window up. A primitive is first built with positions in this table in their place.
 #[derive(Default)]
-struct Settings(Vec<Dim>);
+pub(super) struct Settings(Vec<Dim>);
 
 impl Settings {
-    fn add(&mut self, dims: &[Dim]) -> Vec<usize> {
+    pub fn add(&mut self, dims: &[Dim]) -> Vec<usize> {
         self.0.extend_from_slice(dims);
         (self.0.len() - dims.len()..self.0.len()).collect()
     }
@@ -24,7 +24,7 @@ impl Settings {
     }
 
     /// Adds `op` with its numbers put in, or with the table as an input if some are not constants.
-    fn emit(self, cx: &mut Checker, op: Primitive, inputs: Vec<ValueId>, x: &Operand, shape: Shape) -> Inferred {
+    pub fn emit(self, cx: &mut Checker, op: Primitive, inputs: Vec<ValueId>, x: &Operand, shape: Shape) -> Inferred {
         let constants: Option<Vec<usize>> = self.0.iter().map(|dim| dim.as_constant()?.try_into().ok()).collect();
         let (op, inputs) = match constants {
             Some(constants) => (op.with_settings(&constants), inputs),
@@ -35,7 +35,7 @@ impl Settings {
 }
 
 /// The sizes of a batch of images: its batch, its channels, and at least one more.
-fn image(cx: &mut Checker, x: &Operand) -> Inferred<Vec<Dim>> {
+pub(super) fn image(cx: &mut Checker, x: &Operand) -> Inferred<Vec<Dim>> {
     let sizes = x.shape.dims().filter(|sizes| sizes.len() >= 3);
     sizes.ok_or_else(|| argument::wrong_rank(cx, x, "a batch, channels and spatial axes, as in `[B, C, H, W]`"))
 }
@@ -62,7 +62,13 @@ fn require(cx: &mut Checker, condition: Condition, message: &str, cited: &[broad
     })
 }
 
-fn require_room(cx: &mut Checker, span: &Dim, padded: &Dim, axis: usize, cited: &[broadcast::Side]) -> Inferred<()> {
+pub(super) fn require_room(
+    cx: &mut Checker,
+    span: &Dim,
+    padded: &Dim,
+    axis: usize,
+    cited: &[broadcast::Side],
+) -> Inferred<()> {
     let message = format!(
         "the window of `{}` spans {{left}} on axis {axis}, but the input has only {{right}} there, with its padding",
         cx.operation
@@ -122,7 +128,7 @@ pub(super) fn conv(
 }
 
 /// Holds the weight and any bias against the input's channels, and gives the output's.
-fn channels(cx: &mut Checker, operands: &[Operand], groups: &Dim, transposed: bool) -> Inferred<Dim> {
+pub(super) fn channels(cx: &mut Checker, operands: &[Operand], groups: &Dim, transposed: bool) -> Inferred<Dim> {
     let (x, w, name) = (&operands[0], &operands[1], cx.operation.clone());
     let (whole, grouped) = (argument::size_at(&w.shape, 0), argument::size_at(&w.shape, 1) * groups);
     let (taken, given) = if transposed { (whole, &grouped) } else { (&grouped, whole) };

@@ -7,6 +7,7 @@ use cg_types::{Condition, Dim, Relation, Storage, Substitution, Type};
 use super::bind::Binder;
 use super::flow::{Difference, Flow, Mismatch, Refusal, Wanted};
 use super::foreign::is_foreign;
+use super::graph::relation;
 use super::unknown::forget;
 use super::{Checker, Inferred, Value, counted, listed};
 use crate::interface::{Port, Signature, Subject};
@@ -175,6 +176,12 @@ impl Checker<'_> {
                 if port.name == "dtype" && (self.locals.storages.contains_key(name) || self.is_in_model()) =>
             {
                 self.storage_value(name, self.shown(arg.span)).unwrap_or_else(|| self.give_up())
+            }
+            ExprKind::Binary { op, left, right }
+                if port.name == "claim"
+                    && let Some(relation) = relation(*op) =>
+            {
+                self.claim(left, (*op, relation), right)
             }
             ExprKind::Brackets(parts) if port.ty.is_none() => {
                 let span = self.shown(arg.span);

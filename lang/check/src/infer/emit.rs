@@ -50,6 +50,10 @@ impl Checker<'_> {
         self.emit_many(op, inputs, vec![ty]).remove(0)
     }
 
+    pub fn type_of(&self, value: ValueId) -> &Type {
+        self.builder.type_of(value)
+    }
+
     /// Adds a primitive, unless the sizes of its result are past a limit.
     pub fn primitive(&mut self, op: Primitive, inputs: Vec<ValueId>, storage: Storage, shape: Shape) -> Inferred {
         let ty = self.within_limits(Type::tensor(storage, shape))?;
@@ -67,8 +71,8 @@ impl Checker<'_> {
         let origin = Origin::of_node(&op, &inputs, place);
         let outputs: Vec<Value> = types.into_iter().map(|ty| self.define(ty, origin.clone())).collect();
         let ids = outputs.iter().filter_map(|output| output.ir).collect();
-        if let (Op::Retype, Some(entries)) = (&op, inputs.first().and_then(|input| self.traced.get(input))) {
-            self.traced.extend(outputs[0].ir.zip(Some(entries.clone())));
+        if let [output] = &outputs[..] {
+            self.trace_node(&op, &inputs, output);
         }
         let node = Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold, is_backward: false };
         self.builder.block().nodes.push(node);
@@ -156,7 +160,10 @@ impl Checker<'_> {
     pub fn dim_ir(&mut self, dim: &Dim) -> ValueId {
         let inputs = self.sizes_ir(&dim.vars());
         match dim.as_var() {
-            Some(var) if var.kind != VarKind::Run => inputs[0],
+            Some(var) if var.kind != VarKind::Run => {
+                self.trace_size(inputs[0], dim);
+                inputs[0]
+            }
             _ => self.emit(Op::Dim(dim.clone()), inputs, Type::scalar(Storage::I64)).ir.expect("just emitted"),
         }
     }

@@ -15,6 +15,7 @@ impl Checker<'_> {
     pub(super) fn expr(&mut self, expr: &Expr, hint: Option<&Type>) -> Inferred {
         let span = self.shown(expr.span);
         let value = with_stack(|| self.at(span, |this| this.infer(expr, hint)))?;
+        let value = if self.in_operator { self.reconciled(value) } else { value };
         if !matches!(value.known, Known::Storage(_)) {
             self.note(span, || (Some(value.ty.clone()), Subject::Expression));
         }

@@ -208,14 +208,8 @@ impl Checker<'_> {
     }
 
     fn state(&mut self, left: &Expr, op: BinaryOp, right: &Expr) -> Inferred<()> {
-        let relation = match op {
-            BinaryOp::Eq => Relation::Eq,
-            BinaryOp::Ne => Relation::Ne,
-            BinaryOp::Lt => Relation::Lt,
-            BinaryOp::Le => Relation::Le,
-            BinaryOp::Gt => Relation::Gt,
-            BinaryOp::Ge => Relation::Ge,
-            _ => return self.fail(self.problem(Code::InvalidDim, "a requirement compares two dims, as in `T <= 512`")),
+        let Some(relation) = relation(op) else {
+            return self.fail(self.problem(Code::InvalidDim, "a requirement compares two dims, as in `T <= 512`"));
         };
         let condition = Condition::new(self.dim(left)?, relation, self.dim(right)?);
         if !condition.vars().iter().all(|var| self.is_generic(var)) {
@@ -238,6 +232,18 @@ impl Checker<'_> {
         }
         Ok(())
     }
+}
+
+pub(super) fn relation(op: BinaryOp) -> Option<Relation> {
+    Some(match op {
+        BinaryOp::Eq => Relation::Eq,
+        BinaryOp::Ne => Relation::Ne,
+        BinaryOp::Lt => Relation::Lt,
+        BinaryOp::Le => Relation::Le,
+        BinaryOp::Gt => Relation::Gt,
+        BinaryOp::Ge => Relation::Ge,
+        _ => return None,
+    })
 }
 
 /// The variables that stand alone in `ty` itself, and not in its parts.

@@ -46,7 +46,7 @@ impl Checker<'_> {
                 None => this.assemble(numbers, storage, shape)?,
             };
             let lowered = Value { span: value.span, ..lowered.with_known(followed(numbers, storage)) };
-            crate::builtins::trace_literal(this, &lowered, numbers);
+            this.trace_numbers(&lowered, numbers);
             Ok(lowered)
         })
     }

@@ -6,7 +6,7 @@ mod template;
 
 use cg_source::{Code, Name, Span};
 use cg_syntax::ast::{Arg, Expr, ExprKind, Ident, ItemKind};
-use cg_types::{Storage, Substitution, Type};
+use cg_types::{Relation, Storage, Substitution, Type};
 use declaration::Declaration;
 pub use declaration::OPSETS;
 
@@ -14,13 +14,14 @@ use super::arguments::Bound;
 use super::bind::Binder;
 use super::{Checker, Inferred, Number, Reported, Value, counted, listed};
 use crate::db;
-use crate::interface::Signature;
+use crate::interface::{Requirement, Signature};
 use crate::names;
 
 /// What a call says besides its inputs and attributes.
 #[derive(Clone, Copy)]
 pub(crate) struct Version {
     pub opset: i64,
+    /// 0 for an operator that has any number, where the call does not say.
     pub outputs: usize,
 }
 
@@ -57,9 +58,28 @@ impl<'db> Checker<'db> {
             return self.give_up();
         }
         let outer = (std::mem::replace(&mut self.in_operator, true), self.expansion.replace(graph.declared.item));
+        let required = self.requirements.len();
         let result = self.apply_operator_graph(graph, ports, version);
         (self.in_operator, self.expansion) = outer;
+        if declaration.warns_of_pins() && !self.in_operator {
+            self.warn_of_pins(required);
+        }
         self.first_outputs(result?, version.outputs)
+    }
+
+    /// A model that is exported with one size in a constant runs at that size alone, whatever its ports say.
+    fn warn_of_pins(&mut self, earlier: usize) {
+        let is_pin = |(requirement, _): &(Requirement, _)| match requirement {
+            Requirement::Holds(it) if it.relation == Relation::Eq && it.right.as_constant()? != 0 => Some(it.clone()),
+            _ => None,
+        };
+        for pin in self.requirements[earlier..].iter().filter_map(is_pin).collect::<Vec<_>>() {
+            let message =
+                format!("a constant in this `{}` forces `{pin}`, though that size is dynamic", self.operation);
+            let help =
+                format!("take the size from the tensor, or write -1 for it; if it is meant, add `requires {pin}`");
+            self.warn(self.problem(Code::PinnedSize, message).help(help));
+        }
     }
 
     fn operator_argument(&mut self, arg: &Arg) -> Inferred {
@@ -95,6 +115,9 @@ impl<'db> Checker<'db> {
             return self.fail(self.diagnostic(Code::BadArguments, at, message));
         }
         let allowed = declaration.outputs();
+        if outputs.is_none() && declaration.has_any_outputs() {
+            return Ok(Version { opset, outputs: 0 });
+        }
         let (outputs, at) = outputs.unwrap_or((1.max(*allowed.start()), self.here));
         if !(1..=*allowed.end()).contains(&outputs) {
             let most = counted(*allowed.end() as usize, "output", "outputs");
@@ -199,6 +222,7 @@ impl<'db> Checker<'db> {
                 (None, Some(default)) if is_plain(default) => Some(self.expr(default, None)?),
                 (value, _) => value,
             };
+            let value = value.map(|value| self.reconciled(value));
             values.push(value.map(|value| self.bind_port(&mut binder, graph, port, value)).transpose()?);
         }
         let Bound { values, generics } = self.complete(graph, binder, values, &Substitution::default())?;
@@ -226,9 +250,10 @@ impl<'db> Checker<'db> {
             let (has, name) = (counted(outputs.len(), "output", "outputs"), &self.operation);
             return self.fail(self.problem(Code::BadArguments, format!("`{name}` has {has} here, and not {count}")));
         }
-        outputs.truncate(count);
-        outputs.iter_mut().for_each(|output| output.adapts &= self.in_operator);
-        match count {
+        outputs.truncate(if count == 0 { outputs.len() } else { count });
+        let finished = |output: Value| Value { adapts: output.adapts && self.in_operator, ..self.reconciled(output) };
+        let mut outputs: Vec<Value> = outputs.into_iter().map(finished).collect();
+        match outputs.len() {
             1 => Ok(outputs.remove(0)),
             _ => self.tuple(outputs.into_iter().map(|output| (None, output)).collect()),
         }

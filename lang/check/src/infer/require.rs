@@ -81,6 +81,9 @@ impl Checker<'_> {
         }
         let simple = as_strict_as(condition.simplified(), condition.relation);
         let is_requirement = self.may_become_requirement(&simple.vars());
+        if self.in_operator {
+            self.facts.assume(simple.clone());
+        }
         if is_requirement {
             self.add_requirement(Requirement::Holds(simple), callee);
         }

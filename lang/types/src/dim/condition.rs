@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::division::gcd;
-use super::term::Term;
+use super::term::{Atom, Term};
 use super::{Dim, DimFault};
 use crate::Var;
 
@@ -87,7 +87,7 @@ impl Condition {
     /// The same condition, in one canonical and readable form. One that no variable decides is left as written.
     pub fn simplified(&self) -> Condition {
         let mut claim = self.claim();
-        while let Some(simpler) = claim.without_quotient() {
+        while let Some(simpler) = claim.without_quotient().or_else(|| claim.without_extreme()) {
             claim = simpler;
         }
         let arranged = claim.dim.atoms().next().map(|_| claim.arranged());
@@ -153,6 +153,17 @@ impl Claim {
         let slack = y * Dim::from(self.dim.constant_term());
         let dim = if coefficient > 0 { x + slack } else { slack + y - Dim::ONE - x };
         dim.fault().is_none().then(|| Claim::natural(dim))
+    }
+
+    /// That a `min` or `max` of two equals one of them, as the order of the two.
+    fn without_extreme(&self) -> Option<Claim> {
+        self.dim.variable_terms().filter(|_| self.sign == Sign::Zero).find_map(|term| {
+            let atom @ Atom::Extreme(extreme, operands) = term.monomial.as_atom()? else { return None };
+            let ([a, b], 1 | -1) = (&operands[..], term.coefficient) else { return None };
+            let value = atom.to_dim() - &self.dim * Dim::from(term.coefficient);
+            let (winner, loser) = [(a, b), (b, a)].into_iter().find(|(winner, _)| **winner == value)?;
+            Some(Claim::natural(extreme.lead(winner, loser)))
+        })
     }
 
     /// Moves terms across until none is negative, and any lone constant is on the right.

@@ -1,69 +1,30 @@
-//! The elements of small tensors, as far as checking knows them. Exporters compute sizes in every element type, so
-//! for ONNX's operators the solver follows more than the `i64`s and `bool`s that it does for cg's own.
+//! The elements of small tensors, as far as checking knows them.
+//!
+//! Exporters compute sizes with any operator and in any element type. So inside an operator, each primitive is also
+//! evaluated on what is known of its operands, and an operator follows sizes by being written over primitives.
+
+mod entry;
+mod evaluate;
 
 use std::sync::Arc;
 
-use cg_types::{DType, Dim, Storage};
+use cg_ir::{Op, ValueId};
+use cg_types::{Dim, Relation, Shape, Storage};
+pub(crate) use entry::Entry;
 
-use crate::infer::{Checker, Number, Value};
+use crate::infer::{Checker, Known, Number, Value};
 
 /// The most elements of a tensor that are followed.
-pub(super) const MOST: usize = 64;
+const MOST: usize = 64;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Entry {
-    Bool(bool),
-    /// Of any element type. A size is taken to be small enough that an `i32` or an `f32` holds it.
-    Whole(Dim),
-    /// A constant that is no whole number, as its element type rounds it.
-    Float(f64),
+/// The sizes of a tensor that is small enough to be followed.
+fn small(shape: &Shape) -> Option<Vec<usize>> {
+    let size = |extent: &cg_types::Extent| usize::try_from(extent.as_dim()?.as_constant()?).ok();
+    let sizes: Vec<usize> = shape.0.iter().map(|it| size(it).filter(|&size| size <= MOST)).collect::<Option<_>>()?;
+    sizes.iter().try_fold(1, |count, size| Some(count * size).filter(|&count| count <= MOST)).map(|_| sizes)
 }
 
-impl Entry {
-    fn of(number: &Number) -> Option<Entry> {
-        match number {
-            Number::Bool(truth) => Some(Entry::Bool(*truth)),
-            Number::Int(dim) => Some(Entry::Whole(dim.clone())),
-            Number::Float(value) => Some(Entry::float(*value)),
-            Number::Big(_) | Number::Real(_) | Number::Run(_) => None,
-        }
-    }
-
-    pub(super) fn float(value: f64) -> Entry {
-        let whole = value as i64;
-        let is_whole = (whole as f64).to_bits() == value.to_bits() && whole.unsigned_abs() < 1 << 53;
-        if is_whole { Entry::Whole(whole.into()) } else { Entry::Float(value) }
-    }
-
-    pub(super) fn as_constant(&self) -> Option<Number> {
-        match self {
-            Entry::Bool(truth) => Some(Number::Bool(*truth)),
-            Entry::Whole(dim) => dim.as_constant().map(|_| Number::Int(dim.clone())),
-            Entry::Float(value) => Some(Number::Float(*value)),
-        }
-    }
-
-    /// What `cast` makes of it, unless that would wrap, saturate, or round in a way that is not followed.
-    pub(super) fn cast(&self, to: DType) -> Option<Entry> {
-        let constant = self.as_constant().and_then(|number| number.as_float());
-        match (self, to, constant) {
-            (Entry::Bool(_), DType::Bool, _) => Some(self.clone()),
-            (Entry::Bool(truth), ..) => Entry::Whole(i64::from(*truth).into()).cast(to),
-            (_, DType::Bool, constant) => Some(Entry::Bool(constant? != 0.0)),
-            (Entry::Whole(dim), ..) if dim.fault().is_some() => None,
-            (Entry::Whole(_), DType::I64, _) => Some(self.clone()),
-            (Entry::Whole(_), DType::I32 | DType::F32 | DType::F64, None) => Some(self.clone()),
-            (_, DType::F32, Some(value)) => Some(Entry::float(f64::from(value as f32))),
-            (_, DType::F64, Some(value)) => Some(Entry::float(value)),
-            (_, _, Some(value)) if to.is_int() && to.holds(value.trunc()) && value.abs() < 2f64.powi(53) => {
-                Some(Entry::Whole((value as i64).into()))
-            }
-            _ => None,
-        }
-    }
-}
-
-/// Each element of `value`, row-major, if all are followed.
+/// Each element of `value`, row-major, if any is followed.
 pub(super) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
     match value.numbers() {
         Some(numbers) => numbers.iter().map(Entry::of).collect(),
@@ -71,23 +32,71 @@ pub(super) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
     }
 }
 
-fn trace(cx: &mut Checker, value: &Value, entries: impl Iterator<Item = Option<Entry>>) {
+/// One entry of a shape of which an operator follows only some, if it is sure to be a size.
+pub(in crate::builtins) fn followed_size(cx: &Checker, shape: &Value, position: usize) -> Option<Dim> {
+    let entries = entries(cx, shape).filter(|_| cx.is_lenient())?;
+    entries.get(position)?.as_dim().filter(|size| cx.proves(size, Relation::Ge, &Dim::from(0))).cloned()
+}
+
+fn trace(cx: &mut Checker, value: &Value, entries: impl IntoIterator<Item = Entry>) {
     let (Some(ir), Some(dtype)) = (value.ir, value.storage().and_then(Storage::dtype)) else { return };
-    if let Some(entries) = entries.map(|entry| entry?.cast(dtype)).collect() {
+    let entries: Arc<[Entry]> = entries.into_iter().map(|entry| entry.cast(dtype, &cx.facts)).collect();
+    if entries.is_empty() || entries.iter().any(|entry| *entry != Entry::Unknown) {
         cx.traced.insert(ir, entries);
     }
 }
 
-/// Notes the numbers that `value` was made of.
-pub(crate) fn trace_literal(cx: &mut Checker, value: &Value, numbers: &[Number]) {
-    if numbers.len() <= MOST && value.numbers().is_none() {
-        trace(cx, value, numbers.iter().map(Entry::of));
+impl Checker<'_> {
+    /// Notes the numbers that `value` was made of.
+    pub fn trace_numbers(&mut self, value: &Value, numbers: &[Number]) {
+        let is_wanted = numbers.len() <= MOST && (self.is_lenient() || value.numbers().is_none());
+        if let Some(entries) = is_wanted.then(|| numbers.iter().map(Entry::of).collect::<Option<Vec<_>>>()).flatten() {
+            trace(self, value, entries);
+        }
     }
-}
 
-/// Notes that `result` is `original` in another element type.
-pub(crate) fn trace_cast(cx: &mut Checker, original: &Value, result: &Value) {
-    if let Some(entries) = entries(cx, original) {
-        trace(cx, result, entries.iter().cloned().map(Some));
+    /// Notes that `value` holds the size `dim`.
+    pub fn trace_size(&mut self, value: ValueId, dim: &Dim) {
+        if self.is_lenient() {
+            self.traced.entry(value).or_insert_with(|| Arc::new([Entry::Whole(dim.clone())]));
+        }
+    }
+
+    /// Notes that `result` is `original` in another element type.
+    pub(in crate::builtins) fn trace_cast(&mut self, original: &Value, result: &Value) {
+        if let Some(entries) = entries(self, original) {
+            trace(self, result, entries.iter().cloned());
+        }
+    }
+
+    /// Notes what follows of the output of a node.
+    pub fn trace_node(&mut self, op: &Op, inputs: &[ValueId], output: &Value) {
+        match op {
+            Op::Retype => self.traced.extend(output.ir.zip(inputs.first().and_then(|it| self.traced.get(it).cloned()))),
+            Op::Dim(dim) if self.is_lenient() => trace(self, output, [Entry::Whole(dim.clone())]),
+            Op::Primitive(primitive) if self.is_lenient() => {
+                let sizes = output.shape().and_then(small);
+                if let Some(entries) = sizes.and_then(|sizes| evaluate::primitive(self, primitive, inputs, &sizes)) {
+                    trace(self, output, entries);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Lets cg's own rules know what has been traced of `value`, and the other way round.
+    pub fn reconciled(&mut self, mut value: Value) -> Value {
+        let Some(ir) = value.ir.filter(|_| matches!(value.storage(), Some(&Storage::I64 | &Storage::BOOL))) else {
+            return value;
+        };
+        let numbers = self.traced.get(&ir).and_then(|entries| entries.iter().map(Entry::as_number).collect());
+        match (numbers, value.numbers()) {
+            // A comparison of dims says more as a condition.
+            _ if matches!(value.known, Known::Test(_)) && self.is_lenient() => {}
+            (Some(numbers), _) => value.known = Known::Numbers(numbers),
+            (None, Some(numbers)) => self.trace_numbers(&value, numbers),
+            (None, None) => {}
+        }
+        value
     }
 }

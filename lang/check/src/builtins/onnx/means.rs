@@ -2,12 +2,12 @@
 
 use cg_ir::Reduction;
 use cg_source::{Code, limits};
-use cg_types::{Class, Condition, DType, Dim, Relation, Shape, Storage, Type, Verdict};
+use cg_types::{Class, Condition, DType, Dim, Extent, Relation, Shape, Storage, Type, Verdict};
 
 use super::follow::{self, Entry};
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::{argument, convert, reduce, slice};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed, unknown_size};
+use crate::builtins::{argument, broadcast, convert, reduce, slice};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed, unknown_run, unknown_size};
 
 fn truth(cx: &Checker, truth: bool) -> Value {
     Value::number(Number::Bool(truth), cx.here)
@@ -45,8 +45,45 @@ pub(super) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> Inferred {
     }
 }
 
+pub(super) fn with_listed_axes(cx: &mut Checker, x: &Value, axes: &Value) -> Inferred {
+    if shape_of(cx, x)?.rank().is_some() {
+        return Ok(x.clone());
+    }
+    let axes = integers(cx, axes)?;
+    let axes = argument::constants(cx, &axes, "each axis")?;
+    with_axes(cx, x, &axes)
+}
+
+/// `x`, in a type that has these axes if only the run knows its rank.
+pub(super) fn with_axes(cx: &mut Checker, x: &Value, axes: &[i64]) -> Inferred {
+    let shape = shape_of(cx, x)?;
+    if shape.run().is_none_or(|(_, run)| run.name.is_some()) || axes.iter().all(|&axis| shape.position(axis).is_some())
+    {
+        return Ok(x.clone());
+    }
+    let (front, back) =
+        axes.iter().fold((0, 0), |(front, back), &axis| (axis.saturating_add(1).max(front), axis.min(back)));
+    if front > 0 && back < 0 {
+        return cx.unsupported(cx.here, "axes counted from both ends of a tensor whose rank only the run knows");
+    }
+    let sizes = |count: u64| (0..count.min(limits::RANK as u64)).map(|_| Extent::Dim(unknown_size()));
+    let shape = sizes(front.unsigned_abs()).chain([Extent::Run(unknown_run())]).chain(sizes(back.unsigned_abs()));
+    reshown(cx, x, Shape(shape.collect()))
+}
+
+pub(super) fn stretching_to(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+    let (own, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
+    broadcast::stretches_to(cx, &own, &model.shape, Some(&model))?;
+    Ok(x.clone())
+}
+
+pub(super) fn opaque(cx: &mut Checker, x: &Value) -> Inferred {
+    let plain = domain::tensor(cx, x, Domain::Integer)?.value();
+    Ok(Value::dim(cx.integer(&plain)?, cx.here))
+}
+
 /// `x` at a shape that the run holds it against.
-pub(super) fn reshown(cx: &mut Checker, x: &Value, shape: Shape) -> Inferred {
+fn reshown(cx: &mut Checker, x: &Value, shape: Shape) -> Inferred {
     let x = domain::held(cx, x)?;
     let ty = Type::tensor(x.storage.clone(), shape.clone());
     cx.check_shape(&x.value(), &shape, &ty)?;
@@ -125,7 +162,8 @@ fn as_condition(value: &Value) -> Option<&Condition> {
 
 pub(super) fn proves(cx: &Checker, condition: &Value) -> Value {
     let is_proved = as_condition(condition).is_some_and(|condition| cx.facts.prove(condition) == Verdict::True);
-    truth(cx, is_proved || condition.as_bool() == Some(true))
+    let is_true = |numbers: &[Number]| numbers.iter().all(|number| *number == Number::Bool(true));
+    truth(cx, is_proved || condition.numbers().is_some_and(is_true))
 }
 
 fn constants(cx: &Checker, x: &Value) -> Option<Vec<Number>> {
@@ -144,12 +182,11 @@ pub(super) fn constant(cx: &Checker, x: &Value) -> Value {
 }
 
 pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
-    if x.is_none() || x.storage() == Some(&Storage::I64) && x.numbers().is_some() {
+    if x.is_none() || x.storage() == Some(&Storage::I64) {
         return Ok(x.clone());
     }
     let operand = domain::tensor(cx, x, Domain::Integer)?;
-    let whole = |entry: &Entry| if let Entry::Whole(dim) = entry { Some(Number::Int(dim.clone())) } else { None };
-    match follow::entries(cx, x).and_then(|entries| entries.iter().map(whole).collect()) {
+    match follow::entries(cx, x).and_then(|entries| entries.iter().map(Entry::as_number).collect()) {
         Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, operand.shape, x.span) }),
         None => Ok(convert::to(cx, operand, &Storage::I64)?.value()),
     }
@@ -182,9 +219,10 @@ fn message(parts: &[Value]) -> String {
 }
 
 pub(super) fn require(cx: &mut Checker, condition: &Value, parts: &[Value]) -> Inferred {
-    let condition = match (as_condition(condition), condition.as_bool()) {
+    let holds = condition.numbers().map(|numbers| !numbers.contains(&Number::Bool(false)));
+    let condition = match (as_condition(condition), holds) {
         (_, Some(true)) => return Ok(Value::unit(cx.here)),
-        (_, Some(false)) => Condition::new(Dim::from(0), Relation::Eq, Dim::from(1)),
+        (_, Some(false)) => Condition::new(0.into(), Relation::Eq, 1.into()),
         (Some(condition), _) => condition.clone(),
         (None, None) => {
             let elements: Operand = domain::tensor(cx, condition, Domain::Bool)?;

@@ -38,7 +38,7 @@ pub(in crate::builtins) fn stretched_size(cx: &mut Checker, a: &Dim, b: &Dim, me
     }
     cx.note_meeting(a, b);
     let size = match (may_stretch(cx, a, b), may_stretch(cx, b, a)) {
-        (false, false) => return cx.equate(a, b, Code::ShapeMismatch, message),
+        (false, false) => return cx.equate(a, b, Code::ShapeMismatch, message).map(|size| cx.facts.simplify(&size)),
         (true, false) => b.clone(),
         (false, true) => a.clone(),
         (true, true) if a.vars().iter().chain(&b.vars()).all(|var| var.name.is_some()) => a.maximum(b),

@@ -57,6 +57,14 @@ impl<'db> Declaration<'db> {
         self.arguments("variadic").next().is_some()
     }
 
+    pub fn warns_of_pins(&self) -> bool {
+        self.arguments("pins").next().is_some()
+    }
+
+    pub fn has_any_outputs(&self) -> bool {
+        self.arguments("outputs").flatten().any(|count| count.name == "any")
+    }
+
     /// How many outputs are required, and how many there may be.
     pub fn outputs(&self) -> RangeInclusive<i64> {
         let counts = self.arguments("outputs").next().unwrap_or_default();

@@ -1,11 +1,12 @@
-//! What only an operator's body may do: unroll a loop, and give a `var` another type.
+//! What only an operator's body may do: unroll a loop, state a claim, and give a `var` another type.
 
 use cg_source::{Code, limits};
-use cg_syntax::ast::{self, Arg, Expr, ExprKind, Pattern};
+use cg_syntax::ast::{self, Arg, BinaryOp, Expr, ExprKind, Pattern};
+use cg_types::{Condition, Dim, Relation, Storage, Type};
 
 use crate::builtins::{Bound, Subscript};
 use crate::infer::unknown::forget;
-use crate::infer::{Checker, Inferred, Value};
+use crate::infer::{Checker, Inferred, Known, Test, Value};
 use crate::names::pattern_names;
 
 impl Checker<'_> {
@@ -52,7 +53,7 @@ impl Checker<'_> {
         Ok(self.unrolled_range(&start, &stop)?.map(|at| index(self, at)).collect())
     }
 
-    fn unrolled_range(&mut self, start: &cg_types::Dim, stop: &cg_types::Dim) -> Inferred<std::ops::Range<i64>> {
+    fn unrolled_range(&mut self, start: &Dim, stop: &Dim) -> Inferred<std::ops::Range<i64>> {
         match start.as_constant().zip(stop.as_constant()) {
             Some((start, stop)) if stop.saturating_sub(start) <= limits::TYPE_NODES as i64 => Ok(start..stop),
             Some((_, stop)) => {
@@ -65,6 +66,23 @@ impl Checker<'_> {
                 self.unsupported(self.here, &what)
             }
         }
+    }
+
+    /// A comparison that `_proves` or `_require` is given. One of dims keeps its sides, and needs no node.
+    pub(in crate::infer) fn claim(
+        &mut self,
+        left: &Expr,
+        (op, relation): (BinaryOp, Relation),
+        right: &Expr,
+    ) -> Inferred {
+        let (left, right) = (self.expr(left, None)?, self.expr(right, None)?);
+        let truth = Type::scalar(Storage::BOOL);
+        if [&left, &right].iter().any(|side| side.ty != Type::scalar(Storage::I64)) {
+            return self.apply_operator(op, left, right);
+        }
+        let condition = Condition::new(self.integer(&left)?, relation, self.integer(&right)?);
+        let test = Test { when_false: vec![condition.negated()], when_true: vec![condition] };
+        Ok(Value::pending(truth, Known::Test(test.into()), self.here))
     }
 
     /// Lets the `var`s that `pattern` has just bound change their types, for as long as the run takes no turn.
