@@ -110,6 +110,20 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
+    /// Write a graph, with its weights, as an ONNX model
+    Export {
+        /// The program
+        file: PathBuf,
+        /// The graph to write [default: main]
+        #[arg(long, value_name = "NAME")]
+        graph: Option<String>,
+        /// An .onnx file
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// The version of ONNX's operators, from 11 to 29
+        #[arg(long, value_name = "N", default_value_t)]
+        opset: cg_export::Opset,
+    },
     /// Print the schemas that load a checkpoint
     Schema {
         /// A .safetensors, .npz or .npy file

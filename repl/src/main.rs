@@ -37,6 +37,9 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Check { paths, types, format }) => commands::check(&paths, types, format),
         Some(Command::Test { paths, name, kernels }) => commands::test(&paths, name.as_deref(), kernels),
         Some(Command::Draw { file, graph, output }) => commands::draw(&file, graph.as_deref(), &output),
+        Some(Command::Export { file, graph, output, opset }) => {
+            commands::export(&file, graph.as_deref(), &output, opset)
+        }
         Some(Command::Fmt { paths, check }) => commands::fmt(&paths, check),
         Some(Command::Bench { job, seeds, profile, format }) => commands::bench(&job, &seeds, profile, format),
         Some(Command::Validate { job, validating, format }) => commands::validate(&job, &validating, format),

@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 pub use visible::{NameKind, VisibleName};
 
 use crate::db::{self, Database, Db, Module};
-use crate::infer::{Entry, EntryInputs, Given, check_entry, check_host_call};
+use crate::infer::{Entry, EntryInputs, Given, OpenEntry, check_entry, check_host_call, check_open_entry};
 use crate::interface::{Interface, Note, Signature, Subject};
 use crate::names::{self, Kind, Namespace};
 
@@ -205,6 +205,11 @@ impl Analysis {
     pub fn entry(&self, graph: ItemId, inputs: &EntryInputs) -> Result<Entry, Vec<Diagnostic<Location>>> {
         check_entry(&self.db, graph, inputs)
             .map_err(|all| all.into_iter().map(|it| self.locate_diagnostic(it)).collect())
+    }
+
+    /// A function that calls `graph` at any sizes, with its defaults. Its other ports have no variables but sizes.
+    pub fn open_entry(&self, graph: &Signature) -> Result<OpenEntry, Vec<Diagnostic>> {
+        check_open_entry(&self.db, graph)
     }
 
     /// A function that calls `graph` on a Rust host's arguments, which are held against its ports as any call's are.

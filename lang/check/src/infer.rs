@@ -53,6 +53,8 @@ use cg_ir::ValueId;
 use cg_source::{Code, Diagnostic, ItemId, Name, Place, Span};
 use cg_types::{Facts, Substitution, Type, Var};
 pub(crate) use entry::check_entry;
+pub use entry::open::OpenEntry;
+pub(crate) use entry::open::check_open_entry;
 pub use entry::{Entry, EntryInputs};
 pub use host::Given;
 pub(crate) use host::check_host_call;

@@ -18,5 +18,5 @@ pub use error::{Error, Reason};
 pub use file::{TensorFile, read_header};
 pub use format::Format;
 pub use onnx::read_model;
-pub use save::{Contents, save, write_whole};
+pub use save::{Contents, save, write_whole, write_whole_with};
 pub use schema::schema_text;

@@ -36,7 +36,12 @@ pub fn save(path: &Path, contents: &Contents) -> Result<(), Error> {
 
 /// Writes any other file with the same care.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    replace(path, |out| Ok(out.write_all(bytes)?)).map_err(|reason| Error::writing(path, reason))
+    write_whole_with(path, |out| out.write_all(bytes))
+}
+
+/// As [`write_whole`], for contents that need not all be in memory.
+pub fn write_whole_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Error> {
+    replace(path, |out| Ok(fill(out)?)).map_err(|reason| Error::writing(path, reason))
 }
 
 fn distinct(tensors: &[(String, Tensor)]) -> Outcome<&[(String, Tensor)]> {

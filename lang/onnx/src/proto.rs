@@ -14,6 +14,8 @@ pub struct Model {
     pub producer_name: String,
     #[prost(string, tag = "3")]
     pub producer_version: String,
+    #[prost(string, tag = "6")]
+    pub doc_string: String,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
@@ -85,6 +87,8 @@ pub struct Node {
     pub op_type: String,
     #[prost(message, repeated, tag = "5")]
     pub attribute: Vec<Attribute>,
+    #[prost(string, tag = "6")]
+    pub doc_string: String,
     #[prost(string, tag = "7")]
     pub domain: String,
     #[prost(string, tag = "8")]
@@ -219,7 +223,7 @@ pub enum TypeKind {
     #[prost(message, tag = "1")]
     Tensor(TensorType),
     #[prost(message, tag = "4")]
-    Sequence(()),
+    Sequence(SequenceType),
     #[prost(message, tag = "5")]
     Map(()),
     #[prost(message, tag = "7")]
@@ -228,6 +232,12 @@ pub enum TypeKind {
     SparseTensor(()),
     #[prost(message, tag = "9")]
     Optional(()),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct SequenceType {
+    #[prost(message, optional, boxed, tag = "1")]
+    pub element: Option<Box<Type>>,
 }
 
 #[derive(Clone, PartialEq, Message)]

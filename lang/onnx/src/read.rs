@@ -279,7 +279,7 @@ fn lacking_element(name: &str) -> String {
 fn declared(info: &proto::ValueInfo) -> Result<Declared, String> {
     let tensor = match info.ty.as_ref().and_then(|ty| ty.kind.as_ref()) {
         Some(TypeKind::Tensor(tensor)) => tensor,
-        Some(TypeKind::Sequence(())) => return Err("sequences".to_owned()),
+        Some(TypeKind::Sequence(_)) => return Err("sequences".to_owned()),
         Some(TypeKind::Map(())) => return Err("maps".to_owned()),
         Some(TypeKind::Optional(())) => return Err("optional values".to_owned()),
         Some(TypeKind::SparseTensor(())) => return Err("sparse inputs".to_owned()),

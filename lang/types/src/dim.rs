@@ -10,6 +10,7 @@ mod division;
 mod extreme;
 mod facts;
 mod linear;
+mod operation;
 mod prover;
 mod term;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use cg_source::limits::{DIM_DEGREE, DIM_TERMS};
 pub use condition::{Condition, Relation};
 pub use facts::{Facts, Verdict};
+pub use operation::Operation;
 use term::{Atom, Monomial, Term};
 
 use crate::Var;

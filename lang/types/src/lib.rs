@@ -7,7 +7,7 @@ mod storage;
 mod ty;
 mod var;
 
-pub use dim::{Condition, Dim, DimFault, Facts, Relation, Verdict};
+pub use dim::{Condition, Dim, DimFault, Facts, Operation, Relation, Verdict};
 pub use dtype::DType;
 pub use header::{Header, TensorInfo};
 pub use storage::{Class, Container, Declared, Storage};

@@ -1,5 +1,7 @@
 //! Running one graph on tensors from files: a call of it, checked as any other is, at the sizes that they have.
 
+pub(super) mod open;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -1,0 +1,88 @@
+//! Integer arithmetic and conversions, where ONNX truncates, rounds through floats or leaves the result undefined.
+
+use cg_ir::BinaryOp::*;
+use cg_ir::UnaryOp::{IsNan, Not};
+use cg_types::{DType, Dim};
+
+use crate::net::{Attribute, Net, Wire};
+
+fn is_signed(dtype: DType) -> bool {
+    dtype.int_range().is_some_and(|(least, _)| least < 0)
+}
+
+impl Net {
+    pub(super) fn integer_quotient(&self, a: Wire, b: Wire) -> Wire {
+        let truncated = self.map("Div", &[a, b]);
+        if !is_signed(a.dtype) {
+            return truncated;
+        }
+        // ONNX's remainder has the divisor's sign, so it differs from that of its own division where that rounds up.
+        let rounds_up = self.binary(Ne, self.map("Mod", &[a, b]), self.sub(a, self.mul(truncated, b)));
+        self.sub(truncated, self.convert(rounds_up, a.dtype))
+    }
+
+    /// By squaring, which wraps and loses no digits.
+    pub(super) fn integer_power(&self, base: Wire, exponent: Wire) -> Wire {
+        let shape = self.broadcast_shape(&self.shape(base), &self.shape(exponent));
+        let ones = self.broadcast(self.integer(base.dtype, 1), &shape);
+        if let Some(exponent @ 0.0..=1024.0) = self.uniform(exponent) {
+            let bits = (0..=10).rev().map(|bit| exponent as u32 >> bit & 1 == 1).skip_while(|is_set| !is_set);
+            let step = |power: Option<Wire>, is_set| {
+                let square = power.map(|power| self.mul(power, power));
+                if is_set { Some(square.map_or(base, |square| self.mul(square, base))) } else { square }
+            };
+            return bits.fold(None, step).map_or(ones, |power| self.broadcast(power, &shape));
+        }
+        let bits = Dim::from(8 * base.dtype.size() as i64);
+        self.iterate(&bits, &[ones, base, exponent], |_, carried| {
+            let (power, base, exponent) = (carried[0], carried[1], carried[2]);
+            let is_odd = self.with(Eq, self.with(Mod, exponent, 2.0), 1.0);
+            vec![self.select(is_odd, self.mul(power, base), power), self.mul(base, base), self.with(Div, exponent, 2.0)]
+        })[0]
+    }
+
+    /// A shift that is negative or too long moves every bit out. ONNX's shifts are of unsigned integers.
+    pub(super) fn shift(&self, is_left: bool, x: Wire, distance: Wire) -> Wire {
+        let distance = self.convert(distance, DType::U64);
+        let unsigned = |x: Wire| {
+            let operands = [self.convert(x, DType::U64), self.with(Minimum, distance, 63.0)];
+            let direction = [("direction", Attribute::Text(if is_left { "LEFT" } else { "RIGHT" }))];
+            let shifted = self.op("BitShift", &operands, &direction, self.elementwise_shape(&operands));
+            self.convert(self.unless(self.with(Gt, distance, 63.0), 0.0, shifted), x.dtype)
+        };
+        if is_left || !is_signed(x.dtype) {
+            return unsigned(x);
+        }
+        let is_negative = self.with(Lt, x, 0.0);
+        let shifted = unsigned(self.select(is_negative, self.unary(Not, x), x));
+        self.select(is_negative, self.unary(Not, shifted), shifted)
+    }
+
+    /// A float saturates into an integer type, with NaN as 0.
+    pub(super) fn lower_cast(&self, x: Wire, dtype: DType) -> Wire {
+        let Some((least, greatest)) = dtype.int_range().filter(|_| x.dtype.is_float() && dtype.is_int()) else {
+            return self.cast_node(x, dtype);
+        };
+        let x = self.convert(x, x.dtype.wide());
+        let above = self.with(Maximum, self.unless(self.unary(IsNan, x), 0.0, x), least as f64);
+        if dtype.promotes_to(x.dtype) {
+            return self.cast_node(self.with(Minimum, above, greatest as f64), dtype);
+        }
+        // No float is the greatest integer, but the next integer is a power of two.
+        let overflows = self.with(Ge, above, (greatest + 1) as f64);
+        self.select(overflows, self.integer(dtype, greatest), self.cast_node(self.unless(overflows, 0.0, above), dtype))
+    }
+
+    pub(super) fn lower_bit_cast(&self, x: Wire, dtype: DType) -> Wire {
+        if x.dtype.is_int() && dtype.is_int() {
+            return self.cast_node(x, dtype);
+        }
+        let to = [("to", Attribute::Int(cg_onnx::element_code(dtype).into()))];
+        self.query("BitCast", &[x], &to, dtype, self.shape(x))
+    }
+
+    /// `u64`s as `i64`s in the same order, or back again; any other type as it is.
+    pub(super) fn reordered(&self, x: Wire, from: DType, to: DType) -> Wire {
+        if x.dtype == from { self.add(self.convert(x, to), self.integer(to, 1 << 63)) } else { x }
+    }
+}

@@ -1,0 +1,106 @@
+//! Writing and adding to parts of a tensor. In general, the same subscripts are applied to the elements' numbers.
+
+use cg_ir::{BinaryOp, Subscript};
+use cg_types::{DType, Dim};
+
+use super::{is, product, resized};
+use crate::net::{Attribute, Net, Wire};
+
+/// Whether a position may be picked more than once.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeats {
+    Never,
+    Added,
+}
+
+impl Net {
+    /// For each element that the subscripts read, its position in the flattened tensor.
+    fn offsets(&self, shape: &[Dim], subscripts: &[Subscript], arguments: &[Wire]) -> Option<Wire> {
+        self.lower_index(self.reshape(self.iota(&product(shape)), shape), subscripts, arguments)
+    }
+
+    /// `ScatterElements`, since runtimes let the threads of `ScatterND` race where a position is repeated.
+    pub(super) fn scatter(&self, x: Wire, axis: usize, positions: Wire, values: Wire, repeats: Repeats) -> Wire {
+        let mut attributes = vec![Attribute::axis(axis)];
+        if repeats == Repeats::Added {
+            self.require_opset(16, "adding at positions that may repeat, as the gradient of a gather or a pool does,");
+            attributes.push(("reduction", Attribute::Text("add")));
+        }
+        self.op("ScatterElements", &[x, positions, values], &attributes, self.shape(x))
+    }
+
+    fn scatter_flat(&self, x: Wire, offsets: Wire, value: Wire, repeats: Repeats) -> Wire {
+        let values = self.flatten(self.fitted(value, &self.shape(offsets)));
+        self.reshape(self.scatter(self.flatten(x), 0, self.flatten(offsets), values, repeats), &self.shape(x))
+    }
+
+    /// A value may also have leading axes of size 1 that the part lacks.
+    fn fitted(&self, value: Wire, shape: &[Dim]) -> Wire {
+        self.broadcast(self.reshape(value, &self.shape(value)[value.rank.saturating_sub(shape.len())..]), shape)
+    }
+
+    pub(super) fn lower_update(
+        &self,
+        x: Wire,
+        value: Wire,
+        subscripts: &[Subscript],
+        arguments: &[Wire],
+    ) -> Option<Wire> {
+        let shape = self.shape(x);
+        let named = subscripts.iter().rposition(|it| !matches!(it, Subscript::Whole | Subscript::Rest));
+        match &subscripts[..named.map_or(0, |last| last + 1)] {
+            [] => Some(self.fitted(value, &shape)),
+            [Subscript::Mask] if value.rank == 0 => {
+                let mut sizes = self.shape(arguments[0]);
+                sizes.resize(x.rank, Dim::from(1));
+                Some(self.select(self.reshape(arguments[0], &sizes), value, x))
+            }
+            leading if leading.iter().all(|it| *it == Subscript::At) => {
+                let position: Vec<Dim> = arguments.iter().map(|&it| self.dim(it)).collect();
+                let position = self.sizes(&[1, position.len()], &position);
+                let part = self.unsqueeze(self.fitted(value, shape.get(leading.len()..)?), 0);
+                Some(self.op("ScatterND", &[x, position, part], &[], shape))
+            }
+            _ => Some(self.scatter_flat(x, self.offsets(&shape, subscripts, arguments)?, value, Repeats::Never)),
+        }
+    }
+
+    pub(super) fn lower_add_at(
+        &self,
+        x: Wire,
+        value: Wire,
+        subscripts: &[Subscript],
+        arguments: &[Wire],
+    ) -> Option<Wire> {
+        if subscripts.contains(&Subscript::Positions) {
+            return Some(self.scatter_flat(
+                x,
+                self.offsets(&self.shape(x), subscripts, arguments)?,
+                value,
+                Repeats::Added,
+            ));
+        }
+        let total = match self.uniform(x) {
+            Some(0.0) => value,
+            _ => self.add(self.lower_index(x, subscripts, arguments)?, value),
+        };
+        self.lower_update(x, total, subscripts, arguments)
+    }
+
+    pub(super) fn lower_last_picks(&self, shape: &[Dim], subscripts: &[Subscript], arguments: &[Wire]) -> Option<Wire> {
+        let offsets = self.offsets(shape, subscripts, arguments)?;
+        let (flat, table) = (self.flatten(offsets), self.zeros(DType::I64, &[product(shape)]));
+        let turns = self.iota(&self.shape(flat)[0]);
+        let last_turns = self.gather(self.scatter(table, 0, flat, turns, Repeats::Never), 0, flat);
+        Some(self.reshape(self.binary(BinaryOp::Eq, last_turns, turns), &self.shape(offsets)))
+    }
+
+    /// A tensor of this shape, in which each of `terms` is added to where `take_along_axis` would read it.
+    pub(super) fn add_along(&self, terms: Wire, positions: Wire, axis: usize, shape: &[Dim]) -> Wire {
+        let own = self.shape(terms);
+        let zeros = self.zeros(terms.dtype, &resized(own.clone(), axis, shape[axis].clone()));
+        let positions = self.broadcast(self.convert(positions, DType::I64), &own);
+        let repeats = if is(&own[axis], 1) { Repeats::Never } else { Repeats::Added };
+        self.sum_to(self.scatter(zeros, axis, positions, terms, repeats), shape)
+    }
+}

@@ -1,0 +1,121 @@
+//! Finds what the outputs need, and drops the rest: nodes, and values that a loop carries or a branch gives for nothing.
+
+use cg_source::{Diagnostic, Place};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::blocks::Block;
+use super::{Attribute, BlockId, Info, Net, Node, Origin, State, Wire, too_early};
+use crate::opset::Opset;
+
+/// The first opset in which a sequence can pass through `If`, `Loop` and `Identity`.
+const PASSING_SEQUENCES: i64 = 14;
+
+/// A finished net. Its blocks list only the nodes that are needed.
+pub struct Graphs {
+    pub opset: Opset,
+    pub wires: Vec<Info>,
+    pub nodes: Vec<Node>,
+    pub blocks: Vec<Block>,
+    pub inputs: Vec<Wire>,
+}
+
+impl Node {
+    fn blocks(&self) -> Vec<BlockId> {
+        let block = |(_, value): &(_, Attribute)| if let Attribute::Graph(block) = value { Some(*block) } else { None };
+        self.call.attributes.iter().filter_map(block).collect()
+    }
+}
+
+struct Needs<'a> {
+    state: &'a State,
+    /// The `Loop` of each body.
+    owners: FxHashMap<BlockId, usize>,
+    wires: Vec<bool>,
+    nodes: Vec<bool>,
+    pending: Vec<Wire>,
+}
+
+impl Needs<'_> {
+    fn of(state: &State) -> Needs<'_> {
+        let owned = |(index, node): (usize, &Node)| node.blocks().into_iter().map(move |block| (block, index));
+        let mut needs = Needs {
+            state,
+            owners: state.nodes.iter().enumerate().flat_map(owned).collect(),
+            wires: vec![false; state.wires.len()],
+            nodes: vec![false; state.nodes.len()],
+            pending: state.blocks[BlockId::MAIN.0].results.clone(),
+        };
+        needs.enter(BlockId::MAIN);
+        while let Some(wire) = needs.pending.pop() {
+            if !std::mem::replace(&mut needs.wires[wire.id], true) {
+                needs.follow(wire);
+            }
+        }
+        needs
+    }
+
+    fn enter(&mut self, block: BlockId) {
+        let nodes = self.state.blocks[block.0].nodes.iter().map(|&node| &self.state.nodes[node]);
+        self.pending.extend(nodes.filter(|node| node.site.is_kept).flat_map(|node| &node.outputs));
+    }
+
+    fn follow(&mut self, wire: Wire) {
+        let state = self.state;
+        match state.wires[wire.id].origin {
+            Origin::Parameter(position @ 2..) => {
+                let node = &state.nodes[self.owners[&state.wires[wire.id].block]];
+                self.pending.push(node.outputs[position - 2]);
+            }
+            Origin::Output { node: index, position } => {
+                let (node, is_new) = (&state.nodes[index], !std::mem::replace(&mut self.nodes[index], true));
+                let (blocks, inputs) = (node.blocks(), &node.call.inputs);
+                if node.call.op == "Loop" {
+                    let results = &state.blocks[blocks[0].0].results;
+                    self.pending.extend([inputs[0], inputs[1], results[0], results[1 + position]]);
+                    self.pending.extend(inputs.get(2 + position));
+                } else {
+                    self.pending.extend(blocks.iter().map(|block| state.blocks[block.0].results[position]));
+                    self.pending.extend(inputs);
+                }
+                blocks.into_iter().filter(|_| is_new).for_each(|block| self.enter(block));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Keeps the first `skipped` wires, and of the others those whose flag is set.
+fn sift(wires: &mut Vec<Wire>, skipped: usize, flags: &[bool]) {
+    let mut flags = std::iter::repeat_n(&true, skipped).chain(flags);
+    wires.retain(|_| flags.next() == Some(&true));
+}
+
+impl Net {
+    /// Fails with one refusal for each place that has any.
+    pub fn finish(self, outputs: Vec<Wire>) -> Result<Graphs, Vec<Diagnostic>> {
+        let outputs = outputs.into_iter().map(|output| self.computed(output)).collect();
+        let mut state = self.state.into_inner();
+        state.blocks[BlockId::MAIN.0].results = outputs;
+        let Needs { wires: is_needed, nodes: is_run, .. } = Needs::of(&state);
+        let State { wires, mut nodes, mut blocks, inputs, mut refusals, .. } = state;
+        blocks.iter_mut().for_each(|block| block.nodes.retain(|&node| is_run[node]));
+
+        for node in nodes.iter_mut().filter(|node| matches!(node.call.op, "Loop" | "If")) {
+            let flags: Vec<bool> = node.outputs.iter().map(|output| is_needed[output.id]).collect();
+            let is_loop = node.call.op == "Loop";
+            for block in node.blocks() {
+                sift(&mut blocks[block.0].results, is_loop.into(), &flags);
+                sift(&mut blocks[block.0].parameters, 2, &flags);
+            }
+            sift(&mut node.call.inputs, 2, &flags);
+            sift(&mut node.outputs, 0, &flags);
+            if self.opset.0 < PASSING_SEQUENCES && node.outputs.iter().any(|output| wires[output.id].is_sequence) {
+                let what = "a list, or what a gradient keeps of each step, that changes in a loop or a branch";
+                refusals.push(too_early(self.opset, PASSING_SEQUENCES, what, node.site.place));
+            }
+        }
+        let mut seen = FxHashSet::<Place>::default();
+        refusals.retain(|refusal| seen.insert(refusal.at));
+        if refusals.is_empty() { Ok(Graphs { opset: self.opset, wires, nodes, blocks, inputs }) } else { Err(refusals) }
+    }
+}

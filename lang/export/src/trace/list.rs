@@ -1,0 +1,200 @@
+//! Lists. One stays a Rust vector for as long as its length and the positions in it are constants.
+
+use std::rc::Rc;
+
+use cg_ir::{BinaryOp, Primitive};
+use cg_types::{DType, Dim};
+
+use super::form::{Form, Passage};
+use super::{Tracer, Value};
+use crate::lower::resolve;
+use crate::net::{Layout, Wire, fixed};
+
+/// The longest list of one value many times that is kept at hand.
+pub const AT_HAND: i64 = 1024;
+
+/// A list that only the run has.
+pub struct List {
+    pub length: Wire,
+    pub element: Form,
+    /// A sequence for each of an element's wires.
+    pub columns: Vec<Wire>,
+}
+
+impl Tracer<'_> {
+    pub(super) fn length(&self, list: &Value) -> Option<Wire> {
+        match list {
+            Value::Parts(parts) => Some(self.net.integer(DType::I64, parts.len() as i128)),
+            Value::List(list) => Some(list.length),
+            _ => None,
+        }
+    }
+
+    pub(super) fn repeated(&self, value: &Value, count: &Dim) -> Value {
+        match count.as_constant() {
+            Some(count @ 0..=AT_HAND) => std::iter::repeat_n(value.clone(), count as usize).collect(),
+            _ => Value::List(self.tabulated(count, &self.form(value), |_| value.clone()).into()),
+        }
+    }
+
+    fn tabulated(&self, count: &Dim, form: &Form, element: impl FnOnce(Wire) -> Value) -> List {
+        let (net, layouts) = (self.net, self.layouts(form, Passage::Element));
+        let empty: Vec<Wire> = layouts.iter().map(|layout| net.sequence(&[], layout.clone())).collect();
+        let columns = net.iterate(count, &empty, |step, columns| {
+            let wires = self.wires(&element(net.scalar(step)), form, Passage::Element);
+            columns
+                .iter()
+                .zip(wires)
+                .zip(layouts)
+                .map(|((&column, wire), layout)| net.appended(column, wire, layout))
+                .collect()
+        });
+        List { length: net.scalar(count), element: form.clone(), columns }
+    }
+
+    /// A list as sequences, for a form that covers its elements.
+    pub(super) fn in_columns(&self, list: &Value, form: &Form) -> Rc<List> {
+        let layouts = self.layouts(form, Passage::Element);
+        Rc::new(match list {
+            Value::List(list) if self.have_same_wires(&list.element, form) => {
+                List { length: list.length, element: form.clone(), columns: list.columns.clone() }
+            }
+            Value::List(list) => self.tabulated(&self.net.dim(list.length), form, |index| self.read(list, index)),
+            _ => {
+                let parts = if let Value::Parts(parts) = list { &parts[..] } else { &[] };
+                let rows: Vec<Vec<Wire>> = parts.iter().map(|part| self.wires(part, form, Passage::Element)).collect();
+                let column = |(position, layout): (usize, Layout)| {
+                    self.net.sequence(&rows.iter().map(|row| row[position]).collect::<Vec<_>>(), layout)
+                };
+                let columns = layouts.into_iter().enumerate().map(column).collect();
+                List { length: self.net.integer(DType::I64, parts.len() as i128), element: form.clone(), columns }
+            }
+        })
+    }
+
+    /// Whether the wires of an element of one form also serve for a wider one.
+    fn have_same_wires(&self, own: &Form, wider: &Form) -> bool {
+        match (own, wider) {
+            (Form::Tensor(..), Form::Tensor(..)) => true,
+            (Form::Parts(own), Form::Parts(wider)) => own.iter().zip(wider).all(|(a, b)| self.have_same_wires(a, b)),
+            _ => own == wider,
+        }
+    }
+
+    /// The list as sequences that can also hold `part`, and the wires and layouts of that.
+    fn making_room(&self, list: &Value, part: &Value) -> Option<(Rc<List>, Vec<(Wire, Layout)>)> {
+        let form = self.join(&self.as_list(&self.form(list))?.1, &self.form(part))?;
+        let wires = self.wires(part, &form, Passage::Element).into_iter().zip(self.layouts(&form, Passage::Element));
+        Some((self.in_columns(list, &form), wires.collect()))
+    }
+
+    fn read(&self, list: &List, index: Wire) -> Value {
+        let columns = list.columns.iter().zip(self.layouts(&list.element, Passage::Element));
+        let mut wires = columns.map(|(&column, layout)| self.net.element(column, index, layout));
+        self.value(&list.element, Passage::Element, &mut wires)
+    }
+
+    fn position(&self, parts: &[Value], index: Wire) -> Option<usize> {
+        self.net.item(index).filter(|index| (0.0..parts.len() as f64).contains(index)).map(|index| index as usize)
+    }
+
+    pub(super) fn element(&self, list: &Value, index: Wire) -> Option<Value> {
+        Some(match list {
+            Value::Parts(parts) if let Some(position) = self.position(parts, index) => parts[position].clone(),
+            _ => self.read(&self.in_columns(list, &self.as_list(&self.form(list))?.1), index),
+        })
+        .filter(|element| !matches!(element, Value::Unknown))
+    }
+
+    pub(super) fn with_element(&self, list: &Value, index: Wire, part: &Value) -> Option<Value> {
+        if let Value::Parts(parts) = list
+            && let Some(position) = self.position(parts, index)
+        {
+            let mut parts = Vec::clone(parts);
+            parts[position] = part.clone();
+            return Some(Value::from_iter(parts));
+        }
+        let (list, wires) = self.making_room(list, part)?;
+        let replace = |(&column, (wire, layout))| self.net.replaced(column, index, wire, layout);
+        let columns = list.columns.iter().zip(wires).map(replace).collect();
+        Some(Value::List(Rc::new(List { length: list.length, element: list.element.clone(), columns })))
+    }
+
+    pub(super) fn appended(&self, list: &Value, part: &Value) -> Option<Value> {
+        if let Value::Parts(parts) = list {
+            return Some(parts.iter().chain([part]).cloned().collect());
+        }
+        let (list, wires) = self.making_room(list, part)?;
+        let columns =
+            list.columns.iter().zip(wires).map(|(&column, (wire, layout))| self.net.appended(column, wire, layout));
+        let length = self.net.binary(BinaryOp::Add, list.length, self.net.integer(DType::I64, 1));
+        Some(Value::List(Rc::new(List { length, element: list.element.clone(), columns: columns.collect() })))
+    }
+
+    /// A `Concat` or a `Stack` of a list's elements.
+    pub(super) fn joined(&self, primitive: &Primitive, list: &Rc<List>, dtype: DType) -> Option<Wire> {
+        let form = self.varying(&list.element);
+        let Form::Tensor(_, mut shape) = form.clone() else { return None };
+        let column = self.in_columns(&Value::List(list.clone()), &form).columns[0];
+        let length = self.net.dim(list.length);
+        let joined = match primitive {
+            Primitive::Stack { axis } => {
+                let axis = resolve(*axis, shape.len() + 1)?;
+                shape.insert(axis, Some(length));
+                self.net.joined(column, axis, true, shape)
+            }
+            Primitive::Concat { axis } => {
+                let axis = resolve(*axis, shape.len())?;
+                shape[axis] = shape[axis].take().map(|size| size * length);
+                self.net.joined(column, axis, false, shape)
+            }
+            _ => return None,
+        };
+        Some(self.net.convert(joined, dtype))
+    }
+}
+
+/// A sequence cannot hold another, so a list inside a list is packed into tensors: a stack of each column, or where the
+/// shapes vary, all their elements in a row and a table of the shapes.
+impl Tracer<'_> {
+    pub(super) fn packed_layouts(&self, column: Layout) -> Vec<Layout> {
+        if column.shape.iter().all(Option::is_some) {
+            return vec![Layout { shape: [vec![None], column.shape].concat(), ..column }];
+        }
+        let table = vec![None, Some(Dim::from(column.shape.len() as i64))];
+        vec![Layout { shape: vec![None], ..column }, Layout { dtype: DType::I64, shape: table, is_sequence: false }]
+    }
+
+    pub(super) fn packed(&self, column: Wire, layout: Layout, length: &Dim) -> Vec<Wire> {
+        let net = self.net;
+        if let Some(shape) = layout.shape.iter().cloned().collect::<Option<Vec<Dim>>>() {
+            return vec![net.stacked(column, length, &shape)];
+        }
+        let rank = fixed(&[layout.shape.len()]);
+        let (row, sizes) = (Layout { shape: vec![None], ..layout.clone() }, Layout::tensor(DType::I64, rank.clone()));
+        // There has to be something to join.
+        let initial =
+            [net.sequence(&[net.zeros(layout.dtype, &fixed(&[0]))], row.clone()), net.sequence(&[], sizes.clone())];
+        let all = net.iterate(length, &initial, |step, carried| {
+            let element = net.element(column, net.scalar(step), layout);
+            let shape = net.computed(net.vector(&net.shape(element)));
+            vec![net.appended(carried[0], net.flatten(element), row), net.appended(carried[1], shape, sizes)]
+        });
+        vec![net.joined(all[0], 0, false, vec![None]), net.stacked(all[1], length, &rank)]
+    }
+
+    pub(super) fn unpacked(&self, wires: &mut dyn Iterator<Item = Wire>, layout: Layout, length: &Dim) -> Wire {
+        let (net, mut next) = (self.net, || wires.next().expect("a wire for each layout"));
+        if layout.shape.iter().all(Option::is_some) {
+            return net.unstacked(next(), layout);
+        }
+        let (row, table) = (next(), next());
+        let initial = [net.sequence(&[], layout.clone()), net.integer(DType::I64, 0)];
+        net.iterate(length, &initial, |step, carried| {
+            let shape = net.dims(net.gather(table, 0, net.scalar(step))).expect("the table has a column for each axis");
+            let (start, count) = (net.dim(carried[1]), shape.iter().fold(Dim::from(1), |count, size| count * size));
+            let element = net.reshape(net.narrow(row, 0, &start, &count), &shape);
+            vec![net.appended(carried[0], element, layout), net.scalar(&(start + count))]
+        })[0]
+    }
+}
