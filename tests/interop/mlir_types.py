@@ -4,23 +4,11 @@ import random
 import re
 from collections.abc import Callable
 
-FLOATS = (
-    "f4E2M1FN f6E2M3FN f6E3M2FN f8E3M4 f8E4M3 f8E4M3B11FNUZ f8E4M3FN f8E4M3FNUZ f8E5M2 f8E5M2FNUZ f8E8M0FNU "
-    "bf16 f16 tf32 f32 f64 f80 f128"
-).split()
-COMMON = "i1 i8 i16 i32 i64 ui8 ui16 ui32 ui64 si8 si32 index f16 bf16 f32 f64 complex<f32> complex<f64>".split()
-SYMBOLS = [
-    "my.t",
-    "my.t<4, [a]>",
-    "my<t>",
-    'my<"a>b">',
-    "my<t<(x) -> {y}>>",
-    "my.a.b",
-    "my.a-b",
-    "my<>",
-    "my.1",
-    "_m$.t",
-]
+FLOATS = ["f4E2M1FN", "f6E2M3FN", "f6E3M2FN", "f8E3M4", "f8E4M3", "f8E4M3B11FNUZ", "f8E4M3FN", "f8E4M3FNUZ", "f8E5M2"]
+FLOATS += ["f8E5M2FNUZ", "f8E8M0FNU", "bf16", "f16", "tf32", "f32", "f64", "f80", "f128"]
+WITH_KERNELS = [f"{prefix}{bits}" for prefix in ["i", "si", "ui"] for bits in [8, 16, 32, 64]]
+WITH_KERNELS += ["i1", "index", "f16", "bf16", "f32", "f64", "complex<f32>", "complex<f64>"]
+SYMBOLS = ["my.t", "my.t<4, [a]>", "my<t>", 'my<"a>b">', "my<t<(x) -> {y}>>", "my.a.b", "my.a-b", "my<>", "_m$.1"]
 STRINGS = ['""', '"a"', '"a b"', r'"\n\t\"\\"', r'"\41\ff"', '"é"']
 SPLINTERS = [*'<>()[],x?*-:!#01 "', "->", "f32", "none", "u8", "0x", "mod"]
 
@@ -41,7 +29,7 @@ class Generator:
 
     def scalar(self) -> str:
         real = self.pick(self.integer, self.random.choice(FLOATS))
-        return self.pick(self.random.choice(COMMON), self.random.choice(COMMON), real, real, f"complex<{real}>")
+        return self.pick(self.pick(*WITH_KERNELS), self.pick(*WITH_KERNELS), real, real, f"complex<{real}>")
 
     def type(self, depth: int = 0) -> str:
         if depth > 2:

@@ -18,10 +18,14 @@ def literal(text):
     return "mlir" + json.dumps(text, ensure_ascii=False)
 
 
-def cg(*arguments, script=None):
-    ran = subprocess.run([os.environ["CG"], *arguments], input=script, capture_output=True, encoding="utf-8")
+def run(command, text):
+    ran = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="replace", check=False)
     assert ran.returncode in (0, 1), ran.stderr[-2000:]
     return ran.stdout
+
+
+def cg(*arguments, script=""):
+    return run([os.environ["CG"], *arguments], script)
 
 
 def errors(tmp_path, lines):
@@ -40,18 +44,18 @@ def mlir_opt():
     return prefix / "bin" / "mlir-opt"
 
 
+def print_all(mlir_opt, types):
+    """What mlir-opt prints for each type that it accepts. An alias takes one type, and nothing after it."""
+    chunks = (f'!case = {text}\n"my.case{index}"() {{type = !case}} : () -> ()' for index, text in enumerate(types))
+    options = ["--split-input-file", "--allow-unregistered-dialect", "--mlir-print-local-scope"]
+    output = run([mlir_opt, *options], "\n// -----\n".join(chunks))
+    cases = re.findall(r'"my\.case(\d+)"\(\) \{type = (.*)\} : \(\) -> \(\)', output)
+    return {types[int(index)]: text for index, text in cases}
+
+
 @pytest.fixture(scope="module")
 def printed(mlir_opt):
-    """What mlir-opt prints for each type that it accepts. An alias takes one type, and nothing after it."""
-    chunks = (
-        f'!checked = {text}\n"my.case{index}"() {{type = !checked}} : () -> ()' for index, text in enumerate(TYPES)
-    )
-    options = ["--split-input-file", "--allow-unregistered-dialect", "--mlir-print-local-scope"]
-    source = "\n// -----\n".join(chunks)
-    ran = subprocess.run([mlir_opt, *options], input=source, capture_output=True, encoding="utf-8", errors="replace")
-    assert ran.returncode == 1, ran.stderr[-2000:]
-    cases = re.findall(r'"my\.case(\d+)"\(\) \{type = (.*)\} : \(\) -> \(\)', ran.stdout)
-    return {TYPES[int(index)]: text for index, text in cases}
+    return print_all(mlir_opt, TYPES)
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +80,12 @@ def test_types_print_the_same(printed, described):
     assert [(text, ours[text], theirs) for text, theirs in printed.items() if ours[text] != theirs] == []
 
 
-def test_a_type_is_itself_in_either_spelling(described, tmp_path):
-    spellings = [(literal(text), facts["cg"]) for text, facts in described.items()]
+def test_a_type_is_itself_in_either_spelling(mlir_opt, printed, described, tmp_path):
+    # MLIR prints a few affine maps in a form that it reads back as another map.
+    again = print_all(mlir_opt, list(printed.values()))
+    stable = [text for text, once in printed.items() if again[once] == once]
+    assert len(stable) > 0.95 * len(printed)
+    spellings = [(literal(text), described[text]["cg"]) for text in stable]
     lines = [
         f"graph a{index}(x: {theirs}) {{ b{index}(x) }}; graph b{index}(x: {ours}) {{}}"
         for index, (theirs, ours) in enumerate(spellings)

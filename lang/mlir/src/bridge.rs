@@ -20,17 +20,25 @@ impl Type {
     /// The type of cg's that this is, or else a foreign one. It forgets what makes no difference to a value: `si32` is
     /// `i32`, and `tensor<f32>` is `f32`.
     pub fn to_cg(&self, unknowns: &Unknowns) -> Cg {
-        let Type::Function { inputs, results } = self else { return self.to_value(unknowns) };
-        let values = |types: &[Type]| types.iter().map(|ty| ty.to_value(unknowns)).collect::<Vec<_>>();
-        let output = if let [only] = &results[..] { only.to_value(unknowns) } else { Cg::tuple(values(results)) };
-        Cg::Graph(Arc::new(GraphType { inputs: values(inputs), output }))
+        let graph = |inputs, results| {
+            let results = to_values(results, unknowns)?;
+            let output = if let [only] = &results[..] { only.clone() } else { Cg::tuple(results) };
+            Some(Cg::Graph(Arc::new(GraphType { inputs: to_values(inputs, unknowns)?, output })))
+        };
+        let own = if let Type::Function { inputs, results } = self {
+            graph(inputs, results)
+        } else {
+            self.to_value(unknowns)
+        };
+        own.unwrap_or_else(|| self.to_foreign())
     }
 
-    /// A graph is never part of another type, so here a function is foreign.
-    fn to_value(&self, unknowns: &Unknowns) -> Cg {
+    /// `None` if it has a function in it. A graph is never part of another type, so the whole is then foreign.
+    fn to_value(&self, unknowns: &Unknowns) -> Option<Cg> {
         let own = match self {
+            Type::Function { .. } => return None,
+            Type::Tuple(parts) => return to_values(parts, unknowns).map(Cg::tuple),
             Type::None => Some(Cg::None),
-            Type::Tuple(parts) => Some(Cg::tuple(parts.iter().map(|part| part.to_value(unknowns)))),
             Type::Shaped(shaped) => shaped.to_cg(unknowns),
             Type::Dialect(_) => [Storage::String, Storage::Address, Storage::Opaque]
                 .into_iter()
@@ -38,7 +46,11 @@ impl Type {
                 .map(Cg::scalar),
             _ => self.to_element().map(Cg::scalar),
         };
-        own.unwrap_or_else(|| Cg::scalar(Storage::Foreign(self.to_string().into())))
+        Some(own.unwrap_or_else(|| self.to_foreign()))
+    }
+
+    fn to_foreign(&self) -> Cg {
+        Cg::scalar(Storage::Foreign(self.to_string().into()))
     }
 
     fn to_element(&self) -> Option<Storage> {
@@ -78,6 +90,10 @@ impl Shaped {
         };
         Some(Cg::tensor(storage, shape))
     }
+}
+
+fn to_values(types: &[Type], unknowns: &Unknowns) -> Option<Vec<Cg>> {
+    types.iter().map(|ty| ty.to_value(unknowns)).collect()
 }
 
 fn of_type(ty: &Cg, nodes_left: &mut usize) -> Option<Type> {

@@ -38,6 +38,7 @@ fn both_spellings_are_described_alike() {
         ("graph(f32[?]) -> (f32, i64)", "(tensor<?xf32>) -> (f32, i64)", None, "function"),
         ("address", "!cg.address", None, "opaque"),
         (r#"mlir"tensor<4xi7>""#, "tensor<4xi7>", Some(7), "ranked_tensor shaped tensor"),
+        (r#"mlir"tuple<() -> f32>""#, "tuple<() -> f32>", None, "tuple"),
         (r#"mlir"!a.b<\"c\">""#, r#"!a.b<"c">"#, None, "opaque"),
     ] {
         let row = info(cg);
@@ -99,4 +100,20 @@ fn info_describes_the_types_of_a_session() {
     let output = Sandbox::new().pipe(&[], entries).output();
     assert_holds(&output, &["storage Logits: f16", "16 bits", "promotes to: f32, f64", "tuple<tensor<3xf16>, ui8>"]);
     Sandbox::new().pipe(&[], ":info vector<f32[?]>\n").fails(1, &["invalid-type"]);
+}
+
+#[test]
+fn a_file_fills_a_port_of_any_container() {
+    let source = r#"
+graph double<T: num>(x: memref<T[N]>) { to_memref(to_tensor(x) * 2) }
+graph measure(x: vector) { shape(x) }
+graph keep(x: mlir"tensor<2xi7>") { x }
+save("x.npy", [3, 4])
+"#;
+    let sandbox = Sandbox::with(&[("a.cg", source)]);
+    sandbox.cg(&["run", "a.cg"]).output();
+    let run = |graph| sandbox.cg(&["run", "a.cg", "--graph", graph, "--input", "x=x.npy"]);
+    assert_eq!(run("double").output(), "memref<i64[2]> = [6, 8]\n");
+    assert_eq!(run("measure").output(), "i64[1] = [2]\n");
+    run("keep").fails(1, &["no kernels"]);
 }

@@ -1,7 +1,7 @@
 //! NumPy's indexing, to read and to update.
 
 use cg_ir::{Primitive, ValueId};
-use cg_source::Code;
+use cg_source::{Code, Diagnostic};
 use cg_types::{Class, Dim, Extent, Shape, Storage};
 
 use super::domain::{self, Domain};
@@ -83,7 +83,8 @@ fn indexable(cx: &mut Checker, of: &Value) -> Inferred<Operand> {
     cx.announce("[…]");
     cx.refuse_foreign(of)?;
     let message = format!("only a tensor or a list can be indexed, and this is {}", of.described());
-    cx.fail(cx.offer_tensor(cx.diagnostic(Code::TypeMismatch, of.span, message), of))
+    // No edit would do where it is being assigned to.
+    cx.fail(Diagnostic { fix: None, ..cx.offer_tensor(cx.diagnostic(Code::TypeMismatch, of.span, message), of) })
 }
 
 /// An entry or a slice of an `i64` vector that is followed, such as a shape, where constants pick it out.

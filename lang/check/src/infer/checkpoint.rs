@@ -6,6 +6,7 @@ use cg_source::{Code, Diagnostic, Place};
 use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Type};
 
 use super::bind::{Binder, align};
+use super::foreign::is_foreign;
 use super::unknown::{is_wild, is_wild_dim};
 use super::{Checker, Inferred, Value, near_name};
 
@@ -54,7 +55,12 @@ impl Checker<'_> {
                 self.learn(binder, element, &child(key, "0"), tensors);
             }
             _ => {
-                tensors.get(key).and_then(type_of).into_iter().for_each(|found| _ = binder.types(ty, &found, &decider))
+                let Some(mut found) = tensors.get(key).and_then(type_of) else { return };
+                // A file holds a memref or a vector as the tensor in it.
+                if let Some(container) = ty.as_tensor().and_then(|tensor| tensor.storage.container()) {
+                    found = found.map_storages(&|element| container.of(element.clone()));
+                }
+                binder.types(ty, &found, &decider);
             }
         }
     }
@@ -121,6 +127,9 @@ impl Checker<'_> {
         let subject = if key.is_empty() { file.to_owned() } else { format!("`{key}` in {file}") };
         match (&info.dtype, ty.as_tensor()) {
             (Err(name), _) => Some(format!("{subject} has the element type {name}, which cg does not have")),
+            (_, Some(tensor)) if is_foreign(&tensor.storage) => {
+                Some(format!("{subject} cannot be read as `{ty}`, which has no kernels here"))
+            }
             (Ok(dtype), Some(tensor))
                 if tensor.storage.dtype() == Some(*dtype) && self.has_shape(tensor, &info.shape) =>
             {

@@ -31,15 +31,18 @@ impl Session {
         // No call has to decide the variables, so `f32[2 * N]` is a type here.
         let errors = proposal.diagnostics.into_iter().filter(|it| it.is_error() && it.code != Code::UnboundVariable);
         let mut errors: Vec<_> = errors.map(|error| error.map(relocate)).collect();
-        // A syntax error's own words would be about the graph around the type.
-        if !is_whole || errors.first().map_or(info.is_none(), |first| first.code == Code::SyntaxError) {
-            let whole = Location { source: alone.clone(), range: 0..text.len() };
+        let is_malformed = !is_whole || errors.first().map_or(info.is_none(), |first| first.code == Code::SyntaxError);
+        let whole = Location { source: alone.clone(), range: 0..text.len() };
+        if (is_malformed || !errors.is_empty())
+            && let Ok(spelled) = cg_mlir::parse(text)
+        {
+            let problem = Diagnostic::new(Code::InvalidType, whole, "this is a type only in MLIR's spelling");
+            errors = vec![problem.help(format!("put it in quotes: `mlir{:?}`", spelled.to_string()))];
+        } else if is_malformed {
+            // A syntax error's own words would be about the graph around the type.
             let at = errors.first().map_or(whole, |first| first.at.clone());
             let problem = Diagnostic::new(Code::SyntaxError, at, "this is not a type");
             errors = vec![problem.help("types are written as `f32[B, 3]`, `(f32, i64)` or `mlir\"tensor<?x3xf32>\"`")];
-        }
-        if let (Some(first), Ok(spelled)) = (errors.first_mut(), cg_mlir::parse(text)) {
-            first.help = Some(format!("MLIR's spelling goes in quotes: `mlir{:?}`", spelled.to_string()));
         }
         info.filter(|_| errors.is_empty()).ok_or(errors)
     }

@@ -102,15 +102,18 @@ impl Cursor<'_> {
     /// `@outer::@inner`
     fn reference(&mut self) -> Parsed<String> {
         let mut names = Vec::new();
-        while names.is_empty() || self.eat("::") {
+        loop {
             self.count_node()?;
             self.expect("@")?;
             if !self.rest().starts_with(|it| starts_word(it) || it == '"') {
                 return Err(self.expected("a name just after `@`"));
             }
             names.push(format!("@{}", spelled_name(&self.name()?)));
+            if !self.eat(":") {
+                return Ok(names.join("::"));
+            }
+            self.expect(":")?;
         }
-        Ok(names.join("::"))
     }
 
     fn name(&mut self) -> Parsed<Vec<u8>> {
