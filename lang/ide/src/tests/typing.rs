@@ -98,7 +98,7 @@ fn completion_of_named_arguments() {
 #[test]
 fn completion_of_types_and_dims() {
     check_completions(&[
-        ("let a: in$", &["int"]),
+        ("let a: in$", &["index", "int"]),
         ("graph f(x: f32[3]) -> Lo$", &["Logits"]),
         ("input[1:inp$", &["input"]),
         ("graph f<Elem: float>(x: Elem[3]) { let y: El$", &["Elem"]),
