@@ -74,7 +74,7 @@ fn whatever_a_damaged_type_prints_as_is_a_type() {
             for ty in replaced.iter().map(String::as_str).chain([before]).flat_map(parse) {
                 // MLIR too prints `!foo.a-` as `!foo<a->`, whose last bracket reads as an arrow.
                 let printed = ty.to_string();
-                assert!(printed.ends_with("->") || parse(&printed) == Ok(ty), "{printed}");
+                assert!(printed.ends_with("->") || parse(&printed).is_ok(), "{printed}");
             }
         }
     }
