@@ -9,12 +9,27 @@ use super::means;
 use crate::builtins::argument::{self, size_at};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range, Reach};
-use crate::builtins::{Bound, arrange, broadcast, index, join, reshape};
+use crate::builtins::{Bound, arrange, broadcast, index, join, product, reshape};
 use crate::infer::{Checker, Inferred, Number, Operand, Value, counted, unknown_run};
 
 /// Whether `dim` is made of sizes and constants, and of nothing that data decides.
 fn is_of_sizes(dim: &Dim) -> bool {
     dim.vars().iter().all(|var| var.kind != VarKind::Integer)
+}
+
+fn is_unranked(x: &Value) -> bool {
+    x.shape().and_then(Shape::run).is_some_and(|(_, run)| run.name.is_none())
+}
+
+pub(super) fn matmul(cx: &mut Checker, a: &Value, b: &Value) -> Inferred {
+    let is_batch = |x: &Value| x.shape().is_some_and(|shape| shape.0.len() > 2);
+    if is_unranked(b) || is_unranked(a) && is_batch(b) {
+        // Either may turn out to be a vector.
+        let [a, b] = domain::tensors(cx, [a, b], Domain::Number, None)?;
+        return cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, Shape(vec![Extent::Run(unknown_run())]));
+    }
+    let a = means::with_axes(cx, a, &[-1])?;
+    product::matmul(cx, &a, b)
 }
 
 /// `Reshape` where `shape` is followed, so that it is plain which entries are 0 or -1; otherwise `none`.
@@ -92,7 +107,6 @@ pub(super) fn gather(cx: &mut Checker, data: &Value, indices: &Value, axis: &Val
 
 pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
     let mut parts = cx.parts(list)?.unwrap_or_default();
-    let is_unranked = |part: &Value| part.shape().and_then(Shape::run).is_some_and(|(_, run)| run.name.is_none());
     match parts.iter().find_map(|part| part.shape()?.rank()) {
         _ if !parts.iter().any(is_unranked) => return join::concat(cx, list, axis),
         Some(rank) => {

@@ -6,7 +6,7 @@ use cg_types::{Class, Condition, DType, Dim, Extent, Relation, Shape, Storage, T
 
 use super::follow::{self, Entry};
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::{argument, broadcast, convert, reduce, slice};
+use crate::builtins::{argument, broadcast, convert, reduce, reshape, slice};
 use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed, unknown_run, unknown_size};
 
 fn truth(cx: &Checker, truth: bool) -> Value {
@@ -75,6 +75,11 @@ pub(super) fn stretching_to(cx: &mut Checker, x: &Value, model: &Value) -> Infer
     let (own, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
     broadcast::stretches_to(cx, &own, &model.shape, Some(&model))?;
     Ok(x.clone())
+}
+
+pub(super) fn shaped_like(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+    let (x, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
+    Ok(reshape::to(cx, &x, model.shape)?.value())
 }
 
 pub(super) fn opaque(cx: &mut Checker, x: &Value) -> Inferred {
