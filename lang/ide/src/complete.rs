@@ -101,8 +101,11 @@ fn place_of_cursor(analysis: &Analysis, file: FileId, offset: usize) -> Option<P
 
 /// The items of an import, or a value's slots and then the graphs of its contracts.
 fn after_dot(analysis: &Analysis, file: FileId, receiver: &[Word]) -> Vec<Candidate> {
-    let resolve = |path: Path| path.resolve(analysis, file, analysis.place_at(file, receiver[path.start].1.start));
-    let Some(owner) = Path::ending(receiver).and_then(resolve) else { return Vec::new() };
+    let Some(path) = Path::ending(receiver) else { return Vec::new() };
+    let Some(owner) = path.resolve(analysis, file, analysis.place_at(file, receiver[path.start].1.start)) else {
+        let operators = if path.is_onnx() { analysis.operator_names() } else { Vec::new() };
+        return operators.iter().map(|operator| candidate(analysis, operator, member_spelling)).collect();
+    };
     let members = members(analysis, &owner.kind);
     let candidates = members.iter().map(|member| candidate(analysis, member, member_spelling));
     let Some(ty) = type_of(&owner.kind) else { return candidates.collect() };

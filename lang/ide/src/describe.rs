@@ -101,7 +101,7 @@ impl Written<'_> {
             _ => None,
         };
         // A built-in operation is checked at each call, so it has no output of its own.
-        let is_built_in = self.analysis.file_of(self.item) == self.analysis.prelude();
+        let is_built_in = self.analysis.is_built_in(self.analysis.file_of(self.item));
         let inferred = signature.map(|it| &it.output).filter(|ty| !is_built_in && !ty.has_error());
         let output = graph.output.as_ref().map(|ty| self.text(ty.span)).or_else(|| inferred.map(ToString::to_string));
         let output = output.map_or(String::new(), |output| format!(" -> {output}"));

@@ -49,10 +49,21 @@ impl Path {
         }
     }
 
+    /// Whether it is just `onnx`, which is where ONNX's operators are unless something else has that name.
+    pub fn is_onnx(&self) -> bool {
+        self.root == "onnx" && self.steps.is_empty()
+    }
+
     /// What it names at `place`, or else at the end of `file`.
     pub fn resolve(&self, analysis: &Analysis, file: FileId, place: Option<Place>) -> Option<VisibleName> {
-        let root = visible_names(analysis, file, place).into_iter().find(|visible| visible.name == self.root)?;
-        self.steps.iter().try_fold(root, |owner, step| {
+        let root = visible_names(analysis, file, place).into_iter().find(|visible| visible.name == self.root);
+        let (root, steps) = match (root, &self.steps[..]) {
+            (None, [Step::Member(name), rest @ ..]) if self.root == "onnx" => {
+                (analysis.operator_names().into_iter().find(|operator| operator.name == *name)?, rest)
+            }
+            (root, steps) => (root?, steps),
+        };
+        steps.iter().try_fold(root, |owner, step| {
             let ty = match (step, &owner.kind) {
                 (Step::Member(name), kind) => return members(analysis, kind).into_iter().find(|it| it.name == *name),
                 (Step::Call, NameKind::Item(item)) => match analysis.interface(*item) {

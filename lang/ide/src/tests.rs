@@ -240,3 +240,13 @@ fn hover_gives_the_stamped_type_and_role_of_a_slot_or_a_bare_port() {
         ),
     ]);
 }
+
+#[test]
+fn onnx_operators_are_completed_and_described() {
+    let offered = ask("let y = onnx.$", |analysis, file, offset| complete(analysis, file, offset).candidates);
+    assert!(offered.iter().any(|candidate| candidate.text == "Reshape"));
+    assert!(offered.iter().all(|candidate| !candidate.text.starts_with('_')));
+    let shown = ask("let y = onnx.Fla$tten(input)", hover).expect("an operator has a description").description;
+    assert!(shown.code.starts_with("graph Flatten(input, axis = 1)"), "{}", shown.code);
+    assert!(shown.doc.contains("as a matrix"), "{}", shown.doc);
+}

@@ -34,6 +34,12 @@ impl Analysis {
         self.members_at(file, None)
     }
 
+    /// What may follow `onnx.`, once something has mentioned that.
+    pub fn operator_names(&self) -> Vec<VisibleName> {
+        let members = self.operators().into_iter().flat_map(|file| self.members(file));
+        members.filter(|member| !member.name.starts_with('_')).collect()
+    }
+
     /// The names in scope at `place`, or else at the end of `file`: locals, then the file's own, then built-in ones.
     /// A name that another shadows is left out. The built-in storages are not among them.
     pub fn visible_names(&self, file: FileId, place: Option<Place>) -> Vec<VisibleName> {

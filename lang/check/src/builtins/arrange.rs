@@ -17,7 +17,7 @@ pub(super) fn transpose(cx: &mut Checker, x: &Value, axes: &Value) -> Inferred {
     let order = if axes.is_none() { (0..rank).rev().collect() } else { argument::axes(cx, &x, axes)? };
     if order.len() != rank {
         let (has, given) = (counted(rank, "axis", "axes"), order.len());
-        let message = format!("`transpose` needs an order for all of `{}`: it has {has}, not {given}", x.ty());
+        let message = format!("`{}` needs an order for all of `{}`: it has {has}, not {given}", cx.operation, x.ty());
         let problem = cx.cite_type(cx.diagnostic(Code::InvalidAxis, axes.span, message), &x.value());
         return cx.fail(problem.help("`swapaxes(x, a, b)` exchanges just two"));
     }
@@ -57,7 +57,7 @@ pub(super) fn squeeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
     let positions = argument::axes(cx, &x, axis)?;
     for &position in &positions {
         let (size, axis) = (size_at(&x.shape, position), x.shape.axis(position));
-        let message = format!("`squeeze` drops only axes of size 1, but axis {axis} has size ");
+        let message = format!("`{}` drops only axes of size 1, but axis {axis} has size ", cx.operation);
         if cx.equate(size, &Dim::from(1), Code::ShapeMismatch, &format!("{message}{{left}}")).is_none() {
             return cx.fail(cx.cite_size(
                 cx.problem(Code::ShapeMismatch, format!("{message}{size}")),

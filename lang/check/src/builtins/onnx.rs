@@ -1,5 +1,6 @@
 //! The type rules of what `onnx/` declares without a body.
 
+mod clamp;
 mod follow;
 mod layout;
 mod means;
@@ -48,7 +49,7 @@ impl Checker<'_> {
             ("_shaped_like", [x, model]) => means::shaped_like(cx, x, model),
             ("_opaque", [x]) => means::opaque(cx, x),
             ("_reshape", [x, shape, allowzero]) => layout::reshape(cx, x, shape, allowzero),
-            ("_clamped", [x, axis, start, end, step]) => layout::clamped(cx, x, axis, [start, end, step]),
+            ("_clamped", [x, axis, start, end, step]) => clamp::clamped(cx, x, axis, [start, end, step]),
             ("_pool", _) => window::pool(cx, args),
             ("_axis", [x, axis]) => means::axis(cx, x, axis),
             ("_length", [list]) => means::length(cx, list),

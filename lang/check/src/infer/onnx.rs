@@ -58,9 +58,16 @@ impl<'db> Checker<'db> {
             return self.give_up();
         }
         let outer = (std::mem::replace(&mut self.in_operator, true), self.expansion.replace(graph.declared.item));
-        let required = self.requirements.len();
+        let (required, reported) = (self.requirements.len(), self.diagnostics.len());
         let result = self.apply_operator_graph(graph, ports, version);
         (self.in_operator, self.expansion) = outer;
+        for problem in &mut self.diagnostics[reported..] {
+            // Not every rule that a body calls says whose it is, and its fix would be for other text.
+            problem.fix = None;
+            if !problem.message.contains(self.operation.as_str()) {
+                problem.message = format!("in `{}`, {}", self.operation, problem.message);
+            }
+        }
         if declaration.warns_of_pins() && !self.in_operator {
             self.warn_of_pins(required);
         }
@@ -70,7 +77,10 @@ impl<'db> Checker<'db> {
     /// A model that is exported with one size in a constant runs at that size alone, whatever its ports say.
     fn warn_of_pins(&mut self, earlier: usize) {
         let is_pin = |(requirement, _): &(Requirement, _)| match requirement {
-            Requirement::Holds(it) if it.relation == Relation::Eq && it.right.as_constant()? != 0 => Some(it.clone()),
+            // What else equals 0 is a remainder.
+            Requirement::Holds(it) if it.relation == Relation::Eq => {
+                (it.right.as_constant()? != 0 || it.left.as_var().is_some()).then(|| it.clone())
+            }
             _ => None,
         };
         for pin in self.requirements[earlier..].iter().filter_map(is_pin).collect::<Vec<_>>() {

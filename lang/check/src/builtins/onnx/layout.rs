@@ -13,7 +13,7 @@ use crate::builtins::{Bound, arrange, broadcast, index, join, product, reshape};
 use crate::infer::{Checker, Inferred, Number, Operand, Value, counted, unknown_run};
 
 /// Whether `dim` is made of sizes and constants, and of nothing that data decides.
-fn is_of_sizes(dim: &Dim) -> bool {
+pub(super) fn is_of_sizes(dim: &Dim) -> bool {
     dim.vars().iter().all(|var| var.kind != VarKind::Integer)
 }
 
@@ -203,62 +203,4 @@ fn nearly_equal_sizes(cx: &mut Checker, whole: &Dim, count: i64) -> Inferred<Vec
     cx.require(Condition::new(&size * &others, Relation::Le, whole.clone()), Code::ShapeMismatch, &message)?;
     let last = whole - &size * others;
     Ok(std::iter::repeat_n(size, count as usize - 1).chain([last]).collect())
-}
-
-/// One axis of `Slice`, where the bounds are followed and the direction is known; otherwise `none`.
-pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value; 3]) -> Inferred {
-    let zero = Dim::from(0);
-    let has_sign = |dim: &Dim| cx.proves(dim, Relation::Ge, &zero) || cx.proves(dim, Relation::Lt, &zero);
-    let dims = bounds.map(|bound| match bound.as_number() {
-        Some(Number::Int(dim)) if is_of_sizes(dim) || has_sign(dim) => Some(dim),
-        _ => None,
-    });
-    let [Some(start), Some(end), Some(step)] = dims else { return Ok(Value::none(cx.here)) };
-    if !has_sign(step) && !cx.proves(step, Relation::Le, &zero) {
-        return Ok(Value::none(cx.here));
-    }
-    let x = domain::tensor(cx, x, Domain::Any)?;
-    let position = argument::axis(cx, &x, axis)?;
-    let (size, backwards) = (size_at(&x.shape, position), slice::descends(cx, step)?);
-    // No axis is so long that a greater step would differ.
-    let step = step.as_constant().map_or(step.clone(), |step| step.clamp(-FAR, FAR).into());
-    let (lowest, highest) = if backwards { (Dim::from(-1), size - Dim::from(1)) } else { (zero.clone(), size.clone()) };
-    let (start, end) = (located(cx, start, size, [&zero, &highest]), located(cx, end, size, [&lowest, &highest]));
-    let count =
-        if backwards { slice::count(cx, &end, &start, &-&step)? } else { slice::count(cx, &start, &end, &step)? };
-    let range = Range { count: cx.facts.simplify(&count), start, step };
-    if range.start == zero && range.count == *size && range.step.as_constant() == Some(1) {
-        return Ok(x.value());
-    }
-    if range.count.fault().or(range.start.fault()).is_some() {
-        return Ok(Value::none(cx.here));
-    }
-    Ok(range.of(cx, &x, position)?.value())
-}
-
-/// Exporters write this, or more, for "as far as the axis goes".
-const FAR: i64 = i32::MAX as i64;
-
-/// Where `bound` is on an axis of this size, counted from the front and kept within `limits`.
-fn located(cx: &Checker, bound: &Dim, size: &Dim, [lowest, highest]: [&Dim; 2]) -> Dim {
-    let (zero, clamp) = (Dim::from(0), |at: &Dim| cx.facts.simplify(&at.maximum(lowest).minimum(highest)));
-    let is_far = |at: i64| at >= size.as_constant().map_or(FAR, |size| size.saturating_add(1));
-    match bound.as_constant() {
-        Some(at) if is_far(at) => return highest.clone(),
-        Some(at) if is_far(at.saturating_neg()) => return lowest.minimum(highest),
-        _ if cx.proves(bound, Relation::Ge, &zero) => return clamp(bound),
-        _ if cx.proves(bound, Relation::Lt, &zero) => return clamp(&(bound + size)),
-        _ => {}
-    }
-    // `T - 1` is negative only where `T` is 0, and on an axis of size `T` it then makes no difference.
-    let (from_front, from_end) = (clamp(bound), clamp(&(bound + size)));
-    for (relation, position) in [(Relation::Lt, &from_front), (Relation::Ge, &from_end)] {
-        let mut facts = cx.facts.clone();
-        facts.assume(Condition::new(bound.clone(), relation, zero.clone()));
-        let agree = Condition::new(from_front.clone(), Relation::Eq, from_end.clone());
-        if facts.prove(&agree) == cg_types::Verdict::True {
-            return position.clone();
-        }
-    }
-    clamp(&(bound - size * bound.maximum(&Dim::from(-1)).minimum(&zero)))
 }

@@ -1,0 +1,71 @@
+//! ONNX's slices, whose bounds are clamped to the axis.
+
+use cg_types::{Condition, Dim, Relation, Verdict};
+
+use super::layout::is_of_sizes;
+use crate::builtins::argument::{self, size_at};
+use crate::builtins::domain::{self, Domain};
+use crate::builtins::slice::{self, Range};
+use crate::infer::{Checker, Inferred, Number, Value};
+
+/// One axis of `Slice`, where the bounds are followed and the direction is known; otherwise `none`.
+pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value; 3]) -> Inferred {
+    let zero = Dim::from(0);
+    let has_sign = |dim: &Dim| cx.proves(dim, Relation::Ge, &zero) || cx.proves(dim, Relation::Lt, &zero);
+    let dims = bounds.map(|bound| match bound.as_number() {
+        Some(Number::Int(dim)) if is_of_sizes(dim) || has_sign(dim) => Some(dim),
+        _ => None,
+    });
+    let [Some(start), Some(end), Some(step)] = dims else { return Ok(Value::none(cx.here)) };
+    if !has_sign(step) && !cx.proves(step, Relation::Le, &zero) {
+        return Ok(Value::none(cx.here));
+    }
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    let position = argument::axis(cx, &x, axis)?;
+    let (size, backwards) = (size_at(&x.shape, position), slice::descends(cx, step)?);
+    // No axis is so long that a greater step would differ.
+    let step = step.as_constant().map_or(step.clone(), |step| step.clamp(-FAR, FAR).into());
+    let (from, end) = (located(cx, start, size), located(cx, end, size));
+    let (one, first) = (Dim::from(1), from.maximum(&zero));
+    // Each way that the two ends may be clamped bounds the distance between them.
+    let (start, distances) = match backwards {
+        true => (first.minimum(&(size - &one)), [&first - &end, &first + &one, size - &one - &end]),
+        false => (first, [&end - &from, end, size - &from]),
+    };
+    let distance = distances.iter().fold(size.clone(), |least, distance| least.minimum(distance));
+    let stride = if backwards { -&step } else { step.clone() };
+    let count = slice::count(cx, &zero, &cx.facts.simplify(&distance), &stride)?;
+    let range = Range { count: cx.facts.simplify(&count), start: cx.facts.simplify(&start), step };
+    if range.start == zero && range.count == *size && range.step.as_constant() == Some(1) {
+        return Ok(x.value());
+    }
+    if range.count.fault().or(range.start.fault()).is_some() {
+        return Ok(Value::none(cx.here));
+    }
+    Ok(range.of(cx, &x, position)?.value())
+}
+
+/// Exporters write this, or more, for "as far as the axis goes".
+const FAR: i64 = i32::MAX as i64;
+
+/// Where `bound` is on an axis of this size, counted from the front. It may be past either end.
+fn located(cx: &Checker, bound: &Dim, size: &Dim) -> Dim {
+    let zero = Dim::from(0);
+    let is_far = |at: i64| at >= size.as_constant().map_or(FAR, |size| size.saturating_add(1));
+    match bound.as_constant() {
+        Some(at) if is_far(at) => return size.clone(),
+        Some(at) if is_far(at.saturating_neg()) => return Dim::from(-1),
+        _ if cx.proves(bound, Relation::Ge, &zero) => return bound.clone(),
+        _ if cx.proves(bound, Relation::Lt, &zero) => return bound + size,
+        _ => {}
+    }
+    // `T - 1` is negative only where `T` is 0, and on an axis of size `T` it then makes no difference.
+    for (relation, position) in [(Relation::Lt, bound.clone()), (Relation::Ge, bound + size)] {
+        let mut facts = cx.facts.clone();
+        facts.assume(Condition::new(bound.clone(), relation, zero.clone()));
+        if facts.prove(&Condition::new(size.clone(), Relation::Eq, zero.clone())) == Verdict::True {
+            return position;
+        }
+    }
+    bound - size * bound.maximum(&Dim::from(-1)).minimum(&zero)
+}
