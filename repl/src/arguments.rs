@@ -178,8 +178,8 @@ pub struct Validating {
     #[command(flatten)]
     pub seeds: Seeds,
     /// The ONNX opset that compatibility is measured against
-    #[arg(long, value_name = "N", default_value_t = 18)]
-    pub opset: i64,
+    #[arg(long, value_name = "N", default_value_t)]
+    pub opset: cg_export::Opset,
     /// Try f32 at this precision, and say which lines must stay wide
     #[arg(long, value_enum)]
     pub precision: Option<Precision>,

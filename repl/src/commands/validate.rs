@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use cg_check::Analysis;
+use cg_export::{Compatibility, Opset};
 use cg_inspect::validate::{Settings, Share, Subject, Validation};
+use cg_ir::Program as _;
 use cg_source::{Code, Diagnostic};
 
 use super::program::Program;
@@ -90,7 +92,16 @@ fn table(scores: Scores, compatibility: Share, validation: &Validation, validati
     lines.join("\n")
 }
 
-fn compatibility(_: &Analysis, _: &Subject, _: i64) -> (Share, Vec<Diagnostic>) {
-    let _ = Code::Incompatible;
-    (Share::default(), Vec::new())
+fn compatibility(analysis: &Analysis, subject: &Subject, opset: Opset) -> (Share, Vec<Diagnostic>) {
+    let functions = match subject {
+        Subject::Graph(function, _) => vec![function.clone()],
+        Subject::Statements(statements) => statements.iter().filter_map(|&it| analysis.function(it)).collect(),
+    };
+    let (mut total, mut findings) = (0, Vec::new());
+    for function in &functions {
+        let Compatibility { operations, refusals } = cg_export::compatibility(analysis, function, opset);
+        total += operations;
+        findings.extend(refusals.into_iter().map(|refusal| Diagnostic { code: Code::Incompatible, ..refusal }));
+    }
+    (Share { good: total.saturating_sub(findings.len()), total }, findings)
 }

@@ -70,6 +70,14 @@ fn a_sum_that_hangs_on_its_order_is_not_portable() {
     sandbox.cg(&["validate", "a.cg", "--min", "0.5"]).output();
 }
 
+#[test]
+fn an_operation_that_the_opset_lacks_is_incompatible() {
+    let source = "graph main(x: i32[4]) {\n let doubled = x + x\n doubled & x\n}";
+    let row = validation(source, &["--opset", "17"]);
+    assert_eq!((blamed(source, &row, "incompatible"), &row["compatibility"]), (vec!["doubled & x"], &0.5.into()));
+    assert_eq!(validation(source, &[])["compatibility"], 1.0);
+}
+
 const NORM: &str = "graph main(x: f32[B, 8]) {
     let big = x * 800
     let squares = big * big
