@@ -4,14 +4,17 @@ mod clamp;
 mod follow;
 mod layout;
 mod means;
+mod private;
 mod stretch;
 mod window;
 
+use cg_ir::UnaryOp;
 use cg_source::Code;
 pub(crate) use follow::Entry;
 pub(super) use follow::followed_size;
 pub(super) use stretch::{stretch_to, stretched_size};
 
+use super::{einsum, elementwise};
 use crate::infer::{Checker, Inferred, Value, Version};
 
 /// Each file's name and text.
@@ -21,6 +24,23 @@ pub(crate) const OPERATORS: &[(&str, &str)] = &[
     ("shape.cg", include_str!("../../onnx/shape.cg")),
     ("reduce.cg", include_str!("../../onnx/reduce.cg")),
     ("network.cg", include_str!("../../onnx/network.cg")),
+    ("common.cg", include_str!("../../onnx/common.cg")),
+    ("activation.cg", include_str!("../../onnx/activation.cg")),
+    ("trigonometry.cg", include_str!("../../onnx/trigonometry.cg")),
+    ("normalization.cg", include_str!("../../onnx/normalization.cg")),
+    ("attention.cg", include_str!("../../onnx/attention.cg")),
+    ("recurrent.cg", include_str!("../../onnx/recurrent.cg")),
+    ("quantization.cg", include_str!("../../onnx/quantization.cg")),
+    ("packing.cg", include_str!("../../onnx/packing.cg")),
+    ("scatter.cg", include_str!("../../onnx/scatter.cg")),
+    ("scan.cg", include_str!("../../onnx/scan.cg")),
+    ("matrix.cg", include_str!("../../onnx/matrix.cg")),
+    ("blocks.cg", include_str!("../../onnx/blocks.cg")),
+    ("resize.cg", include_str!("../../onnx/resize.cg")),
+    ("sampling.cg", include_str!("../../onnx/sampling.cg")),
+    ("signal.cg", include_str!("../../onnx/signal.cg")),
+    ("random.cg", include_str!("../../onnx/random.cg")),
+    ("optional.cg", include_str!("../../onnx/optional.cg")),
 ];
 
 impl Checker<'_> {
@@ -34,6 +54,10 @@ impl Checker<'_> {
             ("MatMul", [a, b]) => layout::matmul(cx, a, b),
             ("Expand", [x, shape]) => layout::expand(cx, x, shape),
             ("Conv" | "ConvTranspose", _) => window::conv(cx, args),
+            ("Einsum", [operands, equation]) => {
+                let operands = cx.parts(operands)?.unwrap_or_default();
+                einsum::einsum(cx, equation, &operands)
+            }
             _ => cx.template_rule(name, args),
         }
     }
@@ -61,6 +85,10 @@ impl Checker<'_> {
             ("_constant", [x]) => Ok(means::constant(cx, x)),
             ("_integers", [x]) => means::integers(cx, x),
             ("_slice", [x, axis, start, count, step]) => means::slice(cx, x, axis, [start, count, step]),
+            ("_atan", [x]) => elementwise::unary(cx, UnaryOp::Atan, x),
+            ("_bit_cast", [x, dtype]) => private::bit_cast(cx, x, dtype),
+            ("_add_at", [x, positions, value]) => private::add_at(cx, x, positions, value),
+            ("_place_seed", []) => Ok(private::place_seed(cx)),
             ("_require", [condition, message @ ..]) => means::require(cx, condition, message),
             ("_refuse", message) => means::refuse(cx, message),
             ("_unsupported", message) => means::unsupported(cx, message),

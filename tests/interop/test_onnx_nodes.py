@@ -1,0 +1,191 @@
+"""ONNX's own node tests: each case passes, or is refused by name.
+
+CG_OPERATORS=Resize,TopK runs only those operators' cases. CG_WRITE_TABLE=1 rewrites docs/onnx-operators.md.
+"""
+
+import json
+import os
+import re
+import subprocess
+import warnings
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.case.test_case import TestCase as NodeCase
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+from operations import COMPLEX, NAMES, Array, type_of
+from safetensors.numpy import load_file, save_file
+
+TABLE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
+ONLY = set(filter(None, os.environ.get("CG_OPERATORS", "").split(",")))
+ELEMENT_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype, name in NAMES.items() if name not in COMPLEX}
+whole_run = pytest.mark.skipif(bool(ONLY), reason="CG_OPERATORS leaves cases out")
+
+
+@dataclass
+class Outcome:
+    case: NodeCase
+    # "passed", "random" (right but for the values drawn), "refused" or "failed".
+    verdict: str
+    reason: str = ""
+
+
+def operator(case: NodeCase) -> str:
+    return case.model.graph.node[0].op_type
+
+
+def is_selected(case: NodeCase) -> bool:
+    graph = case.model.graph
+    return (
+        "expanded" not in case.name
+        and all(node.domain in ("", "ai.onnx") for node in graph.node)
+        and all(port.type.tensor_type.elem_type in ELEMENT_TYPES for port in [*graph.input, *graph.output])
+    )
+
+
+def is_random(case: NodeCase) -> bool:
+    """Whether ONNX leaves the values open. Dropout draws only when it is training with a ratio above zero."""
+    inputs = case.data_sets[0][0]
+    drops = operator(case) == "Dropout" and len(inputs) == 3 and bool(inputs[1]) and bool(inputs[2])
+    return drops or operator(case) == "Bernoulli"
+
+
+def array(value: object) -> Array:
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.array(value, order="C")
+
+
+def cg(*arguments: object) -> subprocess.CompletedProcess[str]:
+    command = [os.environ["CG"], *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+
+def checked(paths: list[Path]) -> dict[str, list[dict]]:
+    """What `cg check --types` says, by file name."""
+    ran = cg("check", "--types", "--format", "json", *paths)
+    assert ran.returncode in (0, 1) and "panicked" not in ran.stderr, ran.stderr
+    rows = defaultdict(list)
+    for row in map(json.loads, ran.stdout.splitlines()):
+        rows[Path(row["file"]).stem].append(row)
+    return rows
+
+
+def assert_describes(inferred: str, value: Array) -> None:
+    """The rank has to be known. A size that is not a number is one that only the run knows."""
+    element, _, sizes = inferred.removesuffix("]").partition("[")
+    dims = re.split(r", (?![^(]*\))", sizes) if sizes else []
+    fits = element == NAMES[value.dtype] and len(dims) == value.ndim and ".." not in sizes
+    fits = fits and all(int(dim) == size for dim, size in zip(dims, value.shape) if dim.isdigit())
+    assert fits, f"inferred {inferred}, but the result is {type_of(value)}"
+
+
+def assert_runs(case: NodeCase, path: Path, types: dict[str, str]) -> None:
+    graph, given, made = case.model.graph, path.with_suffix(".in.safetensors"), path.with_suffix(".out.safetensors")
+    for inputs, outputs in case.data_sets:
+        save_file({port.name: array(value) for port, value in zip(graph.input, inputs, strict=True)}, given)
+        ran = cg("run", path, "--inputs", given, "--output", made, "--threads", 1)
+        assert ran.returncode == 0, f"exit status {ran.returncode}: {ran.stderr}"
+        results = load_file(made)
+        for port, expected in zip(graph.output, map(array, outputs), strict=True):
+            actual = results[port.name]
+            assert type_of(actual) == type_of(expected), f"gave {type_of(actual)} for {type_of(expected)}"
+            assert_describes(types[port.name], actual)
+            if expected.dtype.kind in "biu" and not is_random(case):
+                np.testing.assert_array_equal(actual, expected)
+            elif not is_random(case):
+                Runner.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
+
+
+def judged(case: NodeCase, path: Path, rows: list[dict]) -> Outcome:
+    if errors := [row for row in rows if row.get("severity") == "error"]:
+        is_named = all(row["code"] == "unsupported" for row in errors) and operator(case) in errors[0]["message"]
+        return Outcome(case, "refused" if is_named else "failed", errors[0]["message"])
+    try:
+        assert_runs(case, path, {row["name"]: row["type"] for row in rows if row["kind"] == "type"})
+    except (AssertionError, KeyError, subprocess.TimeoutExpired) as failure:
+        return Outcome(case, "failed", " ".join(str(failure).split())[:400])
+    return Outcome(case, "random" if is_random(case) else "passed")
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory: pytest.TempPathFactory) -> list[Outcome]:
+    with warnings.catch_warnings(action="ignore"):
+        cases = list(filter(is_selected, load_model_tests(kind="node")))
+    cases = [case for case in cases if not ONLY or operator(case) in ONLY]
+    folder = tmp_path_factory.mktemp("nodes")
+    paths = [folder / f"{case.name}.onnx" for case in cases]
+    for case, path in zip(cases, paths):
+        onnx.save(case.model, path)
+    with ThreadPoolExecutor(2) as pool:
+        batches = pool.map(checked, [paths[start : start + 100] for start in range(0, len(paths), 100)])
+        rows = {name: found for batch in batches for name, found in batch.items()}
+        return list(pool.map(judged, cases, paths, [rows.get(case.name, []) for case in cases]))
+
+
+def count(outcomes: list[Outcome], verdict: str) -> int:
+    return sum(outcome.verdict == verdict for outcome in outcomes)
+
+
+def remark(outcomes: list[Outcome]) -> str:
+    remarks = {outcome.reason.replace("|", "\\|") for outcome in outcomes if outcome.verdict == "refused"}
+    if drawn := count(outcomes, "random"):
+        remarks.add(f"{drawn} draw random numbers, so only their types are compared")
+    return "; ".join(sorted(remarks))
+
+
+def table(outcomes: list[Outcome], untested: list[str], missing: list[str]) -> str:
+    groups = defaultdict(list)
+    for outcome in outcomes:
+        groups[operator(outcome.case)].append(outcome)
+    passed = count(outcomes, "passed")
+    lines = [
+        "# ONNX operators",
+        "",
+        f"cg passes **{passed:,} of {len(outcomes):,}** node tests ({passed / len(outcomes):.1%}) of `onnx`"
+        f" {onnx.__version__}: the unexpanded cases of the default domain",
+        "whose ports are tensors of cg's 13 real element types. Each is held to its own tolerance, and its inferred types to",
+        f"its results. Of the rest, {count(outcomes, 'refused')} are refused by name and {count(outcomes, 'random')}"
+        " draw random numbers.",
+        "",
+        "This page is generated: `CG=target/debug/cg CG_WRITE_TABLE=1 pytest tests/interop/test_onnx_nodes.py`.",
+        "",
+        "| operator | cases | pass | the others |",
+        "|---|--:|--:|---|",
+        *(f"| {name} | {len(of)} | {count(of, 'passed')} | {remark(of)} |" for name, of in sorted(groups.items())),
+        "",
+        f"Supported, with no such case: {', '.join(untested)}.",
+        "",
+        f"Not supported, with no such case: {', '.join(missing)}.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def test_no_wrong_number_and_no_crash(outcomes: list[Outcome]) -> None:
+    failures = [f"{outcome.case.name}: {outcome.reason}" for outcome in outcomes if outcome.verdict == "failed"]
+    assert outcomes
+    if failures:
+        pytest.fail("\n".join([f"{len(failures)} of {len(outcomes)} fail", *failures]), pytrace=False)
+
+
+@whole_run
+def test_nine_in_ten_pass(outcomes: list[Outcome]) -> None:
+    assert len(outcomes) == 1388
+    assert count(outcomes, "passed") >= 0.9 * len(outcomes)
+
+
+@whole_run
+def test_the_table_is_current(outcomes: list[Outcome], tmp_path: Path) -> None:
+    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    others = sorted(names - {operator(outcome.case) for outcome in outcomes})
+    (tmp_path / "calls.cg").write_text("".join(f"onnx.{name}()\n" for name in others), encoding="utf-8")
+    unknown = {row["line"] for row in checked([tmp_path / "calls.cg"])["calls"] if row.get("code") == "unsupported"}
+    missing = [name for line, name in enumerate(others, 1) if line in unknown]
+    text = table(outcomes, [name for name in others if name not in missing], missing)
+    if os.environ.get("CG_WRITE_TABLE"):
+        TABLE.write_text(text, encoding="utf-8")
+    assert TABLE.read_text(encoding="utf-8") == text, "the table is stale: run this with CG_WRITE_TABLE=1"
