@@ -124,6 +124,14 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t)]
         opset: cg_export::Opset,
     },
+    /// Write an ONNX model as source, with its weights beside it in safetensors
+    Import {
+        /// The .onnx file
+        model: PathBuf,
+        /// The .cg file to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
     /// Print the schemas that load a checkpoint
     Schema {
         /// A .safetensors, .npz or .npy file

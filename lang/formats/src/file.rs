@@ -75,7 +75,7 @@ impl TensorFile {
             Index::Npy(_) => Some(Err("an npy file holds one tensor, with no name".into())),
             Index::Npz(layouts, archive) => layouts.get(name).map(|layout| archive.read(name, layout)),
             Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::view(&self.map, layout)),
-            Index::Onnx(tensors) => tensors.get(name).map(onnx::view),
+            Index::Onnx(tensors) => tensors.get(name).map(onnx::model_tensor),
             Index::Shards(tensors) => tensors.get(name).map(|(map, layout)| elements::view(map, layout)),
         };
         let tensor = tensor.ok_or_else(|| Error::reading(&self.path, format!("it has no tensor `{name}`")))?;

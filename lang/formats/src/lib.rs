@@ -17,6 +17,6 @@ mod tests;
 pub use error::{Error, Reason};
 pub use file::{TensorFile, read_header};
 pub use format::Format;
-pub use onnx::read_model;
+pub use onnx::{model_tensor, read_model};
 pub use save::{Contents, save, write_whole, write_whole_with};
-pub use schema::schema_text;
+pub use schema::{Schemas, Step, schema_text};

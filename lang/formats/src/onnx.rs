@@ -52,7 +52,7 @@ pub(crate) fn constants(path: &Path, map: &Map) -> Outcome<BTreeMap<String, cg_o
     Ok(constants.map(|constant| (constant.key, constant.tensor)).collect())
 }
 
-pub(crate) fn view(tensor: &cg_onnx::Tensor) -> Outcome<Tensor> {
+pub fn model_tensor(tensor: &cg_onnx::Tensor) -> Result<Tensor, Reason> {
     let bytes = tensor.bytes();
     let all = 0..bytes.len();
     Ok(Tensor::from_foreign(tensor.dtype, &tensor.shape, Arc::new(bytes), all).map_err(|error| error.message)?)

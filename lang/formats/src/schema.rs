@@ -12,6 +12,7 @@ use fold::{Folded, Part};
 
 /// Schemas that are shorter than this go on one line.
 const LINE_WIDTH: usize = 100;
+const FIXED: &str = "fixed ";
 
 /// Innermost schemas first, so that the last is the one to load. `path` gives that one its name.
 pub fn schema_text(header: &Header, path: &Path) -> String {
@@ -37,30 +38,95 @@ pub fn schema_text(header: &Header, path: &Path) -> String {
         }
     }
 
-    let folded = Folded::new(&loadable);
-    let names = naming::schemas(&folded, root);
-    let mut after_one_line = text.is_empty();
-    for (index, slots) in folded.schemas.iter().enumerate() {
-        let slots: Vec<_> =
-            slots.iter().map(|(key, part)| format!("{}: {}", quoted(key), spell(part, &names))).collect();
-        let is_root = index + 1 == names.len();
-        let line = format!("schema {} {{ {} }}\n", names[index], slots.join(", "));
-        let one_line = !is_root && line.len() <= LINE_WIDTH;
-        if !(text.is_empty() || one_line && after_one_line) {
-            text.push('\n');
-        }
-        if is_root {
-            text += &usage;
-        }
-        if one_line {
-            text += &line;
-        } else {
-            let body: String = slots.iter().map(|slot| format!("    {slot}\n")).collect();
-            _ = write!(text, "schema {} {{\n{body}}}\n", names[index]);
-        }
-        after_one_line = one_line;
+    let gap = if text.is_empty() { "" } else { "\n" };
+    text + gap + &Schemas::new(&loadable, root).text(&usage)
+}
+
+/// The schemas for a set of dotted names.
+pub struct Schemas<'a> {
+    folded: Folded<'a>,
+    names: Vec<String>,
+}
+
+/// From a value to one of its parts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Step<'a> {
+    Slot(&'a str),
+    Element(&'a str),
+}
+
+impl<'a> Schemas<'a> {
+    /// From each tensor's name and type, which may have `fixed ` before it.
+    pub fn new(tensors: &'a [(&'a str, String)], root: String) -> Schemas<'a> {
+        let folded = Folded::new(tensors);
+        Schemas { names: naming::schemas(&folded, root), folded }
     }
-    text
+
+    /// `usage` goes above the last.
+    pub fn text(&self, usage: &str) -> String {
+        let (mut text, mut after_one_line, names) = (String::new(), true, &self.names);
+        for (index, slots) in self.folded.schemas.iter().enumerate() {
+            let slot = |(key, part): &(&str, Part)| {
+                let ty = spell(part, names);
+                format!("{}{}: {}", if ty.contains(FIXED) { FIXED } else { "" }, quoted(key), ty.replace(FIXED, ""))
+            };
+            let slots: Vec<_> = slots.iter().map(slot).collect();
+            let is_root = index + 1 == names.len();
+            let line = format!("schema {} {{ {} }}\n", names[index], slots.join(", "));
+            let one_line = !is_root && line.len() <= LINE_WIDTH;
+            if !(text.is_empty() || one_line && after_one_line) {
+                text.push('\n');
+            }
+            if is_root {
+                text += usage;
+            }
+            if one_line {
+                text += &line;
+            } else {
+                let body: String = slots.iter().map(|slot| format!("    {slot}\n")).collect();
+                _ = write!(text, "schema {} {{\n{body}}}\n", names[index]);
+            }
+            after_one_line = one_line;
+        }
+        text
+    }
+
+    /// The way from the root to the tensor with this name.
+    pub fn steps(&self, name: &'a str) -> Vec<Step<'a>> {
+        let root = Part::Schema(self.names.len() - 1);
+        let (mut part, mut rest, mut steps) = (&root, name, Vec::new());
+        loop {
+            let (head, tail) = rest.split_once('.').unwrap_or((rest, ""));
+            (part, rest) = match part {
+                Part::Tensor(_) => return steps,
+                Part::List(element, _) => {
+                    steps.push(Step::Element(head));
+                    (&**element, tail)
+                }
+                Part::Schema(index) => {
+                    let slot = |key| self.folded.schemas[*index].iter().find(|(own, _)| *own == key);
+                    let Some((key, inner)) = slot(rest).or_else(|| slot(head)) else { return steps };
+                    steps.push(Step::Slot(key));
+                    (inner, tail)
+                }
+            };
+        }
+    }
+}
+
+impl<'a> Step<'a> {
+    pub fn name(self) -> Option<&'a str> {
+        if let Step::Slot(name) = self { Some(name) } else { None }
+    }
+}
+
+impl std::fmt::Display for Step<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Step::Slot(name) => write!(f, ".{}", quoted(name)),
+            Step::Element(index) => write!(f, "[{index}]"),
+        }
+    }
 }
 
 fn tensor_type(info: &TensorInfo) -> Result<String, String> {

@@ -15,13 +15,13 @@ use std::path::Path;
 
 pub use element::{element_code, element_type};
 pub use model::{
-    Attribute, Block, Constant, Declared, Loop, Model, Node, Op, Operator, Size, Value, ValueId, is_helper,
+    Attribute, Block, Constant, Declared, Loop, Model, Names, Node, Op, Operator, Size, Value, ValueId, is_helper,
 };
 /// Gives the messages `decode` and `encode_to_vec`.
 pub use prost::Message;
 pub use prost::bytes::Bytes;
 pub use read::{ExternalData, read};
-pub use spell::{fill_in, spelled_name, spelled_text, spelled_tuple, spelled_type};
+pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_tuple, spelled_type};
 pub use tensor::{Element, Tensor};
 pub use translate::{Options, Translation, translate};
 

@@ -159,7 +159,7 @@ pub fn is_helper(name: &str) -> bool {
 
 /// Gives out names that are not in use.
 #[derive(Default)]
-pub(crate) struct Names {
+pub struct Names {
     /// With the last number that was put after each.
     taken: std::collections::HashMap<String, usize>,
 }

@@ -36,14 +36,9 @@ pub fn spelled_tuple(parts: impl IntoIterator<Item = String>) -> String {
     if let [only] = &parts[..] { only.clone() } else { format!("({})", parts.join(", ")) }
 }
 
-/// The text of an [`Op::Expression`](crate::Op::Expression).
-pub fn fill_in(expression: &str, inputs: &[String]) -> String {
-    let mut pieces = expression.split('{');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |text, piece| {
-        let (position, rest) = piece.split_once('}').expect("the reader's expressions close their braces");
-        text + &inputs[position.parse::<usize>().expect("braces hold a position")] + rest
-    })
+/// An [`Op::Expression`](crate::Op::Expression) as texts, each but the first after the position of an input.
+pub fn expression_pieces(expression: &str) -> impl Iterator<Item = (Option<usize>, &str)> {
+    expression.split('{').map(|piece| piece.split_once('}').map_or((None, piece), |(at, text)| (at.parse().ok(), text)))
 }
 
 impl Tensor {
@@ -104,9 +99,13 @@ impl Display for Attribute {
 }
 
 impl Operator {
-    pub fn call(&self, inputs: Vec<String>) -> String {
+    pub fn callee(&self) -> String {
+        format!("onnx.{}", spelled_name(&self.name))
+    }
+
+    /// What follows the inputs in a call.
+    pub fn named_arguments(&self) -> impl Iterator<Item = String> {
         let attributes = self.attributes.iter().map(|(name, value)| format!("{} = {value}", spelled_name(name)));
-        let arguments = inputs.into_iter().chain(attributes).chain([format!("opset = {}", self.opset)]);
-        format!("onnx.{}({})", spelled_name(&self.name), arguments.collect::<Vec<_>>().join(", "))
+        attributes.chain([format!("opset = {}", self.opset)])
     }
 }

@@ -12,7 +12,7 @@ use cg_source::{limits, quoted};
 
 use crate::model::Names;
 use crate::{Block, Constant, Declared, Model, Node, Op, Size, ValueId};
-use crate::{fill_in, spelled_name, spelled_text, spelled_tuple};
+use crate::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
 
 /// Slots to a schema of weights, well within the limit on the size of a type.
 const SLOTS: usize = limits::TYPE_NODES / 2;
@@ -155,8 +155,15 @@ impl Writer<'_> {
                 let rest = format!(": {} = {}", constant.tensor.ty(), self.constant(constant));
                 self.binding("let ", outputs, &rest, title);
             }
-            Op::Operator(operator) => self.bind(outputs, &operator.call(inputs), title),
-            Op::Expression(expression) => self.bind(outputs, &fill_in(expression, &inputs), title),
+            Op::Operator(operator) => {
+                let arguments: Vec<String> = inputs.into_iter().chain(operator.named_arguments()).collect();
+                self.bind(outputs, &format!("{}({})", operator.callee(), arguments.join(", ")), title);
+            }
+            Op::Expression(expression) => {
+                let pieces =
+                    expression_pieces(expression).flat_map(|(at, text)| [at.map_or("", |at| &inputs[at]), text]);
+                self.bind(outputs, &pieces.collect::<String>(), title);
+            }
             Op::If(branches) => self.branch(node, &inputs[0], branches),
             Op::Loop(repeated) => self.repeat(node, &inputs, repeated),
             Op::Unsupported(lacks) => {

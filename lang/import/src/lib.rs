@@ -1,0 +1,108 @@
+//! Writes an ONNX model as source that a person can edit. Internal to cg, with no stable API.
+//!
+//! The model's direct translation is solved first. With its types and followed values, each node becomes a literal, a
+//! native operation or an `onnx.` one. The result is checked in turn, and where the solver objects to a native
+//! operation, that node goes back to its `onnx.` form.
+
+mod idioms;
+mod known;
+mod lines;
+mod naming;
+mod native;
+mod operand;
+mod term;
+mod text;
+mod weights;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use cg_check::{Host, Workspace};
+use cg_disk::ModelFile;
+use cg_onnx::{Options, Tensor};
+use cg_source::{Diagnostic, Location, Severity};
+use cg_types::Header;
+use known::Known;
+use weights::Weights;
+
+/// How every import starts.
+pub const FIRST_WORDS: &str = "# Imported from ";
+
+/// An error hides those after it, so each attempt may find only one. After this many, nothing is native.
+const ATTEMPTS: usize = 24;
+
+pub struct Import {
+    pub source: String,
+    /// By dotted name.
+    pub weights: Vec<(String, Tensor)>,
+    /// About the model.
+    pub warnings: Vec<Diagnostic<Location>>,
+}
+
+pub enum Refusal {
+    /// A clause about the file.
+    Unreadable(String),
+    Faulty(Vec<Diagnostic<Location>>),
+}
+
+impl From<String> for Refusal {
+    fn from(clause: String) -> Refusal {
+        Refusal::Unreadable(clause)
+    }
+}
+
+/// The source is for the file `output`, and loads the weights from the file `checkpoint` beside it.
+pub fn import(model: &Path, output: &Path, checkpoint: &str) -> Result<Import, Refusal> {
+    let file = ModelFile::open(model)?;
+    let mut solution = file.solve(&Options { given: Some(BTreeMap::new()), ..file.unified()? })?;
+    let warnings = std::mem::take(&mut solution.diagnostics);
+    if warnings.iter().any(Diagnostic::is_error) {
+        return Err(Refusal::Faulty(warnings));
+    }
+    let model_name = model.file_name().unwrap_or_default().to_string_lossy();
+    let body = known::with_known_branches_taken(file.model.body.clone(), &solution);
+    let known = Known::new(&file.model, &body, solution);
+    let wishes = naming::wishes(&known, &body);
+
+    let (mut kept, mut attempts) = (HashSet::new(), 0);
+    loop {
+        let lines = lines::lines(&known, &body, &kept, wishes.clone());
+        let weights = Weights::new(&known, &body, &lines);
+        let text = text::Text::new(&known, lines, &weights, &model_name, checkpoint);
+        let problems = problems(&text.source, output, weights.header());
+        if problems.is_empty() {
+            let source = cg_syntax::format(&text.source).unwrap_or(text.source);
+            return Ok(Import { source, weights: weights.tensors(), warnings });
+        }
+        let count = kept.len();
+        attempts += 1;
+        kept.extend(problems.iter().flat_map(|problem| text.nodes_at(problem.at.range.start)));
+        if attempts == ATTEMPTS || kept.len() == count {
+            body.walk(&mut |node| kept.extend(node.outputs.first()));
+        }
+        if kept.len() == count {
+            return Err(Refusal::Faulty(problems));
+        }
+    }
+}
+
+/// Has the weights before they are written.
+struct Unsaved(Header);
+
+impl Host for Unsaved {
+    fn read_source(&self, _: &Path) -> Result<String, String> {
+        Err("an import imports nothing".to_owned())
+    }
+
+    fn read_header(&self, _: &Path) -> Result<Header, String> {
+        Ok(self.0.clone())
+    }
+}
+
+fn problems(source: &str, path: &Path, weights: Header) -> Vec<Diagnostic<Location>> {
+    let mut workspace = Workspace::for_checking(Unsaved(weights));
+    let file = workspace.set_text(path, source.to_owned());
+    let mut problems = workspace.analysis().diagnostics(file);
+    problems.retain(|problem| problem.severity() > Severity::Hint);
+    problems
+}

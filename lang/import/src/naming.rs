@@ -1,0 +1,178 @@
+//! Short names for values, from those that the model has.
+
+use std::collections::HashMap;
+
+use cg_onnx::{Block, Node, Op, ValueId, is_helper, spelled_name};
+use cg_types::Storage;
+
+use crate::known::Known;
+
+const LONGEST: usize = 32;
+
+/// Operators whose result is still, to a reader, the one tensor that they were given.
+const RESTATING: [&str; 14] = [
+    "Reshape",
+    "Transpose",
+    "Squeeze",
+    "Unsqueeze",
+    "Flatten",
+    "Expand",
+    "Cast",
+    "Slice",
+    "Pad",
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    "Neg",
+];
+
+/// What to call a result, where the operator's own name would not do.
+const NOUNS: [(&str, &str); 16] = [
+    ("add", "total"),
+    ("sub", "difference"),
+    ("mul", "product"),
+    ("mat_mul", "product"),
+    ("div", "ratio"),
+    ("gemm", "linear"),
+    ("softmax", "probabilities"),
+    ("layer_norm", "norm"),
+    ("layer_normalization", "norm"),
+    ("batch_normalization", "norm"),
+    ("concat", "joined"),
+    ("gather", "picked"),
+    ("where", "chosen"),
+    ("constant_of_shape", "filled"),
+    ("iteration", "i"),
+    ("step", "i"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// Somebody chose it.
+    Author,
+    /// It is the result of one of the modules that the model was written in.
+    Module,
+    MadeUp,
+}
+
+#[derive(Clone)]
+pub struct Wish {
+    /// An identifier, but for a port.
+    pub name: String,
+    pub source: Source,
+}
+
+pub type Wishes = HashMap<ValueId, Wish>;
+
+impl Wish {
+    pub fn made_up(name: &str) -> Wish {
+        Wish::new(name, Source::MadeUp)
+    }
+
+    fn new(name: &str, source: Source) -> Wish {
+        let mut name = if source == Source::Author { identifier(name) } else { snake_case(&identifier(name)) };
+        if let Some((_, noun)) = NOUNS.iter().find(|(own, _)| *own == name && source != Source::Author) {
+            name = (*noun).to_owned();
+        }
+        if !name.starts_with(char::is_alphabetic) {
+            name.insert(0, 'x');
+        }
+        if spelled_name(&name) != name || Storage::named(&name).is_some() || name == "onnx" {
+            name += "_value";
+        }
+        Wish { name, source }
+    }
+}
+
+/// The letters and digits of `name`, with `_` between their runs; of a long one, the last runs.
+pub fn identifier(name: &str) -> String {
+    let is_kept = |it: char| it.is_alphanumeric() && cg_source::quoted(&format!("x{it}")).starts_with('x');
+    let (mut words, mut length) = (Vec::new(), 0);
+    for word in name.rsplit(|it| !is_kept(it)).filter(|word| !word.is_empty()) {
+        length += word.len() + 1;
+        if length > 2 * LONGEST && !words.is_empty() {
+            break;
+        }
+        words.insert(0, word);
+    }
+    words.join("_")
+}
+
+pub fn snake_case(name: &str) -> String {
+    let mut snake = String::new();
+    for (letter, before) in name.chars().zip(['_'].into_iter().chain(name.chars())) {
+        snake.extend((letter.is_ascii_uppercase() && before.is_ascii_lowercase()).then_some('_'));
+        snake.push(letter.to_ascii_lowercase());
+    }
+    snake
+}
+
+/// The modules that PyTorch puts before a name: `/encoder/layer.0` in `/encoder/layer.0/Add_output_0`.
+pub fn scope(name: &str) -> Option<&str> {
+    name.rsplit_once('/').filter(|(_, leaf)| leaf.contains("_output_")).map(|(scope, _)| scope)
+}
+
+/// Whether an exporter numbered it, so that it says nothing.
+pub fn is_generated(name: &str) -> bool {
+    let stem = name.trim_end_matches(|it: char| it.is_ascii_digit() || matches!(it, '_' | '.' | ':'));
+    let is_numbered = stem != name && matches!(stem, "" | "input" | "val" | "tmp" | "_v" | "t" | "x" | "Parameter");
+    is_numbered || name.starts_with("onnx::") || name.contains("_output_") || is_helper(name)
+}
+
+pub fn wishes(known: &Known, body: &Block) -> Wishes {
+    let model = known.model;
+    let port = |&id: &ValueId| (id, Wish { name: model[id].name.clone(), source: Source::Author });
+    let mut wishes: Wishes = model.inputs.iter().map(port).collect();
+    let mut module_results = HashMap::new();
+    body.walk(&mut |node| {
+        let first = node.outputs.first().filter(|_| !matches!(node.op, Op::Constant));
+        module_results.extend(first.and_then(|&id| Some((scope(&model[id].name)?, known.original(id)))));
+    });
+    body.walk(&mut |node| {
+        if let Op::Loop(repeated) = &node.op {
+            wishes.extend(
+                [repeated.index].iter().chain(&repeated.states).map(|&id| (id, Wish::made_up(&model[id].name))),
+            );
+        }
+        for &id in &node.outputs {
+            let (name, original) = (&model[id].name, known.original(id));
+            let module = scope(name).filter(|scope| module_results.get(scope) == Some(&original)).and_then(module_name);
+            let wish = match module {
+                Some(module) => Wish::new(module, Source::Module),
+                None if !is_generated(name) => Wish::new(last_part(name), Source::Author),
+                None => derived(known, node, name, &wishes),
+            };
+            // A copy is never written, so its name is free for what it copies.
+            if wish.source != Source::MadeUp && wishes.get(&original).is_some_and(|it| it.source == Source::MadeUp) {
+                wishes.insert(original, wish.clone());
+            }
+            wishes.insert(id, wish);
+        }
+    });
+    wishes
+}
+
+fn module_name(scope: &str) -> Option<&str> {
+    scope.rsplit(['/', '.']).find(|part| part.starts_with(char::is_alphabetic) && *part != "self")
+}
+
+fn last_part(name: &str) -> &str {
+    let name = name.strip_suffix(":0").unwrap_or(name);
+    name.rsplit('/').find(|part| part.contains(char::is_alphabetic)).unwrap_or(name)
+}
+
+fn derived(known: &Known, node: &Node, name: &str, wishes: &Wishes) -> Wish {
+    let Some(operator) = node.operator() else { return Wish::made_up(if is_helper(name) { name } else { "result" }) };
+    let is_tensor = |id: &ValueId| known.constant(*id).is_none() && known.elements(*id).is_none();
+    let tensors: Vec<ValueId> = node.inputs.iter().flatten().copied().filter(is_tensor).collect();
+    match tensors[..] {
+        [only]
+            if RESTATING.contains(&operator.name.as_str())
+                && let Some(wish) = wishes.get(&known.original(only)) =>
+        {
+            Wish::made_up(&wish.name)
+        }
+        _ => Wish::made_up(&operator.name),
+    }
+}

@@ -1,0 +1,40 @@
+//! Reductions.
+
+use cg_types::{Dim, Relation};
+
+use crate::known::Call;
+use crate::term::Term;
+
+pub fn rule(call: Call) -> Option<Term> {
+    let shape = call.known.shape(call.input(0)?)?;
+    let (name, keeps) = (call.operator.name.as_str(), call.int("keepdims", 1) != 0);
+    let is_number = call.known.dtype(call.input(0)?).is_some_and(|dtype| dtype.is_float() || dtype.is_int());
+    let function = match name {
+        "ReduceSum" => "sum",
+        "ReduceProd" => "prod",
+        "ReduceMean" | "GlobalAveragePool" if call.is_float() => "mean",
+        "ReduceMax" | "GlobalMaxPool" if is_number => "max",
+        "ReduceMin" if is_number => "min",
+        "ArgMax" if call.int("select_last_index", 0) == 0 => "argmax",
+        "ArgMin" if call.int("select_last_index", 0) == 0 => "argmin",
+        _ => return None,
+    };
+    let all = || (0..shape.len() as i64).collect::<Vec<_>>();
+    let axes = match &name[..3] {
+        "Glo" => all().split_off(shape.len().min(2)),
+        "Arg" => vec![call.int("axis", 0)],
+        _ => match call.constants("axes", 1)? {
+            axes if axes.is_empty() && call.int("noop_with_empty_axes", 0) == 0 => all(),
+            axes => axes,
+        },
+    };
+    // To ONNX the greatest of nothing is the least value, and to cg it is an error.
+    let has_some =
+        |&axis: &i64| call.position(axis).is_some_and(|at| call.known.proves(&shape[at], Relation::Gt, &Dim::from(0)));
+    if axes.is_empty() || (matches!(name, "ReduceMax" | "ReduceMin") && !axes.iter().all(has_some)) {
+        return None;
+    }
+    let axis = (keeps || axes.len() < shape.len()).then(|| Term::named("axis", Term::integers(&axes)));
+    let arguments = [call.operand(0), axis, keeps.then(|| Term::named("keepdims", "true"))];
+    Some(Term::call(function, arguments.into_iter().flatten()))
+}
