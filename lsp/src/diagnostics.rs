@@ -2,11 +2,23 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use cg_check::Analysis;
 use cg_source::{Code, Diagnostic, ItemId, Label, Location, Severity};
 use tower_lsp::lsp_types::{self as lsp, DiagnosticSeverity, DiagnosticTag, NumberOrString};
 
 use crate::documents::Documents;
 use crate::locator::Locator;
+
+/// A model cannot be opened, so what is wrong with one is shown at its `import`.
+fn diagnostics(analysis: &Analysis, item: ItemId) -> Vec<Diagnostic<Location>> {
+    let model = analysis.imported(item).filter(|&file| analysis.is_translation(file));
+    let at_import = |fault: Diagnostic<Location>| {
+        let inside = fault.at.clone();
+        Diagnostic { at: analysis.locate(analysis.whole(item)), ..fault }.label(inside, "in the model")
+    };
+    let faults = model.into_iter().flat_map(|model| analysis.diagnostics(model)).map(at_import);
+    analysis.item_diagnostics(item).into_iter().chain(faults).collect()
+}
 
 pub struct Translator<'a> {
     documents: &'a Documents,
@@ -21,7 +33,7 @@ impl<'a> Translator<'a> {
     /// If the solver panics on this item, that is its diagnostic, and the other items are still checked.
     pub fn item(&mut self, item: ItemId) -> Vec<lsp::Diagnostic> {
         let analysis = self.documents.analysis();
-        match catch_unwind(AssertUnwindSafe(|| analysis.item_diagnostics(item))) {
+        match catch_unwind(AssertUnwindSafe(|| diagnostics(analysis, item))) {
             Ok(diagnostics) => diagnostics.into_iter().map(|diagnostic| self.diagnostic(diagnostic)).collect(),
             Err(_) => {
                 let start = self.locator.range(&analysis.locate(analysis.whole(item))).start;

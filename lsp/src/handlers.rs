@@ -105,7 +105,7 @@ impl LanguageServer for Handlers {
                 id: "files".into(),
                 method: "workspace/didChangeWatchedFiles".into(),
                 register_options: Some(
-                    serde_json::json!({ "watchers": [{ "globPattern": "**/*.{cg,npy,npz,safetensors}" }] }),
+                    serde_json::json!({ "watchers": [{ "globPattern": "**/*.{cg,npy,npz,onnx,safetensors}" }] }),
                 ),
             };
             // Nothing waits on the answer: if the client declines, files are still read again at each save.

@@ -1,4 +1,4 @@
-//! Read-only copies of the prelude and the standard library, since an editor can open only what is in a file.
+//! Read-only copies of the library and of models' translations, since an editor can open only what is in a file.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -23,7 +23,8 @@ pub fn copy_of(source: &Source) -> io::Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     source.text.hash(&mut hasher);
     let folder = folder()?.join(format!("{:016x}", hasher.finish()));
-    let path = folder.join(&source.path).with_extension("cg");
+    let name = source.path.file_name().filter(|_| source.path.is_absolute()).map_or(source.path.as_path(), Path::new);
+    let path = folder.join(name).with_extension("cg");
     if fs::read(&path).is_ok_and(|bytes| bytes == source.text.as_bytes()) {
         return Ok(path);
     }

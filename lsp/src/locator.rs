@@ -44,7 +44,8 @@ impl<'a> Locator<'a> {
             return Ok(document.uri.clone());
         }
         // Only the library's paths are relative.
-        let path = if source.path.is_relative() { library::copy_of(source)? } else { source.path.clone() };
+        let is_in_no_file = source.path.is_relative() || cg_onnx::is_model(&source.path);
+        let path = if is_in_no_file { library::copy_of(source)? } else { source.path.clone() };
         let uri = Url::from_file_path(path).map_err(|()| io::ErrorKind::InvalidFilename)?;
         // Parsing the URI takes out the `..` of an import's path.
         Url::parse(uri.as_str()).map_err(io::Error::other)

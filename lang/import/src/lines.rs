@@ -35,16 +35,10 @@ pub struct Lines {
 pub fn lines(known: &Known, body: &Block, kept: &HashSet<ValueId>, wishes: Wishes) -> Lines {
     let (lines, used, next_id) = (Vec::new(), HashSet::new(), known.next_id());
     let mut planner = Planner { known, kept, wishes, lines, used, next_id, block: 0, blocks: 1 };
-    planner.plain(Term::tuple(outputs(body).into_iter().map(|id| known.operand(id)).collect()));
+    planner.plain(Term::tuple(known.model.outputs(&[]).into_iter().map(|id| known.operand(id)).collect()));
     planner.nodes(body);
     planner.lines.reverse();
     Lines { lines: inline::inlined(planner.lines, &planner.wishes), wishes: planner.wishes }
-}
-
-/// Each once.
-pub fn outputs(body: &Block) -> Vec<ValueId> {
-    let mut seen = HashSet::new();
-    body.results.iter().copied().filter(|&id| seen.insert(id)).collect()
 }
 
 struct Planner<'a> {
@@ -104,6 +98,11 @@ impl<'a> Planner<'a> {
         }
     }
 
+    fn are_equal(&self, values: &[Option<ValueId>]) -> bool {
+        let elements: Vec<_> = values.iter().map(|&value| self.known.elements(value?)).collect();
+        elements.iter().all(|own| own.is_some() && *own == elements[0])
+    }
+
     fn node(&mut self, node: &'a Node) {
         let (known, outputs) = (self.known, &node.outputs);
         outputs.iter().rev().for_each(|&output| self.sizes(output));
@@ -115,6 +114,7 @@ impl<'a> Planner<'a> {
             Op::If(branches) => return self.branch(node, branches),
             Op::Loop(repeated) => return self.repeat(node, repeated),
             Op::Constant | Op::Unsupported(_) => return,
+            Op::Expression(_) if outputs.is_empty() && self.are_equal(&node.inputs) => return,
             Op::Expression(expression) => {
                 let operands: Vec<Term> = operands().map(|operand| operand.at(Level::Atom)).collect();
                 let parts = expression_pieces(expression).flat_map(|(input, text)| {

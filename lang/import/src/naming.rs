@@ -71,6 +71,8 @@ impl Wish {
     }
 
     fn new(name: &str, source: Source) -> Wish {
+        // Helpers are told apart by numbers, which are given anew here.
+        let name = if is_helper(name) { name.trim_end_matches(|it: char| !it.is_alphabetic()) } else { name };
         let mut name = if source == Source::Author { identifier(name) } else { snake_case(&identifier(name)) };
         if let Some((_, noun)) = NOUNS.iter().find(|(own, _)| *own == name && source != Source::Author) {
             name = (*noun).to_owned();
@@ -154,7 +156,7 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
 }
 
 fn module_name(scope: &str) -> Option<&str> {
-    scope.rsplit(['/', '.']).find(|part| part.starts_with(char::is_alphabetic) && *part != "self")
+    scope.rsplit(['/', '.']).find(|part| part.starts_with(char::is_alphabetic) && !matches!(*part, "self" | "dense"))
 }
 
 fn last_part(name: &str) -> &str {
@@ -172,6 +174,9 @@ fn derived(known: &Known, node: &Node, name: &str, wishes: &Wishes) -> Wish {
                 && let Some(wish) = wishes.get(&known.original(only)) =>
         {
             Wish::made_up(&wish.name)
+        }
+        [left, _] if operator.name == "MatMul" => {
+            Wish::made_up(if known.made_by(left, "Softmax").is_some() { "attended" } else { "scores" })
         }
         _ => Wish::made_up(&operator.name),
     }

@@ -19,7 +19,7 @@ pub fn native(call: Call) -> Option<Term> {
     if call.node.outputs.len() > 1 {
         return shape::split(call);
     }
-    let rules = [crate::idioms::idiom, elementwise::rule, shape::rule, reduce::rule, network::rule];
+    let rules = [crate::idioms::idiom, network::linear, elementwise::rule, shape::rule, reduce::rule, network::rule];
     rules.into_iter().find_map(|rule| rule(call))
 }
 

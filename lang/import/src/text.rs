@@ -7,7 +7,7 @@ use cg_onnx::{ValueId, spelled_name, spelled_text, spelled_tuple};
 
 use crate::FIRST_WORDS;
 use crate::known::Known;
-use crate::lines::{Line, Lines, outputs};
+use crate::lines::{Line, Lines};
 use crate::naming::Wishes;
 use crate::term::Piece;
 use crate::weights::{SCHEMA, Weights};
@@ -29,7 +29,7 @@ impl Text {
             ports.push(format!("{}: {SCHEMA} = {loaded}", writer.parameters));
         }
         let output = |id: ValueId| format!("{}: {}", spelled_name(&known.model[id].name), known.written_type(id));
-        let results: Vec<String> = outputs(&known.model.body).into_iter().map(output).collect();
+        let results: Vec<String> = known.model.outputs(&[]).into_iter().map(output).collect();
         _ = write!(source, "graph main({}) -> ({})", ports.join(", "), results.join(", "));
         let requirements: Vec<String> = known.requirements.iter().map(ToString::to_string).collect();
         if !requirements.is_empty() {
@@ -103,7 +103,7 @@ impl<'a> Writer<'a> {
             let name = scope.take(&known.model[id].name, 0, last_reads.get(&id).copied().unwrap_or(0));
             names.insert(id, spelled_name(&name));
         }
-        let parameters = scope.for_good("p");
+        let parameters = if weights.paths.is_empty() { String::new() } else { scope.for_good("p") };
         let kinds: HashSet<&str> =
             weights.paths.values().filter_map(|path| Some(&path.section.as_ref()?.0[..])).collect();
         let mut kinds: Vec<&str> = kinds.into_iter().collect();

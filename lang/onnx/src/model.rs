@@ -1,5 +1,6 @@
 //! A model with its names resolved, its nodes in order, its functions inlined and its scans written as loops.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Index;
 
 use cg_types::DType;
@@ -69,7 +70,7 @@ pub enum Op {
     /// Its output has the tensor.
     Constant,
     Operator(Operator),
-    /// A cg expression, with `{0}`, `{1}`, … for the inputs.
+    /// A cg expression, with `{0}`, `{1}`, … for the inputs. One with no output asserts that its two inputs are equal.
     Expression(String),
     /// (condition)
     If(Box<[Block; 2]>),
@@ -118,6 +119,19 @@ impl Index<ValueId> for Model {
     }
 }
 
+impl Model {
+    /// Its outputs and then `extra`, each once, though a model may list one twice.
+    pub fn outputs(&self, extra: &[ValueId]) -> Vec<ValueId> {
+        let mut seen = HashSet::new();
+        self.body.results.iter().chain(extra).copied().filter(|&id| seen.insert(id)).collect()
+    }
+
+    /// Those that are not inside a branch or a loop.
+    pub fn outermost_values(&self) -> impl Iterator<Item = ValueId> {
+        self.inputs.iter().chain(self.body.nodes.iter().flat_map(|node| &node.outputs)).copied()
+    }
+}
+
 impl Node {
     pub fn blocks(&self) -> &[Block] {
         match &self.op {
@@ -161,7 +175,7 @@ pub fn is_helper(name: &str) -> bool {
 #[derive(Default)]
 pub struct Names {
     /// With the last number that was put after each.
-    taken: std::collections::HashMap<String, usize>,
+    taken: HashMap<String, usize>,
 }
 
 impl Names {

@@ -19,8 +19,8 @@ const SLOTS: usize = limits::TYPE_NODES / 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Inner values to give as well as the outputs.
-    pub keep: Vec<String>,
+    /// Values of the main graph to give as well as the outputs.
+    pub keep: Vec<ValueId>,
     /// For a run, the rank of each tensor that it gives. Of the inputs that have an initialiser, only these are ports.
     pub given: Option<BTreeMap<String, usize>>,
     /// For some of the inputs, sizes as source in place of those that the model declares.
@@ -45,7 +45,7 @@ pub fn translate(model: &Model, file: &str, options: &Options) -> Result<Transla
     let mut writer = Writer { model, names, ports: HashSet::new(), weights: HashMap::new(), depth: 0, translation };
     writer.weights(file);
     writer.header(options);
-    let outputs = outputs(model, &options.keep)?;
+    let outputs = model.outputs(&options.keep);
     writer.indented(|this| {
         this.block(&model.body);
         let named = outputs.iter().map(|&id| format!("{0} = {0}", this.name(id)));
@@ -57,23 +57,6 @@ pub fn translate(model: &Model, file: &str, options: &Options) -> Result<Transla
 
 pub(crate) fn too_large() -> String {
     format!("as source it would be larger than {} MiB, the limit", limits::SOURCE_BYTES >> 20)
-}
-
-/// Each once, though a model may list one twice.
-fn outputs(model: &Model, keep: &[String]) -> Result<Vec<ValueId>, String> {
-    let mut outputs = model.body.results.clone();
-    for name in keep {
-        let outermost = model.inputs.iter().chain(model.body.nodes.iter().flat_map(|node| &node.outputs));
-        outputs.push(*outermost.into_iter().find(|&&id| model[id].name == *name).ok_or_else(|| {
-            match model.values.iter().any(|value| value.name == *name) {
-                true => format!("its value `{name}` is inside a branch or a loop, and cannot be kept"),
-                false => format!("it has no value `{name}` to keep; `cg check --types` lists them"),
-            }
-        })?);
-    }
-    let mut seen = HashSet::new();
-    outputs.retain(|&id| seen.insert(id));
-    Ok(outputs)
 }
 
 struct Writer<'a> {

@@ -3,15 +3,31 @@
 use std::collections::BTreeMap;
 
 use cg_disk::ModelFile;
-use cg_onnx::Options;
+use cg_onnx::{Model, Options, ValueId};
 use cg_types::Header;
 
 use crate::arguments::Job;
+use crate::report::Reporter;
+use crate::stop::{Outcome, Stop};
+use crate::wording::nearest;
 
-/// An error is a clause about the model.
-pub fn source_for(job: &Job) -> Result<String, String> {
-    let options = Options { keep: job.keep.clone(), given: Some(given_ranks(job)), ..Options::default() };
-    Ok(ModelFile::open(&job.file)?.translate(&options)?.text)
+pub fn source_for(job: &Job, reporter: &mut Reporter) -> Outcome<String> {
+    let mut unreadable = |reason: String| reporter.unreadable(&job.file, &reason);
+    let file = ModelFile::open(&job.file).map_err(&mut unreadable)?;
+    let keep = job.keep.iter().map(|name| kept(&file.model, name)).collect::<Outcome<_>>()?;
+    let options = Options { keep, given: Some(given_ranks(job)), ..Options::default() };
+    Ok(file.translate(&options).map_err(unreadable)?.text)
+}
+
+fn kept(model: &Model, name: &str) -> Outcome<ValueId> {
+    model.outermost_values().find(|&id| model[id].name == name).ok_or_else(|| {
+        if model.values.iter().any(|value| value.name == name) {
+            return Stop::misuse(format!("`{name}` is inside a branch or a loop, so it has no one value to keep"));
+        }
+        let near = nearest(name, model.outermost_values().map(|id| model[id].name.as_str()));
+        let advice = near.map_or("`cg check --types` lists them".to_owned(), |near| format!("did you mean `{near}`?"));
+        Stop::misuse(format!("the model has no value `{name}` to keep; {advice}"))
+    })
 }
 
 /// A file that cannot be read gives nothing here, and is reported when the inputs are gathered.

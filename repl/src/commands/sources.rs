@@ -41,7 +41,7 @@ impl Sources {
     /// The file of a run.
     pub fn open_for(&mut self, job: &Job) -> Outcome<FileId> {
         if cg_onnx::is_model(&job.file) {
-            let text = super::model::source_for(job).map_err(|reason| self.reporter.unreadable(&job.file, &reason))?;
+            let text = super::model::source_for(job, &mut self.reporter)?;
             return Ok(self.workspace.set_text(&job.file, text));
         }
         if !job.keep.is_empty() {

@@ -12,6 +12,7 @@ mod fmt;
 mod limits;
 mod lsp;
 mod manual;
+mod onnx;
 mod piped;
 mod prelude;
 mod support;

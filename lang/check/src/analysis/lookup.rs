@@ -35,8 +35,15 @@ impl Analysis {
         }
     }
 
-    /// Whether it is the prelude or a module of the standard library, which are in no folder.
+    /// Whether it is the translation of an ONNX model.
+    pub fn is_translation(&self, file: FileId) -> bool {
+        self.path(file).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+    }
+
+    /// Whether it is the prelude, a module of the standard library or a translation, whose text is in no file.
     pub fn is_library(&self, file: FileId) -> bool {
-        self.is_built_in(file) || crate::STANDARD_LIBRARY.iter().any(|(name, _)| self.path(file).as_os_str() == *name)
+        self.is_built_in(file)
+            || self.is_translation(file)
+            || crate::STANDARD_LIBRARY.iter().any(|(name, _)| self.path(file).as_os_str() == *name)
     }
 }

@@ -176,11 +176,12 @@ impl<'db> Checker<'db> {
             return self.fail(self.diagnostic(Code::BadArguments, extra.span, message).help("attributes are named"));
         }
         inputs.iter().zip(unnamed).for_each(|(&port, value)| values[port] = Some(value));
+        let mut known = Ok(());
         for (ident, value) in named.into_iter().filter_map(|(ident, value)| Some((ident?, value))) {
             match attributes.iter().find(|&&port| ports[port].name == ident.name) {
                 Some(&port) if values[port].is_none() => values[port] = Some(value),
                 None if !matches!(ident.name.as_str(), "opset" | "outputs") => {
-                    return Err(self.unknown_attribute(declaration, opset, ident));
+                    known = Err(self.unknown_attribute(declaration, opset, ident));
                 }
                 _ => {
                     let message = format!("`{}` is given twice", ident.name);
@@ -188,6 +189,7 @@ impl<'db> Checker<'db> {
                 }
             }
         }
+        known?;
         values.iter_mut().for_each(|value| _ = value.take_if(|value| value.is_none()));
         let mut missing = Vec::new();
         for (index, port) in ports.iter().enumerate().filter(|(_, port)| port.default.is_none()) {

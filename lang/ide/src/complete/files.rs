@@ -19,7 +19,7 @@ pub fn complete_file(
     let (string, range) = words.pop().filter(|(token, range)| token.kind == T::Unterminated && range.end == offset)?;
     let typed = string.text.strip_prefix('"')?;
     let (extensions, library): (&[&str], _) = match &words[..] {
-        [.., (keyword, _)] if keyword.kind == T::Import => (&[".cg"], STANDARD_LIBRARY),
+        [.., (keyword, _)] if keyword.kind == T::Import => (&[".cg", ".onnx"], STANDARD_LIBRARY),
         [.., (callee, _), (open, _)] if callee.text == "load" && open.kind == T::OpenParen => {
             (&[".npy", ".npz", ".safetensors"], &[][..])
         }

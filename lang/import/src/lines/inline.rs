@@ -38,7 +38,7 @@ pub fn inlined(lines: Vec<Line>, wishes: &Wishes) -> Vec<Line> {
             let fits = |earlier: &mut Line| {
                 let is_worth_a_name = match wishes[&id].source {
                     Source::Author => true,
-                    Source::Module => earlier.term.weights().next().is_some(),
+                    Source::Module => earlier.term.weights().next().is_some() || width(&earlier.term) > WIDTH / 2,
                     Source::MadeUp => false,
                 };
                 let is_short = width(&earlier.term) <= room + piece_width(&piece);

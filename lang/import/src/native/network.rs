@@ -1,6 +1,7 @@
 //! Products, windows and normalisations.
 
 use cg_onnx::Attribute;
+use cg_types::Dim;
 
 use crate::idioms::norm;
 use crate::known::Call;
@@ -39,6 +40,15 @@ pub fn rule(call: Call) -> Option<Term> {
         }
         _ => None,
     }
+}
+
+/// `x @ w + bias` is one step, which no line break should part.
+pub fn linear(call: Call) -> Option<Term> {
+    let (known, mut inputs) = (call.known, call.inputs().filter(|_| call.operator.name == "Add")?);
+    inputs.sort_by_key(|&input| known.is_weight(input));
+    let [rest, bias] = inputs[..] else { return None };
+    let product = known.made_by(rest, "MatMul").filter(|_| known.is_weight(bias) && call.broadcasts(&inputs))?;
+    Some(rule(product)?.binary("+", known.operand(bias)))
 }
 
 fn product(call: Call, x: Term) -> Option<Term> {
@@ -81,6 +91,14 @@ fn padding(call: Call) -> Option<Vec<i64>> {
     let pads = match call.text("auto_pad") {
         None | Some("NOTSET") => call.ints("pads").unwrap_or_default(),
         Some("VALID") => Vec::new(),
+        Some(_) if call.operator.name == "Conv" && setting("", call.ints("strides"), 1).is_none() => {
+            let kernel = call.known.shape(call.input(1)?)?;
+            let dilations = call.ints("dilations").unwrap_or_default().into_iter().chain(std::iter::repeat(1));
+            let half = |(size, dilation): (&Dim, i64)| {
+                (size.as_constant()? - 1).checked_mul(dilation).filter(|both| both % 2 == 0).map(|both| both / 2)
+            };
+            return kernel.iter().skip(2).zip(dilations).map(half).collect();
+        }
         Some(_) => return None,
     };
     let (low, high) = pads.split_at(pads.len() / 2);

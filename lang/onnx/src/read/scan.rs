@@ -79,8 +79,9 @@ impl<'a> Reader<'a, '_> {
         let size = |sequence: &Sequence| format!("shape({{0}})[{}]", sequence.axis);
         let length = self.compute(title, "length", &size(&sequences[0]), &[sequences[0].value])?;
         for other in &sequences[1..] {
-            let check = format!("assert({} == {{1}}, \"the scanned inputs differ in length\")", size(other));
-            self.node(title.to_owned(), Op::Expression(check), [Some(other.value), Some(length)], [])?;
+            let own = self.compute(title, "length", &size(other), &[other.value])?;
+            let check = Op::Expression("assert({0} == {1}, \"the scanned inputs differ in length\")".to_owned());
+            self.node(title.to_owned(), check, [Some(own), Some(length)], [])?;
         }
         let (index, states): (_, Vec<_>) =
             (self.helper("step"), initial.iter().map(|_| self.helper("state")).collect());

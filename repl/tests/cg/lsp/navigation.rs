@@ -197,3 +197,23 @@ fn outside_the_folders_a_search_covers_the_files_beside_an_open_one() {
         );
     }
 }
+
+#[test]
+fn a_model_is_typed_and_read_only_and_has_its_faults_at_its_import() {
+    use cg_onnx::Message;
+    let mut editor = Editor::start(&[]);
+    let mut broken = crate::onnx::dense();
+    editor.folder.write("net.onnx", broken.encode_to_vec());
+    broken.graph.as_mut().unwrap().node[0].op_type = "Imagined".into();
+    editor.folder.write("broken.onnx", broken.encode_to_vec());
+    let uri = editor.uri("a.cg");
+    let diagnostics = editor.open(&uri, "import \"net.onnx\"\nimport \"broken.onnx\"\nnet.main(ones([2, 5]))");
+    assert_eq!(codes(&diagnostics), ["unsupported", "shape-mismatch"]);
+    assert_eq!(diagnostics[0]["range"]["start"]["line"], 1);
+    let found = editor.result_of("textDocument/definition", at(&uri, 2, 5));
+    assert_holds(found[0]["uri"].as_str().unwrap(), &["/cache/cg/", "net.cg"]);
+    assert_holds(
+        editor.rename_at(at(&uri, 2, 5), "other")["error"]["message"].as_str().unwrap(),
+        &["cannot be renamed"],
+    );
+}

@@ -1,0 +1,87 @@
+//! Models from their messages, in few words.
+
+use cg_onnx::proto::{self, Attribute, AttributeKind, Graph, Model, Node, OperatorSet, Size, Tensor, ValueInfo};
+use cg_onnx::{Message, element_code};
+use cg_types::DType;
+
+use crate::support::Sandbox;
+
+/// From text such as `x f32 N 3`, in which a size of `?` has no name.
+pub fn port(text: &str) -> ValueInfo {
+    let mut words = text.split(' ');
+    let (name, dtype) = (words.next().unwrap().to_owned(), words.next().and_then(DType::named));
+    let size = |word: &str| (word != "?").then(|| word.parse().map_or(Size::Param(word.to_owned()), Size::Value));
+    let shape = Some(proto::Shape { dim: words.map(|word| proto::Dimension { size: size(word) }).collect() });
+    let kind = dtype.map(|dtype| proto::TypeKind::Tensor(proto::TensorType { elem_type: element_code(dtype), shape }));
+    ValueInfo { name, ty: Some(proto::Type { kind }) }
+}
+
+/// From text such as `y = Add a b`. The node is called `y_node`.
+pub fn node(text: &str, attribute: impl IntoIterator<Item = Attribute>) -> Node {
+    let (outputs, call) = text.split_once(" = ").unwrap();
+    let words = |text: &str| text.split(' ').map(str::to_owned).collect::<Vec<_>>();
+    let (output, mut input) = (words(outputs), words(call));
+    let operator = input.remove(0);
+    let (domain, op_type) = operator.rsplit_once('.').unwrap_or(("", &operator));
+    let (name, domain, op_type) = (format!("{}_node", output[0]), domain.into(), op_type.into());
+    Node { name, input, output, domain, op_type, attribute: attribute.into_iter().collect(), ..Node::default() }
+}
+
+pub fn int(name: &str, value: i64) -> Attribute {
+    Attribute { name: name.into(), i: Some(value), kind: AttributeKind::Int.into(), ..Attribute::default() }
+}
+
+pub fn subgraph(name: &str, graph: Graph) -> Attribute {
+    Attribute { name: name.into(), g: Some(graph.into()), kind: AttributeKind::Graph.into(), ..Attribute::default() }
+}
+
+pub fn tensor(name: &str, dtype: DType, dims: &[i64]) -> Tensor {
+    Tensor { name: name.into(), dims: dims.to_vec(), data_type: element_code(dtype), ..Tensor::default() }
+}
+
+/// Its elements count up from 0.
+pub fn ramp(name: &str, dims: &[i64]) -> Tensor {
+    let bytes: Vec<u8> = (0..dims.iter().product()).flat_map(|at: i64| (at as f32).to_le_bytes()).collect();
+    Tensor { raw_data: Some(bytes.into()), ..tensor(name, DType::F32, dims) }
+}
+
+pub fn integers(name: &str, values: &[i64]) -> Tensor {
+    Tensor { int64_data: values.to_vec(), ..tensor(name, DType::I64, &[values.len() as i64]) }
+}
+
+pub fn graph(inputs: &[&str], node: Vec<Node>, outputs: &[&str], initializer: Vec<Tensor>) -> Graph {
+    let ports = |texts: &[&str]| texts.iter().map(|text| port(text)).collect();
+    Graph { input: ports(inputs), output: ports(outputs), node, initializer, ..Graph::default() }
+}
+
+pub fn model(graph: Graph) -> Model {
+    let opset_import = vec![OperatorSet { domain: String::new(), version: 17 }];
+    Model { ir_version: 8, graph: Some(graph), opset_import, ..Model::default() }
+}
+
+/// A folder with this as `m.onnx`.
+pub fn saved(model: &Model) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.onnx", model.encode_to_vec());
+    sandbox
+}
+
+impl Sandbox {
+    /// Each as `name: type`.
+    pub fn model_types(&self) -> Vec<String> {
+        let rows = self.cg(&["check", "m.onnx", "--types", "--format", "json"]).rows("type");
+        rows.iter().map(|row| format!("{}: {}", row["name"].as_str().unwrap(), row["type"].as_str().unwrap())).collect()
+    }
+
+    /// Runs statements that have `m.onnx` as `m`.
+    #[track_caller]
+    pub fn with_model(&self, statements: &str) {
+        self.write("main.cg", format!("import \"m.onnx\"\n{statements}"));
+        self.cg(&["run", "main.cg"]).output();
+    }
+
+    /// Makes `in.npz` from the parts of a named tuple.
+    pub fn save_inputs(&self, parts: &str) {
+        self.pipe(&[], &format!("save(\"in.npz\", ({parts}))")).output();
+    }
+}
