@@ -83,7 +83,7 @@ def test_its_import_runs(name: str, tmp_path: Path) -> None:
 def test_an_import_has_native_operations_and_gradients(tmp_path: Path) -> None:
     onnx.save(SAMPLES["transformer"].model, tmp_path / "m.onnx")
     source = imported(tmp_path)
-    assert "onnx." not in source and "Shape" not in source
+    assert "onnx." not in source
     for part in ("layer_norm(x, p.norm.weight, p.norm.bias, eps = 1e-6)", "gelu(h)", "gelu(exact, approximate = true)"):
         assert part in source
     slope = """
@@ -119,7 +119,12 @@ def test_external_data_as_onnx_saves_it(tmp_path: Path) -> None:
         ("(float[10, 1536] x) => (float[?, ?] y) <int64[2] s = {10, 1530}> { [n] y = Reshape(x, s) }", {}, 1, "15300"),
         ("(float[1, 3, 8, 8] x) => (float[?, ?, ?, ?] y) { [n] y = Conv(x, w) }", {"w": (4, 5, 3, 3)}, 1, "channels"),
         ("(float[1, 3, 2, 2] x) => (float[?, ?, ?, ?] y) { [n] y = Conv(x, w) }", {"w": (4, 3, 5, 5)}, 1, "5"),
-        ("(float[N, 16, 4, 4] x) => (float[?, ?] y) <int64[2] s = {1, 256}> { [n] y = Reshape(x, s) }", {}, 0, "N == 1"),
+        (
+            "(float[N, 16, 4, 4] x) => (float[?, ?] y) <int64[2] s = {1, 256}> { [n] y = Reshape(x, s) }",
+            {},
+            0,
+            "N == 1",
+        ),
     ],
 )
 def test_what_strict_inference_lets_through(

@@ -20,7 +20,7 @@ pub struct Text {
 
 impl Text {
     pub fn new(known: &Known, lines: Lines, weights: &Weights, model: &str, checkpoint: &str) -> Text {
-        let mut source = format!("{FIRST_WORDS}{}.\n\n", cg_source::quoted(model).trim_matches('`'));
+        let mut source = format!("{FIRST_WORDS}{}\n\n", cg_source::quoted(model).trim_matches('`'));
         let mut writer = Writer::new(known, &lines, weights);
         let mut ports: Vec<String> = writer.ports(known);
         if !weights.paths.is_empty() {

@@ -117,7 +117,7 @@ fn all_that_is_unsupported_is_listed_once() {
     ];
     let mut odd =
         graph(&["x f32 2", "all"], nodes, &["e"], vec![Tensor { data_type: 8, ..tensor("text", DType::U8, &[]) }]);
-    odd.input[1].ty.as_mut().unwrap().kind = Some(TypeKind::Sequence(()));
+    odd.input[1].ty.as_mut().unwrap().kind = Some(TypeKind::Sequence(Default::default()));
     let parts = [
         "com.microsoft.BiasGelu",
         "`Imagined`",
