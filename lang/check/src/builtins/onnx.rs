@@ -84,6 +84,7 @@ impl Checker<'_> {
             ("_is_constant", [x]) => Ok(means::is_constant(cx, x)),
             ("_constant", [x]) => Ok(means::constant(cx, x)),
             ("_integers", [x]) => means::integers(cx, x),
+            ("_list", [x]) => means::list(cx, x),
             ("_slice", [x, axis, start, count, step]) => means::slice(cx, x, axis, [start, count, step]),
             ("_atan", [x]) => elementwise::unary(cx, UnaryOp::Atan, x),
             ("_bit_cast", [x, dtype]) => private::bit_cast(cx, x, dtype),

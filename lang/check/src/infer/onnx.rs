@@ -53,6 +53,9 @@ impl<'db> Checker<'db> {
             self.operation = format!("onnx.{}", graph.name).into();
         }
         let version = self.version(&declaration, &mut given)?;
+        let unnamed = given.iter().filter(|(name, value)| name.is_none() && !value.is_none());
+        let inputs: Option<Vec<Value>> =
+            (declaration.warns_of_pins() && !self.in_operator).then(|| unnamed.map(|(_, it)| it.clone()).collect());
         let ports = self.operator_ports(&declaration, version.opset, given)?;
         if !is_sound {
             return self.give_up();
@@ -68,14 +71,18 @@ impl<'db> Checker<'db> {
                 problem.message = format!("in `{}`, {}", self.operation, problem.message);
             }
         }
-        if declaration.warns_of_pins() && !self.in_operator {
-            self.warn_of_pins(required);
+        if let Some(inputs) = inputs {
+            self.warn_of_pins(required, &inputs);
         }
         self.first_outputs(result?, version.outputs)
     }
 
     /// A model that is exported with one size in a constant runs at that size alone, whatever its ports say.
-    fn warn_of_pins(&mut self, earlier: usize) {
+    fn warn_of_pins(&mut self, earlier: usize, inputs: &[Value]) {
+        let shown = |input: &Value| match input.numbers() {
+            Some(numbers) => format!("[{}]", numbers.iter().map(Number::to_string).collect::<Vec<_>>().join(", ")),
+            None => input.described(),
+        };
         let is_pin = |(requirement, _): &(Requirement, _)| match requirement {
             // What else equals 0 is a remainder.
             Requirement::Holds(it) if it.relation == Relation::Eq => {
@@ -84,10 +91,11 @@ impl<'db> Checker<'db> {
             _ => None,
         };
         for pin in self.requirements[earlier..].iter().filter_map(is_pin).collect::<Vec<_>>() {
-            let message =
-                format!("a constant in this `{}` forces `{pin}`, though that size is dynamic", self.operation);
-            let help =
-                format!("take the size from the tensor, or write -1 for it; if it is meant, add `requires {pin}`");
+            let (name, given) = (&self.operation, listed(inputs.iter().map(shown)));
+            let message = format!("`{name}` of {given} forces `{pin}`, which the ports leave open");
+            let help = format!(
+                "a constant has fixed a size that should follow the input; if it is meant, add `requires {pin}`"
+            );
             self.warn(self.problem(Code::PinnedSize, message).help(help));
         }
     }

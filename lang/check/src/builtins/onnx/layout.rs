@@ -59,7 +59,7 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Va
 }
 
 pub(super) fn expand(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
-    let (x, shape) = (domain::tensor(cx, x, Domain::Any)?, means::integers(cx, shape)?);
+    let (x, shape) = (domain::tensor(cx, x, Domain::Any)?, means::list(cx, shape)?);
     let target = argument::target(cx, &shape)?;
     let is_ranked = target.shape.rank().is_some();
     let asked = match target.vector {
@@ -152,7 +152,7 @@ pub(super) fn split(cx: &mut Checker, [x, sizes, axis, count]: [&Value; 4], outp
 }
 
 fn listed_sizes(cx: &mut Checker, x: &Operand, whole: &Dim, sizes: &Value, outputs: usize) -> Inferred<Vec<Dim>> {
-    let sizes = means::integers(cx, sizes)?;
+    let sizes = means::list(cx, sizes)?;
     let length = means::shape_of(cx, &sizes)?.count();
     let count = parts_allowed(cx, length.as_constant().unwrap_or(outputs as i64))?;
     let message = format!("`{}` has {{right}} outputs, but `split` has {{left}} sizes", cx.operation);

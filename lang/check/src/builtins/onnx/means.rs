@@ -197,6 +197,11 @@ pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
     }
 }
 
+pub(super) fn list(cx: &mut Checker, x: &Value) -> Inferred {
+    let x = if shape_of(cx, x)?.rank().is_none() { of_rank(cx, x, 1)? } else { x.clone() };
+    integers(cx, &x)
+}
+
 pub(super) fn slice(cx: &mut Checker, x: &Value, axis: &Value, [start, count, step]: [&Value; 3]) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;

@@ -213,7 +213,8 @@ pub(super) fn pool(cx: &mut Checker, args: &[Value]) -> Inferred {
         sizes.push(slide.count(cx, padding, ceil_mode, axis, &[(&x, &input[axis])])?);
     }
     if let Some(kind @ ("padded mean" | "full mean")) = kind {
-        for (slide, count) in slides.iter_mut().zip(&sizes[2..]) {
+        for (slide, count) in slides.iter_mut().zip(&sizes[2..]).filter(|_| ceil_mode) {
+            // Padding that no window reaches would make room for one that `ceil_mode` has dropped.
             let overhang = slide.overhang(count);
             slide.after = if kind == "full mean" { overhang } else { overhang.minimum(&slide.after) };
         }
