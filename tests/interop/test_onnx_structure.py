@@ -6,7 +6,7 @@ ROUNDS=20 draws twenty times as many calls, and other ones.
 import math
 
 import numpy as np
-from onnx_cases import CONSTANT, RUN_TIME, SYMBOLIC, UNRANKED, Setting, agrees, ints
+from onnx_cases import CONSTANT, ROUNDS, RUN_TIME, SYMBOLIC, UNRANKED, Cases, Setting, agrees, cg, ints
 
 FLOATS = ["float32", "float32", "float64", "float16"]
 NUMBERS = [*FLOATS, "int64", "int32", "int32", "uint8", "int8"]
@@ -210,3 +210,43 @@ def test_pools(c):
     c.add(c.pick(["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"]), x, p=c.maybe(3))
     positions = c.random.permutation(x.size).reshape(x.shape)
     c.add("MaxUnpool", x, positions, kernel_shape=taps, strides=c.each(axes, 1, 2))
+
+
+def arithmetic(c, depth):
+    """A random `i64[2]` that is computed from the sizes `s`."""
+    if depth == 0:
+        return c.pick(["s", "s", "onnx.Gather(s, [1, 0])", str(c.each(2, -4, 4))])
+    a, b, divisor = arithmetic(c, depth - 1), arithmetic(c, c.between(0, depth - 1)), c.pick([1, 2, 3, -2])
+    scaled = f"onnx.{c.pick(['Mul', 'Div', 'Add'])}(onnx.Cast({a}, to = f32), {c.pick([0.5, 1.5, 3.0, -0.25, 0.3])})"
+    return c.pick(
+        [
+            f"onnx.{c.pick(['Add', 'Sub', 'Sub', 'Mul', 'Min', 'Max'])}({a}, {b})",
+            f"onnx.{c.pick(['Neg', 'Abs', 'Sign'])}({a})",
+            f"onnx.Div({a}, {divisor})",
+            f"onnx.Mod({a}, {divisor}, fmod = {c.between(0, 1)})",
+            f"onnx.Where(onnx.{c.pick(['Equal', 'Less'])}({a}, {divisor}), {b}, s)",
+            f"onnx.Cast(onnx.{c.pick(['Floor', 'Ceil', 'Identity'])}({scaled}), to = i64)",
+        ]
+    )
+
+
+def test_what_is_followed_is_what_the_run_finds(tmp_path):
+    c, lines = Cases(tmp_path, ROUNDS), []
+    for index in range(60 * ROUNDS):
+        # Brackets take their scalars from the solver, where it follows them.
+        body = (
+            f"let v = {arithmetic(c, c.between(1, 3))}\n"
+            f"let part = onnx.Slice(x, v[:1], v[1:], [0], [{c.pick([1, 1, 2, -1, -2])}])\n"
+            f"concat([[v[0], v[1]], shape(part), reshape(part, [prod(shape(part))]), onnx.Range(v[0], v[1], {c.pick([1, 2, -3])})])"
+        )
+        lines.append(f"""
+graph followed_{index}(x: i64[H, W]) -> i64[?] {{ let s = onnx.Shape(x)\n{body} }}
+graph found_{index}(x: i64[?, ?], s: i64[2]) -> i64[?] {{ {body} }}
+test "{index}" {{
+    for i in range(24) {{
+        let x = reshape(arange((i // 4) * (i % 4)), [i // 4, i % 4]) as i64[?, ?]
+        assert(followed_{index}(x) == found_{index}(x, shape(x)))
+    }}
+}}""")
+    (tmp_path / "cases.cg").write_text("".join(lines))
+    cg("test", tmp_path / "cases.cg")
