@@ -241,6 +241,7 @@ def agrees(rounds: int) -> Callable[[Callable[[Batch], None]], Any]:
             found = faults(batch, tmp_path, generic, flags)
             assert batch.cases and not found, "\n".join(found)
 
+        test.add, test.rounds = add, rounds  # type: ignore[attr-defined]
         return test
 
     return make
