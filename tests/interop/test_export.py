@@ -127,7 +127,9 @@ def derivative_faults(folder, items, cases, dtype, opset):
 
     rng = np.random.default_rng(SEED)
     inputs = {
-        f"{name}_{index}": np.asarray(rng.uniform(-1, 1, [int(it) for it in sizes.split(",") if it]), f"f{int(dtype[1:]) // 8}")
+        f"{name}_{index}": np.asarray(
+            rng.uniform(-1, 1, [int(it) for it in sizes.split(",") if it]), f"f{int(dtype[1:]) // 8}"
+        )
         for index, (operands, _) in enumerate(cases)
         for name, sizes in operands
     }
@@ -177,7 +179,7 @@ SIZED = [
     "pad(x, [1, M], [N, 0], 2.0)",
     "tile(x, [2, 1]) * repeat(x, 2, axis = 0)",
     "tril(x) + eye(N, M) + linspace(0, 1, M) + arange(M, dtype = f32)",
-    "einsum(\"nm,nk->mk\", x, z)",
+    'einsum("nm,nk->mk", x, z)',
     "attention(z, z, x, causal = true)",
     "attention(x[: N // 2], x, z, mask = z[:, 0] > 0)",
     "layer_norm(z, ones([3]), zeros([3])) * rms_norm(z, ones([3])) + gelu(z)",
@@ -203,6 +205,7 @@ SIZED_PLAIN = [
     "var seen: f32[?] = y; for i in range(N) { seen = concat([seen, z[i]]) }; seen",
     "if sum(y) > 0 { y as f32[?] } else { z[:, 0] as f32[?] }",
     "if sum(y) > 0 { 0.0 as f32[..] } else { sum(y) as f32[..] }",
+    "var parts = [y; 2]; for i in range(N) { parts[i % 2] = parts[0] * x[i] }; parts",
     "(shape(x) * 2 - 3) // 2",
     "(argsort(x, axis = 0), argmax(z, axis = 1), any(x > 0, axis = 0), all(x > 0), sum(cast(x > 0, i64)))",
     "x + normal([N, M], seed = 7) * uniform([M], seed = N)",
@@ -216,8 +219,14 @@ def sized_faults(folder, plain, differentiated, opset):
     rng, found = np.random.default_rng(SEED), []
     for n, m in [(0, 0), (0, 2), (3, 0), (1, 1), (1, 4), (5, 3)]:
         shapes = {"x": [n, m], "y": [m], "z": [n, 3]}
-        inputs = {f"{name}_{i}": rng.uniform(-1, 1, shape).astype("f4") for i in range(len(bodies)) for name, shape in shapes.items()}
-        found += [f"{bodies[int(name[4:].split('.')[0])]} at {n, m}: {name} {it}" for name, it in model.faults(inputs).items()]
+        inputs = {
+            f"{name}_{i}": rng.uniform(-1, 1, shape).astype("f4")
+            for i in range(len(bodies))
+            for name, shape in shapes.items()
+        }
+        found += [
+            f"{bodies[int(name[4:].split('.')[0])]} at {n, m}: {name} {it}" for name, it in model.faults(inputs).items()
+        ]
     return found
 
 
@@ -226,7 +235,9 @@ def test_one_model_serves_every_size(opset, tmp_path):
     if opset >= DEFAULT:
         found = sized_faults(tmp_path, SIZED_PLAIN, SIZED, opset)
     else:
-        found = sized_faults(tmp_path, [it for it in SIZED + SIZED_PLAIN if not re.search("rows|seed", it)], [], opset)
+        found = sized_faults(
+            tmp_path, [it for it in SIZED + SIZED_PLAIN if not re.search("rows|parts|seed", it)], [], opset
+        )
     assert not found, "\n".join(found)
 
 
@@ -254,6 +265,38 @@ def test_ports_have_the_names_that_run_gives_them(tmp_path):
     inputs = {name: rng.normal(size=shape).astype("f4") for name, shape in shapes.items()}
     assert not model.faults({**inputs, "H": np.array(3)})
     assert not model.faults({**inputs, "H": np.array(2), "scale": np.array(3, "f4")})
+
+
+def test_an_output_gives_way_to_an_input_of_its_name(tmp_path):
+    model = export(tmp_path, "graph main(x: f32[N], y: f32[N]) { (x = x * 2, y = y) }")
+    outputs = model.run({"x": np.ones(1, "f4"), "y": np.zeros(1, "f4")})
+    assert outputs == {"x_out": 2, "y": 0}
+
+
+def test_nan_is_the_greatest(tmp_path):
+    steps = "argsort(x), argsort(x, descending = true), top_k(x, 3).indices, argmin(x, axis = 1), min(x, axis = 0)"
+    x = np.random.default_rng(SEED).choice([0, 1, np.nan, np.inf, -np.inf], [3, 70]).astype("f4")
+    assert not export(tmp_path, f"graph main(x: f32[N, M]) {{ ({steps}) }}").faults({"x": x})
+
+
+def test_a_training_loop(tmp_path):
+    source = """
+import "std/nn"
+import "std/optim"
+let start = nn.new_mlp(I = 3, H = 4, O = 2, seed = 1)
+graph main(x: f32[B, 3], y: i64[B], steps: i32) {
+    var (model, adam) = (start, optim.new_adam(start, rate = 0.1))
+    for _step in range(steps) {
+        let loss = cross_entropy(model.forward(x), y)
+        (model, adam) = adam.step(model, grad(loss, model))
+    }
+    model
+}
+"""
+    model, rng = export(tmp_path, source), np.random.default_rng(SEED)
+    for count, steps in [(1, 0), (5, 10)]:
+        inputs = {"x": rng.normal(size=[count, 3]).astype("f4"), "y": np.arange(count) % 2}
+        assert not model.faults({**inputs, "steps": np.array(steps, "i4")}, 1e-3)
 
 
 def test_nofold_keeps_what_changes_nothing(tmp_path):

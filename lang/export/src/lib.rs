@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use cg_check::{Analysis, Signature};
 use cg_ir::{Function, Program};
-use cg_source::Diagnostic;
+use cg_source::{Code, Diagnostic};
 use net::Net;
 pub use opset::Opset;
 use trace::Tracer;
@@ -30,9 +30,14 @@ pub fn export(analysis: &Analysis, graph: &Signature, opset: Opset) -> Result<Mo
     let entry = analysis.open_entry(graph)?;
     let net = Net::new(opset, graph.declared);
     let arguments = ports::inputs(&net, &entry);
-    let results = Tracer::new(&net, analysis, Some(analysis)).entry(&entry.function, arguments, &entry.defaults);
-    let outputs = ports::outputs(&net, graph, &entry.output, &results[0]);
+    let mut tracer = Tracer::new(&net, analysis, Some(analysis));
+    let results = tracer.entry(&entry.function, arguments, &entry.defaults);
+    let outputs = ports::outputs(&net, graph, &entry.output, &tracer.at_hand(&results[0]));
     let graphs = net.finish(outputs.iter().map(|(_, wire)| *wire).collect())?;
+    if let Some(place) = graphs.gap() {
+        let message = "this cannot be exported: it reads a value that has no rank, or an element of an empty list";
+        return Err(vec![Diagnostic::new(Code::Unsupported, place, message)]);
+    }
     Ok(Model::new(analysis, graph, &entry.requirements, &graphs, &outputs))
 }
 

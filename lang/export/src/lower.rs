@@ -62,7 +62,18 @@ impl Net {
         }
         self.folded(primitive, inputs, dtype)
             .or_else(|| self.simplified(primitive, inputs, dtype))
-            .or_else(|| self.lower(primitive, inputs, dtype))
+            .or_else(|| Some(self.unless_empty(self.lower(primitive, inputs, dtype)?)))
+    }
+
+    /// A result that is sure to be empty needs no computing, and runtimes take a constant 0 in a shape for much else.
+    fn unless_empty(&self, result: Wire) -> Wire {
+        let shape = self.shape(result);
+        if !shape.iter().any(|size| is(size, 0)) {
+            return result;
+        }
+        let inputs = [self.integer(result.dtype, 0), self.vector(&shape)];
+        self.folded(&Primitive::Broadcast, &inputs, result.dtype)
+            .unwrap_or_else(|| self.op("Expand", &inputs, &[], shape))
     }
 
     /// A step of a lowering, whose operands are known to fit.

@@ -93,7 +93,8 @@ impl Operator {
             "Min" | "Max" => signed(BOTH, &[(1, FLOATS), (12, &[I8, I32, I64, U8, U32, U64])]),
             "Pow" => signed(BOTH, &[(1, FLOATS)]),
             "Neg" => bitwise(FIRST, &[(1, FLOATS), (1, &[I8, I16, I32, I64])]),
-            "Abs" | "Sign" => signed(FIRST, &[(1, FLOATS), (1, INTEGERS)]),
+            "Abs" => signed(FIRST, &[(1, FLOATS), (1, INTEGERS)]),
+            "Sign" => signed(FIRST, &[(1, &[F32, F64]), (1, INTEGERS)]),
             "Ceil" | "Cos" | "Exp" | "Floor" | "IsNaN" | "Log" | "LogSoftmax" | "Reciprocal" | "ReduceMean"
             | "Relu" | "Round" | "Sigmoid" | "Sin" | "Softmax" | "Sqrt" | "Tanh" => signed(FIRST, &[(1, FLOATS)]),
             "IsInf" => signed(FIRST, &[(1, &[F32, F64])]),

@@ -10,7 +10,7 @@ use crate::trace::{Value, part};
 /// The name of an output that has none.
 const RESULT: &str = "result";
 /// The longest list that a port may have.
-const LONGEST: i64 = 10_000;
+pub const LONGEST_PORT: i64 = 10_000;
 
 /// A refusal for each port that cannot be an ONNX model's.
 pub fn unfit(graph: &Signature) -> Vec<Diagnostic> {
@@ -33,7 +33,9 @@ fn obstacle(ty: &Type) -> Option<&'static str> {
         Type::Tensor(tensor) if tensor.storage.dtype().is_none() => Some("a model's inputs are tensors of numbers"),
         Type::Tensor(tensor) if tensor.shape.rank().is_none() => Some("a model's inputs need a rank"),
         Type::List(_, length) if length.as_constant().is_none() => Some("a list needs a constant length"),
-        Type::List(_, length) if length.as_constant() > Some(LONGEST) => Some("a list may have at most 10000 elements"),
+        Type::List(_, length) if length.as_constant() > Some(LONGEST_PORT) => {
+            Some("a list may have at most 10000 elements")
+        }
         _ => None,
     }
 }
@@ -92,14 +94,14 @@ fn output(net: &Net, name: &str, ty: &Type, value: &Value, outputs: &mut Vec<(St
     match value {
         Value::Tensor(wire) | Value::Filler(wire) => {
             net.require_type(wire.dtype);
-            let wire = match net.input_named(name) {
-                Some(input) if input == *wire => input,
-                Some(_) => {
-                    return net.refuse(format!("the output `{name}` cannot be exported: an input has that name"));
-                }
-                None => net.result(*wire, &outputs.iter().map(|(_, wire)| *wire).collect::<Vec<_>>()),
-            };
-            outputs.push((name.to_owned(), wire));
+            // A name means one value in ONNX, so an output that is not the input of its name needs another.
+            let mut name = name.to_owned();
+            while net.input_named(&name).is_some_and(|input| input != *wire) || outputs.iter().any(|it| it.0 == name) {
+                name += "_out";
+            }
+            let others: Vec<Wire> = outputs.iter().map(|(_, wire)| *wire).collect();
+            let wire = net.input_named(&name).unwrap_or_else(|| net.result(*wire, &others));
+            outputs.push((name, wire));
         }
         Value::Parts(parts) => {
             for (index, value) in parts.iter().enumerate() {
@@ -107,6 +109,7 @@ fn output(net: &Net, name: &str, ty: &Type, value: &Value, outputs: &mut Vec<(St
                 output(net, &name, ty, value, outputs);
             }
         }
+        Value::Unknown => outputs.push((name.to_owned(), net.copy(net.stand_in(DType::Bool, Vec::new())))),
         _ => net.refuse(format!("the output `{name}` cannot be exported: it is not a constant number of tensors")),
     }
 }

@@ -21,7 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::net::{Net, Site, Wire};
 
 /// The most nodes of the IR that are run, counting each call and each attempt at a loop's body.
-const STEPS: usize = 4_000_000;
+const STEPS: usize = 2_000_000;
 
 #[derive(Clone, Default)]
 pub enum Value {

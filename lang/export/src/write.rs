@@ -1,23 +1,15 @@
-//! A finished net as ONNX's messages, and those as files.
+//! A finished net as ONNX's messages.
 
+mod files;
 mod names;
-
-use std::path::Path;
 
 use cg_check::{Analysis, Signature};
 use cg_kernels::Tensor;
-use cg_onnx::{Bytes, Message, element_code, proto};
+use cg_onnx::{Bytes, element_code, proto};
 use cg_types::{Condition, Dim};
 use names::Names;
 
 use crate::net::{Attribute, BlockId, Graphs, Node, Origin, Wire};
-
-/// Protocol buffers cannot be longer.
-const LONGEST_MESSAGE: usize = i32::MAX as usize;
-/// In a model that is past that, a tensor of at least this many bytes goes to the other file.
-const EXTERNAL_BYTES: usize = 1024;
-/// Where such tensors start, so that they can be mapped.
-const ALIGNMENT: usize = 4096;
 
 pub struct Model {
     /// Without its initializers.
@@ -58,52 +50,6 @@ impl Model {
             ..proto::Model::default()
         };
         Model { message, initializers: writer.initializers, requirements: requirements.to_vec() }
-    }
-
-    /// A model of more than 2 GiB has its weights beside it, in a file of the same name with `.data` added.
-    pub fn save(mut self, path: &Path) -> Result<(), String> {
-        let mut elements = Vec::new();
-        let mut tensors = Vec::new();
-        for (name, tensor) in self.initializers {
-            let dims = tensor.shape().iter().map(|&size| size as i64).collect();
-            tensors.push(proto::Tensor { name, dims, data_type: element_code(tensor.dtype()), ..Default::default() });
-            elements.push(tensor);
-        }
-        let length = |tensor: &Tensor| tensor.len() * tensor.dtype().size();
-        // Each tensor takes a few more bytes for its tags and lengths.
-        let whole = |(message, tensor): (&proto::Tensor, _)| message.encoded_len() + length(tensor) + 16;
-        let is_long =
-            self.message.encoded_len() + tensors.iter().zip(&elements).map(whole).sum::<usize>() > LONGEST_MESSAGE;
-        let location = format!("{}.data", path.file_name().unwrap_or_default().to_string_lossy());
-
-        let (mut external, mut end) = (Vec::new(), 0usize);
-        for (message, tensor) in tensors.iter_mut().zip(&elements) {
-            if !is_long || length(tensor) < EXTERNAL_BYTES {
-                message.raw_data = Some(Bytes::from(tensor.to_le_bytes().map_err(|error| error.message)?.into_owned()));
-                continue;
-            }
-            let offset = end.next_multiple_of(ALIGNMENT);
-            let entries = [
-                ("location", location.clone()),
-                ("offset", offset.to_string()),
-                ("length", length(tensor).to_string()),
-            ];
-            message.external_data = entries.map(|(key, value)| proto::Entry { key: key.to_owned(), value }).into();
-            message.data_location = proto::DataLocation::External.into();
-            external.push((offset - end, tensor));
-            end = offset + length(tensor);
-        }
-        self.message.graph.get_or_insert_default().initializer = tensors;
-        let fill = |out: &mut dyn std::io::Write| {
-            external.iter().try_for_each(|(gap, tensor)| {
-                out.write_all(&[0; ALIGNMENT][..*gap])?;
-                out.write_all(&tensor.to_le_bytes().map_err(|error| std::io::Error::other(error.message))?)
-            })
-        };
-        if is_long {
-            cg_formats::write_whole_with(&path.with_file_name(location), fill).map_err(|error| error.to_string())?;
-        }
-        cg_formats::write_whole(path, &self.message.encode_to_vec()).map_err(|error| error.to_string())
     }
 }
 

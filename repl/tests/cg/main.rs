@@ -6,6 +6,7 @@ mod data;
 mod derivatives;
 mod draw;
 mod explain;
+mod export;
 mod files;
 mod fmt;
 #[cfg(target_os = "linux")]

@@ -7,7 +7,7 @@ use super::{is, resized};
 use crate::net::{Attribute, Net, Wire, fixed};
 
 /// What subscripts do to one axis of the tensor, after each `none` has added its own.
-enum Cut {
+pub(super) enum Cut {
     Whole,
     Slice {
         start: Dim,
@@ -63,7 +63,7 @@ impl Net {
     }
 
     /// `x` with its new axes, and a cut for each axis that it then has.
-    fn cuts(&self, x: Wire, subscripts: &[Subscript], arguments: &[Wire]) -> Option<(Wire, Vec<Cut>)> {
+    pub(super) fn cuts(&self, x: Wire, subscripts: &[Subscript], arguments: &[Wire]) -> Option<(Wire, Vec<Cut>)> {
         let (mut arguments, mut rest) = (arguments.iter().copied(), None);
         // Each with whether its axis is new.
         let mut cuts = Vec::new();

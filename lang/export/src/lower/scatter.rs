@@ -3,6 +3,7 @@
 use cg_ir::{BinaryOp, Subscript};
 use cg_types::{DType, Dim};
 
+use super::index::Cut;
 use super::{is, product, resized};
 use crate::net::{Attribute, Net, Wire};
 
@@ -61,8 +62,29 @@ impl Net {
                 let part = self.unsqueeze(self.fitted(value, shape.get(leading.len()..)?), 0);
                 Some(self.op("ScatterND", &[x, position, part], &[], shape))
             }
-            _ => Some(self.scatter_flat(x, self.offsets(&shape, subscripts, arguments)?, value, Repeats::Never)),
+            _ => self.surrounded(x, value, subscripts, arguments).or_else(|| {
+                Some(self.scatter_flat(x, self.offsets(&shape, subscripts, arguments)?, value, Repeats::Never))
+            }),
         }
+    }
+
+    /// A block of zeros replaced, as in the gradient of a slice, is that block padded.
+    fn surrounded(&self, x: Wire, value: Wire, subscripts: &[Subscript], arguments: &[Wire]) -> Option<Wire> {
+        let is_plain = |it: &Subscript| matches!(it, Subscript::Whole | Subscript::Rest | Subscript::Slice);
+        self.uniform(x).filter(|&fill| fill == 0.0 && subscripts.iter().all(is_plain))?;
+        let (mut low, mut counts, mut high) = (Vec::new(), Vec::new(), Vec::new());
+        for (cut, size) in self.cuts(x, subscripts, arguments)?.1.into_iter().zip(self.shape(x)) {
+            let (start, count) = match cut {
+                Cut::Whole => (Dim::from(0), size.clone()),
+                Cut::Slice { start, count, step } if is(&step, 1) => (start, count),
+                _ => return None,
+            };
+            high.push(size - &start - &count);
+            low.push(start);
+            counts.push(count);
+        }
+        let is_inside = low.iter().chain(&high).all(|width| self.is_at_least(width, 0));
+        is_inside.then(|| self.pad(self.fitted(value, &counts), &low, &high, self.integer(x.dtype, 0)))
     }
 
     pub(super) fn lower_add_at(

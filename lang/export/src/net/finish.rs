@@ -19,6 +19,16 @@ pub struct Graphs {
     pub inputs: Vec<Wire>,
 }
 
+impl Graphs {
+    /// The first node that reads a stand-in, which a model cannot hold.
+    pub fn gap(&self) -> Option<Place> {
+        let is_stand_in =
+            |input: &Wire| *input != Wire::OMITTED && matches!(self.wires[input.id].origin, Origin::Nowhere);
+        let mut nodes = self.blocks.iter().flat_map(|block| &block.nodes).map(|&node| &self.nodes[node]);
+        nodes.find(|node| node.call.inputs.iter().any(is_stand_in)).map(|node| node.site.place)
+    }
+}
+
 impl Node {
     fn blocks(&self) -> Vec<BlockId> {
         let block = |(_, value): &(_, Attribute)| if let Attribute::Graph(block) = value { Some(*block) } else { None };

@@ -9,6 +9,7 @@ use super::form::{Form, Passage};
 use super::{Tracer, Value};
 use crate::lower::resolve;
 use crate::net::{Layout, Wire, fixed};
+use crate::ports::LONGEST_PORT;
 
 /// The longest list of one value many times that is kept at hand.
 pub const AT_HAND: i64 = 1024;
@@ -27,6 +28,18 @@ impl Tracer<'_> {
             Value::Parts(parts) => Some(self.net.integer(DType::I64, parts.len() as i128)),
             Value::List(list) => Some(list.length),
             _ => None,
+        }
+    }
+
+    /// The same value, with each list of a constant length taken apart.
+    pub fn at_hand(&self, value: &Value) -> Value {
+        match value {
+            Value::Parts(parts) => parts.iter().map(|part| self.at_hand(part)).collect(),
+            Value::List(list) if let Some(length @ 0..=LONGEST_PORT) = self.net.dim(list.length).as_constant() => {
+                let element = |index: i64| self.read(list, self.net.integer(DType::I64, index.into()));
+                (0..length).map(|index| self.at_hand(&element(index))).collect()
+            }
+            _ => value.clone(),
         }
     }
 
