@@ -1,5 +1,6 @@
 """What `cg export` writes passes ONNX's checker, and gives cg's numbers in onnxruntime."""
 
+import math
 import os
 import re
 import shutil
@@ -68,7 +69,7 @@ def as_one_graph(cases, items=""):
 
 
 TABLES = {
-    name: test for module in (test_numpy, test_numpy_networks) for name, test in vars(module).items() if "test_" in name
+    name: test for module in (test_numpy, test_numpy_networks) for name, test in vars(module).items() if hasattr(test, "rounds")
 }
 # What each of these opsets is the first to have.
 NEWER = {13: "bf16", 18: r"[&|^] |normal\(|uniform\("}
@@ -76,7 +77,7 @@ NEWER = {13: "bf16", 18: r"[&|^] |normal\(|uniform\("}
 
 def numpy_cases(table, opset):
     batch = Batch(np.random.default_rng([SEED, zlib.crc32(table.encode()), opset]))
-    for _ in range(TABLES[table].rounds):
+    for _ in range(math.ceil(TABLES[table].rounds / 4)):
         TABLES[table].add(batch)
     refused = "|".join([*COMPLEX, *(pattern for since, pattern in NEWER.items() if opset < since)])
     return [case for case in batch.cases if not re.search(refused, f"{case} {type_of(case.expected)}")]

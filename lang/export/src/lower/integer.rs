@@ -74,7 +74,7 @@ impl Net {
     }
 
     pub(super) fn lower_bit_cast(&self, x: Wire, dtype: DType) -> Wire {
-        if x.dtype.is_int() && dtype.is_int() {
+        if !x.dtype.is_float() && !dtype.is_float() {
             return self.cast_node(x, dtype);
         }
         let to = [("to", Attribute::Int(cg_onnx::element_code(dtype).into()))];

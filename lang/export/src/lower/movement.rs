@@ -75,7 +75,7 @@ impl Net {
         }
         let node = |x, sizes: &[Dim]| self.op("Reshape", &[x, self.vector(sizes)], &[], shape.to_vec());
         let is_positive = |axis: usize| self.is_at_least(&shape[axis], 1);
-        let is_copied = |axis: usize| own.get(axis).is_some_and(|own| self.are_equal(own, &shape[axis]));
+        let is_copied = |axis: usize| own.get(axis) == Some(&shape[axis]);
         let (mut sizes, mut computed) = (shape.to_vec(), Vec::new());
         for axis in (0..shape.len()).filter(|&axis| shape[axis].as_constant().is_none_or(|size| size == 0)) {
             if is_copied(axis) { sizes[axis] = Dim::from(0) } else { computed.push(axis) }
@@ -84,7 +84,8 @@ impl Net {
             [only] if (0..shape.len()).all(|axis| axis == only || is_positive(axis)) => {
                 node(x, &resized(sizes, only, Dim::from(-1)))
             }
-            _ if computed.iter().all(|&axis| is_positive(axis)) => node(x, &sizes),
+            // Beside a size that may be 0, onnxruntime would put a -1 for one that is computed.
+            _ if computed.is_empty() || (0..shape.len()).all(is_positive) => node(x, &sizes),
             _ if self.opset.0 >= 14 => {
                 self.op("Reshape", &[x, self.vector(shape)], &[("allowzero", Attribute::Int(1))], shape.to_vec())
             }

@@ -25,10 +25,10 @@ impl Net {
                 let widths = [self.followed(inputs[1])?, self.followed(inputs[2])?].concat();
                 widths.iter().all(|width| is(width, 0)).then_some(x)
             }
-            Primitive::Broadcast => self.are_same_shape(&self.shape(x), &self.dims(inputs[1])?).then_some(x),
+            Primitive::Broadcast => (self.shape(x) == self.dims(inputs[1])?).then_some(x),
             Primitive::Reshape => {
                 let shape = self.dims(inputs[1])?;
-                if self.are_same_shape(&self.shape(x), &shape) {
+                if self.shape(x) == shape {
                     return Some(x);
                 }
                 self.batch_normalization(x, &shape).or_else(|| Some(self.reshape(self.before_reshape(x)?, &shape)))

@@ -12,6 +12,18 @@ use super::{Attribute, BlockId, FOLLOWED, Net, Origin, Site, State, Wire, fixed}
 const OWNER: ItemId = ItemId(u32::MAX - 2);
 /// The most conditions that a block assumes, since each makes a proof slower.
 const ASSUMPTIONS: usize = 64;
+/// No proof is tried about a dim of more operations. It would be slow, and only save a few nodes.
+const PROVED_OPERATIONS: usize = 8;
+
+fn operations(dim: &Dim) -> usize {
+    use Operation::*;
+    match dim.operation() {
+        Ok(Add(a, b) | Sub(a, b) | Mul(a, b) | FloorDiv(a, b) | Minimum(a, b) | Maximum(a, b)) => {
+            1 + operations(&a) + operations(&b)
+        }
+        _ => 0,
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -146,6 +158,9 @@ impl Net {
     }
 
     pub fn decide(&self, left: &Dim, relation: Relation, right: &Dim) -> Option<bool> {
+        if operations(&(left - right)) > PROVED_OPERATIONS {
+            return None;
+        }
         let state = self.state.borrow();
         let facts = &state.blocks[state.innermost().0].facts;
         match facts.prove(&Condition::new(left.clone(), relation, right.clone())) {
@@ -157,10 +172,6 @@ impl Net {
 
     pub fn are_equal(&self, a: &Dim, b: &Dim) -> bool {
         a == b || self.decide(a, Relation::Eq, b) == Some(true)
-    }
-
-    pub fn are_same_shape(&self, a: &[Dim], b: &[Dim]) -> bool {
-        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| self.are_equal(a, b))
     }
 
     pub fn is_at_least(&self, dim: &Dim, least: i64) -> bool {
