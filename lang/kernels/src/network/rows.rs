@@ -43,7 +43,13 @@ simd_function! {
         let ops = isa.f32();
         for row in values.chunks_exact_mut(width) {
             let greatest = ops.splat(greatest(isa, row));
-            let log_sum = ops.splat(sum_by(isa, row, #[inline(always)] |x| weight(isa, ops.sub(x, greatest))).ln());
+            // The greatest element's 1 is kept out of the sum, where it would round away the rest.
+            let peaks = sum_by(isa, row, #[inline(always)] |x| ops.select(ops.one(), ops.zero(), ops.eq(x, greatest)));
+            let rest = sum_by(isa, row, #[inline(always)] |x| {
+                let shifted = ops.sub(x, greatest);
+                ops.select(ops.zero(), weight(isa, shifted), ops.eq(shifted, ops.zero()))
+            });
+            let log_sum = ops.splat((rest + (peaks - 1.0)).ln_1p());
             simd_map(ops, row, #[inline(always)] |x| ops.sub(ops.sub(x, greatest), log_sum));
         }
     }
