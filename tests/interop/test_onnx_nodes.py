@@ -25,13 +25,18 @@ from safetensors.numpy import load_file, save_file
 TABLE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
 ONLY = set(filter(None, os.environ.get("CG_OPERATORS", "").split(",")))
 ELEMENT_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype, name in NAMES.items() if name not in COMPLEX}
+EXCUSES = {
+    "random": "draw random numbers, so only their types are compared",
+    "noisy": "expect 1.9e-7 of `f32` rounding where the answer is 0, and are held to NumPy's `f64` result instead",
+}
+NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
 whole_run = pytest.mark.skipif(bool(ONLY), reason="CG_OPERATORS leaves cases out")
 
 
 @dataclass
 class Outcome:
     case: NodeCase
-    # "passed", "random" (right but for the values drawn), "refused" or "failed".
+    # "passed", "refused", "failed", or one of EXCUSES.
     verdict: str
     reason: str = ""
 
@@ -58,6 +63,13 @@ def is_random(case: NodeCase) -> bool:
 
 def array(value: object) -> Array:
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.array(value, order="C")
+
+
+def expectations(case: NodeCase, inputs: list[object], outputs: list[object]) -> list[Array]:
+    if case.name not in NOISY:
+        return list(map(array, outputs))
+    exact = np.fft.ifft(array(inputs[0]).astype(np.float64) @ [1, 1j], axis=1)
+    return [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
 
 
 def cg(*arguments: object) -> subprocess.CompletedProcess[str]:
@@ -91,7 +103,7 @@ def assert_runs(case: NodeCase, path: Path, types: dict[str, str]) -> None:
         ran = cg("run", path, "--inputs", given, "--output", made, "--threads", 1)
         assert ran.returncode == 0, f"exit status {ran.returncode}: {ran.stderr}"
         results = load_file(made)
-        for port, expected in zip(graph.output, map(array, outputs), strict=True):
+        for port, expected in zip(graph.output, expectations(case, inputs, outputs), strict=True):
             actual = results[port.name]
             assert type_of(actual) == type_of(expected), f"gave {type_of(actual)} for {type_of(expected)}"
             assert_describes(types[port.name], actual)
@@ -109,7 +121,7 @@ def judged(case: NodeCase, path: Path, rows: list[dict]) -> Outcome:
         assert_runs(case, path, {row["name"]: row["type"] for row in rows if row["kind"] == "type"})
     except (AssertionError, KeyError, subprocess.TimeoutExpired) as failure:
         return Outcome(case, "failed", " ".join(str(failure).split())[:400])
-    return Outcome(case, "random" if is_random(case) else "passed")
+    return Outcome(case, "random" if is_random(case) else "noisy" if case.name in NOISY else "passed")
 
 
 @pytest.fixture(scope="module")
@@ -133,8 +145,7 @@ def count(outcomes: list[Outcome], verdict: str) -> int:
 
 def remark(outcomes: list[Outcome]) -> str:
     remarks = {outcome.reason.replace("|", "\\|") for outcome in outcomes if outcome.verdict == "refused"}
-    if drawn := count(outcomes, "random"):
-        remarks.add(f"{drawn} draw random numbers, so only their types are compared")
+    remarks |= {f"{count(outcomes, verdict)} {why}" for verdict, why in EXCUSES.items() if count(outcomes, verdict)}
     return "; ".join(sorted(remarks))
 
 
@@ -146,11 +157,9 @@ def table(outcomes: list[Outcome], untested: list[str], missing: list[str]) -> s
     lines = [
         "# ONNX operators",
         "",
-        f"cg passes **{passed:,} of {len(outcomes):,}** node tests ({passed / len(outcomes):.1%}) of `onnx`"
-        f" {onnx.__version__}: the unexpanded cases of the default domain",
-        "whose ports are tensors of cg's 13 real element types. Each is held to its own tolerance, and its inferred types to",
-        f"its results. Of the rest, {count(outcomes, 'refused')} are refused by name and {count(outcomes, 'random')}"
-        " draw random numbers.",
+        f"cg passes **{passed:,} of {len(outcomes):,}** node tests ({passed / len(outcomes):.1%}).",
+        f"They are the unexpanded cases of `onnx` {onnx.__version__} in the default domain whose ports are tensors of",
+        "cg's 13 real element types. Each is held to its own tolerance, and its inferred types to its results.",
         "",
         "This page is generated: `CG=target/debug/cg CG_WRITE_TABLE=1 pytest tests/interop/test_onnx_nodes.py`.",
         "",
