@@ -23,6 +23,14 @@ fn as_strict_as(simple: Condition, written: Relation) -> Condition {
     Condition::new(simple.left, relation, simple.right + Dim::from(step))
 }
 
+/// Whether both bound one dim by a constant, from the same side, and `new` allows less.
+fn is_tighter(new: &Requirement, old: &Requirement) -> bool {
+    let (Requirement::Holds(new), Requirement::Holds(old)) = (new, old) else { return false };
+    let bounds = new.right.as_constant().zip(old.right.as_constant());
+    let is_alike = new.left == old.left && new.relation == old.relation && new.relation != Relation::Ne;
+    is_alike && bounds.is_some_and(|(tight, loose)| tight != loose && new.relation.holds(tight, loose))
+}
+
 impl Checker<'_> {
     pub fn proves(&self, left: &Dim, relation: Relation, right: &Dim) -> bool {
         self.facts.prove(&Condition::new(left.clone(), relation, right.clone())) == Verdict::True
@@ -114,8 +122,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn add_requirement(&mut self, requirement: Requirement, callee: Option<RequirementOrigin>) {
-        if self.requirements.iter().all(|(known, _)| *known != requirement) {
-            self.requirements.push((requirement, callee.unwrap_or(RequirementOrigin::Line(self.place(self.here)))));
+        let origin = callee.unwrap_or(RequirementOrigin::Line(self.place(self.here)));
+        // Each layer of a model asks a little more of the input's size, and only the last is worth stating.
+        let may_replace = self.in_operator && !self.is_member_body();
+        match self.requirements.iter().position(|(known, _)| may_replace && is_tighter(&requirement, known)) {
+            Some(looser) => self.requirements[looser] = (requirement, origin),
+            None if self.requirements.iter().any(|(known, _)| *known == requirement) => {}
+            None => self.requirements.push((requirement, origin)),
         }
     }
 
