@@ -90,6 +90,17 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
+    /// Print a graph as it will run, with its types and line numbers
+    Ir {
+        /// The program
+        file: PathBuf,
+        /// The graph to print [default: main, or else the statements]
+        #[arg(long, value_name = "NAME")]
+        graph: Option<String>,
+        /// Print it as written, with no optimisation
+        #[arg(long)]
+        no_opt: bool,
+    },
     /// Draw a graph, with its types, roles and mistakes
     Draw {
         /// The program

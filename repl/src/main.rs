@@ -40,6 +40,7 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Export { file, graph, output, opset }) => {
             commands::export(&file, graph.as_deref(), &output, opset)
         }
+        Some(Command::Ir { file, graph, no_opt }) => commands::ir(&file, graph.as_deref(), no_opt),
         Some(Command::Fmt { paths, check }) => commands::fmt(&paths, check),
         Some(Command::Bench { job, seeds, profile, format }) => commands::bench(&job, &seeds, profile, format),
         Some(Command::Validate { job, validating, format }) => commands::validate(&job, &validating, format),

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use cg_ir::derivative::{self, Expansion};
-use cg_ir::{Function, Program, ValueId};
+use cg_ir::{Function, Program};
 use cg_kernels::Context;
 use cg_source::Diagnostic;
 use cg_types::Storage;
 use rustc_hash::FxHashMap;
 
-use crate::held::Held;
-use crate::plan::{Argument, Known, Plan, Planner};
+use crate::plan::{Plan, Planner};
+use crate::prepare::{Consulted, Prepared, Use};
 
 /// Once an instance has this many plans, other sizes share one that assumes nothing. So sizes that never repeat cost
 /// neither memory nor planning.
-const SIZED_PLANS: usize = 16;
+pub(crate) const SIZED_PLANS: usize = 8;
 
 /// A function is known by its address, so one that is edited is simply another.
 pub(crate) struct Cache {
@@ -32,16 +31,8 @@ struct Entry {
 
 struct Instance {
     /// What runs in place of a function that takes derivatives.
-    expansion: Option<Expansion>,
-    constants: FxHashMap<ValueId, Held>,
-    plans: Vec<(Vec<Option<Known>>, Arc<Plan>)>,
-}
-
-impl Instance {
-    fn is_current(&self, program: &dyn Program) -> bool {
-        let mut consulted = self.expansion.iter().flat_map(|expansion| &expansion.consulted);
-        consulted.all(|(item, then)| program.function(*item).is_some_and(|now| Arc::ptr_eq(&now, then)))
-    }
+    expansion: Option<Prepared>,
+    plans: Vec<(Use, Consulted, Arc<Plan>)>,
 }
 
 impl Cache {
@@ -49,37 +40,35 @@ impl Cache {
         Cache { optimises, functions: FxHashMap::default(), survivors: 0 }
     }
 
-    /// `known` has an entry for each parameter.
     pub fn plan(
         &mut self,
         context: &Context,
         program: &dyn Program,
         function: &Arc<Function>,
         storages: &[Storage],
-        known: &[Option<Known>],
+        mut used: Use,
     ) -> Result<Arc<Plan>, Box<Diagnostic>> {
         self.sweep();
         let entry = (self.functions.entry(Arc::as_ptr(function).addr()))
             .or_insert_with(|| Entry { function: function.clone(), instances: FxHashMap::default() });
-        if !entry.instances.get(storages).is_some_and(|instance| instance.is_current(program)) {
-            let expansion = derivative::expand(function, storages, program)?;
-            entry
-                .instances
-                .insert(storages.to_vec(), Instance { expansion, constants: FxHashMap::default(), plans: Vec::new() });
+        let is_current = |instance: &Instance| instance.expansion.iter().all(|it| it.consulted.is_current(program));
+        if !entry.instances.get(storages).is_some_and(is_current) {
+            let expansion = Prepared::expanded(function, storages, program)?;
+            entry.instances.insert(storages.to_vec(), Instance { expansion, plans: Vec::new() });
         }
-        let instance = entry.instances.get_mut(storages).expect("just seen to");
-        let function = instance.expansion.as_ref().map_or(&**function, |expansion| &expansion.function);
-        let is_full = instance.plans.len() >= SIZED_PLANS;
-        let fits = |assumed: &[Option<Known>]| assumed == known || (is_full && assumed.iter().all(Option::is_none));
-        if let Some((_, plan)) = instance.plans.iter().find(|(assumed, _)| fits(assumed)) {
-            return Ok(plan.clone());
+        let Instance { expansion, plans } = entry.instances.get_mut(storages).expect("just seen to");
+        if !self.optimises || (plans.len() >= SIZED_PLANS && plans.iter().all(|(own, ..)| *own != used)) {
+            used = Use::Called(Vec::new());
         }
-        let assumed = if is_full { vec![None; known.len()] } else { known.to_vec() };
-        let arguments = assumed.iter().map(|known| Argument::Parameter(known.as_ref().and_then(Known::to_held)));
-        let plan = Arc::new(
-            Planner::new(context, self.optimises, function, storages, &mut instance.constants).plan(arguments),
-        );
-        instance.plans.push((assumed, plan.clone()));
+        match plans.iter().find(|(own, ..)| *own == used) {
+            Some((_, consulted, plan)) if consulted.is_current(program) => return Ok(plan.clone()),
+            Some(_) => plans.clear(),
+            None => {}
+        }
+        let function = expansion.as_ref().map_or(function, |expansion| &expansion.function);
+        let prepared = Prepared::to_run(function, storages, &used, program, self.optimises.then_some(context));
+        let plan = Arc::new(Planner::new(context, &prepared.function, storages).plan(&[]));
+        plans.push((used, prepared.consulted, plan.clone()));
         Ok(plan)
     }
 

@@ -1,7 +1,7 @@
 //! Specialises, plans and executes the IR. Internal to cg, with no stable API.
 //!
-//! A function becomes a plan once its element types, and perhaps its sizes, are known. Planning folds what those
-//! decide, and marks the last use of every value, which is what lets a kernel reuse a buffer or write in place.
+//! A function becomes a plan once its element types, and perhaps its sizes, are known. It is optimised for those,
+//! and planning marks the last use of every value, which lets a kernel reuse a buffer or write in place.
 
 mod assertion;
 mod cache;
@@ -9,8 +9,10 @@ mod console;
 mod failure;
 mod files;
 mod held;
+mod listing;
 mod machine;
 mod plan;
+mod prepare;
 mod run;
 mod scalar;
 mod schedule;
@@ -22,6 +24,7 @@ mod watch;
 pub use console::{Console, HostCall};
 pub use failure::Failure;
 pub use files::{load, load_named, named_tensors, save};
+pub use listing::Listed;
 pub use machine::{Machine, Options};
 pub use schedule::{Scheduled, schedule};
 pub use value::Value;

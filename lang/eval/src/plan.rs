@@ -1,15 +1,15 @@
-//! A function, ready to run: steps over registers, for given element types and whatever sizes are known.
+//! A function, ready to run: steps over registers, for given element types.
 
 mod build;
-mod fold;
-mod fuse;
 mod liveness;
 mod paths;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-pub(crate) use build::{Argument, Planner};
-use cg_ir::{Global, Native, Primitive};
+pub(crate) use build::Planner;
+use cg_ir::{Global, Inlined, Native, Primitive};
+use cg_kernels::Tensor;
 use cg_source::{Code, ItemId, Name, Place, limits};
 use cg_types::{Condition, DType, Dim, Storage, Type, Var};
 
@@ -42,8 +42,7 @@ pub(crate) struct Step {
     pub released: Vec<Register>,
     pub place: Place,
     pub is_backward: bool,
-    /// It has no effect and cannot fail, so it need not run unless an output is read.
-    pub is_optional: bool,
+    pub inlined: Option<Arc<Inlined>>,
 }
 
 #[derive(Clone)]
@@ -79,7 +78,7 @@ pub(crate) enum Compute {
     Dim(Dim, Vec<Var>),
     /// Whether two texts are equal, or whether they are not.
     SameText(bool),
-    /// Its input.
+    /// Its input. It need not run unless its output is read.
     Same,
     Pack,
     Repeat,
@@ -93,7 +92,7 @@ pub(crate) enum Compute {
     Append,
     /// `types` are those of the ports, and then that of the output.
     Host {
-        graph: std::sync::Arc<cg_ir::HostGraph>,
+        graph: Arc<cg_ir::HostGraph>,
         types: Vec<Type>,
     },
     Load {
@@ -170,10 +169,10 @@ impl Known {
         }
     }
 
-    pub fn to_held(&self) -> Option<Held> {
+    pub fn to_tensor(&self) -> Option<Tensor> {
         match self {
-            Known::Size(size) => Some(Held::from(*size)),
-            Known::Sizes(sizes) => cg_kernels::Tensor::from_slice(&[sizes.len()], sizes).ok().map(Held::from),
+            Known::Size(size) => Some(Tensor::scalar(*size)),
+            Known::Sizes(sizes) => Tensor::from_slice(&[sizes.len()], sizes).ok(),
         }
     }
 }

@@ -9,7 +9,7 @@ mod watched;
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Global, Program, derivative};
+use cg_ir::{Function, Global, Inlined, Program};
 use cg_source::{Code, Diagnostic, ItemId, Place, limits};
 use cg_types::{Storage, Type};
 use frame::Frame;
@@ -17,7 +17,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::failure::{Failure, Outcome};
 use crate::held::Held;
-use crate::plan::{Argument, Call, Known, Plan, Planner};
+use crate::plan::{Call, Plan, Planner, Step};
+use crate::prepare::Use;
 use crate::{Console, Machine, Value, schedule};
 
 /// A chain of calls longer than this is cut short in an error, but for the outermost.
@@ -73,8 +74,7 @@ impl<'a> Run<'a> {
 
     pub fn entry(&mut self, function: &Arc<Function>, arguments: Vec<Value>) -> Ran<Value> {
         self.passing.extend(arguments.into_iter().map(Held::from));
-        let known: Vec<_> = self.passing.iter().map(Known::of).collect();
-        let plan = self.machine.cache.plan(&self.machine.context, self.program, function, &[], &known)?;
+        let plan = self.machine.cache.plan(&self.machine.context, self.program, function, &[], Use::Outermost)?;
         self.execute(&plan)?;
         Ok(self.passing.pop().map_or_else(|| Value::from_iter([]), Held::into_value))
     }
@@ -82,19 +82,16 @@ impl<'a> Run<'a> {
     /// Runs a statement, and gives the value that it shows.
     fn define_globals(&mut self, statement: ItemId, handed_over: &[Global]) -> Ran<(Value, Type)> {
         let function = self.function(statement).map_err(|it| it.at(Place { item: statement, ..Place::default() }))?;
-        let function = derivative::expand(&function, &[], self.program)?.map_or(function, |it| Arc::new(it.function));
-        let (base, mut arguments) = (self.passing.len(), Vec::new());
+        let prepared = self.machine.prepared(self.program, &function, &[], &Use::Outermost)?;
+        let (base, mut taken) = (self.passing.len(), Vec::new());
         for &global in handed_over {
             if let Some(value) = self.machine.globals.remove(&global) {
                 self.passing.push(value.into());
-                arguments.push(Argument::Global(global));
+                taken.push(global);
             }
         }
-        let mut constants = FxHashMap::default();
-        let plan = Arc::new(
-            Planner::new(&self.machine.context, self.machine.cache.optimises, &function, &[], &mut constants)
-                .plan(arguments.into_iter()),
-        );
+        let plan = Arc::new(Planner::new(&self.machine.context, &prepared, &[]).plan(&taken));
+        drop(prepared);
         self.statements.push(plan.clone());
         self.execute(&plan)?;
 
@@ -128,29 +125,25 @@ impl<'a> Run<'a> {
         with_stack(|| self.block(&plan.body, &mut frame))
     }
 
-    fn call(&mut self, call: &Call, place: Place) -> Ran<()> {
-        let plan = self.callee(call, place)?;
-        let generic = usize::from(!call.storages.is_empty());
+    fn call(&mut self, call: &Call, step: &Step) -> Ran<()> {
+        let around = Inlined::chain(&step.inlined).filter(|call| call.is_generic).count();
+        let plan = self.callee(call, step.place, self.generic_levels + around)?;
+        let generic = around + usize::from(!call.storages.is_empty());
         let shows_progress = std::mem::replace(&mut self.shows_progress, false);
         (self.calls, self.generic_levels) = (self.calls + 1, self.generic_levels + generic);
         let ran = self.execute(&plan);
         (self.calls, self.generic_levels) = (self.calls - 1, self.generic_levels - generic);
         self.shows_progress = shows_progress;
-        ran.map_err(|error| {
-            if error.labels.len() >= CALLS_SHOWN && self.calls > 0 {
-                return error;
-            }
-            error.label(place, format!("in `{}`, called here", plan.name)).into()
-        })
+        ran.map_err(|error| called_here(error, &plan.name, step.place, self.calls == 0 && step.inlined.is_none()))
     }
 
-    fn callee(&mut self, call: &Call, place: Place) -> Ran<Arc<Plan>> {
+    fn callee(&mut self, call: &Call, place: Place, generic_levels: usize) -> Ran<Arc<Plan>> {
         let is_generic = !call.storages.is_empty();
         let past = |limit: usize, what: &str| {
             let message = format!("this call is past the limit of {limit} {what} of generic graphs");
             Err(Diagnostic::new(Code::LimitExceeded, place, message).into())
         };
-        if is_generic && self.generic_levels >= limits::GENERIC_LEVELS {
+        if is_generic && generic_levels >= limits::GENERIC_LEVELS {
             return past(limits::GENERIC_LEVELS, "levels");
         }
         let address = std::ptr::from_ref(call).addr();
@@ -164,9 +157,23 @@ impl<'a> Run<'a> {
             }
         }
         let function = self.function(call.callee).map_err(|failure| failure.at(place))?;
-        let plan =
-            self.machine.cache.plan(&self.machine.context, self.program, &function, &call.storages, &call.known)?;
+        let used = Use::called(&function, &call.known);
+        let plan = self.machine.cache.plan(&self.machine.context, self.program, &function, &call.storages, used)?;
         self.callees.insert(address, plan.clone());
         Ok(plan)
     }
+}
+
+fn called_here(error: Box<Diagnostic>, graph: &str, place: Place, is_outermost: bool) -> Box<Diagnostic> {
+    if error.labels.len() >= CALLS_SHOWN && !is_outermost {
+        return error;
+    }
+    error.label(place, format!("in `{graph}`, called here")).into()
+}
+
+/// An error of `step` itself, with the calls that the step was inlined from. It runs inside this many others.
+#[cold]
+fn in_step(error: Box<Diagnostic>, step: &Step, calls: usize) -> Box<Diagnostic> {
+    let label = |error, call: &Inlined| called_here(error, &call.name, call.place, calls == 0 && call.outer.is_none());
+    Inlined::chain(&step.inlined).fold(error, label)
 }

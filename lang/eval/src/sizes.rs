@@ -1,4 +1,4 @@
-//! Size arithmetic and checks, for a plan to fold or a run to evaluate.
+//! Size arithmetic and checks.
 
 use cg_kernels::{Element, Tensor};
 use cg_source::Code;
@@ -79,9 +79,8 @@ pub(crate) fn require_steady(before: &Tensor, after: &Tensor) -> Outcome<()> {
 }
 
 pub(crate) fn require_fit(value: i64, dtype: DType) -> Outcome<()> {
-    let fits = match dtype.int_range() {
-        Some((low, high)) => (low..=high).contains(&value.into()),
-        None => dtype.holds(value as f64),
-    };
-    if fits { Ok(()) } else { Err(Failure::new(Code::LiteralOutOfRange, format!("{value} does not fit in `{dtype}`"))) }
+    if dtype.fits(value) {
+        return Ok(());
+    }
+    Err(Failure::new(Code::LiteralOutOfRange, format!("{value} does not fit in `{dtype}`")))
 }

@@ -44,14 +44,14 @@ pub fn expand(function: &Function, storages: &[Storage], program: &dyn Program) 
         return Ok(None);
     }
     let mut library = Library::new(program);
-    let Instance { mut body, types, spare } = library.instantiate(function, storages, None)?;
+    let Instance { mut body, types, sizes, spare } = library.instantiate(function, storages, None)?;
     refuse_repeated_effects(&body, &spare)?;
     body.walk_mut(&mut |node| {
         if matches!(node.op, Op::Global(_)) && !node.inputs.is_empty() {
             node.op = Op::Retype;
         }
     });
-    let function = Function { name: function.name.clone(), storages: Vec::new(), body, types };
+    let function = Function { name: function.name.clone(), storages: Vec::new(), body, types, sizes };
     Ok(Some(Expansion { function, consulted: library.history.into_consulted() }))
 }
 

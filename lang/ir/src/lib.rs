@@ -32,6 +32,8 @@ pub struct Function {
     pub body: Block,
     /// The type of each [`ValueId`].
     pub types: Vec<Type>,
+    /// The sizes and runs in its types that stand for one thing throughout, each with the value that holds it.
+    pub sizes: Vec<(Var, ValueId)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,6 +54,25 @@ pub struct Node {
     pub nofold: bool,
     /// Part of the derivative of what is written at its place.
     pub is_backward: bool,
+    /// The call that the optimiser took it out of, which an error still names.
+    pub inlined: Option<Arc<Inlined>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Inlined {
+    pub name: Name,
+    pub place: Place,
+    /// Whether the graph has storage variables, and so counts towards the limit on their levels.
+    pub is_generic: bool,
+    /// The call that this one was in.
+    pub outer: Option<Arc<Inlined>>,
+}
+
+impl Inlined {
+    /// From the innermost call outwards.
+    pub fn chain(innermost: &Option<Arc<Inlined>>) -> impl Iterator<Item = &Inlined> {
+        std::iter::successors(innermost.as_deref(), |call| call.outer.as_deref())
+    }
 }
 
 /// A top-level binding: one result of a statement. A statement that assigns to a `var` defines a new one.

@@ -17,6 +17,7 @@ pub enum Op {
     Primitive(Primitive),
     /// A composite operation that also has a kernel of its own. `body` has no parameters and one result; it defines
     /// the value, serves the reference path and any element type that the kernel lacks, and gives most derivatives.
+    /// The optimiser knows which kernels will run, and leaves their bodies empty.
     Native {
         kernel: Native,
         body: Block,

@@ -106,6 +106,11 @@ impl DType {
         }
     }
 
+    /// As [`DType::holds`], for an integer that an `f64` might round.
+    pub fn fits(self, value: i64) -> bool {
+        self.int_range().map_or_else(|| self.holds(value as f64), |(low, high)| (low..=high).contains(&value.into()))
+    }
+
     /// Whether every value of this type survives in `to`.
     pub fn promotes_to(self, to: DType) -> bool {
         match (self.int_range(), to.int_range(), self.float_format(), to.float_format()) {

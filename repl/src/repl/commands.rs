@@ -38,6 +38,7 @@ const COMMANDS: &[Command] = &[
     Command { name: "reload", argument: Argument::Nothing, summary: "load and import the same files again", run: reload },
     Command { name: "save", argument: Argument::File, summary: "write the session as a file that runs", run: save },
     Command { name: "draw", argument: Argument::Name, summary: "draw a graph to NAME.svg, or to a FILE given next", run: draw },
+    Command { name: "ir", argument: Argument::Expression, summary: "show it, or a graph, as it will run; with `--no-opt`, as written", run: inspect::ir },
     Command { name: "time", argument: Argument::Expression, summary: "run it, and say how long that took", run: time },
     Command { name: "profile", argument: Argument::Expression, summary: "run it, and give the time of each line", run: inspect::profile },
     Command { name: "validate", argument: Argument::Expression, summary: "score it, or a graph, as `cg validate` does", run: inspect::validate },

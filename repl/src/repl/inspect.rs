@@ -1,7 +1,7 @@
-//! `:validate` and `:profile`, which run an entry and keep nothing of it.
+//! `:validate`, `:profile` and `:ir`, which look into an entry and keep nothing of it.
 
 use cg_check::Analysis;
-use cg_eval::{Machine, Options};
+use cg_eval::{Listed, Machine, Options};
 use cg_inspect::Profile;
 use cg_inspect::validate::{Settings, Subject};
 use cg_source::ItemId;
@@ -9,11 +9,11 @@ use clap::Parser;
 
 use super::state::State;
 use crate::arguments::Validating;
-use crate::commands::{Inputs, find_graph, validate_subject};
+use crate::commands::{Inputs, find_graph, listing, validate_subject};
 use crate::console::Silent;
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
-use crate::terminal::remark;
+use crate::terminal::{remark, stream};
 
 /// The options after the expression or the graph.
 #[derive(Parser)]
@@ -61,6 +61,22 @@ pub fn profile(state: &mut State, expression: &str) -> Outcome {
         reporter.profile(analysis, &profile, 1);
         Ok(())
     })
+}
+
+pub fn ir(state: &mut State, argument: &str) -> Outcome {
+    let as_written = argument.strip_suffix("--no-opt").or(argument.strip_prefix("--no-opt"));
+    let (subject, file) = (as_written.unwrap_or(argument).trim(), state.session.file());
+    let show = |analysis: &Analysis, listed: Listed, reporter: &mut Reporter| {
+        let text = listing(analysis, file, listed, as_written.is_some());
+        stream(text.map_err(|error| reporter.fail(&analysis.locate_diagnostic(error)))?.trim_end());
+        Ok(())
+    };
+    match state.session.analysis().graph(file, subject) {
+        Some(graph) => show(state.session.analysis(), Listed::Graph(graph), &mut state.reporter),
+        None => {
+            on_trial(state, subject, |analysis, entry, _, reporter| show(analysis, Listed::Statements(entry), reporter))
+        }
+    }
 }
 
 fn on_trial(

@@ -74,7 +74,8 @@ impl Checker<'_> {
         if let [output] = &outputs[..] {
             self.trace_node(&op, &inputs, output);
         }
-        let node = Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold, is_backward: false };
+        let node =
+            Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold, is_backward: false, inlined: None };
         self.builder.block().nodes.push(node);
         outputs.iter().for_each(|output| self.read_sizes(output));
         outputs
@@ -219,7 +220,9 @@ impl Checker<'_> {
         if self.instance.is_some() {
             types.iter_mut().for_each(|ty| *ty = self.chosen.ty(ty));
         }
-        let function = Arc::new(Function { name, storages, body, types });
+        let mut sizes: Vec<_> = self.sizes.iter().map(|(var, &holder)| (var.clone(), holder)).collect();
+        sizes.sort();
+        let function = Arc::new(Function { name, storages, body, types, sizes });
         self.gradients.taken.requests.iter_mut().for_each(|request| request.function = Some(function.clone()));
         (!self.failed).then_some(function)
     }

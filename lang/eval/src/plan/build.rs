@@ -5,91 +5,57 @@ use cg_kernels::{Context, Tensor};
 use cg_types::{DType, Storage, Substitution, Type};
 use rustc_hash::FxHashMap;
 
-use super::{Action, Block, Call, Compute, Effect, Known, Operand, Plan, Register, Step, fold, fuse, liveness, paths};
+use super::{Action, Block, Call, Compute, Effect, Known, Operand, Plan, Register, Step, liveness, paths};
 use crate::Value;
 use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 
-/// What a plan takes as a parameter.
-pub(crate) enum Argument {
-    /// The function's next parameter, and its value if that is known.
-    Parameter(Option<Held>),
-    /// A global that is handed over, so that the statement can change it in place.
-    Global(Global),
-}
-
 enum Lowered {
-    /// The node only stands for other values, or for one of its blocks.
+    /// The node only stands for other values, or for its body.
     Values(Vec<Operand>),
     Action(Action),
 }
 
 pub(crate) struct Planner<'a> {
     context: &'a Context,
-    optimises: bool,
     function: &'a Function,
     types: Substitution,
-    /// The function's constants, which all its plans for these element types share.
-    constants: &'a mut FxHashMap<ValueId, Held>,
     operands: Vec<Option<Operand>>,
     globals: FxHashMap<Global, Register>,
     /// For each register, the number of loops around its definition.
     depths: Vec<usize>,
     depth: usize,
-    /// How many times each value is read, and each register.
-    reads: Vec<usize>,
-    readers: Vec<usize>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(
-        context: &'a Context,
-        optimises: bool,
-        function: &'a Function,
-        storages: &[Storage],
-        constants: &'a mut FxHashMap<ValueId, Held>,
-    ) -> Planner<'a> {
+    pub fn new(context: &'a Context, function: &'a Function, storages: &[Storage]) -> Planner<'a> {
         let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
         Planner {
             context,
-            optimises,
             function,
             types: Substitution { storages, ..Substitution::default() },
-            constants,
             operands: vec![None; function.types.len()],
             globals: FxHashMap::default(),
             depths: Vec::new(),
             depth: 0,
-            reads: fuse::count_reads(function),
-            readers: Vec::new(),
         }
     }
 
-    pub fn plan(mut self, arguments: impl Iterator<Item = Argument>) -> Plan {
-        let mut own = self.function.body.parameters.iter();
-        let mut parameters = Vec::new();
-        for argument in arguments {
+    /// After the function's parameters, the plan takes the globals that are `handed_over`, to change them in place.
+    pub fn plan(mut self, handed_over: &[Global]) -> Plan {
+        let mut parameters = self.registers(&self.function.body.parameters);
+        for &global in handed_over {
             let register = self.register();
+            self.globals.insert(global, register);
             parameters.push(register);
-            match argument {
-                Argument::Global(global) => drop(self.globals.insert(global, register)),
-                Argument::Parameter(known) => {
-                    self.define(own.next().into_iter(), [known.map_or(Operand::Copy(register), Operand::constant)]);
-                }
-            }
         }
         let mut body = self.block(&self.function.body, parameters);
         liveness::mark(&mut body, &self.depths);
         Plan { name: self.function.name.clone(), registers: self.depths.len(), body }
     }
 
-    fn may_change(&self, node: &Node) -> bool {
-        self.optimises && !node.nofold
-    }
-
     fn register(&mut self) -> Register {
         self.depths.push(self.depth);
-        self.readers.push(0);
         self.depths.len() - 1
     }
 
@@ -101,9 +67,6 @@ impl<'a> Planner<'a> {
 
     fn define<'v>(&mut self, values: impl Iterator<Item = &'v ValueId>, operands: impl IntoIterator<Item = Operand>) {
         for (value, operand) in values.zip(operands) {
-            if let Operand::Copy(register) = operand {
-                self.readers[register] += self.reads[value.0 as usize];
-            }
             self.operands[value.0 as usize] = Some(operand);
         }
     }
@@ -143,40 +106,17 @@ impl<'a> Planner<'a> {
             Ok(Lowered::Action(action)) => action,
             Err(failure) => Effect::Fail(failure).into(),
         };
-        if self.may_change(node)
-            && let Some(result) = fold::outcome(self.context, &action, &inputs)
-        {
-            return self.define(node.outputs.iter(), [Operand::constant(result)]);
-        }
-        let cannot_fail = matches!(node.op, Op::Slot(_) | Op::SetSlot(_)) || fold::cannot_fail(&action, &inputs);
-        let is_optional = cannot_fail && self.may_change(node) && !self.leaves_sizes_to_kernel(node);
-        let outputs = self.registers(&node.outputs);
-        let mut step = Step {
-            action,
-            inputs,
-            outputs,
-            released: Vec::new(),
-            place: node.place,
-            is_backward: node.is_backward,
-            is_optional,
-        };
-        if self.may_change(node) && !self.context.is_reference() {
-            fuse::linear(&mut step, steps, node, self.function, &self.readers);
-        }
-        steps.push(step);
+        let (outputs, released) = (self.registers(&node.outputs), Vec::new());
+        let Node { place, is_backward, .. } = *node;
+        steps.push(Step { action, inputs, outputs, released, place, is_backward, inlined: node.inlined.clone() });
     }
 
-    fn constant(&mut self, constant: &Constant, value: ValueId) -> Outcome<Held> {
-        if let Some(held) = self.constants.get(&value) {
-            return Ok(held.clone());
-        }
-        let held: Held = match constant {
+    fn constant(&self, constant: &Constant, value: ValueId) -> Outcome<Held> {
+        Ok(match constant {
             Constant::Tensor { shape, elements } => Tensor::from_scalars(self.dtype(value)?, shape, elements)?.into(),
             Constant::Text(text) => Value::Text(text.clone()).into(),
             Constant::None => Value::None.into(),
-        };
-        self.constants.insert(value, held.clone());
-        Ok(held)
+        })
     }
 
     /// Changes `inputs` to those that the action takes.
@@ -226,15 +166,11 @@ impl<'a> Planner<'a> {
             Op::Call { callee, storages } => Action::Call(Call {
                 callee: *callee,
                 storages: storages.iter().map(|storage| self.types.storage(storage)).collect(),
-                known: inputs
-                    .iter()
-                    .map(|input| Known::of(input.as_constant().filter(|_| self.may_change(node))?))
-                    .collect(),
+                known: inputs.iter().map(|input| Known::of(input.as_constant().filter(|_| !node.nofold)?)).collect(),
             }),
-            Op::If { then, otherwise } => match inputs[0].as_constant().filter(|_| self.may_change(node)) {
-                Some(known) => return values(self.inline(if known.truth()? { then } else { otherwise }, steps)),
-                None => Action::If { then: self.block(then, Vec::new()), otherwise: self.block(otherwise, Vec::new()) },
-            },
+            Op::If { then, otherwise } => {
+                Action::If { then: self.block(then, Vec::new()), otherwise: self.block(otherwise, Vec::new()) }
+            }
             Op::For { body } => Action::For(self.in_loop(|planner| {
                 let parameters = planner.registers(&body.parameters);
                 planner.block(body, parameters)
@@ -280,16 +216,5 @@ impl<'a> Planner<'a> {
         let planned = plan(self);
         self.depth -= 1;
         planned
-    }
-
-    /// Whether the node brings together tensors with a `?` or a `..`, whose kernel may then be the one to refuse them.
-    fn leaves_sizes_to_kernel(&self, node: &Node) -> bool {
-        let is_unknown = |&input: &ValueId| {
-            let tensor = self.function.type_of(input).as_tensor();
-            tensor.is_some_and(|tensor| tensor.shape.vars().any(|var| var.name.is_none()))
-        };
-        matches!(node.op, Op::Primitive(_) | Op::Native { .. })
-            && node.inputs.len() > 1
-            && node.inputs.iter().any(is_unknown)
     }
 }

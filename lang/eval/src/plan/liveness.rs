@@ -1,5 +1,5 @@
-//! One backward pass over a plan: it drops the steps that nothing needs, and has each value moved or released at its
-//! last use, so that a tensor has one owner whenever it can.
+//! One backward pass over a plan: it has each value moved or released at its last use, so that a tensor has one owner
+//! whenever it can.
 
 use std::mem;
 
@@ -83,7 +83,7 @@ impl Liveness<'_> {
 
     /// Whether the step has to run.
     fn step(&mut self, step: &mut Step) -> bool {
-        if step.is_optional && !step.outputs.iter().any(|&output| self.is_needed(output)) {
+        if matches!(step.action, Action::Compute(Compute::Same)) && !self.is_needed(step.outputs[0]) {
             return false;
         }
         step.released = self.define(&step.outputs);

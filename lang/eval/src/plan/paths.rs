@@ -79,7 +79,7 @@ impl Merger {
         if let Some(original) = self.first_of_its_kind(step).filter(|&original| original != step.outputs[0]) {
             self.originals.insert(step.outputs[0], original);
             // It stays only if an inner block, or a result, reads it.
-            (step.action, step.inputs, step.is_optional) = (Compute::Same.into(), vec![Operand::Copy(original)], true);
+            (step.action, step.inputs) = (Compute::Same.into(), vec![Operand::Copy(original)]);
         }
     }
 

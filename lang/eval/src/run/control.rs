@@ -2,7 +2,7 @@
 
 use cg_source::{Code, Place};
 
-use super::{Frame, Ran, Run, element, with_stack};
+use super::{Frame, Ran, Run, element, in_step, with_stack};
 use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 use crate::plan::{Action, Block, Compute, Step};
@@ -40,8 +40,10 @@ impl Run<'_> {
     }
 
     pub(super) fn step(&mut self, step: &Step, frame: &mut Frame) -> Ran<()> {
-        let here = |failure: Failure| Box::new(failure.at(step.place));
-        self.poll(step.place)?;
+        let calls = self.calls;
+        let inlined = |error| in_step(error, step, calls);
+        let here = |failure: Failure| inlined(Box::new(failure.at(step.place)));
+        self.poll(step.place).map_err(inlined)?;
         match &step.action {
             Action::Compute(compute) => {
                 *frame.at(step.outputs[0]) = self.compute(compute, step, frame).map_err(here)?;
@@ -49,12 +51,12 @@ impl Run<'_> {
             }
             Action::Effect(effect) => return self.effect(effect, &step.inputs, frame).map_err(here),
             Action::Global(global) => {
-                let value = self.global(*global, step.place)?;
+                let value = self.global(*global, step.place).map_err(inlined)?;
                 self.passing.push(value.into());
             }
             Action::Call(call) => {
                 frame.send(&step.inputs, &mut self.passing);
-                self.call(call, step.place)?;
+                self.call(call, step).map_err(inlined)?;
             }
             Action::If { then, otherwise } => {
                 let branch = if frame.peek(&step.inputs[0]).truth().map_err(here)? { then } else { otherwise };

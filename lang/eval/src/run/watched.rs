@@ -6,7 +6,7 @@ use cg_types::DType;
 use rustc_hash::FxHashSet;
 
 use super::step::push_tensors;
-use super::{Frame, Ran, Run};
+use super::{Frame, Ran, Run, in_step};
 use crate::plan::{Action, Block, Compute, Operand, Register, Step};
 use crate::{Kernel, KernelCall};
 
@@ -23,7 +23,9 @@ impl Run<'_> {
         let mut parts = parts(&block.steps).into_iter();
         for step in &block.steps {
             match kernel_of(step).and_then(|kernel| Some((kernel, parts.next()?))) {
-                Some((kernel, part)) => self.watched_step(step, kernel, part, frame)?,
+                Some((kernel, part)) => {
+                    self.watched_step(step, kernel, part, frame).map_err(|error| in_step(error, step, self.calls))?
+                }
                 None => self.step(step, frame)?,
             }
             frame.release(&step.released);

@@ -1,7 +1,7 @@
 //! Making values and nodes.
 //!
-//! Sizes in types are only ever compared within one node, where they all come from one function. So inlining renames
-//! none, and a shape that is not at hand is simply a run that equals no other.
+//! Sizes in types are only ever compared within one node, and a shape that is not at hand is simply a run that equals
+//! no other.
 
 use std::mem;
 use std::sync::Arc;
@@ -14,6 +14,8 @@ use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, Scalar, UnaryOp, Val
 #[derive(Default)]
 pub struct Builder {
     pub types: Vec<Type>,
+    /// See [`Function::sizes`](crate::Function::sizes).
+    pub sizes: Vec<(Var, ValueId)>,
     /// For each value, whether it is ours rather than the user's, and so need not be computed unless it is read.
     pub spare: Vec<bool>,
     /// That of the nodes to come.
@@ -22,8 +24,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(types: Vec<Type>) -> Builder {
-        Builder { spare: vec![false; types.len()], types, ..Builder::default() }
+    pub fn new(types: Vec<Type>, sizes: Vec<(Var, ValueId)>) -> Builder {
+        Builder { spare: vec![false; types.len()], types, sizes, ..Builder::default() }
     }
 
     pub fn type_of(&self, value: ValueId) -> &Type {
@@ -75,7 +77,15 @@ impl Builder {
     }
 
     pub fn push(&mut self, op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>) {
-        self.nodes.push(Node { op, inputs, outputs, place: self.place, nofold: false, is_backward: true });
+        self.nodes.push(Node {
+            op,
+            inputs,
+            outputs,
+            place: self.place,
+            nofold: false,
+            is_backward: true,
+            inlined: None,
+        });
     }
 
     pub fn emit(&mut self, op: Op, inputs: Vec<ValueId>, ty: Type) -> ValueId {

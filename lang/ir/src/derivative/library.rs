@@ -1,14 +1,18 @@
 //! The functions that are inlined, each with its storages filled in and its own derivatives expanded.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use cg_source::{Code, Diagnostic, ItemId, Place, limits};
-use cg_types::{Storage, Substitution, Type};
+use cg_types::{Storage, Substitution, Type, Var};
 use rustc_hash::FxHashMap;
 
 use super::build::Builder;
 use super::{Derived, Expander, History, has_derivative, prune, with_stack};
-use crate::{Block, Function, Node, Op, Program, ValueId};
+use crate::{Block, Function, HostGraph, Node, Op, Program, ValueId};
+
+/// The owner of the sizes of a function that is inlined.
+const COPY: ItemId = ItemId(u32::MAX - 2);
 
 /// The statement that is being replayed, if one is. Graphs are then found as they were when it ran.
 pub type Scope = Option<ItemId>;
@@ -17,6 +21,7 @@ pub type Scope = Option<ItemId>;
 pub struct Instance {
     pub body: Block,
     pub types: Vec<Type>,
+    pub sizes: Vec<(Var, ValueId)>,
     pub spare: Vec<bool>,
 }
 
@@ -33,7 +38,7 @@ impl<'a> Library<'a> {
     pub fn instantiate(&mut self, function: &Function, storages: &[Storage], scope: Scope) -> Derived<Instance> {
         let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
         let chosen = Substitution { storages, ..Substitution::default() };
-        let mut build = Builder::new(function.types.iter().map(|ty| chosen.ty(ty)).collect());
+        let mut build = Builder::new(function.types.iter().map(|ty| chosen.ty(ty)).collect(), function.sizes.clone());
         let mut body = function.body.clone();
         body.walk_mut(&mut |node| {
             if let Op::Call { storages, .. } = &mut node.op {
@@ -46,7 +51,7 @@ impl<'a> Library<'a> {
             build = expander.build;
             prune::prune(&mut body, &build.spare);
         }
-        Ok(Instance { body, types: build.types, spare: build.spare })
+        Ok(Instance { body, types: build.types, sizes: build.sizes, spare: build.spare })
     }
 
     fn instance(&mut self, scope: Scope, item: ItemId, storages: &[Storage], place: Place) -> Derived<Rc<Instance>> {
@@ -63,7 +68,7 @@ impl<'a> Library<'a> {
         Ok(instance)
     }
 
-    /// An item's body, over new values.
+    /// An item's body, over new values and sizes.
     fn copy(
         &mut self,
         build: &mut Builder,
@@ -80,7 +85,23 @@ impl<'a> Library<'a> {
                 .into());
         }
         let (first, mut body) = (build.types.len() as u32, instance.body.clone());
-        build.types.extend_from_slice(&instance.types);
+        let (mut renaming, mut renamed) = (Substitution::default(), FxHashMap::default());
+        for (var, holder) in &instance.sizes {
+            let own = Var { owner: COPY, index: build.sizes.len() as u32, ..var.clone() };
+            renaming.rename(var.clone(), own.clone());
+            renamed.insert(var, own.clone());
+            build.sizes.push((own, ValueId(first + holder.0)));
+        }
+        build
+            .types
+            .extend(instance.types.iter().map(|ty| if renamed.is_empty() { ty.clone() } else { renaming.ty(ty) }));
+        // A host is told its sizes by the variables in the types of its ports.
+        body.walk_mut(&mut |node| {
+            if let Op::Host(graph) = &mut node.op {
+                let sizes = graph.sizes.iter().map(|var| renamed.get(var).unwrap_or(var).clone()).collect();
+                *graph = Arc::new(HostGraph { name: graph.name.clone(), sizes, ports: graph.ports.clone() });
+            }
+        });
         build.spare.extend_from_slice(&instance.spare);
         body.rename(&mut |value| ValueId(first + value.0));
         Ok(body)
@@ -89,7 +110,8 @@ impl<'a> Library<'a> {
     /// The nodes that do what a call does.
     pub fn inline(&mut self, build: &mut Builder, scope: Scope, call: &Node) -> Derived<Vec<Node>> {
         let Op::Call { callee, storages } = &call.op else { unreachable!("only a call is inlined") };
-        let body = self.copy(build, scope, *callee, storages, call.place)?;
+        let mut body = self.copy(build, scope, *callee, storages, call.place)?;
+        body.walk_mut(&mut |node| node.nofold |= call.nofold);
         Ok(spliced(body, call))
     }
 
@@ -127,6 +149,7 @@ pub fn spliced(body: Block, node: &Node) -> Vec<Node> {
         place: node.place,
         nofold: false,
         is_backward: false,
+        inlined: None,
     };
     let (entry, exit) = (node.inputs.iter().zip(&body.parameters), body.results.iter().zip(&node.outputs));
     entry.map(rename).chain(body.nodes).chain(exit.map(rename)).collect()

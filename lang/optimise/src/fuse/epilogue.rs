@@ -1,0 +1,137 @@
+//! A product or a convolution with what follows it: a scale, a bias, a residual and an activation, in that order.
+
+use cg_ir::{Activation, BinaryOp, Epilogue, Native, Primitive, UnaryOp, ValueId};
+use cg_types::{Extent, Shape};
+
+use super::{Fusion, Stretch, batch_norm};
+use crate::shapes;
+
+/// A product, and as much of its epilogue as has been found.
+pub struct Found {
+    /// The last is the result so far.
+    pub parts: Vec<ValueId>,
+    /// The position of the columns or the channels in its shape.
+    pub axis: usize,
+    pub scale: Option<ValueId>,
+    pub shift: Option<ValueId>,
+}
+
+pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
+    let (primitive, operands) = stretch.primitive(product).filter(|_| stretch.is_f32(product))?;
+    let axis = match (primitive, &stretch.values.shape(*operands.get(1)?)?.0[..]) {
+        (Primitive::MatMul, [.., Extent::Dim(_), Extent::Dim(_)]) => stretch.values.shape(product)?.position(-1)?,
+        (Primitive::Conv { .. }, _) => stretch.values.shape(product)?.position(1)?,
+        _ => return None,
+    };
+    let mut found = Found { parts: vec![product], axis, scale: None, shift: operands.get(2).copied() };
+    if batch_norm::fold(stretch, &mut found).is_none() {
+        found.take_scale(stretch);
+        found.take_shift(stretch);
+    }
+    let residual = found.take_residual(stretch);
+    let activation = found.take_activation(stretch);
+
+    let Found { parts, scale, shift, .. } = found;
+    let epilogue =
+        Epilogue { scale: scale.is_some(), shift: shift.is_some(), residual: residual.is_some(), activation };
+    let kernel = match primitive {
+        Primitive::Conv { window, groups } => Native::Conv { window: window.clone(), groups: *groups, epilogue },
+        _ => Native::Linear(epilogue),
+    };
+    let inputs = operands[..2].iter().copied().chain(scale).chain(shift).chain(residual).collect();
+    (parts.len() > 1).then_some(Fusion { parts, kernel, inputs })
+}
+
+pub fn activation(kernel: &Native) -> Option<Activation> {
+    match kernel {
+        Native::Gelu { approximate } => Some(Activation::Gelu { approximate: *approximate }),
+        Native::Relu => Some(Activation::Relu),
+        Native::Sigmoid => Some(Activation::Sigmoid),
+        Native::Silu => Some(Activation::Silu),
+        _ => None,
+    }
+}
+
+/// An operation that combines a value with another and keeps its shape.
+pub struct Combination {
+    pub op: BinaryOp,
+    pub other: ValueId,
+    /// Whether the other comes first, and that matters.
+    pub is_reversed: bool,
+    pub result: ValueId,
+}
+
+/// What the only reader of a value does with it.
+pub fn combination(stretch: &Stretch, value: ValueId) -> Option<Combination> {
+    let result = stretch.only_reader(value).filter(|&result| stretch.values.have_same_shape(result, value))?;
+    let (&Primitive::Binary(op), &[a, b]) = stretch.primitive(result)? else { return None };
+    let is_reversed = b == value && !matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Maximum);
+    Some(Combination { op, other: if a == value { b } else { a }, is_reversed, result })
+}
+
+/// Whether an operand that broadcasts to `shape` varies along no axis but the one at `position`.
+pub fn is_per_channel(operand: &Shape, shape: &Shape, position: usize) -> bool {
+    let is_other = |&(back, _): &(usize, &Extent)| back + position + 1 != shape.0.len();
+    operand.0.iter().rev().enumerate().filter(is_other).all(|(_, extent)| shapes::is_one(extent))
+}
+
+impl Found {
+    pub fn result(&self) -> ValueId {
+        self.parts[self.parts.len() - 1]
+    }
+
+    fn next_per_channel(&self, stretch: &Stretch) -> Option<Combination> {
+        let next = combination(stretch, self.result()).filter(|next| !next.is_reversed)?;
+        is_per_channel(stretch.values.shape(next.other)?, stretch.values.shape(next.result)?, self.axis).then_some(next)
+    }
+
+    fn take_scale(&mut self, stretch: &mut Stretch) -> Option<()> {
+        let next = self.next_per_channel(stretch).filter(|_| self.shift.is_none())?;
+        self.scale = Some(match next.op {
+            BinaryOp::Mul => next.other,
+            BinaryOp::Div if stretch.values.number(next.other).is_some() => stretch.reciprocal(next.other)?,
+            _ => return None,
+        });
+        self.parts.push(next.result);
+        Some(())
+    }
+
+    fn take_shift(&mut self, stretch: &mut Stretch) -> Option<()> {
+        let next = self.next_per_channel(stretch).filter(|_| self.shift.is_none())?;
+        self.shift = Some(match next.op {
+            BinaryOp::Add => next.other,
+            BinaryOp::Sub => stretch.negated(next.other),
+            _ => return None,
+        });
+        self.parts.push(next.result);
+        Some(())
+    }
+
+    fn take_residual(&mut self, stretch: &mut Stretch) -> Option<ValueId> {
+        let next = combination(stretch, self.result())?;
+        match next.op {
+            BinaryOp::Add => {}
+            // A step of gradient descent.
+            BinaryOp::Sub if next.is_reversed && self.shift.is_none() => {
+                let scale = self.scale.unwrap_or_else(|| stretch.number(1.0));
+                self.scale = Some(stretch.negated(scale));
+            }
+            _ => return None,
+        }
+        self.parts.push(next.result);
+        Some(next.other)
+    }
+
+    fn take_activation(&mut self, stretch: &Stretch) -> Option<Activation> {
+        let result = stretch.only_reader(self.result())?;
+        let activation = match (stretch.native(result), combination(stretch, self.result())) {
+            (Some((kernel, _)), _) => activation(kernel)?,
+            (_, Some(Combination { op: BinaryOp::Maximum, other, .. })) => {
+                stretch.values.number(other).filter(|number| number.to_bits() == 0).map(|_| Activation::Relu)?
+            }
+            _ => stretch.unary(UnaryOp::Tanh, result).map(|_| Activation::Tanh)?,
+        };
+        self.parts.push(result);
+        Some(activation)
+    }
+}

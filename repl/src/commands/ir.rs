@@ -1,0 +1,79 @@
+//! `cg ir`.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use cg_check::{Analysis, FileId, Interface};
+use cg_eval::{Listed, Machine, Options};
+use cg_ir::Global;
+use cg_render::ir::Names;
+use cg_render::report::Files;
+use cg_source::{Diagnostic, ItemId, Place, quoted};
+
+use super::program::{DEFAULT_GRAPH, find_graph};
+use super::sources::Sources;
+use crate::arguments::Format;
+use crate::stop::Outcome;
+use crate::terminal::say;
+
+pub fn ir(path: &Path, graph: Option<&str>, no_opt: bool) -> Outcome {
+    let mut sources = Sources::new(Format::Text);
+    let file = sources.open(path)?;
+    sources.check(file)?;
+    let (analysis, statements) = (sources.analysis(), sources.analysis().statements(file));
+    let has_main = analysis.graph(file, DEFAULT_GRAPH).is_some();
+    let listed = match graph.or((has_main || statements.is_empty()).then_some(DEFAULT_GRAPH)) {
+        Some(name) => Listed::Graph(find_graph(analysis, file, name)?.0),
+        None => Listed::Statements(&statements),
+    };
+    let text = listing(analysis, file, listed, no_opt).map_err(|error| sources.fail(error))?;
+    say(text.trim_end());
+    Ok(())
+}
+
+/// Places outside `file` are given with their paths.
+pub fn listing(analysis: &Analysis, file: FileId, listed: Listed, no_opt: bool) -> Result<String, Diagnostic> {
+    let machine = Machine::new(Options { threads: 1, optimise: !no_opt, reference: false }, Arc::default());
+    let functions = machine.functions(analysis, listed)?;
+    let graphs = functions.iter().map(|(item, function)| (*item, quoted(&function.name))).collect();
+    let names = SourceNames { analysis, file, graphs, files: RefCell::default() };
+    // An impl's graph, or one that is bound to a schema, is no item of a file.
+    let items: BTreeSet<_> = analysis.with_imports(file).into_iter().flat_map(|file| analysis.items(file)).collect();
+    let texts = functions.iter().map(|(item, function)| {
+        let (title, ports) = match items.contains(item).then(|| analysis.interface(*item)) {
+            Some(Interface::Statement(_)) => (None, &[][..]),
+            Some(Interface::Graph(signature)) => (Some(names.graph(*item)), &signature.ports[..]),
+            _ => (Some(names.graph(*item)), &[][..]),
+        };
+        let ports: Vec<_> = ports.iter().filter(|port| port.dim.is_none()).map(|port| quoted(&port.name)).collect();
+        cg_render::ir::function(function, title.as_deref(), &ports, &names)
+    });
+    Ok(texts.collect::<Vec<_>>().join("\n"))
+}
+
+struct SourceNames<'a> {
+    analysis: &'a Analysis,
+    file: FileId,
+    graphs: BTreeMap<ItemId, String>,
+    files: RefCell<Files>,
+}
+
+impl Names for SourceNames<'_> {
+    fn place(&self, place: Place) -> String {
+        let (at, mut files) = (self.analysis.locate(place), self.files.borrow_mut());
+        let line = files.get(&at.source).lines.position(at.range.start).line;
+        let is_here = self.analysis.file_of(place.item) == self.file;
+        if is_here { format!("line {line}") } else { format!("line {line} of {}", at.source.path.display()) }
+    }
+
+    fn global(&self, global: Global) -> String {
+        let Interface::Statement(statement) = self.analysis.interface(global.statement) else { return String::new() };
+        statement.exports.get(global.index as usize).map_or_else(String::new, |export| quoted(&export.name))
+    }
+
+    fn graph(&self, item: ItemId) -> String {
+        self.graphs.get(&item).cloned().unwrap_or_default()
+    }
+}
