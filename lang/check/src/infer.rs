@@ -217,6 +217,11 @@ impl<'db> Checker<'db> {
         self.expansion.is_none()
     }
 
+    /// Whether the user has asked that the operation being checked is not folded.
+    pub fn is_under_nofold(&self) -> bool {
+        self.builder.nofold && self.is_written_here()
+    }
+
     pub fn diagnostic(&self, code: Code, span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(code, self.place(span), message)
     }

@@ -53,7 +53,9 @@ fn flops(kernel: Kernel<'_>, inputs: &[Vec<usize>], output: &[usize]) -> f64 {
     let primitive = match kernel {
         _ if kernel.only_moves() => return 0.0,
         Kernel::Primitive(primitive) => primitive,
-        Kernel::Native(Native::Linear(_)) => &Primitive::MatMul,
+        Kernel::Native(Native::Linear { swapped, .. }) => {
+            return 2.0 * count(output) * from_end(&inputs[0], swapped[0].into());
+        }
         Kernel::Native(Native::Conv { .. }) => return window_flops(output, &inputs[1]),
         Kernel::Native(Native::Chain(links)) => return links.len() as f64 * count(output),
         Kernel::Native(Native::Attention { .. } | Native::ScaledAttention) => {

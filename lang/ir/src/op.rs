@@ -197,8 +197,9 @@ pub enum Native {
     /// The value of the last link, with the bits that the links give one by one. The inputs may be of any element
     /// types, and broadcast together. (inputs…)
     Chain(Vec<Link>),
-    /// `a @ b`, where `b` is not a vector. (a, b, the epilogue's inputs…)
-    Linear(Epilogue),
+    /// `a @ b`, where `b` is not a vector. A factor that is `swapped` comes with its last two axes the other way round.
+    /// (a, b, the epilogue's inputs…)
+    Linear { swapped: [bool; 2], epilogue: Epilogue },
     /// [`Primitive::Conv`], whose bias is the epilogue's shift. (x, w, the epilogue's inputs…)
     Conv { window: Window, groups: usize, epilogue: Epilogue },
     /// `softmax(q @ swapaxes(k, -1, -2) * scale + mask) @ v`, so a query that sees nothing gives NaN. The leading axes

@@ -125,8 +125,10 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
             let (operands, scale) = ([x, inputs.tensor()?, inputs.tensor()?], inputs.number()?.to_f64() as f32);
             network::attention(context, operands, Scoring::Added { scale }, inputs.optional())
         }
-        Native::Linear(epilogue) => {
-            product::linear(context, x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?)
+        Native::Linear { swapped, epilogue } => {
+            let factor = |it, is_swapped| if is_swapped { movement::swap_axes(it, -1, -2) } else { Ok(it) };
+            let (a, b) = (factor(x, swapped[0])?, factor(inputs.tensor()?, swapped[1])?);
+            product::linear(context, a, b, Ending::new(epilogue, inputs, dtype)?)
         }
         Native::Conv { ref window, groups, epilogue } => {
             window::fused_conv(context, (x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?), window, groups)

@@ -13,7 +13,7 @@ use std::mem;
 use cg_ir::{Block, Native, Node, Op, Primitive, ValueId};
 use stretch::{Reads, Stretch};
 
-use crate::{Values, with_stack};
+use crate::{Values, dead, with_stack};
 
 struct Fusion {
     /// The outputs of the nodes that it replaces, that of the costliest first.
@@ -33,6 +33,7 @@ pub fn fuse(body: &mut Block, values: &mut Values) {
     for rules in ROUNDS {
         let reads = Reads::of(body, values);
         apply(rules, body, &reads, values);
+        dead::remove(body, values);
     }
 }
 

@@ -50,7 +50,6 @@ pub fn optimise(subject: Subject, program: &dyn Program, context: &Context) -> O
     if !context.is_reference() {
         fuse::fuse(&mut body, &mut values);
     }
-    dead::remove(&mut body, &values);
     Optimised { function: values.into_function(subject.function.name.clone(), body), consulted }
 }
 

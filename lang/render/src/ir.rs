@@ -93,7 +93,7 @@ impl Listing<'_> {
 
     fn node(&mut self, node: &Node, depth: usize) {
         let inputs = self.operands(&node.inputs);
-        if let Some(label) = self.in_place_of_output(node, &inputs).filter(|_| !node.nofold) {
+        if let Some(label) = self.in_place_of_output(node, &inputs) {
             self.labels[node.outputs[0].0 as usize] = Some(label);
             return;
         }

@@ -14,6 +14,7 @@ mod limits;
 mod lsp;
 mod manual;
 mod onnx;
+mod optimiser;
 mod piped;
 mod prelude;
 mod support;

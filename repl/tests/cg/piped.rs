@@ -76,7 +76,7 @@ g(1.0)
 
 #[test]
 fn type_and_info_run_nothing() {
-    let input = "## Doubles.\ngraph twice(x: f32[N]) { 2 * x }\n:type twice(zeros([3]))\n:type print(1)\n:type twice\n:i twice\n";
+    let input = "## Doubles.\ngraph twice(x: f32[N]) { 2 * x }\n:type twice(zeros([3]))\n:type print(1)\n:type twice\n:in twice\n";
     let declaration = "graph twice(x: f32[N]) -> f32[N]";
     assert_eq!(repl(input).output(), format!("f32[3]\n()\n{declaration}\n{declaration}\n\nDoubles.\n"));
     assert_holds(&repl(":info softmax").output(), &["graph softmax", "axis"]);

@@ -33,10 +33,13 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Option
             return Ok(literal(cx, numbers, shape, false));
         }
     }
-    let fold = |number: &Number| match number.as_float().and_then(|value| float_function(op, value)) {
-        Some(result) => Ok(Number::Float(result)),
-        None => Ok(Number::Real(scalar_node(cx, Primitive::Unary(op), &[number], &Storage::F64)?.1)),
-    };
+    // A minus sign is part of a literal.
+    let is_kept = cx.is_under_nofold() && op != UnaryOp::Neg;
+    let fold =
+        |number: &Number| match number.as_float().filter(|_| !is_kept).and_then(|value| float_function(op, value)) {
+            Some(result) => Ok(Number::Float(result)),
+            None => Ok(Number::Real(scalar_node(cx, Primitive::Unary(op), &[number], &Storage::F64)?.1)),
+        };
     match op {
         UnaryOp::Not | UnaryOp::IsNan | UnaryOp::IsInf | UnaryOp::Real | UnaryOp::Imag | UnaryOp::Conj => Ok(None),
         UnaryOp::Erf if !x.is_scalar() => Ok(None),
@@ -116,7 +119,12 @@ fn scalar_node(cx: &mut Checker, op: Primitive, numbers: &[&Number], storage: &S
 }
 
 fn floats(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
-    match left.as_float().zip(right.as_float()).and_then(|(a, b)| float_operator(op, a, b)) {
+    match left
+        .as_float()
+        .zip(right.as_float())
+        .and_then(|(a, b)| float_operator(op, a, b))
+        .filter(|_| !cx.is_under_nofold())
+    {
         Some(result) => Ok(Number::Float(result)),
         None => Ok(Number::Real(scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::F64)?.1)),
     }
@@ -134,7 +142,12 @@ fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> In
     });
     if let (Some(a), Some(b), false) = (left.as_integer(), right.as_integer(), undecided) {
         let overflow = || cx.problem(Code::LiteralOutOfRange, "this arithmetic overflows every integer type");
-        return exact(op, a, b).map(Number::integer).ok_or_else(overflow).map_err(|problem| cx.report(problem));
+        let result = exact(op, a, b).ok_or_else(overflow).map_err(|problem| cx.report(problem))?;
+        // The operation is kept, though types may need its result now.
+        if cx.is_under_nofold() && [a, b, result].iter().all(|&number| i64::try_from(number).is_ok()) {
+            scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::I64)?;
+        }
+        return Ok(Number::integer(result));
     }
     if let (Number::Int(a), Number::Int(b)) = (left, right)
         && let Some(dim) = dims(op, a, b)

@@ -53,6 +53,7 @@ impl Evaluator<'_> {
     fn read(&mut self, global: Global, ty: &Type, place: Place) -> Result<(Name, cg_eval::Value), Box<Diagnostic>> {
         let results = vec![ValueId(0)];
         let node = Node {
+            inlined: None,
             op: Op::Global(global),
             inputs: Vec::new(),
             outputs: results.clone(),
@@ -61,7 +62,8 @@ impl Evaluator<'_> {
             is_backward: false,
         };
         let body = Block { parameters: Vec::new(), nodes: vec![node], results };
-        let reader = Function { name: Name::default(), storages: Vec::new(), body, types: vec![ty.clone()] };
+        let reader =
+            Function { name: Name::default(), storages: Vec::new(), body, types: vec![ty.clone()], sizes: Vec::new() };
         let value = self.machine.call(self.analysis, &Arc::new(reader), Vec::new(), &mut Silent)?;
         let Interface::Statement(statement) = self.analysis.interface(global.statement) else {
             unreachable!("only a statement defines a global")

@@ -133,7 +133,13 @@ fn a_product_with_an_epilogue() {
             let sums = plain(MatMul, &[cast(a.clone(), DType::F32), cast(b.clone(), DType::F32)]);
             for (at, epilogue) in epilogues().enumerate() {
                 let operands = [layouts(&a)[at / 2].clone(), layouts(&b)[at % 4].clone()];
-                check_epilogue(Native::Linear(epilogue), epilogue, &operands, &sums, &right[right.len() - 1..]);
+                check_epilogue(
+                    Native::Linear { swapped: [false; 2], epilogue },
+                    epilogue,
+                    &operands,
+                    &sums,
+                    &right[right.len() - 1..],
+                );
             }
         }
     }

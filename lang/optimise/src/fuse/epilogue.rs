@@ -1,4 +1,5 @@
 //! A product or a convolution with what follows it: a scale, a bias, a residual and an activation, in that order.
+//! A product also takes the transpositions of its factors.
 
 use cg_ir::{Activation, BinaryOp, Epilogue, Native, Primitive, UnaryOp, ValueId};
 use cg_types::{Extent, Shape};
@@ -34,12 +35,25 @@ pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
     let Found { parts, scale, shift, .. } = found;
     let epilogue =
         Epilogue { scale: scale.is_some(), shift: shift.is_some(), residual: residual.is_some(), activation };
-    let kernel = match primitive {
-        Primitive::Conv { window, groups } => Native::Conv { window: window.clone(), groups: *groups, epilogue },
-        _ => Native::Linear(epilogue),
+    let (kernel, factors) = match primitive {
+        Primitive::Conv { window, groups } => {
+            (Native::Conv { window: window.clone(), groups: *groups, epilogue }, [operands[0], operands[1]])
+        }
+        _ => {
+            let originals = [0, 1].map(|factor| before_swap(stretch, operands[factor]));
+            let factors = [0, 1].map(|factor| originals[factor].unwrap_or(operands[factor]));
+            (Native::Linear { swapped: originals.map(|it| it.is_some()), epilogue }, factors)
+        }
     };
-    let inputs = operands[..2].iter().copied().chain(scale).chain(shift).chain(residual).collect();
-    (parts.len() > 1).then_some(Fusion { parts, kernel, inputs })
+    let inputs = factors.into_iter().chain(scale).chain(shift).chain(residual).collect();
+    (parts.len() > 1 || factors != operands[..2]).then_some(Fusion { parts, kernel, inputs })
+}
+
+/// What a factor was before its last two axes were swapped, if that is how it was made.
+fn before_swap(stretch: &Stretch, factor: ValueId) -> Option<ValueId> {
+    let (primitive, inputs) = stretch.primitive(factor)?;
+    let shape = stretch.values.shape(inputs[0])?;
+    (shapes::order(primitive, shape)? == shapes::order(&Primitive::SwapAxes(-1, -2), shape)?).then_some(inputs[0])
 }
 
 pub fn activation(kernel: &Native) -> Option<Activation> {

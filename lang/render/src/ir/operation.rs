@@ -193,7 +193,10 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
             format!("fused {}", call("attention", &inputs[..3], named))
         }
         Native::Chain(links) => format!("fused {}", chain(links, inputs)),
-        Native::Linear(epilogue) => finished(call("matmul", &inputs[..2], []), epilogue, &inputs[2..]),
+        Native::Linear { swapped, epilogue } => {
+            let factors = [0, 1].map(|it| if swapped[it] { format!("{}.T", inputs[it]) } else { inputs[it].clone() });
+            finished(call("matmul", &factors, []), epilogue, &inputs[2..])
+        }
         Native::Conv { window, groups, epilogue } => {
             finished(call("conv", &inputs[..2], of_window(window, *groups)), epilogue, &inputs[2..])
         }
