@@ -147,6 +147,7 @@ impl Expander<'_, '_> {
         let slot = |step: &PathStep| if let PathStep::Slot(index) = step { Some(*index) } else { None };
         let question = Question { y, x, slots: path.iter().filter_map(slot).collect(), place: node.place };
         self.asked.push((question.clone(), self.definition(x).0));
+        self.build.nofold = node.nofold;
         let result = match mode {
             Mode::Reverse => self.pull_back(&question, (path, indices), seed)?,
             // A pullback is linear in its seed, so its own pullback, from any seed at all, pushes forward.

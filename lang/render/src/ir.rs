@@ -124,19 +124,24 @@ impl Listing<'_> {
                 self.line(depth, "} do {", None);
                 self.block(body, depth + 1, "yield");
             }
-            op => {
-                let whole = node.inputs.first().map(|&input| self.function.type_of(input));
-                return open(self, operation::spelled(op, &inputs, whole, self.names));
+            _ => {
+                let code = self.spelled(node, &inputs);
+                return open(self, code);
             }
         }
         self.line(depth, "}", None);
+    }
+
+    fn spelled(&self, node: &Node, inputs: &[String]) -> String {
+        let first = node.inputs.iter().chain(&node.outputs).next().map(|&value| self.function.type_of(value));
+        operation::spelled(&node.op, inputs, first, self.names)
     }
 
     /// What readers show of a node that is no step, and so needs no line.
     fn in_place_of_output(&self, node: &Node, inputs: &[String]) -> Option<String> {
         match &node.op {
             Op::Constant(Constant::Tensor { elements, .. }) if elements.len() > INLINE_ELEMENTS => None,
-            Op::Constant(_) => Some(operation::spelled(&node.op, inputs, None, self.names)),
+            Op::Constant(_) => Some(self.spelled(node, inputs)),
             Op::Pack if inputs.is_empty() && self.function.type_of(node.outputs[0]).is_unit() => Some("()".to_owned()),
             Op::Retype | Op::Detach => Some(inputs[0].clone()),
             _ => None,

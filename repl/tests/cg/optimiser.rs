@@ -38,7 +38,7 @@ const PASSES: [(&str, &str, &str); 34] = [
     ("a chain", "where(x > y, tanh(x * 2), y)", "fused where(gt(x, y), tanh(mul(x, 2.0)), y)"),
     ("no work done twice", "x * exp(b)", "exp(b); mul(x, %0)"),
     ("a layer", "gelu(y + (b + x @ w))", "fused gelu(matmul(x, w) + b + y)"),
-    ("a step of descent", "w - 0.5 * grad(sum((x @ w) * y), w)", "…fused matmul(x.T, %0) * -0.5 + w"),
+    ("a step of descent", "w - 0.5 * grad(sum((x @ w) * y), w)", "…fused matmul(x.T, %2) * -0.5 + w"),
     ("a convolution", "relu(conv(image, k, b))", "fused relu(conv(image, k) + b)"),
     (
         "a batch norm",

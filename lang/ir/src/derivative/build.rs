@@ -18,8 +18,9 @@ pub struct Builder {
     pub sizes: Vec<(Var, ValueId)>,
     /// For each value, whether it is ours rather than the user's, and so need not be computed unless it is read.
     pub spare: Vec<bool>,
-    /// That of the nodes to come.
+    /// Those of the nodes to come.
     pub place: Place,
+    pub nofold: bool,
     nodes: Vec<Node>,
 }
 
@@ -82,7 +83,7 @@ impl Builder {
             inputs,
             outputs,
             place: self.place,
-            nofold: false,
+            nofold: self.nofold,
             is_backward: true,
             inlined: None,
         });

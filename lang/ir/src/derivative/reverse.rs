@@ -76,16 +76,16 @@ impl<'a> Reverse<'a> {
 
     /// Emits the reverse of `nodes`, and changes them to provide what it reads.
     pub fn sweep(&mut self, nodes: &mut Vec<Node>) -> Derived<()> {
-        let (outer, place) = (mem::take(&mut self.around), self.build.place);
+        let (outer, place, nofold) = (mem::take(&mut self.around), self.build.place, self.build.nofold);
         let mut swept = Vec::with_capacity(nodes.len());
         while let Some(mut node) = nodes.pop() {
-            self.build.place = node.place;
+            (self.build.place, self.build.nofold) = (node.place, nofold || node.nofold);
             self.node(&mut node)?;
             let Around { before, after } = mem::take(&mut self.around);
             swept.extend(before.into_iter().chain([node]).chain(after).rev());
         }
         nodes.extend(swept.into_iter().rev());
-        (self.around, self.build.place) = (outer, place);
+        (self.around, self.build.place, self.build.nofold) = (outer, place, nofold);
         Ok(())
     }
 

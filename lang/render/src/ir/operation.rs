@@ -6,11 +6,11 @@ use cg_ir::{
     Activation, Check, Constant, Effect, Epilogue, Link, Native, Op, PoolKind, Primitive, Scalar, Subscript, Window,
 };
 use cg_source::quoted;
-use cg_types::{Dim, Type, Var};
+use cg_types::{DType, Dim, Type, Var};
 
 use super::{INLINE_ELEMENTS, Names};
 
-/// `first` is the type of the first input.
+/// `first` is the type of the first input, or else of the output.
 pub fn spelled(op: &Op, inputs: &[String], first: Option<&Type>, names: &dyn Names) -> String {
     let slot = |index: usize| match first {
         Some(Type::Record(record)) if let Some(name) = &record.slots[index].name => quoted(name),
@@ -18,7 +18,9 @@ pub fn spelled(op: &Op, inputs: &[String], first: Option<&Type>, names: &dyn Nam
     };
     let applied = |name: &str| call(name, inputs, []);
     match op {
-        Op::Constant(Constant::Tensor { shape, elements }) => tensor(shape, elements),
+        Op::Constant(Constant::Tensor { shape, elements }) => {
+            tensor(shape, elements, first.and_then(|ty| ty.as_tensor()?.storage.dtype()).is_some_and(DType::is_float))
+        }
         Op::Constant(Constant::Text(text)) => format!("{text:?}"),
         Op::Constant(Constant::None) => "none".to_owned(),
         Op::Dim(dim) => over(dim, &dim.vars(), inputs).to_string(),
@@ -53,19 +55,22 @@ fn call(name: &str, inputs: &[String], settings: impl IntoIterator<Item = String
     format!("{name}({})", inputs.iter().cloned().chain(settings).collect::<Vec<_>>().join(", "))
 }
 
-fn tensor(shape: &[usize], elements: &[Scalar]) -> String {
+fn tensor(shape: &[usize], elements: &[Scalar], is_float: bool) -> String {
     match (shape, elements) {
         ([], [Scalar::Bool(it)]) => it.to_string(),
+        ([], [Scalar::Int(it)]) if is_float => format!("{it}.0"),
         ([], [Scalar::Int(it)]) => it.to_string(),
         ([], [Scalar::Float(it)]) if it.is_nan() => "nan".to_owned(),
         ([], [Scalar::Float(it)]) if f64::from(*it as f32) == *it => format!("{:?}", *it as f32),
         ([], [Scalar::Float(it)]) => format!("{it:?}"),
         _ if elements.len() > INLINE_ELEMENTS => {
-            let first: Vec<_> = elements[..3].chunks(1).map(|element| tensor(&[], element)).collect();
+            let first: Vec<_> = elements[..3].chunks(1).map(|element| tensor(&[], element, is_float)).collect();
             format!("constant [{}, …]", first.join(", "))
         }
         _ => {
-            let rows = elements.chunks((elements.len() / shape[0].max(1)).max(1)).map(|row| tensor(&shape[1..], row));
+            let rows = elements
+                .chunks((elements.len() / shape[0].max(1)).max(1))
+                .map(|row| tensor(&shape[1..], row, is_float));
             format!("[{}]", rows.collect::<Vec<_>>().join(", "))
         }
     }
