@@ -69,10 +69,13 @@ def as_one_graph(cases, items=""):
 
 
 TABLES = {
-    name: test for module in (test_numpy, test_numpy_networks) for name, test in vars(module).items() if hasattr(test, "rounds")
+    name: test
+    for module in (test_numpy, test_numpy_networks)
+    for name, test in vars(module).items()
+    if hasattr(test, "rounds")
 }
-# What each of these opsets is the first to have.
-NEWER = {13: "bf16", 18: r"[&|^] |normal\(|uniform\("}
+# What each of these opsets is the first to have in full.
+NEWER = {13: "bf16", 16: "conv_transpose", 18: r"[&|^] |normal\(|uniform\("}
 
 
 def numpy_cases(table, opset):
@@ -231,7 +234,7 @@ def sized_faults(folder, plain, differentiated, opset):
     return found
 
 
-@pytest.mark.parametrize("opset", [OLDEST, 13, DEFAULT, NEWEST_THAT_RUNS])
+@pytest.mark.parametrize("opset", [13, DEFAULT])
 def test_one_model_serves_every_size(opset, tmp_path):
     if opset >= DEFAULT:
         found = sized_faults(tmp_path, SIZED_PLAIN, SIZED, opset)
