@@ -185,7 +185,7 @@ SIZED = [
     "tril(x) + eye(N, M) + linspace(0, 1, M) + arange(M, dtype = f32)",
     'einsum("nm,nk->mk", x, z)',
     "attention(z, z, x, causal = true)",
-    "attention(x[: N // 2], x, z, mask = z[:, 0] > 0)",
+    "attention(z[: N // 2], z, x, mask = z[:, 0] > 0)",
     "layer_norm(z, ones([3]), zeros([3])) * rms_norm(z, ones([3])) + gelu(z)",
     "conv(pad(x, [1, 1], [1, 1])[none, none], ones([2, 1, 2, 2]) * mean(layers[0].w), stride = 2)",
     "max_pool(pad(x, [2, 2], [1, 1], -2.0)[none, none], 2, ceil_mode = true)",
