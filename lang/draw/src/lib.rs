@@ -4,6 +4,7 @@
 
 mod dot;
 mod mermaid;
+mod model;
 mod svg;
 mod trace;
 

@@ -9,6 +9,7 @@ use cg_source::{ItemId, Name, Place, Role, Span};
 use cg_syntax::ast::{Block, Expr, ExprKind, ItemKind, Pattern, Statement, StatementKind, Subscript};
 use cg_types::Type;
 
+use crate::model::Model;
 use crate::{Edge, Kind, Node, Picture};
 
 const COLUMNS: usize = 44;
@@ -33,6 +34,7 @@ struct Tracer<'a> {
     picture: Picture,
     /// The source of each node.
     spans: Vec<Span>,
+    model: Option<Model<'a>>,
 }
 
 pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
@@ -53,6 +55,7 @@ pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
         names: BTreeMap::new(),
         picture: Picture { title: shortened(&graph.name.name), ..Picture::default() },
         spans: Vec::new(),
+        model: Model::of(analysis, item),
     };
     for (port, written) in signature.ports.iter().zip(&graph.ports).filter(|(port, _)| port.dim.is_none()) {
         let role = port.role.unwrap_or_else(|| default_role(port.ty.as_ref()));
@@ -168,6 +171,11 @@ impl Tracer<'_> {
     }
 
     fn statement(&mut self, statement: &Statement, shadowed: &mut Shadowed) -> Option<Flow> {
+        let (analysis, item) = (self.analysis, self.item);
+        let text = |span| shortened(analysis.locate(Place { item, span }).text());
+        if self.model.as_mut().is_some_and(|model| model.absorbs(statement, text)) {
+            return None;
+        }
         match &statement.kind {
             StatementKind::Expr(expr) => return Some(self.shown(expr)),
             StatementKind::Let { pattern, value, mutable, .. } => {
@@ -282,15 +290,19 @@ impl Tracer<'_> {
                 for arg in args {
                     match self.expr(&arg.value) {
                         Some(flow) => inputs.push(flow),
-                        None => settings.push(
-                            self.text(arg.name.as_ref().map_or(arg.value.span, |name| name.span.to(arg.value.span))),
-                        ),
+                        None => {
+                            let written = self
+                                .text(arg.name.as_ref().map_or(arg.value.span, |name| name.span.to(arg.value.span)));
+                            settings
+                                .push(self.model.as_ref().map_or(written.clone(), |model| model.setting(arg, written)));
+                        }
                     }
                 }
                 let is_scalar =
                     self.types.get(&span).and_then(|ty| ty.as_tensor()).is_some_and(|tensor| tensor.shape.is_scalar());
+                let settings = if self.model.is_some() { settings } else { vec![settings.join(", ")] };
                 (!inputs.is_empty() || !is_scalar).then(|| {
-                    self.value(Kind::Operation, vec![self.text(callee.span), settings.join(", ")], span, inputs)
+                    self.value(Kind::Operation, [vec![self.text(callee.span)], settings].concat(), span, inputs)
                 })
             }
             ExprKind::Index { of, subscripts } => {

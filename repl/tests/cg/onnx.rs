@@ -25,6 +25,9 @@ fn every_command_takes_a_model() {
     assert_holds(&sandbox.pipe(&["m.onnx"], "main(ones([1, 4]))").output(), &["22.0"]);
     assert_holds(&sandbox.pipe(&[], ":load m.onnx\nmain(ones([1, 4]))").output(), &["22.0"]);
     sandbox.cg(&["draw", "m.onnx", "-o", "m.svg"]).output();
+    let picture = std::fs::read_to_string(sandbox.path("m.svg")).unwrap();
+    assert_holds(&picture, &["onnx.MatMul", "fc.weight: f32[4, 3]"]);
+    assert!(!picture.contains("_declared"));
     sandbox.cg(&["run", "m.onnx"]).fails(1, &["no input for `x"]);
     sandbox.cg(&["fmt", "m.onnx"]).fails(1, &["cg import"]);
 
@@ -146,6 +149,18 @@ fn a_loop_carries_the_shapes_that_its_body_gives() {
     sandbox.with_model(statements);
     sandbox.cg(&["import", "m.onnx", "-o", "m.cg"]).output();
     sandbox.pipe(&[], &format!("import \"m.cg\"\n{statements}")).output();
+}
+
+#[test]
+fn an_old_opset_is_read_where_its_operator_has_not_changed() {
+    let at = |opset, text| {
+        let mut old = model(graph(&["x f32 2"], vec![node(text, [])], &["y"], Vec::new()));
+        old.opset_import[0].version = opset;
+        saved(&old).cg(&["check", "m.onnx"])
+    };
+    at(6, "y = Relu x").output();
+    at(6, "y = Add x x").fails(1, &["opset 6", "(Add)"]);
+    at(30, "y = Relu x").fails(1, &["opset 30"]);
 }
 
 fn function(name: &str, nodes: Vec<cg_onnx::proto::Node>) -> Function {

@@ -124,7 +124,12 @@ fn missing_size(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape, posit
     let start = format!("`{}` cannot work out the -1 in {shape}", cx.operation);
     let nonzero = Condition::new(others.clone(), Relation::Ge, Dim::from(1));
     cx.require(nonzero, Code::ReshapeMismatch, &format!("{start}, whose other sizes multiply to 0"))?;
-    let divides = Condition::new(count.modulo(&others), Relation::Eq, Dim::from(0));
+    // A size that both sides have cancels, so that `[N, D]` to `[N, -1, 4]` asks only for `D % 4 == 0`.
+    let kept = shape.0.iter().filter_map(Extent::as_dim).filter(|size| size.as_constant().is_none());
+    let (dividend, divisor) = kept.fold((count.clone(), others.clone()), |(dividend, divisor), size| {
+        dividend.exact_div(size).zip(divisor.exact_div(size)).unwrap_or((dividend, divisor))
+    });
+    let divides = Condition::new(dividend.modulo(&divisor), Relation::Eq, Dim::from(0));
     let message = match count.vars().iter().chain(&others.vars()).all(|var| var.name.is_some()) {
         true => format!("{start}: {} has {count} elements, which is no multiple of {others}", x.shape),
         false => format!("{start}: its other sizes do not divide the elements, and leave {{left}} over"),
@@ -132,7 +137,7 @@ fn missing_size(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape, posit
     if let Err(problem) = cx.try_require(divides, Code::ReshapeMismatch, &message) {
         return cx.fail(cite_sizes(cx, *problem, x, shape));
     }
-    Ok(cx.facts.simplify(&count.floor_div(&others)))
+    Ok(cx.facts.simplify(&dividend.floor_div(&divisor)))
 }
 
 /// A vector of sizes that only the run knows, with any -1 worked out. The kernel checks that they fit.

@@ -11,6 +11,26 @@ use crate::{Attribute, Op, Operator, Tensor, ValueId, proto};
 
 const OPSETS: RangeInclusive<i64> = 7..=29;
 
+/// The opset from which an operator means what it does in the first of [`OPSETS`].
+fn last_change(operator: &str) -> i64 {
+    const CHANGES: [(i64, &str); 5] = [
+        (2, "GlobalLpPool LpPool Pad Split"),
+        (4, "Concat"),
+        (5, "Reshape"),
+        (
+            6,
+            "Abs Cast Ceil Clip Elu Exp Floor HardSigmoid InstanceNormalization LeakyRelu Log Max Mean Min Neg \
+             Reciprocal Relu Selu Sigmoid Sqrt Sum Tanh Tile",
+        ),
+        (
+            7,
+            "Acos Add And Asin Atan AveragePool BatchNormalization Cos Div Dropout Equal GRU Gemm Greater LSTM Less \
+             Mul Multinomial Or PRelu Pow RNN Sin Sub Tan Upsample Xor",
+        ),
+    ];
+    CHANGES.iter().find(|(_, names)| names.split(' ').any(|name| name == operator)).map_or(1, |(opset, _)| *opset)
+}
+
 /// A node that is being read.
 pub struct Site<'a> {
     pub proto: &'a proto::Node,
@@ -53,6 +73,7 @@ impl<'a> Reader<'a, '_> {
             return self.lacking(site, vec![format!("the operator {}", shown(&format!("{domain}.{name}")))]);
         }
         let Some(opset) = self.frame.opset else { return site.fault("the default operator set is not imported") };
+        let opset = if opset < *OPSETS.start() && opset >= last_change(name) { *OPSETS.start() } else { opset };
         match name {
             _ if !OPSETS.contains(&opset) => {
                 let lack = format!("opset {opset}, only {} to {}", OPSETS.start(), OPSETS.end());
