@@ -28,7 +28,7 @@ use cg_ir::{BinaryOp, Distribution, Native, PoolKind, Reduction, UnaryOp, ValueI
 use cg_source::Span;
 use cg_syntax::ast;
 use cg_types::{Container, Storage};
-pub(crate) use onnx::{Entry, OPERATORS};
+pub(crate) use onnx::{Entry, OPERATORS, entries};
 
 use crate::infer::{Checker, Inferred, Value};
 

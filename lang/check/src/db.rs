@@ -108,6 +108,10 @@ pub(crate) struct Item {
     pub headers: BTreeMap<Name, Result<Arc<Header>, String>>,
     /// A REPL statement that has run keeps the types that it ran with, whatever is redefined later.
     pub settled: Option<Interface>,
+    /// Set for a REPL statement that depends on nothing with a name, and whose own inputs may be gone.
+    #[default]
+    #[returns(copy)]
+    pub is_past: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

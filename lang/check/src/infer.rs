@@ -118,6 +118,7 @@ pub(crate) struct Checker<'db> {
     integers: FxHashMap<ValueId, Var>,
     /// The elements of small tensors that only ONNX's operators follow.
     pub traced: FxHashMap<ValueId, std::sync::Arc<[crate::builtins::Entry]>>,
+    outcomes: onnx::Outcomes,
     builder: emit::Builder,
     gradients: roles::Gradients,
     /// Where the `axis` of each reduction that dropped it is written, for the fix that keeps it.
@@ -140,7 +141,7 @@ pub(crate) struct Checker<'db> {
 /// What an item is checked for. Its interface and its diagnostics are the same either way.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Goal {
-    /// No IR is kept, so the body of a built-in is passed over wherever its outcome is known.
+    /// Values are made but no nodes, and the body of a built-in is passed over wherever its outcome is known.
     Types,
     Ir,
 }
@@ -189,6 +190,7 @@ impl<'db> Checker<'db> {
             sizes: FxHashMap::default(),
             integers: FxHashMap::default(),
             traced: FxHashMap::default(),
+            outcomes: onnx::Outcomes::default(),
             builder: emit::Builder::default(),
             gradients: roles::Gradients::default(),
             dropped_axes: FxHashMap::default(),

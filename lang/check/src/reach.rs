@@ -115,7 +115,7 @@ fn through_statements(db: &dyn Db, mut total: Reach, x: Global) -> Option<Demand
     let source = db.item(x.statement);
     let may_read_x = |statement: &ItemId| {
         let statement = db.item(*statement);
-        statement.module(db) != source.module(db) || names::is_above(db, source, statement)
+        statement.module(db) != source.module(db) || !statement.is_past(db) && names::is_above(db, source, statement)
     };
     let mut waiting: Vec<ItemId> = total.globals.keys().map(|global| global.statement).collect();
     while let Some(statement) = waiting.pop() {

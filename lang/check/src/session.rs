@@ -1,5 +1,6 @@
 //! A REPL's module. It grows by entries, each of which is proposed, and then either accepted or withdrawn whole.
 
+mod forget;
 mod lone_type;
 
 use std::cell::OnceCell;
@@ -12,6 +13,8 @@ use cg_source::{Diagnostic, ItemId, Location, Source};
 
 use crate::analysis::{Analysis, FileId, NameKind};
 use crate::db::Db;
+use crate::infer::{Known, Number};
+use crate::interface::Interface;
 use crate::names::{Declares, Kind, declares};
 use crate::workspace::{Host, Workspace};
 
@@ -22,6 +25,8 @@ pub struct Session {
     proposed: Vec<ItemId>,
     /// The accepted items that a redefinition has left with errors, which have been reported.
     broken: BTreeSet<ItemId>,
+    /// The graphs that have been redefined, but that a gradient may yet replay.
+    replaced_graphs: Vec<ItemId>,
 }
 
 #[derive(Debug)]
@@ -38,7 +43,14 @@ impl Session {
     pub fn new(host: impl Host + 'static) -> Session {
         let mut workspace = Workspace::new(host);
         let file = workspace.add_empty_file(Path::new("<repl>"));
-        Session { workspace, file, accepted: Vec::new(), proposed: Vec::new(), broken: BTreeSet::new() }
+        Session {
+            workspace,
+            file,
+            accepted: Vec::new(),
+            proposed: Vec::new(),
+            broken: BTreeSet::new(),
+            replaced_graphs: Vec::new(),
+        }
     }
 
     pub fn analysis(&self) -> &Analysis {
@@ -103,7 +115,11 @@ impl Session {
     pub fn accept(&mut self) -> Vec<Diagnostic<Location>> {
         self.workspace.settle(&self.statements_among(&self.proposed));
         self.proposed.clear();
-        self.accepted = self.analysis().items(self.file).to_vec();
+        let analysis = self.workspace.analysis();
+        let earlier = std::mem::replace(&mut self.accepted, analysis.items(self.file).to_vec());
+        let positions = &crate::names::scope(&analysis.db, analysis.module(self.file)).positions;
+        let is_replaced_graph = |item: &ItemId| !positions.contains_key(item) && analysis.kind(*item) == Kind::Graph;
+        self.replaced_graphs.extend(earlier.into_iter().filter(is_replaced_graph));
         let (mut broken, mut news) = (BTreeSet::new(), Vec::new());
         for &item in &self.accepted {
             for error in self.analysis().item_diagnostics(item).into_iter().filter(Diagnostic::is_error) {
@@ -117,12 +133,27 @@ impl Session {
 
     /// Whether an entry to come could still read `global`, by its name, through a graph or test, or for a gradient.
     pub fn liveness(&self) -> impl Fn(Global) -> bool + '_ {
+        let (analysis, live, replayed) = (self.analysis(), self.named_statements(), OnceCell::new());
+        move |global| {
+            let is_named = |statement| live.contains(&statement) || analysis.file_of(statement) != self.file;
+            let inputs = || History::new(analysis).inputs_between(live.iter().copied(), &is_named);
+            is_named(global.statement) || replayed.get_or_init(inputs).contains(&global)
+        }
+    }
+
+    /// The statements that a name still leads to, directly or through a graph or test.
+    fn named_statements(&self) -> BTreeSet<ItemId> {
         let analysis = self.analysis();
         let mut live = BTreeSet::new();
         for member in analysis.members(self.file) {
             if let NameKind::TopLevel { ty, global, .. } = member.kind {
                 live.insert(global.statement);
                 live.extend(ty.vars().iter().map(|size| size.owner));
+                if let Interface::Statement(statement) = analysis.interface(global.statement)
+                    && let Known::Numbers(numbers) = &statement.exports[global.index as usize].known
+                {
+                    live.extend(numbers.iter().flat_map(Number::vars).map(|size| size.owner));
+                }
             }
         }
         let scope = crate::names::scope(&analysis.db, analysis.module(self.file));
@@ -138,12 +169,7 @@ impl Session {
                 });
             });
         }
-        let replayed = OnceCell::new();
-        move |global| {
-            let is_named = |statement| live.contains(&statement) || analysis.file_of(statement) != self.file;
-            let inputs = || History::new(analysis).inputs_between(live.iter().copied(), &is_named);
-            is_named(global.statement) || replayed.get_or_init(inputs).contains(&global)
-        }
+        live
     }
 
     fn statements_among(&self, items: &[ItemId]) -> Vec<ItemId> {

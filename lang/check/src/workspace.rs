@@ -264,7 +264,26 @@ impl Workspace {
     /// Frees items that nothing will refer to again.
     pub(crate) fn discard(&mut self, items: &[ItemId]) {
         items.iter().for_each(|item| _ = self.linked.remove(item));
+        for &id in items {
+            let db = &mut self.analysis.db;
+            if db.item(id).settled(db).is_some() {
+                db.item(id).set_settled(db).to(None);
+                db.item(id).set_is_past(db).to(false);
+                Arc::make_mut(&mut self.analysis.as_run).remove(&id);
+            }
+        }
         self.spare.extend(items);
+    }
+
+    /// Frees what a gradient would replay of these statements, which from now on have no function.
+    pub(crate) fn forget_runs(&mut self, statements: &[ItemId]) {
+        let db = &mut self.analysis.db;
+        for &statement in statements {
+            if !db.item(statement).is_past(db) {
+                db.item(statement).set_is_past(db).to(true);
+                Arc::make_mut(&mut self.analysis.as_run).insert(statement, FxHashMap::default());
+            }
+        }
     }
 
     /// Fixes the interface of these statements, and what a gradient will replay of them, as they are now.

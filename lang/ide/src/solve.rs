@@ -81,7 +81,7 @@ impl<'a> Solved<'a> {
             }
         }
         if let Some((_, run)) = pattern.run().filter(|(_, run)| self.is_open(run)) {
-            self.values.runs.insert(run.clone(), Shape(actual.0[front..end].to_vec()));
+            self.values.runs.insert(run.clone(), Shape::new(actual.0[front..end].to_vec()));
         }
     }
 }

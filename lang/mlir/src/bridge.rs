@@ -80,7 +80,7 @@ impl Shaped {
         };
         let shape = match &self.sizes {
             Some(sizes) => Shape::of(sizes.iter().map(size).collect::<Option<Vec<_>>>()?),
-            None => Shape(vec![Extent::Run(unknowns.run.clone())]),
+            None => Shape::new(vec![Extent::Run(unknowns.run.clone())]),
         };
         let element = self.element.to_element().filter(|_| self.attributes.is_empty())?;
         let storage = match self.family {

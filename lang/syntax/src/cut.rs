@@ -1,6 +1,7 @@
 //! Cuts a text into items, and settles all that depends on layout: which line ends count, and which `<` opens generics.
 
 mod frame;
+mod halves;
 mod words;
 
 use std::ops::Range;
@@ -11,6 +12,10 @@ use words::Words;
 
 /// One [`RawItem`] for each item and each top-level statement, in order.
 pub fn cut(text: &str) -> Vec<RawItem> {
+    halves::cut(text).unwrap_or_else(|| cut_whole(text))
+}
+
+fn cut_whole(text: &str) -> Vec<RawItem> {
     let words = Words::read(text);
     let mut cutter = Cutter::run(text, &words);
     cutter.finish_item();
@@ -255,7 +260,7 @@ impl<'a> Cutter<'a> {
 
     fn push(&mut self, kind: T, range: Range<u32>) {
         self.frame_mut().note(kind);
-        self.tokens.push(Token { kind, text: self.text[range.start as usize..range.end as usize].into() });
+        self.tokens.push(Token::new(kind, &self.text[range.start as usize..range.end as usize]));
         self.ranges.push(range);
     }
 

@@ -13,6 +13,12 @@ pub struct Token {
 }
 
 impl Token {
+    pub(crate) fn new(kind: TokenKind, text: &str) -> Token {
+        // `Name::new` first asks whether the text is indentation, which no token is.
+        const INLINE_BYTES: usize = 23;
+        Token { kind, text: if text.len() <= INLINE_BYTES { Name::new_inline(text) } else { text.into() } }
+    }
+
     /// The name that this token spells, without its backticks.
     pub fn name(&self) -> Name {
         match self.kind {

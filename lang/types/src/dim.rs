@@ -281,6 +281,13 @@ impl Dim {
             (Form::Constant(a), Form::Constant(b)) => Dim::checked(a.checked_mul(*b)),
             (Form::Constant(1), _) => other.clone(),
             (_, Form::Constant(1)) => self.clone(),
+            (Form::Sum(terms), &Form::Constant(factor)) | (&Form::Constant(factor), Form::Sum(terms))
+                if factor != 0 && terms.iter().all(|term| term.coefficient.checked_mul(factor).is_some()) =>
+            {
+                Dim(Form::Sum(
+                    terms.iter().map(|term| Term { coefficient: term.coefficient * factor, ..term.clone() }).collect(),
+                ))
+            }
             _ => {
                 let (left, right) = (self.terms(), other.terms());
                 let pairs = left.iter().flat_map(|a| right.iter().map(move |b| (a, b)));

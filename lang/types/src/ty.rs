@@ -2,6 +2,7 @@
 
 mod display;
 mod shape;
+mod slots;
 mod substitution;
 mod tangent;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use cg_source::{ItemId, Name, Role};
 pub use shape::{Extent, Shape};
+pub use slots::Slots;
 pub use substitution::Substitution;
 
 use crate::{Class, Dim, Storage, Var};
@@ -38,7 +40,7 @@ pub struct Record {
     /// `None` for a tuple.
     pub schema: Option<SchemaName>,
     /// With the schema's arguments already put in.
-    pub slots: Vec<Slot>,
+    pub slots: Slots,
 }
 
 /// A schema that a caller will choose: the type of a slot, or a variable such as `M: schema`. Only the solver sees one;
@@ -145,7 +147,11 @@ impl Type {
     }
 
     pub fn has_error(&self) -> bool {
-        self.any(|ty| matches!(ty, Type::Error))
+        match self {
+            Type::Record(record) => record.slots.has_error(),
+            Type::List(element, _) => element.has_error(),
+            _ => self.any(|ty| matches!(ty, Type::Error)),
+        }
     }
 
     pub fn may_hold_float(&self) -> bool {
@@ -201,7 +207,7 @@ impl Record {
     /// The position of the slot called `name`, or of the one that `name` numbers in a tuple.
     pub fn position(&self, name: &str) -> Option<usize> {
         let numbered = || name.parse().ok().filter(|&index| self.schema.is_none() && index < self.slots.len());
-        self.slots.iter().position(|slot| slot.name.as_deref() == Some(name)).or_else(numbered)
+        self.slots.named(name).or_else(numbered)
     }
 
     /// What the slot at `index` is called in a path such as `layers.0.w`.

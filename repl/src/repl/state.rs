@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use cg_check::{Host, Proposal, Session};
 use cg_disk::Disk;
@@ -32,6 +33,7 @@ pub struct State {
     /// What `:reload` loads, in order.
     pub loaded: Vec<PathBuf>,
     pub has_quit: bool,
+    pub(super) accepting_took: Duration,
     /// The line of the input that is being taken, which names it in reports.
     line: usize,
 }
@@ -56,6 +58,7 @@ impl State {
             interrupt,
             loaded: Vec::new(),
             has_quit: false,
+            accepting_took: Duration::ZERO,
             line: 1,
         }
     }
@@ -96,7 +99,7 @@ impl State {
                     let entries: Vec<Source> =
                         plain.zip(&lines[next..]).map(|(piece, &line)| source(piece.text, line)).collect();
                     let taken = if entries.len() > 1 { self.enter_batch(entries) } else { (0, Ok(())) };
-                    batch = 2 * taken.0.max(1);
+                    batch = (2 * taken.0.max(1)).min(self.largest_batch());
                     if taken.0 > 0 { taken } else { (1, self.enter(rest[0].text)) }
                 }
             };
@@ -174,8 +177,11 @@ impl State {
     /// Keeps the `items` that are on trial.
     pub(super) fn accept(&mut self, items: &[cg_source::ItemId]) -> Outcome {
         self.transcript.record(&self.session, items);
+        let start = Instant::now();
         let broken = self.session.accept();
         self.machine.retain_globals(self.session.liveness());
+        self.session.forget_replaced();
+        self.accepting_took = start.elapsed();
         if !broken.is_empty() {
             self.name_broken(&broken);
         }

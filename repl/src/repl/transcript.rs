@@ -17,8 +17,10 @@ use cg_syntax::ast::{self, ItemKind};
 pub struct Transcript {
     /// Each item, by when it was entered.
     ages: HashMap<ItemId, usize>,
+    entered: usize,
     /// Each is after those that it uses.
     versions: Vec<(usize, Version)>,
+    /// The definitions among them. No two statements are the same.
     known: HashMap<Version, usize>,
     /// Built-in operations that have been used, which a later definition must not take over.
     built_ins: HashSet<Name>,
@@ -35,8 +37,8 @@ struct Version {
     name: Option<Declared>,
     /// Where it names other versions.
     uses: Vec<(Range<usize>, usize)>,
-    /// The statements whose bindings it reads. A statement counts itself, since no two are the same.
-    reads: BTreeSet<ItemId>,
+    /// For a definition, the ages of the statements whose bindings it reads.
+    reads: BTreeSet<usize>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,7 +52,8 @@ impl Transcript {
     /// `items` are the session's latest entry, which has run.
     pub fn record(&mut self, session: &Session, items: &[ItemId]) {
         for &item in items {
-            self.ages.insert(item, self.ages.len());
+            self.ages.insert(item, self.entered);
+            self.entered += 1;
         }
         let mut present = HashMap::new();
         for &item in items.iter().filter(|&&item| is_statement(session, item)) {
@@ -97,7 +100,7 @@ impl Transcript {
             let range = analysis.locate(Place { item, span }).range;
             range.start - whole.range.start..range.end - whole.range.start
         };
-        let (mut uses, mut reads) = (BTreeMap::new(), BTreeSet::from_iter(is_statement(session, item).then_some(item)));
+        let (mut uses, mut reads, is_definition) = (BTreeMap::new(), BTreeSet::new(), !is_statement(session, item));
         // Definitions that use each other in a cycle have errors, and there the names are left as they are.
         let is_sound = !analysis.item_diagnostics(item).iter().any(Diagnostic::is_error);
         for note in analysis.notes(item).iter().filter(|_| is_sound) {
@@ -109,8 +112,8 @@ impl Transcript {
                 Subject::Item(used) if analysis.file_of(used) == analysis.prelude() => {
                     self.built_ins.insert(whole.text()[within(note.span)].into());
                 }
-                Subject::Use(place) if place.item != item && is_statement(session, place.item) => {
-                    _ = reads.insert(place.item)
+                Subject::Use(place) if is_definition && is_statement(session, place.item) => {
+                    reads.extend(self.ages.get(&place.item))
                 }
                 _ => {}
             }
@@ -125,10 +128,11 @@ impl Transcript {
             uses: uses.into_values().collect(),
             reads,
         };
-        let index = *self.known.entry(version).or_insert_with_key(|version| {
-            self.versions.push((self.ages[&item], version.clone()));
-            self.versions.len() - 1
-        });
+        let next = self.versions.len();
+        let index = if is_definition { *self.known.entry(version.clone()).or_insert(next) } else { next };
+        if index == next {
+            self.versions.push((self.ages[&item], version));
+        }
         present.insert(item, index);
         index
     }

@@ -127,7 +127,7 @@ pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Targ
             let shape = Shape::of((0..rank.min(limits::RANK as i64)).map(size));
             within_rank(cx, rank).map(|_| shape)?
         }
-        None => Shape(vec![Extent::Run(unknown_run())]),
+        None => Shape::new(vec![Extent::Run(unknown_run())]),
     };
     Ok(Target { shape, vector: Some(convert::to(cx, vector, &Storage::I64)?) })
 }

@@ -61,6 +61,11 @@ fn is_unranked(extent: &Extent) -> bool {
 
 /// The shape of an elementwise result.
 pub(super) fn elementwise(cx: &mut Checker, operands: &[&Operand]) -> Inferred<Shape> {
+    if let [first, rest @ ..] = operands
+        && rest.iter().all(|other| other.shape == first.shape || other.shape.is_scalar())
+    {
+        return Ok(first.shape.clone());
+    }
     let shape = common(cx, &operands.iter().map(|operand| (*operand, &operand.shape.0[..])).collect::<Vec<_>>())?;
     if cx.is_written_here() {
         warn_if_all_grow(cx, operands, &shape);

@@ -68,6 +68,13 @@ pub(super) fn tensors<const N: usize>(
     domain: Domain,
     context: Option<&Storage>,
 ) -> Inferred<[Operand; N]> {
+    // Most operands are in the IR already, and at one element type.
+    if let Some(storage @ Storage::Element(_)) = values[0].storage()
+        && values.iter().all(|value| value.ir.is_some() && !value.adapts && value.storage() == Some(storage))
+        && domain.admits(storage)
+    {
+        return Ok(values.map(|value| cx.operand(value).expect("a tensor in the IR")));
+    }
     let operands = all_tensors(cx, &values.map(Value::clone), domain, context)?;
     Ok(operands.try_into().expect("one operand for each value"))
 }

@@ -138,7 +138,7 @@ fn labels(term: &Term, batch: std::ops::Range<usize>) -> Vec<Label> {
 /// `operand` with no run, no axis that only stretches, and no label twice.
 fn labelled(cx: &mut Checker, term: &Term, operand: &Operand, batch: &Shape) -> Inferred<Labelled> {
     let mut labels = labels(term, batch.0.len() - under_ellipsis(term, operand).len()..batch.0.len());
-    let flat = Shape::of(operand.shape.0.iter().map(|extent| Shape(vec![extent.clone()]).count()));
+    let flat = Shape::of(operand.shape.0.iter().map(|extent| Shape::new(vec![extent.clone()]).count()));
     let mut tensor = reshape::to(cx, operand, flat)?;
     let stretches = |position: &usize| match labels[*position] {
         Label::Batch(index) => {
@@ -192,7 +192,7 @@ fn contracted(cx: &mut Checker, a: &Labelled, b: &Labelled, needed: impl Fn(&Lab
     let op = if inner.is_empty() { Primitive::Binary(BinaryOp::Mul) } else { Primitive::MatMul };
     let shape = argument::resized(&left.shape, batch.len() + 1, b.sizes(&columns).count());
     let product = domain::apply(cx, op, vec![left.ir, right.ir], &left.storage, shape)?;
-    let shape = Shape([a.sizes(&batch).0, a.sizes(&rows).0, b.sizes(&columns).0].concat());
+    let shape = Shape([a.sizes(&batch).0, a.sizes(&rows).0, b.sizes(&columns).0].into_iter().flatten().collect());
     Ok(Labelled { tensor: reshape::to(cx, &product, shape)?, labels: [batch, rows, columns].concat() })
 }
 
@@ -238,7 +238,7 @@ impl Labelled {
         let labels = order[1..].iter().map(|&position| self.labels[position]).collect();
         let front = arrange::permuted(cx, &self.tensor, order)?;
         let along = create::iota(cx, argument::size_at(&front.shape, 0))?.ir;
-        let (pick, shape) = (Primitive::Index(vec![Subscript::Positions; 2]), Shape(front.shape.0[1..].to_vec()));
+        let (pick, shape) = (Primitive::Index(vec![Subscript::Positions; 2]), Shape::new(front.shape.0[1..].to_vec()));
         Ok(Labelled { tensor: domain::apply(cx, pick, vec![front.ir, along, along], &front.storage, shape)?, labels })
     }
 }

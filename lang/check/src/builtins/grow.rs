@@ -142,9 +142,9 @@ fn widths(cx: &mut Checker, x: &Operand, written: &Value, what: &str) -> Inferre
 
 fn widths_ir(cx: &mut Checker, widths: &Shape) -> Inferred<ValueId> {
     let Some((position, run)) = widths.run() else { return cx.shape_ir(widths) };
-    let run = Value::sizes(&Shape(vec![Extent::Run(run.clone())]), cx.here);
+    let run = Value::sizes(&Shape::new(vec![Extent::Run(run.clone())]), cx.here);
     let zeros = arithmetic(cx, BinaryOp::Mul, &run, &Value::dim(0.into(), cx.here))?;
-    let [before, after] = [&widths.0[..position], &widths.0[position + 1..]].map(|side| Shape(side.to_vec()));
+    let [before, after] = [&widths.0[..position], &widths.0[position + 1..]].map(|side| Shape::new(side.to_vec()));
     let inputs = vec![cx.shape_ir(&before)?, cx.ir(&zeros)?, cx.shape_ir(&after)?];
     let length = Shape::of([unknown_size()]);
     Ok(apply(cx, Primitive::Concat { axis: 0 }, inputs, &Storage::I64, length)?.ir)

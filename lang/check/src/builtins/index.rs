@@ -243,8 +243,12 @@ fn not_an_index(cx: &mut Checker, value: &Value) -> Reported {
 /// A mask that has to have the shape of `extents`, which are some of the sizes of `x`.
 fn mask(cx: &mut Checker, x: &Operand, extents: &[Extent], value: &Value) -> Inferred<Operand> {
     let mask = domain::tensor(cx, value, Domain::Bool)?;
-    let message =
-        format!("a mask of shape {} does not fit the axes {} of `{}`", mask.shape, Shape(extents.to_vec()), x.ty());
+    let message = format!(
+        "a mask of shape {} does not fit the axes {} of `{}`",
+        mask.shape,
+        Shape::new(extents.to_vec()),
+        x.ty()
+    );
     for pair in mask.shape.0.iter().zip(extents) {
         match pair {
             (Extent::Dim(own), Extent::Dim(size)) => {

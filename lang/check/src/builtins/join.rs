@@ -26,7 +26,7 @@ fn listed(cx: &mut Checker, list: &Value) -> Inferred<Option<Vec<Value>>> {
     let Some(rows) = rows.filter(|&rows| rows <= limits::TYPE_NODES as i64) else { return Ok(None) };
     let row = |row: i64| match list.numbers().filter(|_| list.adapts) {
         Some(numbers) => {
-            let (width, shape) = (numbers.len() / rows as usize, Shape(shape.0[1..].to_vec()));
+            let (width, shape) = (numbers.len() / rows as usize, Shape::new(shape.0[1..].to_vec()));
             Ok(Value::literal(numbers[row as usize * width..][..width].into(), shape, list.span))
         }
         None => index::row(cx, list, row),

@@ -10,8 +10,8 @@ mod window;
 
 use cg_ir::UnaryOp;
 use cg_source::Code;
-pub(crate) use follow::Entry;
 pub(super) use follow::followed_size;
+pub(crate) use follow::{Entry, entries};
 pub(super) use stretch::{stretch_to, stretched_size};
 
 use super::{einsum, elementwise};

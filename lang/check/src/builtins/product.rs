@@ -28,8 +28,8 @@ pub(super) fn matmul(cx: &mut Checker, left: &Value, right: &Value) -> Inferred 
     }
     let mut shape = match outer {
         // With no batch on the right, it makes no difference whether the left is a vector, a matrix or a batch.
-        _ if batch.is_empty() => Shape(outer.to_vec()),
-        [] => Shape(batch.to_vec()),
+        _ if batch.is_empty() => Shape::new(outer.to_vec()),
+        [] => Shape::new(batch.to_vec()),
         [own_batch @ .., own_rows @ Extent::Dim(_)] => {
             let mut shape = broadcast::common(cx, &[(&a, own_batch), (&b, batch)])?;
             shape.0.push(own_rows.clone());

@@ -96,7 +96,7 @@ fn reduced(x: &Operand, positions: Option<&[usize]>) -> Shape {
 fn require_elements(cx: &mut Checker, x: &Operand, positions: Option<&[usize]>) -> Inferred<()> {
     let message = format!("`{}` of no elements has no value: `{}` is empty where it is reduced", cx.operation, x.ty());
     for extent in reduced(x, positions).0 {
-        let size = Shape(vec![extent]).count();
+        let size = Shape::new(vec![extent]).count();
         let condition = Condition::new(size.clone(), Relation::Ge, Dim::from(1));
         if let Err(problem) = cx.try_require(condition, Code::EmptyReduction, &message) {
             return cx.fail(cx.cite_size(*problem, &x.value(), &size));

@@ -89,7 +89,7 @@ fn require_count(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape) -> I
     let message = |left: &str, right: &str| {
         format!("`{name}` cannot change the number of elements: {} has {left}, and {shape} has {right}", x.shape)
     };
-    if cx.equate(count, &wanted, Code::ReshapeMismatch, &message("{left}", "{right}")).is_some() {
+    if *count == wanted || cx.equate(count, &wanted, Code::ReshapeMismatch, &message("{left}", "{right}")).is_some() {
         return Ok(());
     }
     let problem = cx.problem(Code::ReshapeMismatch, message(&count.to_string(), &wanted.to_string()));
@@ -156,7 +156,9 @@ fn filled_in_the_run(cx: &mut Checker, sizes: &Operand, count: Dim) -> Inferred<
 /// A reshape never moves an element, so one that seems to move a named dim is a transpose gone missing.
 fn warn_of_reordering(cx: &mut Checker, x: &Operand, new: &Shape) {
     let old = &x.shape;
-    if old.vars().chain(new.vars()).any(|var| var.name.is_none()) {
+    let mut rest = old.0.iter().skip(old.0.iter().zip(&new.0).take_while(|(old, new)| old == new).count());
+    let moves_only_constants = rest.all(|extent| extent.as_dim().and_then(Dim::as_constant).is_some());
+    if moves_only_constants || old.vars().chain(new.vars()).any(|var| var.name.is_none()) {
         return;
     }
     let Some(change) = crossed(old, new).or_else(|| displaced(cx, old, new)) else { return };
@@ -184,7 +186,7 @@ fn crossed(old: &Shape, new: &Shape) -> Option<String> {
 fn displaced(cx: &Checker, old: &Shape, new: &Shape) -> Option<String> {
     let sides = |shape: &Shape, extent: &Extent| -> Vec<[Dim; 2]> {
         let positions = (0..shape.0.len()).filter(|&position| shape.0[position] == *extent);
-        positions.map(|at| [&shape.0[..at], &shape.0[at + 1..]].map(|side| Shape(side.to_vec()).count())).collect()
+        positions.map(|at| [&shape.0[..at], &shape.0[at + 1..]].map(|side| Shape::new(side.to_vec()).count())).collect()
     };
     let agree = |a: &[Dim; 2], b: &[Dim; 2]| {
         a.iter().zip(b).any(|(a, b)| a.fault().or(b.fault()).is_some() || cx.proves(a, Relation::Eq, b))

@@ -105,9 +105,10 @@ impl Checker<'_> {
         order.sort_by_cached_key(|&index| args[index].is_some_and(|arg| self.takes_context(arg)));
         for index in order {
             let (Some(arg), port) = (args[index], &callee.ports[index]) else { continue };
-            let storages = Substitution { storages: context.storages.clone(), ..Substitution::default() };
-            let declared = port.ty.as_ref().map(|ty| storages.ty(&binder.values.ty(ty)));
-            let hint = self.alike_hint(callee, port, &values, hint).or(declared);
+            let storages = || Substitution { storages: context.storages.clone(), ..Substitution::default() };
+            let declared = || port.ty.as_ref().map(|ty| storages().ty(&binder.values.ty(ty)));
+            let has_choice = !matches!(arg.kind, ExprKind::Name(_));
+            let hint = has_choice.then(|| self.alike_hint(callee, port, &values, hint).or_else(declared)).flatten();
             let value = if let Some(ty @ Type::Graph(_)) = &port.ty {
                 self.graph_argument(arg, ty)
             } else if is_built_in {
@@ -313,6 +314,9 @@ impl Checker<'_> {
     fn flow_to_port(&mut self, binder: &Binder<'_>, callee: &Signature, port: &Port, value: &Value) -> Inferred {
         let Some(pattern) = &port.ty else { return Ok(value.clone()) };
         let target = binder.so_far(pattern);
+        if value.ty == target && value.ir.is_some() && !value.adapts {
+            return Ok(value.clone());
+        }
         self.refuse_faults(&target)?;
         let name = if self.is_written_here() { &callee.name } else { &self.operation };
         let what = format!("`{}` of `{name}`", port.name);

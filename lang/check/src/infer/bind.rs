@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use cg_types::{Class, Dim, Extent, SchemaName, Shape, Storage, Substitution, Type, TypeArgument, Var, VarKind};
+use rustc_hash::FxHashMap;
 
 use super::flow::{Wanted, same_slots};
 use super::unknown::{has_wild, is_wild_dim};
@@ -15,7 +16,7 @@ pub(super) struct Binder<'a> {
     generics: &'a [Generic],
     pub values: Substitution,
     /// The argument that decided each variable.
-    pub deciders: BTreeMap<Var, Value>,
+    pub deciders: FxHashMap<Var, Value>,
     /// The storages that a schema decided, which no tensor may widen.
     rigid: Vec<Var>,
     /// What each storage variable is if nothing but literals meet it.
@@ -43,7 +44,7 @@ pub(super) fn align<'a>(pattern: &'a Shape, actual: &'a Shape) -> Option<Alignme
         (0..front).map(|position| (position, position)).chain((0..back).map(|step| (front + 1 + step, end + step)));
     let sizes =
         positions.map(|(own, other)| Some((actual.axis(other), pattern.0[own].as_dim()?, actual.0[other].as_dim()?)));
-    let run = pattern.run().map(|(_, run)| (run, Shape(actual.0[front..end].to_vec())));
+    let run = pattern.run().map(|(_, run)| (run, Shape::new(actual.0[front..end].to_vec())));
     Some(Alignment { sizes: sizes.collect::<Option<_>>()?, run })
 }
 
@@ -83,7 +84,7 @@ impl<'a> Binder<'a> {
         let lone = pattern.as_var().filter(|var| var.kind != VarKind::Run && self.owns(var));
         let Some(var) = lone.filter(|_| !is_wild_dim(actual)) else { return };
         // A size that is known says more than a `?`, which is then checked against it.
-        let is_unknown = |dim: &Dim| dim.vars().iter().any(|var| var.name.is_none());
+        let is_unknown = |dim: &Dim| dim.has_var(|var| var.name.is_none());
         if self.values.dims.get(var).is_none_or(|earlier| is_unknown(earlier) && !is_unknown(actual)) {
             self.values.dims.insert(var.clone(), actual.clone());
             self.deciders.insert(var.clone(), decider.clone());

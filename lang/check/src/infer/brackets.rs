@@ -115,7 +115,7 @@ impl Checker<'_> {
                 _ => extents.push(cg_types::Extent::Dim(self.dim(part)?)),
             }
         }
-        Ok(Value::sizes(&Shape(extents), self.here))
+        Ok(Value::sizes(&Shape::new(extents), self.here))
     }
 
     fn list_of(&mut self, parts: Vec<Value>, hint: Option<&Type>, ragged: bool) -> Inferred {

@@ -270,7 +270,7 @@ impl Checker<'_> {
 /// What two shapes have in common, with `?` or `..` for the rest.
 pub(super) fn shared_shape(a: &Shape, b: &Shape) -> Shape {
     if a.0.len() != b.0.len() || a.run() != b.run() {
-        return Shape(vec![Extent::Run(unknown_run())]);
+        return Shape::new(vec![Extent::Run(unknown_run())]);
     }
     Shape(a.0.iter().zip(&b.0).map(|(x, y)| if x == y { x.clone() } else { Extent::Dim(unknown_size()) }).collect())
 }
@@ -279,7 +279,7 @@ fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>
     let is_unranked = |shape: &Shape| shape.run().is_some_and(|(_, run)| run.name.is_none());
     let is_any = wanted.is_some_and(|wanted| wanted.run().is_some_and(|(_, run)| is_wild(run)));
     if a != b && (is_unranked(a) || is_unranked(b) || (is_any && a.rank() != b.rank())) {
-        return Shape(vec![Extent::Run(unknown_run())]);
+        return Shape::new(vec![Extent::Run(unknown_run())]);
     }
     if a.0.len() != b.0.len() {
         return a.clone();

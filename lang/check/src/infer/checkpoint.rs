@@ -160,9 +160,10 @@ fn advise(problem: Diagnostic, fault: &Wanted, wanted: &[Wanted], tensors: &Tens
             None => problem.help("`cg schema FILE` lists the tensors in a file"),
         };
     };
-    let (found, expected): (Vec<Extent>, _) = (Shape::fixed(&info.shape).0, sizes(&fault.ty).unwrap_or_default());
+    let (found, expected): (Vec<Extent>, _) =
+        (Shape::fixed(&info.shape).0.to_vec(), sizes(&fault.ty).unwrap_or_default());
     match &info.dtype {
-        Ok(dtype) if found == expected => {
+        Ok(dtype) if found == *expected => {
             problem.help(format!("nothing converts silently: load it as `{dtype}`, then `promote` or `cast` it"))
         }
         _ if found.len() == 2 && found.iter().rev().eq(&expected) => {

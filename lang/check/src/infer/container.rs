@@ -13,7 +13,7 @@ pub(super) fn of_any_shape(named: Type) -> Type {
         Type::Tensor(TensorType { storage: storage @ Storage::Var(_, Class::Memref | Class::Vector), shape })
             if shape.is_scalar() =>
         {
-            Type::tensor(storage, Shape(vec![Extent::Run(unknown_run())]))
+            Type::tensor(storage, Shape::new(vec![Extent::Run(unknown_run())]))
         }
         other => other,
     }

@@ -7,7 +7,7 @@ use cg_source::{Code, Name, Place, limits};
 use cg_types::{Dim, Shape, Storage, Type, Var, VarKind};
 
 use super::origin::Origin;
-use super::{Checker, Inferred, Known, Operand, Value};
+use super::{Checker, Goal, Inferred, Known, Operand, Value};
 
 pub(super) struct Builder {
     types: Vec<Type>,
@@ -47,7 +47,9 @@ impl Builder {
 impl Checker<'_> {
     /// Adds a node with one output. Each `?` in the shape of `ty` becomes a fresh size, read from that output.
     pub fn emit(&mut self, op: Op, inputs: Vec<ValueId>, ty: Type) -> Value {
-        self.emit_many(op, inputs, vec![ty]).remove(0)
+        let output = self.define(ty, Origin::of_node(&op, &inputs, self.place(self.here)));
+        self.add_node(op, inputs, std::slice::from_ref(&output));
+        output
     }
 
     pub fn type_of(&self, value: ValueId) -> &Type {
@@ -67,18 +69,22 @@ impl Checker<'_> {
     }
 
     pub(super) fn emit_many(&mut self, op: Op, inputs: Vec<ValueId>, types: Vec<Type>) -> Vec<Value> {
-        let place = self.place(self.here);
-        let origin = Origin::of_node(&op, &inputs, place);
+        let origin = Origin::of_node(&op, &inputs, self.place(self.here));
         let outputs: Vec<Value> = types.into_iter().map(|ty| self.define(ty, origin.clone())).collect();
-        let ids = outputs.iter().filter_map(|output| output.ir).collect();
-        if let [output] = &outputs[..] {
+        self.add_node(op, inputs, &outputs);
+        outputs
+    }
+
+    fn add_node(&mut self, op: Op, inputs: Vec<ValueId>, outputs: &[Value]) {
+        if let [output] = outputs {
             self.trace_node(&op, &inputs, output);
         }
-        let node =
-            Node { op, inputs, outputs: ids, place, nofold: self.builder.nofold, is_backward: false, inlined: None };
-        self.builder.block().nodes.push(node);
+        if self.goal == Goal::Ir {
+            let (outputs, place) = (outputs.iter().filter_map(|output| output.ir).collect(), self.place(self.here));
+            let node = Node { op, inputs, outputs, place, nofold: self.builder.nofold, is_backward: false, inlined: None };
+            self.builder.block().nodes.push(node);
+        }
         outputs.iter().for_each(|output| self.read_sizes(output));
-        outputs
     }
 
     /// Adds a parameter to the block being built.
@@ -123,7 +129,7 @@ impl Checker<'_> {
     }
 
     pub fn ir(&mut self, value: &Value) -> Inferred<ValueId> {
-        Ok(self.fixed(value)?.ir.expect("a fixed value is in the IR"))
+        value.ir.map_or_else(|| Ok(self.fixed(value)?.ir.expect("a fixed value is in the IR")), Ok)
     }
 
     /// `value` as a tensor of numbers or `bool`s, with its own storage, which may be a declared one.

@@ -187,7 +187,7 @@ impl Checker<'_> {
             return differs(&found_ty, &target, Difference::Storage(wanted.storage.clone()));
         }
         let aligned = align(&wanted.shape, &found.shape).filter(|alignment| {
-            alignment.run.as_ref().is_none_or(|(run, sizes)| is_wild(run) || sizes.0 == [Extent::Run((*run).clone())])
+            alignment.run.as_ref().is_none_or(|(run, sizes)| is_wild(run) || *sizes.0 == [Extent::Run((*run).clone())])
         });
         let is_unranked = |shape: &Shape| shape.run().is_some_and(|(_, run)| run.name.is_none());
         let is_rank_open =

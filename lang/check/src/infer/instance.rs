@@ -190,7 +190,7 @@ impl Checker<'_> {
         let (value, shape) = match var.kind {
             VarKind::Storage | VarKind::Type => return None,
             VarKind::Run => (
-                Value::sizes(&Shape(vec![Extent::Run(var.clone())]), declared.span),
+                Value::sizes(&Shape::new(vec![Extent::Run(var.clone())]), declared.span),
                 Shape::of([super::unknown_size()]),
             ),
             VarKind::Size | VarKind::Integer => (Value::dim(Dim::var(var.clone()), declared.span), Shape::default()),

@@ -10,8 +10,8 @@ use crate::interface::Subject;
 
 pub(super) struct Locals {
     pub stack: Vec<Local>,
-    /// The positions in `stack` of each name, innermost last.
-    positions: FxHashMap<Name, Vec<usize>>,
+    /// The innermost position in `stack` of each name.
+    positions: FxHashMap<Name, usize>,
     /// Storage variables, which are types and so have a namespace of their own.
     pub storages: FxHashMap<Name, Storage>,
     /// Schema variables, and `Self`.
@@ -31,6 +31,8 @@ pub(super) struct Local {
     /// For a `var` in an operator's body, the depth of the block in which it may take another type.
     pub retypes_at: Option<usize>,
     pub used: bool,
+    /// The position of the binding that it hides.
+    shadows: Option<usize>,
 }
 
 impl Default for Locals {
@@ -48,13 +50,29 @@ impl Default for Locals {
 
 impl Locals {
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.positions.get(name)?.last().copied()
+        self.positions.get(name).copied()
     }
 
     /// Binds a name that the user did not write here, and so need not use.
     pub fn push(&mut self, name: Name, value: Value, declared: Place, var_type: Option<Type>) {
-        self.positions.entry(name.clone()).or_default().push(self.stack.len());
-        self.stack.push(Local { name, value, declared, var_type, retypes_at: None, used: true });
+        let shadows = self.positions.insert(name.clone(), self.stack.len());
+        self.stack.push(Local { name, value, declared, var_type, retypes_at: None, used: true, shadows });
+    }
+
+    /// Unbinds all but the first `count` names, and gives those of them that were never used, in order.
+    fn end_scope(&mut self, count: usize) -> Vec<Local> {
+        let mut unused = Vec::new();
+        for local in self.stack.drain(count..).rev() {
+            match local.shadows {
+                Some(position) => self.positions.insert(local.name.clone(), position),
+                None => self.positions.remove(&local.name),
+            };
+            if !local.used {
+                unused.push(local);
+            }
+        }
+        unused.reverse();
+        unused
     }
 }
 
@@ -86,10 +104,9 @@ impl Checker<'_> {
         let (mark, outer_end) = (self.locals.stack.len(), std::mem::replace(&mut self.locals.scope_end, span.end));
         let result = check(self);
         self.locals.scope_end = outer_end;
-        for local in self.locals.stack.split_off(mark) {
-            self.locals.positions.get_mut(&local.name).and_then(Vec::pop);
+        for local in self.locals.end_scope(mark) {
             // What failed to check may have used it.
-            if !local.used && !self.failed {
+            if !self.failed {
                 let hint =
                     self.diagnostic(Code::UnusedName, local.declared.span, format!("`{}` is never used", local.name));
                 self.warn(hint.help("a name that starts with `_` may go unused").surround(local.declared, "_", ""));

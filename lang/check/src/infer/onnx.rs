@@ -2,6 +2,7 @@
 //! rules: what is refuted is an error, and all else is left to the callers or to the run.
 
 mod declaration;
+mod repeat;
 mod template;
 
 use cg_source::{Code, Name, Span};
@@ -9,6 +10,8 @@ use cg_syntax::ast::{Arg, Expr, ExprKind, Ident, ItemKind};
 use cg_types::{Relation, Storage, Substitution, Type};
 use declaration::Declaration;
 pub use declaration::OPSETS;
+use repeat::Arguments;
+pub(super) use repeat::Outcomes;
 
 use super::arguments::Bound;
 use super::bind::Binder;
@@ -43,12 +46,18 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn call_operator(&mut self, graph: &'db Signature, args: &[Arg]) -> Inferred {
-        let declaration = Declaration::of(self.db, graph);
         // An input that has failed does not hide what is wrong with the rest of the call.
         let values = args.iter().map(|arg| self.operator_argument(arg).unwrap_or(Value::error(self.here)));
-        let values: Vec<Value> = values.collect();
-        let is_sound = !values.iter().any(|value| value.ty.has_error());
-        let mut given: Vec<(Option<&Ident>, Value)> = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
+        let given: Arguments = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
+        match self.is_written_here() {
+            true => self.unless_repeated(graph.declared.item, given, |this, given| this.check_operator(graph, given)),
+            false => self.check_operator(graph, given),
+        }
+    }
+
+    fn check_operator(&mut self, graph: &'db Signature, mut given: Arguments) -> Inferred {
+        let declaration = Declaration::of(self.db, graph);
+        let is_sound = !given.iter().any(|(_, value)| value.ty.has_error());
         if !self.in_operator {
             self.operation = format!("onnx.{}", graph.name).into();
         }

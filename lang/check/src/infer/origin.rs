@@ -3,6 +3,7 @@
 use cg_ir::{Op, Primitive, ValueId};
 use cg_source::{Diagnostic, Place};
 use cg_types::{Dim, Extent, Type};
+use smallvec::SmallVec;
 
 use super::{Checker, Value};
 
@@ -10,14 +11,14 @@ use super::{Checker, Value};
 pub(super) struct Origin {
     place: Place,
     /// The values that it may have its sizes and storage from.
-    sources: Vec<ValueId>,
+    sources: SmallVec<[ValueId; 4]>,
     /// A literal takes its storage from its neighbour, which is then the better source.
     is_literal: bool,
 }
 
 impl Origin {
     pub fn at(place: Place) -> Origin {
-        Origin { place, sources: Vec::new(), is_literal: false }
+        Origin { place, sources: SmallVec::new(), is_literal: false }
     }
 
     pub fn of_node(op: &Op, inputs: &[ValueId], place: Place) -> Origin {

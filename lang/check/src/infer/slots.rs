@@ -34,11 +34,15 @@ impl Checker<'_> {
 
     pub(super) fn slot_position(&mut self, of: &Value, ident: &Ident) -> Inferred<usize> {
         let (name, span) = (&ident.name, self.shown(ident.span));
+        if let Type::Record(record) = &of.ty
+            && let Some(index) = record.position(name)
+        {
+            return Ok(index);
+        }
         let problem = self.diagnostic(Code::UnknownSlot, span, format!("`{}` has no slot `{name}`", of.ty));
         let problem = match &of.ty {
-            Type::Record(record) => match record.position(name) {
-                Some(index) => return Ok(index),
-                None if let Some(problem) = self.explain_missing_slot(&problem, record, name) => problem,
+            Type::Record(record) => match self.explain_missing_slot(&problem, record, name) {
+                Some(problem) => problem,
                 None => {
                     let keys: Vec<String> = (0..record.slots.len()).map(|index| record.key(index)).collect();
                     let all = if keys.is_empty() {

@@ -189,7 +189,7 @@ impl<'db> Checker<'db> {
                 values.storages.insert(var, storage);
             }
             (VarKind::Run, _, Some(name)) => {
-                _ = values.runs.insert(var, Shape(vec![Extent::Run(self.declare_size(name, VarKind::Run).0)]))
+                _ = values.runs.insert(var, Shape::new(vec![Extent::Run(self.declare_size(name, VarKind::Run).0)]))
             }
             (kind, _, Some(name)) => _ = values.dims.insert(var, Dim::var(self.declare_size(name, kind).0)),
             (_, None, None) => {}

@@ -172,8 +172,9 @@ impl Checker<'_> {
                 // A `var` with a `?` in its type may change that size.
                 let may_change = |var: &cg_types::Var| var.name.is_none() && !self.is_in_model();
                 let var_type = var_type.map(|ty| if value.is_ok() { forget(&ty, may_change) } else { Type::Error });
-                self.bind_name(ident, value.clone().unwrap_or(Value::error(ident.span)), var_type, from);
-                value.map(drop)
+                let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
+                self.bind_name(ident, value.unwrap_or(Value::error(ident.span)), var_type, from);
+                outcome
             }
             Pattern::Tuple(patterns, span) => {
                 let parts = value.and_then(|value| self.take_apart(&value, patterns.len(), self.shown(*span)));

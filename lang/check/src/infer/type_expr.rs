@@ -191,7 +191,7 @@ impl Checker<'_> {
         if extents.iter().filter(|extent| extent.as_dim().is_none()).count() > 1 {
             return self.fail(self.problem(Code::InvalidType, "a shape can have only one run of dims"));
         }
-        Ok(Shape(extents))
+        Ok(Shape::new(extents))
     }
 
     /// The sizes that `..name` stands for: a run, or a vector that the solver follows.

@@ -60,9 +60,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn open_unknowns(&mut self, mut ty: Type) -> Type {
+        let is_open = |extent: &Extent| match extent {
+            Extent::Dim(dim) => is_wild_dim(dim),
+            Extent::Run(run) => is_wild(run),
+        };
         match &mut ty {
-            Type::Tensor(tensor) => {
-                for extent in &mut tensor.shape.0 {
+            Type::Tensor(tensor) if tensor.shape.0.iter().any(is_open) => {
+                for extent in tensor.shape.0.iter_mut() {
                     match extent {
                         Extent::Dim(dim) if is_wild_dim(dim) => *dim = Dim::var(self.fresh(None, VarKind::Size)),
                         Extent::Run(run) if is_wild(run) => *run = self.fresh(None, VarKind::Run),

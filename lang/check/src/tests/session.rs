@@ -60,3 +60,29 @@ fn a_replaced_binding_is_kept_only_while_a_gradient_could_need_it() {
     assert_eq!(enter(&mut session, "let x = 0.0"), []);
     assert_eq!(globals.map(session.liveness()), [false; 4]);
 }
+
+#[test]
+fn rebinding_uses_the_same_few_items_again() {
+    let mut session = Session::new(NoFiles);
+    let entries = ["var x = 1.0", "let w = 2.0", "graph f(a: f32) { a * w }"];
+    entries.iter().for_each(|entry| assert_eq!(enter(&mut session, entry), []));
+    let mut items_after = |rounds| {
+        for entry in ["x = tanh(x)", entries[2], "let y = f(x)", "y"].repeat(rounds) {
+            assert_eq!(enter(&mut session, entry), []);
+            session.forget_replaced();
+        }
+        session.analysis().layouts.len()
+    };
+    assert_eq!(items_after(5), items_after(50));
+}
+
+#[test]
+fn a_gradient_is_still_followed_past_forgotten_statements() {
+    let mut session = Session::new(NoFiles);
+    for entry in ["let x = 1.0", "let y = 2.0", "let y = y * y", "let y = y * y", "let y = y * y"] {
+        assert_eq!(enter(&mut session, entry), []);
+        session.forget_replaced();
+    }
+    let found = session.propose(Source { path: "entry".into(), text: "grad(y, x)".into() }).diagnostics;
+    assert_eq!(found.iter().map(|it| it.code).collect::<Vec<_>>(), [Code::UnreachedGradient]);
+}

@@ -60,7 +60,7 @@ impl Builder {
     }
 
     pub fn unranked(&self, storage: Storage) -> Type {
-        Type::tensor(storage, Shape(vec![Extent::Run(self.unknown(VarKind::Run))]))
+        Type::tensor(storage, Shape::new(vec![Extent::Run(self.unknown(VarKind::Run))]))
     }
 
     pub fn list_of(&self, element: Type) -> Type {

@@ -18,7 +18,7 @@ pub enum Verdict {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
     /// The variables that equalities define. None of them occurs in a definition or a claim.
     definitions: BTreeMap<Var, Dim>,

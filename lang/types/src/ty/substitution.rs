@@ -26,7 +26,7 @@ impl Substitution {
     /// Puts `new` in for the size or run `old`.
     pub fn rename(&mut self, old: Var, new: Var) {
         if old.kind == VarKind::Run {
-            self.runs.insert(old, Shape(vec![Extent::Run(new)]));
+            self.runs.insert(old, Shape::new(vec![Extent::Run(new)]));
         } else {
             self.dims.insert(old, Dim::var(new));
         }
@@ -71,7 +71,7 @@ impl Substitution {
                 },
             }
         }
-        Shape(extents)
+        Shape::new(extents)
     }
 
     pub fn ty(&self, ty: &Type) -> Type {

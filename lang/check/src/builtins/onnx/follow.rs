@@ -25,7 +25,7 @@ fn small(shape: &Shape) -> Option<Vec<usize>> {
 }
 
 /// Each element of `value`, row-major, if any is followed.
-pub(super) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
+pub(crate) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
     match value.numbers() {
         Some(numbers) => numbers.iter().map(Entry::of).collect(),
         None => cx.traced.get(&value.ir?).cloned(),

@@ -26,7 +26,12 @@ pub(super) fn matmul(cx: &mut Checker, a: &Value, b: &Value) -> Inferred {
     if is_unranked(b) || is_unranked(a) && is_batch(b) {
         // Either may turn out to be a vector.
         let [a, b] = domain::tensors(cx, [a, b], Domain::Number, None)?;
-        return cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, Shape(vec![Extent::Run(unknown_run())]));
+        return cx.primitive(
+            Primitive::MatMul,
+            vec![a.ir, b.ir],
+            a.storage,
+            Shape::new(vec![Extent::Run(unknown_run())]),
+        );
     }
     let a = means::with_axes(cx, a, &[-1])?;
     product::matmul(cx, &a, b)

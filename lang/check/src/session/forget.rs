@@ -1,0 +1,83 @@
+//! Frees what no entry to come can refer to, so that a session's size is that of what it has named.
+
+use std::collections::BTreeSet;
+
+use cg_ir::Op;
+use cg_source::ItemId;
+
+use super::Session;
+use crate::db::Db;
+use crate::interface::Interface;
+
+impl Session {
+    /// The ids that this frees are used again, so drop the values that [`Session::liveness`] rules out first.
+    pub fn forget_replaced(&mut self) {
+        let (named, statements) = (self.named_statements(), self.statements_among(&self.accepted));
+        let analysis = self.analysis();
+        let inputs: Vec<BTreeSet<ItemId>> = statements.iter().map(|&statement| self.inputs(statement)).collect();
+
+        // A gradient is taken with respect to a name, and replays only what depends on that.
+        let mut dependent = BTreeSet::new();
+        for (&statement, inputs) in statements.iter().zip(&inputs) {
+            let is_source = |input| named.contains(input) || analysis.file_of(*input) != self.file;
+            if inputs.iter().any(|input| is_source(input) || dependent.contains(input)) {
+                dependent.insert(statement);
+            }
+        }
+        // A replay may take gradients of its own, and so may go back any distance.
+        let mut replayed: BTreeSet<ItemId> = named.intersection(&dependent).copied().collect();
+        let mut mentioned = BTreeSet::new();
+        for (&statement, inputs) in statements.iter().zip(&inputs).rev() {
+            if replayed.contains(&statement) {
+                replayed.extend(inputs);
+            }
+            if replayed.contains(&statement) || named.contains(&statement) {
+                mentioned.extend(inputs.iter().copied().chain(self.declarers(statement)));
+            }
+        }
+
+        let is_past = |statement: &ItemId| !named.contains(statement) && !replayed.contains(statement);
+        let saves =
+            |statement: ItemId| !crate::names::mentions(&analysis.db, analysis.db.item(statement)).saves.is_empty();
+        let past: Vec<ItemId> = statements.into_iter().filter(is_past).collect();
+        let gone: BTreeSet<ItemId> = past.iter().copied().filter(|it| !mentioned.contains(it) && !saves(*it)).collect();
+        self.workspace.forget_runs(&past);
+        self.accepted.retain(|item| !gone.contains(item));
+        self.workspace.set_items(self.file, self.accepted.clone());
+        self.workspace.discard(&Vec::from_iter(gone));
+        self.forget_replaced_graphs();
+    }
+
+    fn forget_replaced_graphs(&mut self) {
+        if self.replaced_graphs.is_empty() {
+            return;
+        }
+        let analysis = self.workspace.analysis();
+        let item_of = |&id: &ItemId| analysis.db.instances().get(id).map_or(id, |instance| instance.item);
+        let called: BTreeSet<ItemId> = analysis.as_run.values().flat_map(|run| run.keys().map(item_of)).collect();
+        let gone: Vec<ItemId> = self.replaced_graphs.extract_if(.., |graph| !called.contains(graph)).collect();
+        self.workspace.discard(&gone);
+    }
+
+    /// The statements whose globals this one read when it ran, itself or through calls.
+    fn inputs(&self, statement: ItemId) -> BTreeSet<ItemId> {
+        let mut inputs = BTreeSet::new();
+        for function in self.analysis().as_run.get(&statement).into_iter().flat_map(|run| run.values()) {
+            function.body.walk(&mut |node| {
+                if let Op::Global(global) = node.op {
+                    inputs.insert(global.statement);
+                }
+            });
+        }
+        inputs
+    }
+
+    /// The statements that declared the `var`s that this one assigns.
+    fn declarers(&self, statement: ItemId) -> impl Iterator<Item = ItemId> {
+        let exports = match self.analysis().interface(statement) {
+            Interface::Statement(interface) => &interface.exports[..],
+            _ => &[],
+        };
+        exports.iter().map(|export| export.declared.item)
+    }
+}
