@@ -3,7 +3,8 @@
     python3 tests/bench/run.py [--rounds N] [ROW ...]
 
 It installs the peers under target/, and builds cg unless the variable CG names a binary. Each ROW selects the rows
-whose names start with it. It runs on Linux, and needs GNU time for the peaks of memory.
+whose names start with it. It runs on Linux, and needs GNU time for the peaks of memory, and micromamba to
+install mlir-lsp-server.
 """
 
 import argparse

@@ -7,14 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import decoding
+import editing
 import elementwise
 import encoder
+import growth
 import startup
 import training
 import vision
 from harness import Row
 
 ROWS = [*encoder.ROWS, *vision.ROWS, *decoding.ROWS, *training.ROWS, *elementwise.ROWS, *startup.ROWS]
+ROWS += [*editing.ROWS, *growth.ROWS]
 
 
 def figure(value: float) -> str:

@@ -3,14 +3,12 @@
 import json
 import os
 import re
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from conda import mlir_program
 from mlir_types import sample
 
-ROOT = Path(__file__).resolve().parents[2]
 TYPES = sample(seed=1, count=6000)
 
 
@@ -37,11 +35,7 @@ def errors(tmp_path, lines):
 
 @pytest.fixture(scope="module")
 def mlir_opt():
-    prefix = ROOT / "target" / "mlir"
-    if not (prefix / "bin" / "mlir-opt").exists():
-        assert shutil.which("micromamba"), "these tests need micromamba, to install mlir-opt"
-        subprocess.run(["micromamba", "create", "-y", "-p", str(prefix), "-c", "conda-forge", "mlir=21"], check=True)
-    return prefix / "bin" / "mlir-opt"
+    return mlir_program("mlir-opt")
 
 
 def print_all(mlir_opt, types):

@@ -86,7 +86,7 @@ fn entries(cx: &mut Checker, value: &Value) -> Inferred<Option<Vec<Extent>>> {
 /// A lone integer, or a vector or tuple of them whose length is a constant.
 pub(super) fn integers(cx: &mut Checker, value: &Value, what: &str) -> Inferred<Vec<Dim>> {
     let dims = match entries(cx, value)? {
-        Some(entries) => Shape(entries).dims(),
+        Some(entries) => Shape::new(entries).dims(),
         None => elements(cx, value)?,
     };
     dims.ok_or_else(|| not_constant(cx, value, &format!("the length of {what}")))
@@ -118,7 +118,7 @@ fn within_rank(cx: &mut Checker, rank: i64) -> Inferred<i64> {
 pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Target> {
     if let Some(entries) = entries(cx, value)? {
         within_rank(cx, entries.len() as i64)?;
-        return Ok(Target { shape: with_one_run(cx, Shape(entries))?, vector: None });
+        return Ok(Target { shape: with_one_run(cx, Shape::new(entries))?, vector: None });
     }
     let vector = domain::tensor(cx, value, Domain::Integer)?;
     let shape = match vector.shape.count().as_constant() {

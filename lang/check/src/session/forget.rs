@@ -24,12 +24,15 @@ impl Session {
                 dependent.insert(statement);
             }
         }
-        // A replay may take gradients of its own, and so may go back any distance.
         let mut replayed: BTreeSet<ItemId> = named.intersection(&dependent).copied().collect();
-        let mut mentioned = BTreeSet::new();
+        // A replay that takes a gradient of its own may go back any distance.
+        let (mut behind_gradient, mut mentioned) = (BTreeSet::new(), BTreeSet::new());
         for (&statement, inputs) in statements.iter().zip(&inputs).rev() {
-            if replayed.contains(&statement) {
+            if behind_gradient.contains(&statement) || replayed.contains(&statement) && self.takes_gradient(statement) {
+                behind_gradient.extend(inputs.iter().copied());
                 replayed.extend(inputs);
+            } else if replayed.contains(&statement) {
+                replayed.extend(inputs.intersection(&dependent));
             }
             if replayed.contains(&statement) || named.contains(&statement) {
                 mentioned.extend(inputs.iter().copied().chain(self.declarers(statement)));
@@ -59,17 +62,27 @@ impl Session {
         self.workspace.discard(&gone);
     }
 
-    /// The statements whose globals this one read when it ran, itself or through calls.
+    /// Visits each operation that a statement had when it ran, and those of the graphs that it called.
+    fn walk_run(&self, statement: ItemId, mut visit: impl FnMut(&Op)) {
+        let functions = self.analysis().as_run.get(&statement).into_iter().flat_map(|run| run.values());
+        functions.for_each(|function| function.body.walk(&mut |node| visit(&node.op)));
+    }
+
+    /// The statements whose globals this one read.
     fn inputs(&self, statement: ItemId) -> BTreeSet<ItemId> {
         let mut inputs = BTreeSet::new();
-        for function in self.analysis().as_run.get(&statement).into_iter().flat_map(|run| run.values()) {
-            function.body.walk(&mut |node| {
-                if let Op::Global(global) = node.op {
-                    inputs.insert(global.statement);
-                }
-            });
-        }
+        self.walk_run(statement, |op| {
+            if let Op::Global(global) = op {
+                inputs.insert(global.statement);
+            }
+        });
         inputs
+    }
+
+    fn takes_gradient(&self, statement: ItemId) -> bool {
+        let mut found = false;
+        self.walk_run(statement, |op| found |= matches!(op, Op::Derivative { .. }));
+        found
     }
 
     /// The statements that declared the `var`s that this one assigns.

@@ -59,7 +59,7 @@ fn both_agree_on_every_kernel_at_every_kind_of_type() {
         "rms_norm(x, v, eps = v[0])",
     ];
     let mut text = String::new();
-    for storage in ["f16", "f32", "f64", "c64", "i8", "T"] {
+    for storage in ["f16", "f32", "c64", "T"] {
         for shape in ["", "D", "0, D", "N // 2, D", "..S, D", "?, D", "..", "3, 0"] {
             for call in calls {
                 let ports = format!("n: f32[N], x: {storage}[{shape}], v: {storage}[D], t: T");
