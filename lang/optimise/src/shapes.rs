@@ -29,7 +29,7 @@ pub fn broadcast(a: &[Extent], b: &[Extent]) -> Option<Shape> {
             _ => return None,
         }
     }
-    Some(Shape(extents))
+    Some(Shape::new(extents))
 }
 
 pub fn elementwise(values: &Values, operands: &[ValueId]) -> Option<Shape> {
@@ -39,9 +39,9 @@ pub fn elementwise(values: &Values, operands: &[ValueId]) -> Option<Shape> {
 pub fn product(a: &Shape, b: &Shape) -> Option<Shape> {
     use Extent::Dim;
     match (&a.0[..], &b.0[..]) {
-        ([rest @ .., depth @ Dim(_)], [other]) if depth == other => Some(Shape(rest.to_vec())),
+        ([rest @ .., depth @ Dim(_)], [other]) if depth == other => Some(Shape::new(rest.to_vec())),
         ([rest @ .., depth @ Dim(_)], [other, columns @ Dim(_)]) if depth == other => {
-            Some(Shape([rest, std::slice::from_ref(columns)].concat()))
+            Some(Shape::new([rest, std::slice::from_ref(columns)].concat()))
         }
         ([left @ .., rows @ Dim(_), depth @ Dim(_)], [right @ .., other, columns @ Dim(_)]) if depth == other => {
             let mut shape = broadcast(left, right)?;

@@ -33,6 +33,7 @@ struct Version {
     above: String,
     after: String,
     text: String,
+    is_statement: bool,
     folder: PathBuf,
     name: Option<Declared>,
     /// Where it names other versions.
@@ -58,6 +59,18 @@ impl Transcript {
         let mut present = HashMap::new();
         for &item in items.iter().filter(|&&item| is_statement(session, item)) {
             self.version(session, item, &mut present);
+            self.join_last_two();
+        }
+    }
+
+    /// Statements in a row that name no definition are kept as one text, so that each costs only its characters.
+    fn join_last_two(&mut self) {
+        let [.., (age, earlier), (next_age, next)] = &mut self.versions[..] else { return };
+        let is_plain = |version: &Version| version.is_statement && version.uses.is_empty();
+        if *age + 1 == *next_age && is_plain(earlier) && is_plain(next) && earlier.folder == next.folder {
+            earlier.text.extend([&earlier.after, "\n", &next.above, &next.text]);
+            (*age, earlier.after) = (*next_age, std::mem::take(&mut next.after));
+            self.versions.pop();
         }
     }
 
@@ -123,6 +136,7 @@ impl Transcript {
             above: above.replace('\r', ""),
             after: after.to_owned(),
             text: whole.text().to_owned(),
+            is_statement: !is_definition,
             folder: whole.source.path.parent().unwrap_or(Path::new("")).to_owned(),
             name: declared(analysis.tree(item), within),
             uses: uses.into_values().collect(),

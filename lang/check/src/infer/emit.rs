@@ -81,7 +81,8 @@ impl Checker<'_> {
         }
         if self.goal == Goal::Ir {
             let (outputs, place) = (outputs.iter().filter_map(|output| output.ir).collect(), self.place(self.here));
-            let node = Node { op, inputs, outputs, place, nofold: self.builder.nofold, is_backward: false, inlined: None };
+            let node =
+                Node { op, inputs, outputs, place, nofold: self.builder.nofold, is_backward: false, inlined: None };
             self.builder.block().nodes.push(node);
         }
         outputs.iter().for_each(|output| self.read_sizes(output));

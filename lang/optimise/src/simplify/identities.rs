@@ -86,7 +86,7 @@ impl Simplifier<'_, '_> {
             Subscript::Whole => x.position(position as i64).is_some(),
             Subscript::Rest => position + 1 == subscripts.len(),
             Subscript::Slice if let Some(&[start, count, step]) = slices.next() => {
-                let size = x.position(position as i64).map(|position| Shape(vec![x.0[position].clone()]));
+                let size = x.position(position as i64).map(|position| Shape::new(vec![x.0[position].clone()]));
                 (self.values.integer(start), self.values.integer(step)) == (Some(0), Some(1))
                     && size.is_some()
                     && size == self.sizes.contents(count, self.values)

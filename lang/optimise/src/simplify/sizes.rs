@@ -21,7 +21,7 @@ pub struct Sizes {
 
 /// The shape that is just this size or run.
 pub fn alone(var: Var) -> Shape {
-    Shape(vec![if var.kind == VarKind::Run { Extent::Run(var) } else { Extent::Dim(Dim::var(var)) }])
+    Shape::new(vec![if var.kind == VarKind::Run { Extent::Run(var) } else { Extent::Dim(Dim::var(var)) }])
 }
 
 impl Sizes {
@@ -81,7 +81,7 @@ impl Sizes {
             Op::Dim(dim) => Some(Shape::of([self.substituted(dim, &dim.vars(), inputs, values)?])),
             Op::Primitive(Primitive::Size { axis }) => {
                 let shape = values.shape(inputs[0])?;
-                Some(Shape(vec![shape.0[shape.position(*axis)?].clone()]))
+                Some(Shape::new(vec![shape.0[shape.position(*axis)?].clone()]))
             }
             Op::Primitive(Primitive::Shape { skip_front, skip_back }) => {
                 between(values.shape(inputs[0])?, *skip_front, *skip_back)
@@ -90,7 +90,7 @@ impl Sizes {
                 let parts: Vec<Shape> = inputs.iter().map(|&it| self.contents(it, values)).collect::<Option<_>>()?;
                 let extents: Vec<Extent> = parts.into_iter().flat_map(|part| part.0).collect();
                 let runs = extents.iter().filter(|extent| extent.as_dim().is_none()).count();
-                (runs <= 1 && extents.len() <= limits::RANK).then_some(Shape(extents))
+                (runs <= 1 && extents.len() <= limits::RANK).then_some(Shape::new(extents))
             }
             _ => None,
         }

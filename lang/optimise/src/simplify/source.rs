@@ -81,7 +81,7 @@ impl<'f> Source<'f> {
                 }
             }
         }
-        Type::tensor(self.storages.storage(&tensor.storage), Shape(extents))
+        Type::tensor(self.storages.storage(&tensor.storage), Shape::new(extents))
     }
 
     fn dim(&mut self, dim: &Dim, found: Option<&Dim>, values: &mut Values) -> Dim {
@@ -110,5 +110,5 @@ impl<'f> Source<'f> {
 pub fn between(shape: &Shape, front: usize, back: usize) -> Option<Shape> {
     let middle = front..shape.0.len().checked_sub(back)?;
     let holds_run = shape.run().is_none_or(|(position, _)| middle.contains(&position));
-    shape.0.get(middle).filter(|_| holds_run).map(|extents| Shape(extents.to_vec()))
+    shape.0.get(middle).filter(|_| holds_run).map(|extents| Shape::new(extents.to_vec()))
 }

@@ -122,7 +122,8 @@ pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
         None => {
             let (parts, axis) =
                 (domain::all_tensors(cx, &parts, Domain::Any, None)?, argument::constant(cx, axis, "its axis")?);
-            let (inputs, shape) = (parts.iter().map(|part| part.ir).collect(), Shape::new(vec![Extent::Run(unknown_run())]));
+            let (inputs, shape) =
+                (parts.iter().map(|part| part.ir).collect(), Shape::new(vec![Extent::Run(unknown_run())]));
             cx.primitive(Primitive::Concat { axis }, inputs, parts[0].storage.clone(), shape)
         }
     }
