@@ -179,7 +179,9 @@ impl Analysis {
         if checked.gradients.binds_slots || self.kind(item) == Kind::Impl {
             all.extend(crate::instances::binding_fault(&self.db, input).clone());
         }
-        all.extend(crate::reach::diagnostics(&self.db, input).cloned());
+        if checked.gradients.binds_slots || !checked.gradients.requests.is_empty() {
+            all.extend(crate::reach::diagnostics(&self.db, input).cloned());
+        }
         all.sort_by_key(|diagnostic| diagnostic.at.span.start);
         all.into_iter().map(|diagnostic| self.locate_diagnostic(diagnostic)).collect()
     }
