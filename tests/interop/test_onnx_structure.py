@@ -205,7 +205,9 @@ def test_pools(c):
     settings = {"kernel_shape": taps, "ceil_mode": c.maybe(1), **window(c, axes, taps, True)}
     outputs = c.between(1, 2) if c.opset >= 8 else 1
     c.add("MaxPool", x, **settings, outputs=outputs, storage_order=c.maybe(1))
-    c.add("AveragePool", x, **settings, count_include_pad=c.maybe(1))
+    # There onnxruntime differs from ONNX's node tests, which cg follows.
+    is_disputed = settings["ceil_mode"] and settings.get("dilations")
+    c.add("AveragePool", x, **settings, count_include_pad=None if is_disputed else c.maybe(1))
     c.add("LpPool", x, **settings, p=c.maybe(c.between(1, 3)))
     c.add(c.pick(["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"]), x, p=c.maybe(3))
     positions = c.random.permutation(x.size).reshape(x.shape)
