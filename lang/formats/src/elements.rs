@@ -35,7 +35,7 @@ impl Layout {
         Ok((*dtype, self.start..self.start + dtype.size() * self.info.shape.iter().product::<usize>()))
     }
 
-    fn tensor(&self, dtype: DType, source: Foreign, range: Range<usize>) -> Outcome<Tensor> {
+    fn tensor(&self, dtype: DType, source: Arc<dyn Foreign>, range: Range<usize>) -> Outcome<Tensor> {
         let mut shape = self.info.shape.clone();
         if self.column_major {
             shape.reverse();
@@ -48,7 +48,11 @@ impl Layout {
 /// Copies only elements that have to be turned little-endian.
 pub fn view(map: &Map, layout: &Layout) -> Outcome<Tensor> {
     let (dtype, range) = layout.elements()?;
-    if layout.big_endian { read(&mut &map.as_ref()[range], layout) } else { layout.tensor(dtype, map.0.clone(), range) }
+    if layout.big_endian {
+        read(&mut &map.as_ref()[range], layout)
+    } else {
+        layout.tensor(dtype, Arc::new(map.clone()), range)
+    }
 }
 
 /// `reader` stands at the first element.

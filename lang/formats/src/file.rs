@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cg_kernels::Tensor;
+use cg_kernels::{Foreign, Tensor};
 use cg_types::{Header, TensorInfo};
 use memmap2::Mmap;
 
@@ -30,7 +31,7 @@ enum Index {
     Npy(Layout),
     Npz(BTreeMap<String, Layout>, npz::Archive),
     Safetensors(BTreeMap<String, Layout>),
-    Onnx(BTreeMap<String, cg_onnx::Tensor>),
+    Onnx(onnx::Constants),
     Shards(BTreeMap<String, (Map, Layout)>),
 }
 
@@ -49,7 +50,7 @@ impl TensorFile {
             Index::Npz(layouts, _) | Index::Safetensors(layouts) => {
                 Header::Named(layouts.iter().map(|(name, layout)| (name.clone(), layout.info.clone())).collect())
             }
-            Index::Onnx(tensors) => {
+            Index::Onnx(onnx::Constants { tensors, .. }) => {
                 let info =
                     |tensor: &cg_onnx::Tensor| TensorInfo { dtype: Ok(tensor.dtype), shape: tensor.shape.clone() };
                 Header::Named(tensors.iter().map(|(name, tensor)| (name.clone(), info(tensor))).collect())
@@ -75,7 +76,7 @@ impl TensorFile {
             Index::Npy(_) => Some(Err("an npy file holds one tensor, with no name".into())),
             Index::Npz(layouts, archive) => layouts.get(name).map(|layout| archive.read(name, layout)),
             Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::view(&self.map, layout)),
-            Index::Onnx(tensors) => tensors.get(name).map(onnx::model_tensor),
+            Index::Onnx(constants) => constants.tensors.get(name).map(|tensor| constants.view(tensor)),
             Index::Shards(tensors) => tensors.get(name).map(|(map, layout)| elements::view(map, layout)),
         };
         let tensor = tensor.ok_or_else(|| Error::reading(&self.path, format!("it has no tensor `{name}`")))?;
@@ -119,6 +120,15 @@ impl Map {
         #[allow(unsafe_code)]
         let map = unsafe { Mmap::map(&file)? };
         Ok(Map(Arc::new(map)))
+    }
+}
+
+impl Foreign for Map {
+    fn release(&self, bytes: Range<usize>) {
+        // SAFETY: the map is of a file, and read-only, so a page that is dropped comes back the same when it is read.
+        #[cfg(unix)]
+        #[allow(unsafe_code)]
+        let _ = unsafe { self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, bytes.start, bytes.len()) };
     }
 }
 

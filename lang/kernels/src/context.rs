@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use cg_source::Code;
 use cg_types::DType;
+use smallvec::SmallVec;
 
 use crate::memory::{Block, Pool, lock};
 use crate::team::Team;
@@ -14,6 +15,10 @@ use crate::{KernelError, Number, Result, Tensor};
 /// Work is measured in elements read or written. Less than this is done before a second thread could help.
 const WORTH_SHARING: usize = 1 << 15;
 const MOST_THREADS: usize = 256;
+
+/// The next task of a stretch, on a cache line of its own.
+#[repr(align(64))]
+struct Cursor(AtomicUsize);
 
 /// A clone shares the threads, the pool and the flag.
 #[derive(Clone)]
@@ -99,18 +104,22 @@ impl Context {
         task: &(dyn Fn(usize) -> Result<()> + Sync),
     ) -> Result<()> {
         let attempt = |index| self.poll().and_then(|()| task(index));
-        if count == 1 || work < WORTH_SHARING {
+        if count <= 1 || work < WORTH_SHARING {
             return (0..count).try_for_each(attempt);
         }
-        let next = AtomicUsize::new(0);
-        let failures = Mutex::new(Vec::new());
-        self.team.share(&|| {
-            while let index = next.fetch_add(1, Ordering::Relaxed)
-                && index < count
-            {
-                if let Err(error) = attempt(index) {
-                    next.fetch_max(count, Ordering::Relaxed);
-                    lock(&failures).push((index, error));
+        // Each thread starts on its own stretch of the tasks, and so mostly meets the data that it last wrote.
+        let (shares, earliest, failures) = (self.threads().min(count), AtomicUsize::new(count), Mutex::new(Vec::new()));
+        let start = |share: usize| (share * count).div_ceil(shares);
+        let cursors: SmallVec<[Cursor; 8]> = (0..shares).map(|share| Cursor(start(share).into())).collect();
+        self.team.share(&|member| {
+            for share in (member..member + shares).map(|share| share % shares) {
+                while let index = cursors[share].0.fetch_add(1, Ordering::Relaxed)
+                    && index < start(share + 1).min(earliest.load(Ordering::Relaxed))
+                {
+                    if let Err(error) = attempt(index) {
+                        earliest.fetch_min(index, Ordering::Relaxed);
+                        lock(&failures).push((index, error));
+                    }
                 }
             }
         });

@@ -5,9 +5,12 @@ use cg_types::DType::{self, *};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
+use rten_simd::Simd;
+use rten_simd::ops::{BitOps, Extend};
 
 use crate::Element;
 use crate::number::{Flag, with_element};
+use crate::simd::{simd_function, vectorized};
 
 /// The type that arithmetic on `dtype` is done in. It holds every value, and an integer wraps the same way back.
 pub fn domain(dtype: DType) -> DType {
@@ -23,8 +26,14 @@ pub fn domain(dtype: DType) -> DType {
 pub fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
     match (from, to) {
         _ if from == to => target.copy_from_slice(source),
-        (F16, F32) => cast_slice::<u8, f16>(source).convert_to_f32_slice(cast_slice_mut(target)),
-        (BF16, F32) => cast_slice::<u8, bf16>(source).convert_to_f32_slice(cast_slice_mut(target)),
+        (F16, F32) => widen_halves(cast_slice(source), cast_slice_mut(target)),
+        (BF16, F32) => vectorized(
+            #[inline(always)]
+            || {
+                let pairs = cast_slice_mut::<u8, u32>(target).iter_mut().zip(cast_slice::<u8, u16>(source));
+                pairs.for_each(|(single, &half)| *single = u32::from(half) << 16);
+            },
+        ),
         (F32, F16) => cast_slice_mut::<u8, f16>(target).convert_from_f32_slice(cast_slice(source)),
         (F32, BF16) => cast_slice_mut::<u8, bf16>(target).convert_from_f32_slice(cast_slice(source)),
         (I8, I64) => each::<i8, i64>(source, target),
@@ -34,7 +43,11 @@ pub fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
         (U16, I64) => each::<u16, i64>(source, target),
         (U32, I64) => each::<u32, i64>(source, target),
         (C64, C128) => each::<Complex32, Complex64>(source, target),
-        // Pixels.
+        // Pixels and quantised numbers.
+        (I8, I32) => each::<i8, i32>(source, target),
+        (U8, I32) => each::<u8, i32>(source, target),
+        (I8, F32) => each::<i8, f32>(source, target),
+        (I32, F32) => each::<i32, f32>(source, target),
         (U8, F32) => each::<u8, f32>(source, target),
         (Bool, _) => each_to::<Flag>(source, to, target),
         (I64, _) => each_to::<i64>(source, to, target),
@@ -43,6 +56,19 @@ pub fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
         (F64, _) => each_to::<f64>(source, to, target),
         (C128, _) => each_to::<Complex64>(source, to, target),
         _ => through_domain(from, source, to, target),
+    }
+}
+
+simd_function! {
+    fn widen_halves<'a>(source: &'a [f16], target: &'a mut [f32]) with isa {
+        let (ops, lanes) = (isa.f16(), isa.f32().len());
+        let whole = source.len() / ops.len() * ops.len();
+        for (halves, singles) in source.chunks_exact(ops.len()).zip(target.chunks_exact_mut(ops.len())) {
+            let halves = ops.from_bits(isa.u16().load(cast_slice(halves)).to_bits());
+            isa.f32().store(ops.extend_low(halves), singles);
+            isa.f32().store(ops.extend_high(halves), &mut singles[lanes..]);
+        }
+        source[whole..].convert_to_f32_slice(&mut target[whole..]);
     }
 }
 

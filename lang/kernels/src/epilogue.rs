@@ -3,14 +3,15 @@
 use bytemuck::cast_slice_mut;
 use cg_ir::{Activation, Epilogue};
 use cg_types::DType;
+use rten_simd::ops::{BitOps, NumOps};
 
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, contiguous, reshape};
-use crate::simd::vectorized;
+use crate::product::Lines;
+use crate::simd::{load_some, simd_function, store_some};
 use crate::{Context, Result, Tensor, math};
 
 /// An [`Epilogue`] with its inputs.
-#[derive(Default)]
 pub struct Ending {
     scale: Option<Tensor>,
     shift: Option<Tensor>,
@@ -19,7 +20,7 @@ pub struct Ending {
 }
 
 /// An [`Ending`] as loops read it: a scale and a shift for each channel, and a residual for each element.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Finish<'a> {
     scale: Option<&'a [f32]>,
     shift: Option<&'a [f32]>,
@@ -53,48 +54,20 @@ impl Ending {
     }
 }
 
+/// How the channels of some lines run, and which is the first.
+#[derive(Clone, Copy)]
+pub enum Channels {
+    /// Along each line.
+    Across(usize),
+    /// From one line to the next.
+    Down(usize),
+}
+
 impl Finish<'_> {
-    /// Elements of successive channels from `channel`, the first of which is at `position` in the result.
-    pub fn across(&self, line: &mut [f32], channel: usize, position: usize) {
-        vectorized(
-            #[inline(always)]
-            || {
-                if let Some(scale) = self.scale {
-                    line.iter_mut().zip(&scale[channel..]).for_each(|(value, scale)| *value *= scale);
-                }
-                if let Some(shift) = self.shift {
-                    line.iter_mut().zip(&shift[channel..]).for_each(|(value, shift)| *value += shift);
-                }
-            },
-        );
-        self.conclude(line, position);
-    }
-
-    /// Elements of one channel, the first of which is at `position` in the result.
-    pub fn within(&self, line: &mut [f32], channel: usize, position: usize) {
-        vectorized(
-            #[inline(always)]
-            || {
-                if let Some(scale) = self.scale.map(|scale| scale[channel]) {
-                    line.iter_mut().for_each(|value| *value *= scale);
-                }
-                if let Some(shift) = self.shift.map(|shift| shift[channel]) {
-                    line.iter_mut().for_each(|value| *value += shift);
-                }
-            },
-        );
-        self.conclude(line, position);
-    }
-
-    fn conclude(&self, line: &mut [f32], position: usize) {
-        if let Some(residual) = self.residual {
-            vectorized(
-                #[inline(always)]
-                || line.iter_mut().zip(&residual[position..]).for_each(|(value, term)| *value += term),
-            );
-        }
-        if let Some(activation) = self.activation {
-            math::activate(activation, line);
+    /// The first of the lines starts at `position` in the result.
+    pub fn apply(&self, lines: &mut Lines<f32>, channels: Channels, position: usize) {
+        if self.scale.or(self.shift).or(self.residual).is_some() || self.activation.is_some() {
+            finish_lines(*self, lines.part(0..lines.count(), 0..lines.width()), channels, position);
         }
     }
 
@@ -102,11 +75,42 @@ impl Finish<'_> {
     pub fn of_zeros(&self, context: &Context, shape: &[usize], axis: usize) -> Result<Tensor> {
         context.build(DType::F32, shape, |bytes| {
             bytes.fill(0);
-            let len = shape[axis + 1..].iter().product();
-            for (at, line) in cast_slice_mut(bytes).chunks_mut(len).enumerate() {
-                self.within(line, at % shape[axis], at * len);
+            let (width, len) = (shape[axis + 1..].iter().product(), shape[axis..].iter().product());
+            for (at, lines) in cast_slice_mut(bytes).chunks_mut(len).enumerate() {
+                self.apply(&mut Lines::new(lines, width), Channels::Down(0), at * len);
             }
             Ok(())
         })
+    }
+}
+
+simd_function! {
+    fn finish_lines<'a>(finish: Finish<'a>, lines: Lines<'a, f32>, channels: Channels, position: usize) with isa {
+        let (ops, mut lines) = (isa.f32(), lines);
+        for row in 0..lines.count() {
+            let residual = finish.residual.map(|all| &all[position + row * lines.pitch()..][..lines.width()]);
+            let (line, mut column) = (lines.line(row), 0);
+            while column < line.len() {
+                let parameter = |all: &[f32]| match channels {
+                    Channels::Across(first) => load_some(isa, &all[first + column..]),
+                    Channels::Down(first) => ops.splat(all[first + row]),
+                };
+                let mut value = load_some(isa, &line[column..]);
+                if let Some(scale) = finish.scale {
+                    value = ops.mul(value, parameter(scale));
+                }
+                if let Some(shift) = finish.shift {
+                    value = ops.add(value, parameter(shift));
+                }
+                if let Some(residual) = residual {
+                    value = ops.add(value, load_some(isa, &residual[column..]));
+                }
+                if let Some(activation) = finish.activation {
+                    value = math::activated(isa, activation, value);
+                }
+                store_some(isa, value, &mut line[column..]);
+                column += ops.len();
+            }
+        }
     }
 }

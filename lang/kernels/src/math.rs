@@ -3,24 +3,35 @@
 use std::f64::consts::{FRAC_1_PI, PI};
 
 use cg_ir::Activation;
+use rten_simd::functional::simd_map;
 use rten_simd::ops::{BitOps, FloatOps, NumOps};
 use rten_simd::{Isa, SimdUnaryOp};
 use rten_vecmath::{ApproxGelu, Erf, Exp, Gelu, Ln, Ln1p, Sigmoid, Silu, Tanh};
 
-use crate::simd::vectorized;
+use crate::simd::{simd_function, vectorized};
 
-pub fn activate(activation: Activation, values: &mut [f32]) {
-    match activation {
-        Activation::Relu => vectorized(
-            #[inline(always)]
-            || values.iter_mut().for_each(|x| *x = if *x <= 0.0 { 0.0 } else { *x }),
-        ),
-        Activation::Gelu { approximate: false } => Gelu {}.map_mut(values),
-        Activation::Gelu { approximate: true } => ApproxGelu {}.map_mut(values),
-        Activation::Sigmoid => Sigmoid {}.map_mut(values),
-        Activation::Silu => Silu {}.map_mut(values),
-        Activation::Tanh => tanh(values),
+simd_function! {
+    pub fn activate<'a>(activation: Activation, values: &'a mut [f32]) with isa {
+        simd_map(isa.f32(), values, #[inline(always)] |x| activated(isa, activation, x));
     }
+}
+
+#[inline(always)]
+pub fn activated<I: Isa>(isa: I, activation: Activation, x: I::F32) -> I::F32 {
+    let ops = isa.f32();
+    match activation {
+        Activation::Relu => ops.select(ops.zero(), x, ops.le(x, ops.zero())),
+        Activation::Gelu { approximate: false } => Gelu {}.eval(isa, x),
+        Activation::Gelu { approximate: true } => ApproxGelu {}.eval(isa, x),
+        Activation::Sigmoid => Sigmoid {}.eval(isa, x),
+        Activation::Silu => Silu {}.eval(isa, x),
+        // The library's gives -0 for 0.
+        Activation::Tanh => ops.select(x, Tanh::apply(isa, x), ops.eq(x, ops.zero())),
+    }
+}
+
+pub fn tanh(values: &mut [f32]) {
+    activate(Activation::Tanh, values);
 }
 
 pub fn exp(values: &mut [f32]) {
@@ -37,7 +48,7 @@ pub fn log1p(values: &mut [f32]) {
 
 /// The polynomial with these coefficients, lowest first.
 #[inline(always)]
-fn polynomial<I: Isa, const N: usize>(isa: I, x: I::F32, coefficients: [f32; N]) -> I::F32 {
+pub fn polynomial<I: Isa, const N: usize>(isa: I, x: I::F32, coefficients: [f32; N]) -> I::F32 {
     let ops = isa.f32();
     let mut sum = ops.splat(coefficients[N - 1]);
     for power in (0..N - 1).rev() {
@@ -60,14 +71,6 @@ macro_rules! vector_function {
             Function.map_mut(values);
         }
     };
-}
-
-vector_function! {
-    /// The library's gives -0 for 0.
-    tanh(isa, x) {
-        let ops = isa.f32();
-        ops.select(x, Tanh::apply(isa, x), ops.eq(x, ops.zero()))
-    }
 }
 
 vector_function! {

@@ -3,18 +3,22 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use bytemuck::Pod;
 use cg_source::Code;
+use memmap2::MmapMut;
 
 use crate::{KernelError, Result};
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 /// The system's allocator is quick below this, and hands out fresh pages, which fault, well above it.
 const SMALLEST_POOLED: usize = 4 << 10;
-const POOL_BLOCKS: usize = 64;
+/// From this size up, a block has a mapping of its own, for which huge pages are asked.
+const HUGE_PAGE: usize = 2 << 20;
+const POOL_BLOCKS: usize = 128;
 const POOL_BYTES: usize = 256 << 20;
-/// What the pool keeps when none of its blocks fits a request, so that it adds little to the peak.
+/// What the pool at first keeps when none of its blocks fits a request, so that it adds little to the peak.
 const POOL_BYTES_AFTER_MISS: usize = 32 << 20;
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
@@ -78,20 +82,49 @@ impl Drop for Reservation {
 
 #[derive(Default)]
 struct Allocation {
-    words: Vec<u64>,
+    memory: Memory,
     reservation: Reservation,
+}
+
+enum Memory {
+    /// With room to skip to a cache line.
+    Heap(Vec<u64>),
+    Mapped(MmapMut),
+}
+
+impl Default for Memory {
+    fn default() -> Memory {
+        Memory::Heap(Vec::new())
+    }
 }
 
 impl Allocation {
     fn new(bytes: usize) -> Result<Allocation> {
         let reservation = Reservation::new(bytes)?;
-        let words = bytemuck::try_zeroed_vec((bytes + CACHE_LINE).div_ceil(8)).map_err(|()| exhausted(bytes))?;
-        Ok(Allocation { words, reservation })
+        let memory = if bytes < HUGE_PAGE {
+            bytemuck::try_zeroed_vec((bytes + CACHE_LINE).div_ceil(8)).ok().map(Memory::Heap)
+        } else {
+            map(bytes).map(Memory::Mapped)
+        };
+        Ok(Allocation { memory: memory.ok_or_else(|| exhausted(bytes))?, reservation })
     }
 
     fn size(&self) -> usize {
         self.reservation.0
     }
+}
+
+fn map(bytes: usize) -> Option<MmapMut> {
+    // Linux puts a mapping on a huge page's boundary if it is a whole number of them. The excess is never touched.
+    let map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
+    // They fault 512 times less often. It is only advice, so a refusal is no loss.
+    #[cfg(target_os = "linux")]
+    map.advise_range(memmap2::Advice::HugePage, 0, bytes / HUGE_PAGE * HUGE_PAGE).ok();
+    Some(map)
+}
+
+fn to_cache_line(words: &[u64]) -> usize {
+    words.as_ptr().addr().wrapping_neg() % CACHE_LINE
 }
 
 /// Bytes that start on a cache line.
@@ -106,17 +139,21 @@ impl Block {
         Ok(Block { allocation: Allocation::new(len)?, len, home: None })
     }
 
-    fn start(&self) -> usize {
-        self.allocation.words.as_ptr().addr().wrapping_neg() % CACHE_LINE
-    }
-
     pub fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.allocation.words)[self.start()..][..self.len]
+        match &self.allocation.memory {
+            Memory::Heap(words) => &bytemuck::cast_slice(words)[to_cache_line(words)..][..self.len],
+            Memory::Mapped(map) => &map[..self.len],
+        }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        let start = self.start();
-        &mut bytemuck::cast_slice_mut(&mut self.allocation.words)[start..][..self.len]
+        match &mut self.allocation.memory {
+            Memory::Heap(words) => {
+                let start = to_cache_line(words);
+                &mut bytemuck::cast_slice_mut(words)[start..][..self.len]
+            }
+            Memory::Mapped(map) => &mut map[..self.len],
+        }
     }
 
     pub fn items<T: Pod>(&self) -> &[T] {
@@ -131,17 +168,23 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if let Some(pool) = self.home.take().filter(|_| self.allocation.size() <= POOL_BYTES) {
-            let mut free = lock(&pool.free);
-            free.push_back(std::mem::take(&mut self.allocation));
-            trim(&mut free, POOL_BYTES);
+            lock(&pool.0).put(std::mem::take(&mut self.allocation));
         }
     }
 }
 
-/// Blocks that were dropped, oldest first.
 #[derive(Default)]
-pub struct Pool {
-    free: Mutex<VecDeque<Allocation>>,
+pub struct Pool(Mutex<Spares>);
+
+#[derive(Default)]
+struct Spares {
+    /// Blocks that were dropped, oldest first, each with the thread whose cache may still hold it.
+    blocks: VecDeque<(Allocation, ThreadId)>,
+    bytes: usize,
+    /// The sizes of the latest blocks to be let go.
+    lost: VecDeque<usize>,
+    /// How much was let go and then needed again. The pool keeps that much more, so a loop soon allocates nothing.
+    regretted: usize,
 }
 
 impl Pool {
@@ -152,22 +195,43 @@ impl Pool {
         }
         // Eight sizes to an octave, so that a tensor that grows by a row at a time mostly reuses its block.
         let size = if len > POOL_BYTES { len } else { len.next_multiple_of(1 << (len.ilog2() - 3)) };
-        let mut free = lock(&self.free);
-        let newest = free.iter().rposition(|allocation| allocation.size() == size);
-        let allocation = match newest.and_then(|position| free.remove(position)) {
-            Some(allocation) => allocation,
-            None => {
-                trim(&mut free, POOL_BYTES_AFTER_MISS);
-                Allocation::new(size)?
-            }
-        };
-        Ok(Block { allocation, len, home: Some(self.clone()) })
+        let spare = lock(&self.0).take(size);
+        Ok(Block { allocation: spare.map_or_else(|| Allocation::new(size), Ok)?, len, home: Some(self.clone()) })
     }
 }
 
-fn trim(free: &mut VecDeque<Allocation>, bytes: usize) {
-    while free.len() > POOL_BLOCKS || free.iter().map(Allocation::size).sum::<usize>() > bytes {
-        free.pop_front();
+impl Spares {
+    fn take(&mut self, size: usize) -> Option<Allocation> {
+        let thread = thread::current().id();
+        let newest = |wanted: Option<ThreadId>| {
+            self.blocks.iter().rposition(|(block, user)| block.size() == size && wanted.is_none_or(|it| it == *user))
+        };
+        if let Some(position) = newest(Some(thread)).or_else(|| newest(None)) {
+            self.bytes -= size;
+            return self.blocks.remove(position).map(|(block, _)| block);
+        }
+        if let Some(position) = self.lost.iter().position(|&lost| lost == size) {
+            self.lost.remove(position);
+            self.regretted = POOL_BYTES.min(self.regretted + size);
+        }
+        self.trim(POOL_BYTES_AFTER_MISS + self.regretted);
+        None
+    }
+
+    fn put(&mut self, block: Allocation) {
+        self.bytes += block.size();
+        self.blocks.push_back((block, thread::current().id()));
+        self.trim(POOL_BYTES);
+    }
+
+    fn trim(&mut self, bytes: usize) {
+        while (self.blocks.len() > POOL_BLOCKS || self.bytes > bytes)
+            && let Some((oldest, _)) = self.blocks.pop_front()
+        {
+            self.bytes -= oldest.size();
+            self.lost.truncate(POOL_BLOCKS);
+            self.lost.push_front(oldest.size());
+        }
     }
 }
 
@@ -183,7 +247,17 @@ mod tests {
         assert_eq!(first.addr() % CACHE_LINE, 0);
 
         drop((0..200).map(|_| pool.take(8192).unwrap()).collect::<Vec<_>>());
-        assert_eq!(lock(&pool.free).len(), POOL_BLOCKS);
+        assert_eq!(lock(&pool.0).blocks.len(), POOL_BLOCKS);
+    }
+
+    #[test]
+    fn a_loop_over_large_sizes_comes_to_keep_them_all() {
+        let pool = Arc::new(Pool::default());
+        let lap = || {
+            [40 << 20, 48 << 20, 56 << 20].into_iter().for_each(|len| drop(pool.take(len)));
+            lock(&pool.0).blocks.len()
+        };
+        assert_eq!([lap(), lap(), lap()], [1, 3, 3]);
     }
 
     #[test]

@@ -20,7 +20,7 @@ fn copy_into(context: &Context, x: &Tensor, dtype: DType, bytes: &mut [u8]) -> R
     // A transpose is quick only in bands of whole rows.
     let layout = x.layout().coalesced();
     let chunk = match layout.axes().next_back() {
-        Some((width, 2..)) if layout.shape.len() > 1 => CHUNK.next_multiple_of(16 * width),
+        Some((width, 2..)) if layout.shape.len() > 1 => CHUNK.next_multiple_of(64 * width),
         _ => CHUNK,
     };
     let reader = Reader::new(x, &layout, dtype);

@@ -1,25 +1,30 @@
 //! Matrix products. The output is cut into tiles, each of which one thread multiplies and finishes in its cache.
 
+mod dots;
 mod factor;
+mod grid;
+mod lanes;
 mod matrix;
+mod multiply;
 mod packing;
 mod registers;
+mod stacks;
 mod tiles;
 
-use std::ops::Range;
-
-use bytemuck::cast_slice_mut;
 use cg_types::DType;
-pub(crate) use factor::{Factor, STRIP, factor_type, multiply, with_factor};
-pub use matrix::Matrix;
-use packing::Packed;
-pub use packing::Packings;
-pub use tiles::{Tile, Tiling};
+pub(crate) use factor::{Factor, factor_type, with_factor};
+pub use grid::{Grid, Listed, Starts};
+pub use matrix::{Matrix, Stack, Unaligned};
+pub use multiply::{STRIP, WIDEST_VECTOR, by_panels, by_taps, multiply};
+pub use packing::{Packed, Packings};
+pub use stacks::band_height;
+use stacks::multiply_stacks;
+pub use tiles::{Lines, Strips, Tile, Tiling};
 
-use crate::epilogue::Ending;
+use crate::epilogue::{Channels, Ending};
 use crate::error::ensure;
-use crate::movement::{cast, copy, reshape};
-use crate::tensor::{Layout, Shape, broadcast_shapes, checked_bytes};
+use crate::movement::{cast, reshape};
+use crate::tensor::{Shape, broadcast_shapes, checked_bytes};
 use crate::{Context, Result, Tensor, reference};
 
 /// Two factors as stacks of matrices, `[..batch, rows, depth]` and `[..batch, depth, columns]`.
@@ -78,47 +83,6 @@ impl Product {
             _ => self,
         }
     }
-
-    /// `finish` sees each tile while it is still in the cache.
-    fn run<T: Factor>(self, context: &Context, finish: &(dyn Fn(&mut Tile<T>) + Sync)) -> Result<Tensor> {
-        let [rows, depth, columns] = self.sizes();
-        let Product { a, b, shape } = self;
-        let batches = a.len() / (rows * depth);
-        // Every strip of `b` reads all of `a`, so that is put in order once.
-        let a = if columns <= STRIP || Matrix::<T>::has_packed_rows(&a) { a } else { copy(context, &a, T::DTYPE)? };
-        let (tiling, matrix) = (Tiling::for_product(batches, rows, columns), stacked_matrix(&b, 0));
-        // One row reads each weight once, so packing would only repay a conversion, or a gather.
-        let is_streamed = rows == 1 && Matrix::<T>::view(&b, &matrix).is_some();
-        let mut packed = None;
-        if batches == 1 && !is_streamed {
-            packed = Packed::lasting::<T>(context, &b, &matrix);
-            // Tiles can share a packing. A row needs one from the first time on, or it might round differently then.
-            if packed.is_none() && (rows == 1 || tiling.height < rows) {
-                packed = Some(Packed::new::<T>(context, &b, &matrix)?);
-            }
-        }
-        context.build(T::DTYPE, &shape, |bytes| {
-            tiling.run(context, cast_slice_mut(bytes), depth / 16, &|tile| {
-                let (mut a_room, mut b_room) = (None, None);
-                let part =
-                    |stack, axis, range: &Range<usize>| stacked_matrix(stack, tile.batch).narrow(axis, range.clone());
-                let left = Matrix::read_rows(context, &a, &part(&a, 0, &tile.rows), &mut a_room)?;
-                let right = match &packed {
-                    Some(packed) => packed.strip(tile.columns.start, tile.columns.len()),
-                    None => Matrix::read(context, &b, &part(&b, 1, &tile.columns), &mut b_room)?,
-                };
-                multiply(context, left, right, tile.lines)?;
-                finish(tile);
-                Ok(())
-            })
-        })
-    }
-}
-
-/// The layout of one matrix of a stack.
-pub fn stacked_matrix(stack: &Tensor, index: usize) -> Layout {
-    let (layout, batch) = (stack.layout(), stack.rank() - 2);
-    Layout { offset: layout.select(0..batch).position(index), ..layout.select(batch..batch + 2) }
 }
 
 pub fn matmul(context: &Context, a: Tensor, b: Tensor) -> Result<Tensor> {
@@ -127,7 +91,7 @@ pub fn matmul(context: &Context, a: Tensor, b: Tensor) -> Result<Tensor> {
         return reference::matmul(context, &product);
     }
     let product = product.flattened(context)?.upright();
-    cast(context, with_factor!(dtype, T => product.run::<T>(context, &|_| ())?), dtype)
+    cast(context, with_factor!(dtype, T => multiply_stacks::<T>(context, product, &|_| ())?), dtype)
 }
 
 /// `a @ b` with an epilogue, worked in `f32`.
@@ -138,12 +102,8 @@ pub fn linear(context: &Context, a: Tensor, b: Tensor, mut ending: Ending) -> Re
     if product.a.is_empty() || product.b.is_empty() {
         return cast(context, finish.of_zeros(context, &product.shape, product.shape.len() - 1)?, dtype);
     }
-    let product = product.flattened(context)?;
-    let [rows, _, columns] = product.sizes();
-    let result = product.run(context, &|tile| {
-        for (line, row) in tile.lines.iter_mut().zip(tile.batch * rows + tile.rows.start..) {
-            finish.across(line, tile.columns.start, row * columns + tile.columns.start);
-        }
+    let result = multiply_stacks(context, product.flattened(context)?, &|tile| {
+        finish.apply(&mut tile.lines, Channels::Across(tile.columns.start), tile.position);
     });
     cast(context, result?, dtype)
 }

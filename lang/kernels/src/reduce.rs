@@ -149,21 +149,25 @@ fn fold_columns(context: &Context, fold: Fold, x: &Tensor, split: &Split) -> Res
 }
 
 fn find_extremes(context: &Context, x: Tensor, split: &Split, greatest: bool) -> Result<Tensor> {
-    fn first_extreme<T: Pod + PartialOrd>(row: &[u8], greatest: bool) -> i64 {
-        let row = cast_slice::<u8, T>(row);
-        let (mut best, mut position) = (row[0], 0);
-        for (at, &value) in row.iter().enumerate() {
-            if is_nan(&value) {
-                return at as i64;
-            }
-            if if greatest { value > best } else { value < best } {
-                (best, position) = (value, at);
-            }
-        }
-        position as i64
+    /// Vectors find the first block that holds the extreme, and only that one is searched.
+    fn first_extreme<T: Pod + PartialOrd>(row: &[u8], fold: Fold, greatest: bool) -> i64 {
+        let beats = |value: T, best: T| {
+            !is_nan(&best) && (is_nan(&value) || if greatest { value > best } else { value < best })
+        };
+        let extremes = row.chunks(TILE * size_of::<T>()).map(|block| {
+            let mut extreme = [T::zeroed()];
+            (fold.rows)(block, cast_slice_mut(&mut extreme));
+            extreme[0]
+        });
+        let first_best = extremes.enumerate().reduce(|best, next| if beats(next.1, best.1) { next } else { best });
+        let (block, best) = first_best.expect("a row is not empty");
+        let rest = &cast_slice::<u8, T>(row)[block * TILE..];
+        (block * TILE + rest.iter().take_while(|&&value| beats(best, value)).count()) as i64
     }
 
     let (dtype, len) = (domain(x.dtype()), split.reduced.len());
+    let kind = if greatest { Reduction::Max } else { Reduction::Min };
+    let fold = Fold::find(kind, dtype).ok_or_else(|| KernelError::undefined_op(kind, dtype))?;
     let search = match dtype {
         DType::Bool => first_extreme::<Flag>,
         DType::I64 => first_extreme::<i64>,
@@ -176,7 +180,7 @@ fn find_extremes(context: &Context, x: Tensor, split: &Split, greatest: bool) ->
     context.build(DType::I64, &[split.kept.len()], |output| {
         context.for_each_chunk(cast_slice_mut(output), chunk, x.len(), &|index, positions: &mut [i64]| {
             let rows = bytes[index * chunk * row_bytes..].chunks_exact(row_bytes);
-            positions.iter_mut().zip(rows).for_each(|(position, row)| *position = search(row, greatest));
+            positions.iter_mut().zip(rows).for_each(|(position, row)| *position = search(row, fold, greatest));
             Ok(())
         })
     })

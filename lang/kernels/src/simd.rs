@@ -61,6 +61,54 @@ macro_rules! simd_function {
 
 pub(crate) use simd_function;
 
+/// Asks for a cache line in the second cache, where it displaces nothing that is in use. It may point anywhere.
+#[inline(always)]
+pub fn prefetch_far<T>(address: *const T) {
+    // SAFETY: every such processor has the instruction, and it never faults.
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// A vector from the start of `values`, which is filled up with zeros if they are too few.
+#[inline(always)]
+pub fn load_some<I: Isa>(isa: I, values: &[f32]) -> I::F32 {
+    let ops = isa.f32();
+    if values.len() >= ops.len() {
+        return ops.load(values);
+    }
+    // SAFETY: the mask leaves out the lanes past the end.
+    #[allow(unsafe_code)]
+    unsafe {
+        ops.load_ptr_mask(values.as_ptr(), first_lanes(isa, values.len()))
+    }
+}
+
+/// Writes as many lanes as there is room for.
+#[inline(always)]
+pub fn store_some<I: Isa>(isa: I, vector: I::F32, target: &mut [f32]) {
+    let ops = isa.f32();
+    if target.len() >= ops.len() {
+        return ops.store(vector, target);
+    }
+    // SAFETY: the mask leaves out the lanes past the end.
+    #[allow(unsafe_code)]
+    unsafe {
+        ops.store_ptr_mask(vector, target.as_mut_ptr(), first_lanes(isa, target.len()));
+    }
+}
+
+/// One comparison, where the library's has a loop.
+#[inline(always)]
+pub fn first_lanes<I: Isa>(isa: I, count: usize) -> I::M32 {
+    const POSITIONS: [i32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    isa.i32().gt(isa.i32().splat(count as i32), isa.i32().load(&POSITIONS))
+}
+
 /// The sum of `term` of each value. Short blocks are added up in `f64`, so the error does not grow with the length.
 #[inline(always)]
 pub fn sum_by<I: Isa>(isa: I, values: &[f32], term: impl Fn(I::F32) -> I::F32) -> f32 {
@@ -73,7 +121,7 @@ pub fn sum_by<I: Isa>(isa: I, values: &[f32], term: impl Fn(I::F32) -> I::F32) -
             sum = ops.add(sum, term(ops.load(vector)));
         }
         if !vectors.remainder().is_empty() {
-            let (rest, present) = ops.load_pad(vectors.remainder());
+            let (rest, present) = (load_some(isa, vectors.remainder()), first_lanes(isa, vectors.remainder().len()));
             sum = ops.select(ops.add(sum, term(rest)), sum, present);
         }
         total += f64::from(ops.sum(sum));
@@ -90,11 +138,16 @@ pub fn greatest<I: Isa>(isa: I, values: &[f32]) -> f32 {
     for vector in &mut vectors {
         lanes = ops.max(ops.load(vector), lanes);
     }
-    let mut greatest = f32::NEG_INFINITY;
-    for part in [lanes.to_array().as_ref(), vectors.remainder()] {
-        for &value in part {
-            greatest = if value > greatest { value } else { greatest };
-        }
+    if !vectors.remainder().is_empty() {
+        let (rest, present) = (load_some(isa, vectors.remainder()), first_lanes(isa, vectors.remainder().len()));
+        lanes = ops.select(ops.max(rest, lanes), lanes, present);
     }
-    greatest
+    let (mut lanes, mut half) = (lanes.to_array(), ops.len() / 2);
+    while half > 0 {
+        for lane in 0..half {
+            lanes[lane] = if lanes[lane + half] > lanes[lane] { lanes[lane + half] } else { lanes[lane] };
+        }
+        half /= 2;
+    }
+    lanes[0]
 }

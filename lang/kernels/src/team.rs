@@ -14,7 +14,8 @@ use crate::memory::lock;
 
 const SPIN: Duration = Duration::from_micros(500);
 
-type Work<'a> = &'a (dyn Fn() + Sync);
+/// It is told which member of the team runs it. The caller is member 0.
+type Work<'a> = &'a (dyn Fn(usize) + Sync);
 
 pub struct Team {
     size: usize,
@@ -49,16 +50,17 @@ impl Team {
     /// from a shared list until it is empty. While the team is in use, further work runs on its caller alone.
     pub fn share(&self, work: Work<'_>) {
         if self.size == 1 || self.in_use.swap(true, Ordering::Acquire) {
-            return work();
+            return work(0);
         }
-        let helpers = self.helpers.get_or_init(|| (1..self.size).filter_map(|_| self.start_helper()).collect());
+        let helpers =
+            self.helpers.get_or_init(|| (1..self.size).filter_map(|member| self.start_helper(member)).collect());
         // SAFETY: helpers reach the reference only through the board, and count themselves busy under its lock. Below,
         // even if `work` panics, it is withdrawn under that lock and every busy helper is awaited, within its lifetime.
         *lock(&self.board.work) = Some(unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) });
         self.board.posted.fetch_add(1, Ordering::Release);
         helpers.iter().for_each(|helper| helper.thread().unpark());
 
-        let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(0)));
         *lock(&self.board.work) = None;
         while !spin_until(|| self.board.busy.load(Ordering::Acquire) == 0) {
             thread::sleep(SPIN / 8);
@@ -70,14 +72,14 @@ impl Team {
     }
 
     /// The work gets done without a helper that the system will not start.
-    fn start_helper(&self) -> Option<JoinHandle<()>> {
+    fn start_helper(&self, member: usize) -> Option<JoinHandle<()>> {
         let board = self.board.clone();
-        thread::Builder::new().name("cg-kernels".into()).spawn(move || board.help()).ok()
+        thread::Builder::new().name("cg-kernels".into()).spawn(move || board.help(member)).ok()
     }
 }
 
 impl Board {
-    fn help(&self) {
+    fn help(&self, member: usize) {
         let mut seen = 0;
         while !self.closed.load(Ordering::Acquire) {
             if !spin_until(|| self.posted.load(Ordering::Acquire) != seen) {
@@ -89,7 +91,7 @@ impl Board {
             let Some(work) = *posting else { continue };
             self.busy.fetch_add(1, Ordering::Relaxed);
             drop(posting);
-            if panic::catch_unwind(AssertUnwindSafe(work)).is_err() {
+            if panic::catch_unwind(AssertUnwindSafe(|| work(member))).is_err() {
                 self.panicked.store(true, Ordering::Relaxed);
             }
             self.busy.fetch_sub(1, Ordering::Release);

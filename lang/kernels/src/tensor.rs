@@ -3,10 +3,12 @@
 mod buffer;
 mod copy;
 mod layout;
+mod transpose;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use buffer::Foreign;
 use buffer::{Data, INLINE_BYTES};
@@ -14,8 +16,9 @@ use bytemuck::Pod;
 use cg_ir::Scalar;
 use cg_source::{Code, limits};
 use cg_types::DType;
-pub(crate) use copy::{gather, scatter, transpose, with_size};
+pub(crate) use copy::{gather, scatter, with_size};
 pub(crate) use layout::{Layout, Shape, broadcast_shapes, resolve_axis};
+pub(crate) use transpose::transpose;
 
 use crate::error::ensure;
 use crate::memory::{self, Block};
@@ -83,7 +86,12 @@ impl Tensor {
     }
 
     /// A view of little-endian bytes at any alignment. None is read until it is needed, unless they are `bool`s.
-    pub fn from_foreign(dtype: DType, shape: &[usize], source: Foreign, range: Range<usize>) -> Result<Tensor> {
+    pub fn from_foreign(
+        dtype: DType,
+        shape: &[usize],
+        source: Arc<dyn Foreign>,
+        range: Range<usize>,
+    ) -> Result<Tensor> {
         let whole = (*source).as_ref();
         let Some(bytes) = whole.get(range.clone()) else {
             let message = format!("bytes {range:?} lie outside the {} that there are", whole.len());
@@ -259,6 +267,11 @@ impl Tensor {
 
     pub(crate) fn shares_buffer(&self, other: &Tensor) -> bool {
         std::ptr::eq(self.buffer(), other.buffer())
+    }
+
+    /// Says that a buffer which belongs to someone else will not be read for a while.
+    pub(crate) fn release_pages(&self) {
+        self.data.release_pages();
     }
 
     /// Where products keep the packed forms of this buffer's matrices.

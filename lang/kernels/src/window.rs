@@ -2,6 +2,8 @@
 
 mod adjoint;
 mod conv;
+mod direct;
+mod padded;
 mod pool;
 mod unfold;
 
@@ -14,7 +16,7 @@ pub use pool::pool;
 
 use crate::error::ensure;
 use crate::memory::try_vec;
-use crate::product::{STRIP, Tiling};
+use crate::reader::CHUNK;
 use crate::tensor::{Layout, Shape, checked_bytes};
 use crate::{Result, Tensor};
 
@@ -175,8 +177,10 @@ fn image_shape(batch: usize, channels: usize, plane: &[usize]) -> Shape {
     [batch, channels].iter().chain(plane).copied().collect()
 }
 
-/// For kernels that treat each plane by itself. The planes of a tile share its unfolding, which fits the first cache.
-fn plane_tiling(planes: usize, geometry: &Geometry) -> Tiling {
-    let width = (6144 / geometry.taps()).max(1).next_multiple_of(STRIP);
-    Tiling { rows: planes, columns: geometry.output_len(), height: 32, width }
+/// The windows that a kernel which treats each plane by itself takes at once.
+const PLANE_SPAN: usize = 1024;
+
+/// For planes of this many cells.
+fn planes_to_a_task(cells: usize) -> usize {
+    (2 * CHUNK).div_ceil(cells)
 }

@@ -11,7 +11,10 @@ use smallvec::SmallVec;
 
 use super::{Apply, Loop, MOST_OPERANDS, Tiles};
 use crate::convert::convert;
+use crate::memory::CACHE_LINE;
+use crate::movement::copy;
 use crate::reader::{CHUNK, Reader, TILE, pieces};
+use crate::simd::prefetch_far;
 use crate::{Context, Result, Tensor, math};
 
 /// Short lists, which for a single operation need no allocation.
@@ -88,6 +91,10 @@ impl Program {
         if self.stages.is_empty() || result != self.types.len() - 1 {
             self.copy(result, dtype);
         }
+        // A transposed input is quick to read only in bands that are larger than a tile.
+        for x in inputs.iter_mut().filter(|x| x.len() > CHUNK && x.layout().coalesced().is_transposed()) {
+            *x = copy(context, x, x.dtype())?;
+        }
         let is_spare = |x: &mut Tensor| x.dtype() == dtype && x.shape() == shape && x.elements_mut().is_some();
         let reused = inputs.iter_mut().position(is_spare);
         let output = reused.map(|at| std::mem::replace(&mut inputs[at], Tensor::scalar(false)));
@@ -138,7 +145,7 @@ impl Program {
         output: &mut [u8],
     ) -> Result<()> {
         let (widest, tile) = (self.types.iter().fold(1, |size, dtype| dtype.size().max(size)), TILE.min(range.len()));
-        let room_len = (tile * widest).next_multiple_of(64);
+        let room_len = (tile * widest).next_multiple_of(CACHE_LINE);
         let mut block = context.scratch::<u8>(room_len * slots.iter().fold(0, |count, slot| count.max(slot + 1)))?;
         let mut rooms: List<&mut [u8]> = block.bytes_mut().chunks_mut(room_len).collect();
         let (first, output_size) = (range.start, self.types[slots.len()].size());
@@ -153,6 +160,13 @@ impl Program {
                 }
             }
             for (stage, value) in self.stages.iter().zip(sources.len()..) {
+                if self.stages.len() > 1 {
+                    // Each stage asks for its share of the next tile, so that memory is busy while it computes.
+                    let share = TILE.div_ceil(self.stages.len());
+                    let next = range.end + (value - sources.len()) * share;
+                    self.fetch(sources, next..next + share);
+                    fetch(output.as_ptr(), (next - range.start) * output_size, share * output_size);
+                }
                 let room = slots.get(value).map(|&slot| std::mem::take(&mut rooms[slot]));
                 let mut tiles = Tiles::default();
                 for (tile, &operand) in tiles.iter_mut().zip(&stage.operands) {
@@ -173,6 +187,14 @@ impl Program {
         Ok(())
     }
 
+    fn fetch(&self, sources: &[Source], range: Range<usize>) {
+        for (source, dtype) in sources.iter().zip(&self.types) {
+            if let Source::Packed(all) = source {
+                fetch(all.as_ptr(), range.start * dtype.size(), range.len() * dtype.size());
+            }
+        }
+    }
+
     fn run_stage(&self, stage: &Stage, tiles: Tiles, value: usize, output: &mut [u8]) -> Result<()> {
         match stage.work {
             Work::Apply(apply) => apply(tiles, output)?,
@@ -184,6 +206,10 @@ impl Program {
         }
         Ok(())
     }
+}
+
+fn fetch(bytes: *const u8, start: usize, len: usize) {
+    (start..start + len).step_by(CACHE_LINE).for_each(|at| prefetch_far(bytes.wrapping_add(at)));
 }
 
 impl<'a> Source<'a> {

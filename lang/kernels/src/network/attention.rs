@@ -1,19 +1,19 @@
 //! Scaled dot-product attention, on a block of one head's queries at a time, so that the scores stay in the cache.
 
-use bytemuck::cast_slice_mut;
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
 use cg_source::Code;
 use cg_types::DType;
 
-use super::rows::softmax;
+use super::rows::{scale_and_add, softmax};
 use crate::error::ensure;
-use crate::movement::{broadcast, cast};
-use crate::product::{Matrix, Tile, Tiling, multiply, stacked_matrix};
+use crate::movement::{broadcast, cast, copy};
+use crate::product::{Lines, Matrix, Stack, Strips, Tiling, multiply};
 use crate::reader::{Reader, Rooms};
 use crate::simd::vectorized;
 use crate::tensor::{Shape, broadcast_shapes};
 use crate::{Context, KernelError, Result, Tensor};
-
-const QUERIES_TO_A_TASK: usize = 128;
 
 /// How the products of queries and keys become scores.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,14 +25,15 @@ pub enum Scoring {
 }
 
 /// Stacks of matrices, with the same leading axes.
-struct Attention {
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    mask: Option<Tensor>,
+struct Attention<'a> {
+    q: Stack<'a>,
+    k: Stack<'a>,
+    v: Stack<'a>,
+    mask: Option<Stack<'a>>,
     scoring: Scoring,
     queries: usize,
     keys: usize,
+    depth: usize,
 }
 
 pub fn attention(context: &Context, [q, k, v]: [Tensor; 3], scoring: Scoring, mask: Option<Tensor>) -> Result<Tensor> {
@@ -58,78 +59,89 @@ pub fn attention(context: &Context, [q, k, v]: [Tensor; 3], scoring: Scoring, ma
         let layout = mask.layout().broadcast(&stacked([queries, keys]))?;
         Ok(mask.with_layout(layout))
     });
-    let attention = Attention {
-        q: broadcast(q, &stacked([queries, depth]))?,
-        k: broadcast(k, &stacked([keys, depth]))?,
-        v: broadcast(v, &stacked([keys, width]))?,
-        mask: mask.transpose()?,
-        scoring,
-        queries,
-        keys,
-    };
-    let result = context.build(DType::F32, &stacked([queries, width]), |bytes| {
-        ensure!(depth > 0 || is_added, InvalidDim, "queries and keys of size 0 cannot be scaled");
-        let tiling = Tiling { rows: queries, columns: width, height: QUERIES_TO_A_TASK.min(queries), width };
-        tiling.run(context, cast_slice_mut(bytes), keys, &|tile| attention.attend(context, tile))
+    let (mask, mut shape) = (mask.transpose()?, stacked([queries, width]));
+    if keys == 0 || shape.contains(&0) {
+        return copy(context, &broadcast(Tensor::scalar(0.0f32), &shape)?, dtype);
+    }
+    ensure!(depth > 0 || is_added, InvalidDim, "queries and keys of size 0 cannot be scaled");
+    // Vectors of no size have the products that single zeros have.
+    let ([q, k], depth) = if depth == 0 { ([0.0f32; 2].map(Tensor::scalar), 1) } else { ([q, k], depth) };
+    let (q, k) = (broadcast(q, &stacked([queries, depth]))?, broadcast(k, &stacked([keys, depth]))?);
+    let v = broadcast(v, &stacked([keys, width]))?;
+    let [q_stack, k, v] = [&q, &k, &v].map(Stack::new);
+    let attention = Attention { q: q_stack, k, v, mask: mask.as_ref().map(Stack::new), scoring, queries, keys, depth };
+
+    // Heads that were cut from one row of `q` go side by side in the result too, so that joining them is free.
+    let (mut order, axis) = ((0..shape.len()).collect::<Shape>(), heads.len());
+    let is_side_by_side = axis > 0 && q.layout().strides[axis - 1] < q.layout().strides[axis];
+    let abreast = if is_side_by_side { heads[axis - 1] } else { 1 };
+    if is_side_by_side {
+        shape.swap(axis - 1, axis);
+        order.swap(axis - 1, axis);
+    }
+    let result = context.build(DType::F32, &shape, |bytes| {
+        let strips = Strips::Even { columns: abreast * width, width };
+        Tiling { rows: queries, height: attention.height(), strips }.run(
+            context,
+            cast_slice_mut(bytes),
+            keys,
+            &|mut tile| attention.attend(context, tile.batch * abreast + tile.strip, tile.rows, &mut tile.lines),
+        )
     });
-    cast(context, result?, dtype)
+    cast(context, result?, dtype)?.permuted(&order)
 }
 
-impl Attention {
+impl Attention<'_> {
+    /// The queries to a task. More of them share the work of turning the keys, but their scores have to fit the cache.
+    fn height(&self) -> usize {
+        const SCORES: usize = 1 << 16;
+        self.queries.div_ceil(self.queries.div_ceil((SCORES / self.keys).clamp(48, 132))).next_multiple_of(6)
+    }
+
     /// How many of the first keys a query may see, as far as causality goes.
     fn horizon(&self, query: usize) -> usize {
-        if self.scoring == (Scoring::Visible { causal: true }) {
-            (query + 1 + self.keys).saturating_sub(self.queries)
-        } else {
-            self.keys
-        }
-    }
-
-    fn attend(&self, context: &Context, tile: &mut Tile<f32>) -> Result<()> {
-        let keys = self.horizon(tile.rows.end - 1);
-        if keys == 0 {
-            tile.lines.iter_mut().for_each(|line| line.fill(0.0));
-            return Ok(());
-        }
-        let [mut q_room, mut k_room, mut v_room] = [None, None, None];
-        let part = |stack, rows| stacked_matrix(stack, tile.batch).narrow(0, rows);
-        let mut scores = context.scratch::<f32>(tile.rows.len() * keys)?;
-        let (scores, depth) = (scores.items_mut::<f32>(), self.q.shape()[self.q.rank() - 1]);
-        if depth == 0 {
-            scores.fill(0.0);
-        } else {
-            let q = Matrix::<f32>::read_rows(context, &self.q, &part(&self.q, tile.rows.clone()), &mut q_room)?;
-            let k = Matrix::<f32>::read(context, &self.k, &part(&self.k, 0..keys), &mut k_room)?.transposed();
-            multiply(context, q, k, &mut scores.chunks_exact_mut(keys).collect::<Vec<_>>())?;
-        }
         match self.scoring {
-            Scoring::Visible { .. } => self.weigh(scores, tile, (depth as f32).sqrt().recip()),
-            Scoring::Added { scale } => self.weigh_added(scores, tile, scale),
+            Scoring::Visible { causal: true } => (query + 1 + self.keys).saturating_sub(self.queries),
+            _ => self.keys,
         }
-        let v = Matrix::<f32>::read(context, &self.v, &part(&self.v, 0..keys), &mut v_room)?;
-        multiply(context, Matrix::row_major(scores, keys), v, tile.lines)
     }
 
-    fn weigh_added(&self, scores: &mut [f32], tile: &Tile<f32>, scale: f32) {
-        let mask = self.mask.as_ref().map(|mask| Reader::new(mask, &stacked_matrix(mask, tile.batch), DType::F32));
-        let mut rooms = Rooms::default();
-        for (query, scores) in tile.rows.clone().zip(scores.chunks_exact_mut(self.keys)) {
-            scores.iter_mut().for_each(|score| *score *= scale);
-            if let Some(mask) = &mask {
-                let terms: &[f32] =
-                    bytemuck::cast_slice(mask.read(query * self.keys..(query + 1) * self.keys, &mut rooms));
-                scores.iter_mut().zip(terms).for_each(|(score, term)| *score += term);
-            }
+    fn attend(&self, context: &Context, head: usize, queries: Range<usize>, output: &mut Lines<f32>) -> Result<()> {
+        let (keys, [mut q_room, mut k_room, mut v_room]) = (self.horizon(queries.end - 1).max(1), [None, None, None]);
+        let q = self.q.read(context, head, [queries.clone(), 0..self.depth], &mut q_room)?;
+        let k = self.k.read(context, head, [0..keys, 0..self.depth], &mut k_room)?;
+        let v = self.v.read(context, head, [0..keys, 0..output.width()], &mut v_room)?;
+        let mut scores = context.scratch::<f32>(queries.len() * keys)?;
+        let scores = scores.items_mut::<f32>();
+        multiply(context, q, k.transposed(), &mut Lines::new(scores, keys))?;
+        match self.scoring {
+            Scoring::Visible { .. } => self.weigh_visible(scores, head, queries),
+            Scoring::Added { scale } => self.weigh_added(scores, head, queries, scale),
         }
-        softmax(scores, self.keys, 1.0);
+        multiply(context, Matrix::row_major(scores, keys), v, output)
     }
 
-    /// Turns the scores of the tile's queries into weights, which are 0 for the keys that a query may not see.
-    fn weigh(&self, scores: &mut [f32], tile: &Tile<f32>, scale: f32) {
-        let mask = self.mask.as_ref().map(|mask| Reader::new(mask, &stacked_matrix(mask, tile.batch), DType::Bool));
-        let (keys, mut rooms, mut blind) = (scores.len() / tile.rows.len(), Rooms::default(), Vec::new());
-        for (row, scores) in scores.chunks_exact_mut(keys).enumerate() {
-            let query = tile.rows.start + row;
+    fn mask(&self, head: usize, dtype: DType) -> Option<Reader<'_>> {
+        self.mask.as_ref().map(|mask| Reader::new(mask.tensor, &mask.layout(head), dtype))
+    }
+
+    fn weigh_added(&self, scores: &mut [f32], head: usize, queries: Range<usize>, scale: f32) {
+        let (keys, mask, mut rooms) = (self.keys, self.mask(head, DType::F32), Rooms::default());
+        // A mask of padding is the same for every query.
+        let is_shared = self.mask.as_ref().is_none_or(|mask| mask.layout(head).strides[0] == 0);
+        let rows = if is_shared { queries.len() } else { 1 };
+        for (query, scores) in queries.zip(scores.chunks_exact_mut(rows * keys)) {
+            let terms = mask.as_ref().map(|mask| cast_slice(mask.read(query * keys..(query + 1) * keys, &mut rooms)));
+            scale_and_add(scores, scale, terms);
+        }
+        softmax(scores, keys, 1.0);
+    }
+
+    /// The weights are 0 for the keys that a query may not see.
+    fn weigh_visible(&self, scores: &mut [f32], head: usize, queries: Range<usize>) {
+        let (keys, mask) = (scores.len() / queries.len(), self.mask(head, DType::Bool));
+        let (mut rooms, mut blind) = (Rooms::default(), Vec::new());
+        for (row, (query, scores)) in queries.zip(scores.chunks_exact_mut(keys)).enumerate() {
             let (past, future) = scores.split_at_mut(self.horizon(query));
             future.fill(f32::NEG_INFINITY);
             let flags = query * self.keys..query * self.keys + past.len();
@@ -137,7 +149,7 @@ impl Attention {
                 blind.push(row);
             }
         }
-        softmax(scores, keys, scale);
+        softmax(scores, keys, (self.depth as f32).sqrt().recip());
         blind.into_iter().for_each(|row| scores[row * keys..][..keys].fill(0.0));
     }
 }

@@ -1,18 +1,29 @@
 //! Vector loops that rewrite each row of a block of `f32`s.
 
 use rten_simd::functional::simd_map;
-use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, SimdUnaryOp};
-use rten_vecmath::Exp;
+use rten_simd::ops::{BitOps, IntOps, NumOps};
+use rten_simd::{Isa, Simd};
 
-use crate::simd::{greatest, simd_function, sum_by};
+use crate::math::polynomial;
+use crate::simd::{greatest, load_some, simd_function, store_some, sum_by};
 
 /// `exp(x)` for `x <= 0`, but 0 where that would be subnormal: such numbers are slow, and lost in a sum of at least 1.
+/// With no overflow to guard against, it takes half the work of the general function.
 #[inline(always)]
 fn weight<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+    /// Adding it rounds to an integer, and leaves that in the low bits with the bias of an exponent.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32 + 127.0;
+    /// The first part has so few bits that its multiples are exact.
+    const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
     let ops = isa.f32();
     let negligible = ops.lt(x, ops.splat(-87.0));
-    ops.select(ops.zero(), Exp::apply(isa, ops.select(ops.zero(), x, negligible)), negligible)
+    let x = ops.select(ops.zero(), x, negligible);
+    let rounded = ops.mul_add(x, ops.splat(std::f32::consts::LOG2_E), ops.splat(ROUNDER));
+    let doublings = ops.sub(rounded, ops.splat(ROUNDER));
+    let rest = ops.mul_add(doublings, ops.splat(-LN_2[1]), ops.mul_add(doublings, ops.splat(-LN_2[0]), x));
+    let series = polynomial(isa, rest, [1.0, 1.0, 1. / 2., 1. / 6., 1. / 24., 1. / 120., 1. / 720., 1. / 5040.]);
+    let power: I::F32 = isa.i32().shift_left::<23>(rounded.reinterpret_cast()).reinterpret_cast();
+    ops.select(ops.zero(), ops.mul(series, power), negligible)
 }
 
 simd_function! {
@@ -33,6 +44,22 @@ simd_function! {
             }
             for (row, share) in group.chunks_exact_mut(width).zip(folded) {
                 simd_map(ops, row, #[inline(always)] |x| ops.mul(x, ops.splat(share)));
+            }
+        }
+    }
+}
+
+simd_function! {
+    /// Scales each row, and then adds `terms` to it.
+    pub fn scale_and_add<'a>(values: &'a mut [f32], scale: f32, terms: Option<&'a [f32]>) with isa {
+        let ops = isa.f32();
+        let Some(terms) = terms else {
+            simd_map(ops, values, #[inline(always)] |x| ops.mul(x, ops.splat(scale)));
+            return;
+        };
+        for row in values.chunks_exact_mut(terms.len()) {
+            for (part, terms) in row.chunks_mut(ops.len()).zip(terms.chunks(ops.len())) {
+                store_some(isa, ops.add(ops.mul(load_some(isa, part), ops.splat(scale)), load_some(isa, terms)), part);
             }
         }
     }

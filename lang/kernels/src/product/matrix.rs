@@ -1,6 +1,8 @@
-//! A borrowed matrix of the type that a product is worked in.
+//! Borrowed matrices of the type that a product is worked in.
 
 use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable, cast_slice};
 
 use super::Factor;
 use crate::memory::Block;
@@ -8,10 +10,15 @@ use crate::reader::Reader;
 use crate::tensor::{Layout, transpose};
 use crate::{Context, Result, Tensor};
 
+/// An element at any address. Files often hold their tensors so, and products read them where they lie.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Unaligned<T>(pub T);
+
 /// It is never empty, its first element is `items[0]`, and its rows or its columns are packed.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a, T> {
-    pub items: &'a [T],
+    pub items: &'a [Unaligned<T>],
     pub rows: usize,
     pub columns: usize,
     pub row_stride: usize,
@@ -20,57 +27,15 @@ pub struct Matrix<'a, T> {
 
 impl<'a, T: Factor> Matrix<'a, T> {
     pub fn row_major(items: &'a [T], columns: usize) -> Matrix<'a, T> {
-        Matrix { items, rows: items.len() / columns, columns, row_stride: columns, column_stride: 1 }
-    }
-
-    /// The matrix where it lies, if it has the right type and alignment, and its rows or its columns are packed.
-    pub fn view(tensor: &'a Tensor, layout: &Layout) -> Option<Matrix<'a, T>> {
-        let items: &[T] = bytemuck::try_cast_slice(tensor.buffer()).ok().filter(|_| tensor.dtype() == T::DTYPE)?;
-        let stride = |axis: usize| match layout.shape[axis] {
-            1 => Some(1),
-            _ => usize::try_from(layout.strides[axis]).ok().filter(|stride| *stride > 0),
-        };
-        let (rows, columns, row_stride, column_stride) = (layout.shape[0], layout.shape[1], stride(0)?, stride(1)?);
-        let matrix = Matrix { items: &items[layout.offset..], rows, columns, row_stride, column_stride };
-        (row_stride == 1 || column_stride == 1).then_some(matrix)
-    }
-
-    /// The matrix where it lies, or else a copy in `room`.
-    pub fn read(
-        context: &Context,
-        tensor: &'a Tensor,
-        layout: &Layout,
-        room: &'a mut Option<Block>,
-    ) -> Result<Matrix<'a, T>> {
-        match layout.strides[..] {
-            [1, stride] if stride != 1 => {
-                Ok(Matrix::read_rows(context, tensor, &layout.select([1, 0]), room)?.transposed())
-            }
-            _ => Matrix::read_rows(context, tensor, layout, room),
-        }
-    }
-
-    /// As [`Matrix::read`], but its rows are packed.
-    pub fn read_rows(
-        context: &Context,
-        tensor: &'a Tensor,
-        layout: &Layout,
-        room: &'a mut Option<Block>,
-    ) -> Result<Matrix<'a, T>> {
-        if let Some(matrix) = Matrix::view(tensor, layout).filter(|matrix| matrix.column_stride == 1) {
-            return Ok(matrix);
-        }
-        let copy = room.insert(context.scratch::<T>(layout.len())?);
-        Reader::new(tensor, layout, T::DTYPE).read_into(0, copy.bytes_mut());
-        Ok(Matrix::row_major(copy.items(), layout.shape[1]))
+        Matrix { items: cast_slice(items), rows: items.len() / columns, columns, row_stride: columns, column_stride: 1 }
     }
 
     /// A copy whose rows are packed, and padded with zeros to `pitch`.
     pub fn copy_to(self, room: &mut [T], pitch: usize) -> Matrix<'_, T> {
         let Matrix { items, rows, columns, column_stride, .. } = self;
-        let room = &mut room[..rows * pitch];
+        let room: &mut [Unaligned<T>] = bytemuck::cast_slice_mut(&mut room[..rows * pitch]);
         if columns < pitch {
-            room.fill(T::zeroed());
+            room.fill(Unaligned::zeroed());
         }
         if column_stride == 1 {
             room.chunks_mut(pitch).enumerate().for_each(|(row, line)| line[..columns].copy_from_slice(self.row(row)));
@@ -78,11 +43,6 @@ impl<'a, T: Factor> Matrix<'a, T> {
             transpose(items, column_stride, [rows, columns], room, pitch);
         }
         Matrix { items: room, rows, columns, row_stride: pitch, column_stride: 1 }
-    }
-
-    /// Whether each matrix of a stack can be read where it lies, a row at a time.
-    pub fn has_packed_rows(stack: &Tensor) -> bool {
-        Matrix::<T>::view(stack, &super::stacked_matrix(stack, 0)).is_some_and(|matrix| matrix.column_stride == 1)
     }
 
     #[inline(always)]
@@ -103,7 +63,70 @@ impl<'a, T: Factor> Matrix<'a, T> {
 
     /// Of a matrix whose rows are packed.
     #[inline(always)]
-    pub fn row(&self, row: usize) -> &'a [T] {
+    pub fn row(&self, row: usize) -> &'a [Unaligned<T>] {
         &self.items[row * self.row_stride..][..self.columns]
+    }
+}
+
+/// The matrices along the last two axes of a tensor that is not empty.
+pub struct Stack<'a> {
+    pub tensor: &'a Tensor,
+    batch: Layout,
+    sizes: [usize; 2],
+    /// That of an axis of size 1 is 1.
+    strides: [isize; 2],
+}
+
+impl<'a> Stack<'a> {
+    pub fn new(tensor: &'a Tensor) -> Stack<'a> {
+        let (layout, batch) = (tensor.layout(), tensor.rank() - 2);
+        let axes = [batch, batch + 1];
+        let strides = axes.map(|axis| if layout.shape[axis] == 1 { 1 } else { layout.strides[axis] });
+        Stack {
+            tensor,
+            batch: layout.select(0..batch).coalesced(),
+            sizes: axes.map(|axis| layout.shape[axis]),
+            strides,
+        }
+    }
+
+    pub fn layout(&self, batch: usize) -> Layout {
+        Layout::from_axes(self.sizes.into_iter().zip(self.strides), self.batch.position(batch))
+    }
+
+    /// Whether [`Stack::read`] needs no copy.
+    pub fn lies_ready<T: Factor>(&self) -> bool {
+        self.tensor.dtype() == T::DTYPE && self.strides.contains(&1) && self.strides.iter().all(|&stride| stride > 0)
+    }
+
+    /// Whether what [`Stack::read`] gives has packed rows.
+    pub fn has_packed_rows(&self) -> bool {
+        self.strides[0] != 1 || self.strides[1] == 1
+    }
+
+    pub fn has_packed_columns(&self) -> bool {
+        self.strides[0] == 1
+    }
+
+    /// Part of one matrix, where it lies or else as a copy in `room`.
+    pub fn read<'b, T: Factor>(
+        &'b self,
+        context: &Context,
+        batch: usize,
+        [rows, columns]: [Range<usize>; 2],
+        room: &'b mut Option<Block>,
+    ) -> Result<Matrix<'b, T>> {
+        if self.lies_ready::<T>() {
+            let [row_stride, column_stride] = self.strides.map(isize::unsigned_abs);
+            let first = self.batch.position(batch) + rows.start * row_stride + columns.start * column_stride;
+            let items = &cast_slice(self.tensor.buffer())[first..];
+            return Ok(Matrix { items, rows: rows.len(), columns: columns.len(), row_stride, column_stride });
+        }
+        let part = self.layout(batch).narrow(0, rows).narrow(1, columns);
+        let part = if self.has_packed_rows() { part } else { part.select([1, 0]) };
+        let copy = room.insert(context.scratch::<T>(part.len())?);
+        Reader::new(self.tensor, &part, T::DTYPE).read_into(0, copy.bytes_mut());
+        let matrix = Matrix::row_major(copy.items(), part.shape[1]);
+        Ok(if self.has_packed_rows() { matrix } else { matrix.transposed() })
     }
 }

@@ -1,11 +1,12 @@
 //! Keeping a weight in the order that products read it in, once it is seen for a second time.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Factor, Matrix, STRIP};
+use super::{Factor, Matrix, STRIP, Stack};
 use crate::memory::{Block, lock};
 use crate::tensor::Layout;
-use crate::{Context, Result, Tensor};
+use crate::{Context, Result};
 
 const MOST_VIEWS: usize = 256;
 
@@ -26,11 +27,26 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// The packing of a matrix that has been asked for before. It only saves time, so there is none if memory is short.
-    pub fn lasting<T: Factor>(context: &Context, b: &Tensor, matrix: &Layout) -> Option<Arc<Packed>> {
+    /// A packing of one matrix of a stack, if it has been asked for before, or if this product `uses` each strip often.
+    pub fn worthwhile<T: Factor>(
+        context: &Context,
+        stack: &Stack,
+        batch: usize,
+        uses: usize,
+    ) -> Result<Option<Arc<Packed>>> {
+        match Packed::lasting::<T>(context, stack, batch) {
+            None if uses > 2 => Packed::new::<T>(context, stack, batch).map(Some),
+            lasting => Ok(lasting),
+        }
+    }
+
+    /// It only saves time, so there is none if memory is short.
+    fn lasting<T: Factor>(context: &Context, stack: &Stack, batch: usize) -> Option<Arc<Packed>> {
+        let (b, matrix) = (stack.tensor, &stack.layout(batch));
         let mut views = lock(&b.packings()?.0);
         if let Some((_, packed)) = views.iter_mut().find(|(layout, _)| layout == matrix) {
-            *packed = packed.take().or_else(|| Packed::new::<T>(context, b, matrix).ok());
+            *packed =
+                packed.take().or_else(|| Packed::new::<T>(context, stack, batch).ok().inspect(|_| b.release_pages()));
             return packed.clone();
         }
         // There is room for the whole buffer and its transpose. Further views, as of a sliding window, start afresh.
@@ -42,18 +58,18 @@ impl Packed {
         None
     }
 
-    pub fn new<T: Factor>(context: &Context, b: &Tensor, matrix: &Layout) -> Result<Arc<Packed>> {
+    fn new<T: Factor>(context: &Context, b: &Stack, batch: usize) -> Result<Arc<Packed>> {
+        let matrix = b.layout(batch);
         let (mut block, depth) = (context.scratch::<T>(matrix.len())?, matrix.shape[0]);
         context.for_each_chunk(block.items_mut::<T>(), depth * STRIP, matrix.len(), &|strip, room| {
             let width = room.len() / depth;
-            let layout = matrix.narrow(1, strip * STRIP..strip * STRIP + width);
-            Matrix::read(context, b, &layout, &mut None)?.copy_to(room, width);
+            b.read(context, batch, [0..depth, strip * STRIP..strip * STRIP + width], &mut None)?.copy_to(room, width);
             Ok(())
         })?;
         Ok(Arc::new(Packed { block, depth }))
     }
 
-    pub fn strip<T: Factor>(&self, first_column: usize, width: usize) -> Matrix<'_, T> {
-        Matrix::row_major(&self.block.items()[first_column * self.depth..][..width * self.depth], width)
+    pub fn strip<T: Factor>(&self, columns: Range<usize>) -> Matrix<'_, T> {
+        Matrix::row_major(&self.block.items()[columns.start * self.depth..columns.end * self.depth], columns.len())
     }
 }

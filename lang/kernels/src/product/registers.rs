@@ -1,146 +1,162 @@
-//! The innermost loops of an `f32` product, which keep a block of sums in vector registers.
+//! The innermost loop of a product, which keeps a block of sums in vector registers.
 //!
-//! These are ours, and not a library's, for three things that together nearly double the speed on weights that come
-//! from memory: a block that fills all 32 registers, aligned panels, and fetching the next panel during this one.
+//! It is ours, and not a library's, for three things that together nearly double the speed on weights that come from
+//! memory: a block that fills all 32 registers, factors read where they lie, and fetching ahead while it computes.
+#![allow(unsafe_code, clippy::needless_range_loop, reason = "counted loops unroll, which keeps the sums in registers")]
 
-use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, Simd};
+use std::hint::black_box;
 
-use super::Matrix;
-use super::factor::Target;
-use crate::simd::simd_function;
+use super::factor::Kernel;
+use super::lanes::Lanes;
+use super::{Factor, Grid, Lines, Starts, Unaligned};
+use crate::simd::prefetch_far;
 
-const TALLEST: usize = 6;
+/// The rows of the tallest block.
+pub const TALLEST: usize = 6;
 
-simd_function! {
-    pub fn add_panel<'a, 'b>(a: Matrix<'a, f32>, panel: Matrix<'a, f32>, target: Target<'a, 'b, f32>) with isa {
-        let (mut row, Target { lines, column, is_started }) = (0, target);
-        // Packed panels lie end to end. Each block fetches its share of the next, spread over its steps.
-        let len = panel.rows * panel.row_stride;
-        let pace = if panel.row_stride <= super::STRIP { panel.row_stride.div_ceil(a.rows.div_ceil(TALLEST)) } else { 0 };
-        let mut ahead = Prefetch { next: panel.items.as_ptr().wrapping_add(len), pace: pace.min(16) };
-        while row < a.rows {
-            let (a, target) = (a.slice_rows(row..a.rows), Target { lines: &mut lines[row..], column, is_started });
-            row += match a.rows {
-                TALLEST.. => add_rows::<_, TALLEST>(isa, a, panel, target, ahead),
-                4.. => add_rows::<_, 4>(isa, a, panel, target, ahead),
-                2.. => add_rows::<_, 2>(isa, a, panel, target, ahead),
-                _ => add_rows::<_, 1>(isa, a, panel, target, ahead),
+/// Writes or adds `a @ panel` to `target`. The rows of the panel are at `starts`, and can be read in whole vectors.
+pub struct PanelProduct<'a, T, A, B> {
+    pub a: Grid<'a, T, A>,
+    pub panel: &'a [Unaligned<T>],
+    pub starts: B,
+    pub target: Lines<'a, T>,
+    pub adds: bool,
+    /// The length of the panel, if the next one lies after it and is to be fetched meanwhile, or else 0.
+    pub ahead: usize,
+}
+
+impl<T: Factor, A: Starts, B: Starts> Kernel<T> for PanelProduct<'_, T, A, B> {
+    #[inline(always)]
+    fn run<L: Lanes<T>>(mut self, lanes: L) {
+        let (mut row, rows) = (0, self.a.rows.count());
+        assert!(self.a.columns.count() == self.starts.count());
+        assert!(self.a.rows.bound() + self.a.columns.bound() < self.a.items.len());
+        assert!(self.starts.bound() + self.target.width().next_multiple_of(L::LEN) <= self.panel.len());
+        // Each step of each block fetches its share.
+        let blocks = rows.div_ceil(TALLEST) * self.target.width().div_ceil(L::WIDEST * L::LEN);
+        let pace = if self.ahead == 0 { 0 } else { self.ahead.div_ceil(blocks * self.starts.count()) };
+        while row < rows {
+            row += match rows - row {
+                TALLEST.. => self.add_rows::<L, TALLEST>(lanes, row, pace),
+                4.. if L::IS_TUNED => self.add_rows::<L, 4>(lanes, row, pace),
+                2.. if L::IS_TUNED => self.add_rows::<L, 2>(lanes, row, pace),
+                _ => self.add_rows::<L, 1>(lanes, row, pace),
             };
-            ahead.next = ahead.next.wrapping_add(ahead.pace * panel.rows);
         }
     }
 }
 
-/// Only a hint, so it may point anywhere.
-#[derive(Clone, Copy)]
-struct Prefetch {
-    next: *const f32,
-    pace: usize,
-}
-
-/// Gives `ROWS`.
-#[inline(always)]
-fn add_rows<I: Isa, const ROWS: usize>(
-    isa: I,
-    a: Matrix<f32>,
-    panel: Matrix<f32>,
-    target: Target<f32>,
-    ahead: Prefetch,
-) -> usize {
-    let lanes = isa.f32().len();
-    // AVX-512 and Arm have 32 registers, and the others 16.
-    let widest = if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 };
-    let mut done = 0;
-    while done < panel.columns {
-        let vectors = (panel.columns - done).div_ceil(lanes).min(widest);
-        let part = panel.slice_columns(done..panel.columns.min(done + vectors * lanes));
-        let target = Target { lines: &mut *target.lines, column: target.column + done, ..target };
-        match vectors {
-            4 => add_block::<I, ROWS, 4>(isa, a, part, target, ahead),
-            3 => add_block::<I, ROWS, 3>(isa, a, part, target, ahead),
-            2 => add_block::<I, ROWS, 2>(isa, a, part, target, ahead),
-            _ => add_block::<I, ROWS, 1>(isa, a, part, target, ahead),
+impl<T: Factor, A: Starts, B: Starts> PanelProduct<'_, T, A, B> {
+    /// Gives `ROWS`.
+    #[inline(always)]
+    fn add_rows<L: Lanes<T>, const ROWS: usize>(&mut self, lanes: L, row: usize, pace: usize) -> usize {
+        let mut column = 0;
+        while column < self.target.width() {
+            column += match (self.target.width() - column).div_ceil(L::LEN) {
+                4.. if L::WIDEST >= 4 => self.add_block::<L, ROWS, 4>(lanes, row, column, pace),
+                3 if L::WIDEST >= 3 => self.add_block::<L, ROWS, 3>(lanes, row, column, pace),
+                2.. if L::WIDEST >= 2 => self.add_block::<L, ROWS, 2>(lanes, row, column, pace),
+                _ => self.add_block::<L, ROWS, 1>(lanes, row, column, pace),
+            };
         }
-        done += part.columns;
+        ROWS
     }
-    ROWS
-}
 
-#[inline(always)]
-#[allow(
-    unsafe_code,
-    clippy::needless_range_loop,
-    reason = "the counted loops unroll, which keeps the sums in registers"
-)]
-fn add_block<I: Isa, const ROWS: usize, const VECTORS: usize>(
-    isa: I,
-    a: Matrix<f32>,
-    panel: Matrix<f32>,
-    target: Target<f32>,
-    ahead: Prefetch,
-) {
-    let (ops, lanes, depth) = (isa.f32(), isa.f32().len(), panel.rows);
-    assert!((ROWS - 1) * a.row_stride + depth <= a.items.len());
-    assert!((depth - 1) * panel.row_stride + VECTORS * lanes <= panel.items.len());
-    let (mut left, mut right, mut next) = (a.items.as_ptr(), panel.items.as_ptr(), ahead.next);
-    let mut sums = [[ops.zero(); VECTORS]; ROWS];
-    for _ in 0..depth {
-        let mut terms = [ops.zero(); VECTORS];
-        for vector in 0..VECTORS {
-            // SAFETY: the second assertion covers the last vector of the last step. Checks here would spill the sums.
-            terms[vector] = unsafe { ops.load_ptr(right.wrapping_add(vector * lanes)) };
-        }
+    /// Gives its width.
+    #[inline(always)]
+    fn add_block<L: Lanes<T>, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        lanes: L,
+        top: usize,
+        column: usize,
+        pace: usize,
+    ) -> usize {
+        let (a, starts, width) = (self.a, self.starts, VECTORS * L::LEN);
+        let (mut left, right) = ([a.items.as_ptr(); ROWS], self.panel.as_ptr().wrapping_add(column));
         for row in 0..ROWS {
-            // SAFETY: the first assertion covers the last row of the last step.
-            let weight = ops.splat(unsafe { *left.wrapping_add(row * a.row_stride) });
-            for vector in 0..VECTORS {
-                sums[row][vector] = ops.mul_add(weight, terms[vector], sums[row][vector]);
+            // SAFETY: so many rows are left. Hidden from the compiler, it is not worked out anew at each step.
+            left[row] = black_box(left[row].wrapping_add(unsafe { a.rows.of(top + row) }));
+        }
+        // A wide block has time to spare for fetching the next rows of `a`: a cache line of each in every lap.
+        let lead = a.rows.stride().filter(|_| ROWS == TALLEST && VECTORS > 2).map(|stride| ROWS * stride);
+        let (mut next, mut step, depth) = (self.panel.as_ptr().wrapping_add(self.ahead), 0, starts.count());
+        let mut sums = [[lanes.splat(T::zeroed()); VECTORS]; ROWS];
+        while step < depth {
+            let end = if lead.is_some() { depth.min(step + 16) } else { depth };
+            // SAFETY: there are `depth` columns.
+            let mut along = unsafe { a.columns.of(step) };
+            if let Some(lead) = lead {
+                for row in 0..ROWS {
+                    lanes.prefetch(left[row].wrapping_add(along + lead));
+                }
+            }
+            loop {
+                if starts.stride().is_some() {
+                    prefetch_far(next);
+                    if VECTORS > 2 {
+                        prefetch_far(next.wrapping_byte_add(64));
+                    }
+                }
+                let mut terms = [sums[0][0]; VECTORS];
+                for vector in 0..VECTORS {
+                    // SAFETY: `run` has checked the last vector of the farthest row. Checks here would spill the sums.
+                    terms[vector] = unsafe { lanes.load(right.add(starts.of(step) + vector * L::LEN)) };
+                }
+                for row in 0..ROWS {
+                    // SAFETY: `run` has checked the farthest element.
+                    let weight = lanes.splat(unsafe { (*left[row].add(along)).0 });
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = lanes.mul_add(weight, terms[vector], sums[row][vector]);
+                    }
+                }
+                (next, step) = (next.wrapping_add(pace), step + 1);
+                if step == end {
+                    break;
+                }
+                // SAFETY: as above. At the top of the loop, it would make the compiler hoist every load, and spill.
+                along = a.columns.stride().map_or_else(|| unsafe { a.columns.of(step) }, |stride| along + stride);
             }
         }
-        ops.prefetch(next);
-        (left, right, next) =
-            (left.wrapping_add(1), right.wrapping_add(panel.row_stride), next.wrapping_add(ahead.pace));
-    }
-    for (line, sums) in target.lines[..ROWS].iter_mut().zip(sums) {
-        let line = &mut line[target.column..][..panel.columns];
-        for (vector, sum) in sums.into_iter().enumerate() {
-            store(isa, sum, &mut line[vector * lanes..], target.is_started);
+        self.ahead += depth * pace;
+        if column + width > self.target.width() {
+            // Only this copy is indexed by variables, so only it has to be in memory.
+            let mut copy = [[sums[0][0]; VECTORS]; ROWS];
+            for at in 0..ROWS * VECTORS {
+                copy[at / VECTORS][at % VECTORS] = sums[at / VECTORS][at % VECTORS];
+            }
+            for (row, sums) in black_box(&copy).as_slice().iter().enumerate() {
+                let line = &mut self.target.line(top + row)[column..];
+                for vector in 0..VECTORS {
+                    lanes.put(sums[vector], &mut line[vector * L::LEN..], self.adds);
+                }
+            }
+        } else if self.adds {
+            put_block(lanes, sums, self.target.part(top..top + ROWS, column..column + width), true);
+        } else {
+            put_block(lanes, sums, self.target.part(top..top + ROWS, column..column + width), false);
         }
+        width
     }
 }
 
-/// Writes or adds as many lanes as there is room for.
 #[inline(always)]
-fn store<I: Isa>(isa: I, sum: I::F32, target: &mut [f32], is_started: bool) {
-    let ops = isa.f32();
-    if target.len() >= ops.len() {
-        ops.store(if is_started { ops.add(ops.load(target), sum) } else { sum }, target);
-    } else {
-        store_part(sum.to_array().as_ref(), target, is_started);
-    }
-}
-
-#[inline(never)]
-fn store_part(sums: &[f32], target: &mut [f32], is_started: bool) {
-    target.iter_mut().zip(sums).for_each(|(value, &sum)| *value = if is_started { *value + sum } else { sum });
-}
-
-simd_function! {
-    /// Short blocks are added up in `f64`, so the error does not grow with the length.
-    pub fn dot<'a>(a: &'a [f32], b: &'a [f32]) -> f32, with isa {
-        let (ops, lanes) = (isa.f32(), isa.f32().len());
-        let mut total = 0.0;
-        for (a, b) in a.chunks(128 * lanes).zip(b.chunks(128 * lanes)) {
-            let (mut even, mut odd, whole) = (ops.zero(), ops.zero(), a.len() / lanes * lanes);
-            for (a, b) in a.chunks_exact(lanes).zip(b.chunks_exact(lanes)) {
-                (even, odd) = (odd, ops.mul_add(ops.load(a), ops.load(b), even));
+fn put_block<T, L: Lanes<T>, const ROWS: usize, const VECTORS: usize>(
+    lanes: L,
+    sums: [[L::Vector; VECTORS]; ROWS],
+    mut target: Lines<T>,
+    adds: bool,
+) {
+    // A loop might not be unrolled, and the sums would then be kept in memory all along.
+    macro_rules! put_rows {
+        ($($row:literal)*) => {$(
+            if let Some(sums) = sums.get($row) {
+                let line = target.line($row);
+                for vector in 0..VECTORS {
+                    lanes.put(sums[vector], &mut line[vector * L::LEN..][..L::LEN], adds);
+                }
             }
-            if whole < a.len() {
-                even = ops.mul_add(ops.load_pad(&a[whole..]).0, ops.load_pad(&b[whole..]).0, even);
-            }
-            total += f64::from(ops.sum(ops.add(even, odd)));
-        }
-        total as f32
+        )*};
     }
+    const { assert!(ROWS <= 6) };
+    put_rows!(0 1 2 3 4 5);
 }

@@ -8,7 +8,12 @@ use crate::memory::Block;
 use crate::product::Packings;
 
 /// Read-only memory that belongs to someone else, such as a memory map.
-pub type Foreign = Arc<dyn AsRef<[u8]> + Send + Sync>;
+pub trait Foreign: AsRef<[u8]> + Send + Sync {
+    /// A hint that these bytes have been copied, so that they need not stay in memory. They remain readable.
+    fn release(&self, _bytes: Range<usize>) {}
+}
+
+impl Foreign for Vec<u8> {}
 
 pub const INLINE_BYTES: usize = 32;
 
@@ -28,7 +33,7 @@ enum Memory {
     Owned(Block),
     /// `aligned` is a copy, made only if the bytes are misaligned and something has to compute on them in place.
     Foreign {
-        source: Foreign,
+        source: Arc<dyn Foreign>,
         range: Range<usize>,
         aligned: OnceLock<Block>,
     },
@@ -40,7 +45,7 @@ impl Data {
         if bytes <= INLINE_BYTES { Ok(Data::Inline([0; _])) } else { Ok(Data::shared(Memory::Owned(allocate(bytes)?))) }
     }
 
-    pub fn foreign(source: Foreign, range: Range<usize>) -> Data {
+    pub fn foreign(source: Arc<dyn Foreign>, range: Range<usize>) -> Data {
         Data::shared(Memory::Foreign { source, range, aligned: OnceLock::new() })
     }
 
@@ -69,9 +74,18 @@ impl Data {
         {
             let mut copy = Block::zeroed(bytes.len())?;
             copy.bytes_mut().copy_from_slice(bytes);
+            self.release_pages();
             return Ok(aligned.get_or_init(|| copy).bytes());
         }
         Ok(bytes)
+    }
+
+    pub fn release_pages(&self) {
+        if let Data::Shared(buffer) = self
+            && let Memory::Foreign { source, range, .. } = &buffer.memory
+        {
+            source.release(range.clone());
+        }
     }
 
     pub fn packings(&self) -> Option<&Packings> {

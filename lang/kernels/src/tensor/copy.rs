@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::Layout;
+use bytemuck::Pod;
+
+use super::{Layout, transpose};
 
 /// Evaluates the body with the constant `$N` as the size of an element.
 macro_rules! with_size {
@@ -33,18 +35,30 @@ pub fn scatter(size: usize, packed: &[u8], layout: &Layout, start: usize, target
     with_size!(size, N => scatter_items::<[u8; N]>(packed.as_chunks().0, layout, start, target.as_chunks_mut().0))
 }
 
-fn gather_items<T: Copy>(source: &[T], layout: &Layout, start: usize, packed: &mut [T]) {
+fn gather_items<T: Pod>(source: &[T], layout: &Layout, start: usize, packed: &mut [T]) {
     let rank = layout.shape.len();
     let (width, stride) = (layout.shape[rank - 1], layout.strides[rank - 1]);
+    // What is broadcast along the first axis repeats, so one period is gathered and the rest copied from it.
+    let period = layout.shape[1..].iter().product();
+    if rank >= 2 && layout.strides[0] == 0 && packed.len() > period {
+        gather_items(source, layout, start, &mut packed[..period]);
+        let mut done = period;
+        while done < packed.len() {
+            let len = done.min(packed.len() - done);
+            packed.copy_within(..len, done);
+            done += len;
+        }
+        return;
+    }
     let range = start..start + packed.len();
-    if rank >= 2 && layout.strides[rank - 2] == 1 && stride > 1 && is_whole_rows(&range, width) {
+    if layout.is_transposed() && is_whole_rows(&range, width) {
         return gather_transposed(source, layout, range.start / width..range.end / width, packed);
     }
     layout.for_each_run(range, |done, position, len| {
         let run = &mut packed[done..done + len];
         match stride {
             0 => run.fill(source[position]),
-            1 => run.copy_from_slice(&source[position..position + len]),
+            1 if len > 4 => run.copy_from_slice(&source[position..position + len]),
             _ => {
                 let mut position = position;
                 for item in run {
@@ -60,36 +74,12 @@ fn is_whole_rows(range: &Range<usize>, width: usize) -> bool {
     range.len() > width && range.start.is_multiple_of(width) && range.end.is_multiple_of(width)
 }
 
-fn gather_transposed<T: Copy>(source: &[T], layout: &Layout, rows: Range<usize>, packed: &mut [T]) {
+fn gather_transposed<T: Pod>(source: &[T], layout: &Layout, rows: Range<usize>, packed: &mut [T]) {
     let last = layout.shape.len() - 1;
     let (width, stride) = (layout.shape[last], layout.strides[last] as usize);
     layout.select(0..last).for_each_run(rows, |done, position, height| {
         transpose(&source[position..], stride, [height, width], &mut packed[done * width..], width);
     });
-}
-
-/// Copies a matrix whose columns are packed to one whose rows are, each given with the stride of its other axis. It
-/// goes in small blocks, so that every cache line is used up on both sides before it is evicted.
-pub fn transpose<T: Copy>(source: &[T], stride: usize, [height, width]: [usize; 2], target: &mut [T], pitch: usize) {
-    const TALL: usize = 32;
-    const WIDE: usize = 8;
-    let whole = width / WIDE * WIDE;
-    for top in (0..height).step_by(TALL) {
-        let (rows, target) = (TALL.min(height - top), &mut target[top * pitch..]);
-        let column = |at: usize| &source[top + at * stride..][..rows];
-        for left in (0..whole).step_by(WIDE) {
-            let mut columns = [column(left); WIDE];
-            (1..WIDE).for_each(|at| columns[at] = column(left + at));
-            for row in 0..rows {
-                for (item, column) in target[row * pitch + left..][..WIDE].iter_mut().zip(&columns) {
-                    *item = column[row];
-                }
-            }
-        }
-        for at in whole..width {
-            column(at).iter().enumerate().for_each(|(row, &item)| target[row * pitch + at] = item);
-        }
-    }
 }
 
 fn scatter_items<T: Copy>(packed: &[T], layout: &Layout, start: usize, target: &mut [T]) {

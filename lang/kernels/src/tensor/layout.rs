@@ -60,6 +60,11 @@ impl Layout {
         true
     }
 
+    /// Whether its last two axes are a matrix whose columns are packed, and whose rows are not.
+    pub fn is_transposed(&self) -> bool {
+        matches!(self.strides[..], [.., 1, stride] if stride > 1)
+    }
+
     /// Only these axes, in this order.
     pub fn select(&self, axes: impl IntoIterator<Item = usize>) -> Layout {
         Layout::from_axes(axes.into_iter().map(|axis| (self.shape[axis], self.strides[axis])), self.offset)

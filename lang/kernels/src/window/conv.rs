@@ -1,15 +1,15 @@
-//! Convolution and its transpose, as products with a matrix of windows.
+//! Convolution and its transpose: their checks, and the products that they come to.
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Window;
 use cg_types::DType;
 
-use super::unfold::Unfolding;
-use super::{Geometry, image_shape, plane_tiling};
-use crate::epilogue::Ending;
+use super::direct::{Finisher, convolve};
+use super::{Geometry, image_shape};
+use crate::epilogue::{Channels, Ending};
 use crate::error::ensure;
 use crate::movement::{cast, contiguous, reshape, swap_axes};
-use crate::product::{Factor, Matrix, STRIP, Tiling, factor_type, matmul, multiply, with_factor};
+use crate::product::{Factor, factor_type, matmul, with_factor};
 use crate::tensor::{Shape, checked_bytes};
 use crate::{Context, KernelError, Result, Tensor, reference};
 
@@ -26,31 +26,22 @@ pub struct Convolution<'a> {
     pub shape: Shape,
 }
 
-pub fn conv(
-    context: &Context,
-    (x, weights, bias): (Tensor, Tensor, Option<Tensor>),
-    window: &Window,
-    groups: usize,
-) -> Result<Tensor> {
-    let geometry = Geometry::new(&x, weights.shape().get(2..).unwrap_or_default(), window, false)?;
-    let (channels, filters, inputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
-    check_groups(filters, groups)?;
-    let expected = inputs.saturating_mul(groups);
-    ensure!(channels == expected, ShapeMismatch, "the input has {channels} channels, but the weights take {expected}");
-    let (dtype, shape) = (x.dtype(), image_shape(x.shape()[0], filters, &geometry.output));
-    let conv =
-        Convolution { x, weights, bias, geometry, groups, inputs, outputs: filters / groups, shape }.checked()?;
-    if context.is_reference() || conv.x.is_empty() {
+type Operands = (Tensor, Tensor, Option<Tensor>);
+
+pub fn conv(context: &Context, operands: Operands, window: &Window, groups: usize) -> Result<Tensor> {
+    let conv = Convolution::new(operands, window, groups)?;
+    if context.is_reference() || conv.x.is_empty() || conv.shape.contains(&0) {
         return reference::conv(context, &conv);
     }
-    let conv = conv.packed(context)?;
-    let result = context.build(factor_type(dtype), &conv.shape, |bytes| {
-        with_factor!(dtype, T => match conv.inputs == 1 && conv.outputs < 4 {
-            true => conv.depthwise::<T>(context, cast_slice_mut(bytes)),
-            false => conv.unfolded::<T>(context, cast_slice_mut(bytes)),
+    let bias = conv.bias.clone().map(|bias| contiguous(context, bias, factor_type(conv.x.dtype()))).transpose()?;
+    with_factor!(conv.x.dtype(), T => {
+        let biases = bias.as_ref().map_or(Ok(&[][..]), Tensor::elements::<T>)?;
+        conv.direct::<T>(context, &|lines, channel, _| {
+            for (row, &bias) in (0..lines.count()).zip(biases.iter().skip(channel)) {
+                lines.line(row).iter_mut().for_each(|sum| *sum += bias);
+            }
         })
-    });
-    cast(context, result?, dtype)
+    })
 }
 
 /// A convolution with an epilogue, worked in `f32`.
@@ -60,23 +51,17 @@ pub fn fused_conv(
     window: &Window,
     groups: usize,
 ) -> Result<Tensor> {
-    let dtype = x.dtype();
-    weights.expect_dtype(dtype)?;
-    let operands = (cast(context, x, DType::F32)?, cast(context, weights, DType::F32)?, None);
-    let mut result = conv(context, operands, window, groups)?;
-    let shape = Shape::from_slice(result.shape());
-    let (finish, plane) = (ending.prepare(context, &shape, shape[1])?, shape[2..].iter().product());
-    if let Some(bytes) = result.elements_mut() {
-        for (at, line) in cast_slice_mut(bytes).chunks_mut(plane).enumerate() {
-            finish.within(line, at % shape[1], at * plane);
-        }
+    let conv = Convolution::new((x, weights, None), window, groups)?;
+    let finish = ending.prepare(context, &conv.shape, conv.shape[1])?;
+    if conv.x.is_empty() || conv.shape.contains(&0) {
+        return cast(context, finish.of_zeros(context, &conv.shape, 1)?, conv.x.dtype());
     }
-    cast(context, result, dtype)
+    conv.direct(context, &|lines, channel, position| finish.apply(lines, Channels::Down(channel), position))
 }
 
 pub fn conv_transpose(
     context: &Context,
-    (x, weights, bias): (Tensor, Tensor, Option<Tensor>),
+    (x, weights, bias): Operands,
     window: &Window,
     groups: usize,
     output_padding: &[usize],
@@ -106,13 +91,21 @@ fn check_groups(channels: usize, groups: usize) -> Result<()> {
     Ok(())
 }
 
-fn add_bias<T: Factor>(sums: &mut [T], biases: Option<&[T]>, channel: usize) {
-    if let Some(bias) = biases.map(|biases| biases[channel]) {
-        sums.iter_mut().for_each(|sum| *sum = *sum + bias);
+impl<'a> Convolution<'a> {
+    fn new((x, weights, bias): Operands, window: &'a Window, groups: usize) -> Result<Self> {
+        let geometry = Geometry::new(&x, weights.shape().get(2..).unwrap_or_default(), window, false)?;
+        let (channels, filters, inputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
+        check_groups(filters, groups)?;
+        let expected = inputs.saturating_mul(groups);
+        ensure!(
+            channels == expected,
+            ShapeMismatch,
+            "the input has {channels} channels, but the weights take {expected}"
+        );
+        let shape = image_shape(x.shape()[0], filters, &geometry.output);
+        Convolution { x, weights, bias, geometry, groups, inputs, outputs: filters / groups, shape }.checked()
     }
-}
 
-impl Convolution<'_> {
     fn checked(self) -> Result<Self> {
         let (dtype, channels) = (self.x.dtype(), self.shape[1]);
         if dtype == DType::Bool {
@@ -138,63 +131,23 @@ impl Convolution<'_> {
         Ok(Self { x: pack(self.x)?, weights: pack(self.weights)?, bias: self.bias.map(pack).transpose()?, ..self })
     }
 
-    fn biases<T: Factor>(&self) -> Result<Option<&[T]>> {
-        self.bias.as_ref().map(Tensor::elements).transpose()
+    /// Neither the image nor the result is empty.
+    fn direct<T: Factor>(self, context: &Context, finish: Finisher<T>) -> Result<Tensor> {
+        let (dtype, filters) = (self.x.dtype(), [self.groups, self.outputs, self.inputs * self.geometry.taps()]);
+        let conv = Self {
+            x: contiguous(context, self.x, T::DTYPE)?,
+            weights: swap_axes(reshape(context, self.weights, &filters)?, 1, 2)?,
+            ..self
+        };
+        let result =
+            context.build(T::DTYPE, &conv.shape, |bytes| convolve(context, &conv, cast_slice_mut(bytes), finish));
+        cast(context, result?, dtype)
     }
 
-    /// Each group's filters times a matrix that has a column for each window, made a strip at a time.
-    fn unfolded<T: Factor>(&self, context: &Context, output: &mut [T]) -> Result<()> {
-        let (x, weights, biases) = (self.x.elements::<T>()?, self.weights.elements::<T>()?, self.biases::<T>()?);
-        let (plane, taps) = (self.geometry.input_len(), self.geometry.taps());
-        let depth = self.inputs * taps;
-        let tiling = Tiling::for_product(self.shape[0] * self.groups, self.outputs, self.geometry.output_len());
-        tiling.run(context, output, depth / 16, &|tile| {
-            let (first, width) = (tile.batch % self.groups * self.outputs + tile.rows.start, tile.columns.len());
-            let filters = Matrix::row_major(&weights[first * depth..][..tile.rows.len() * depth], depth);
-            let planes = &x[tile.batch * self.inputs * plane..][..self.inputs * plane];
-            let mut room;
-            let windows = if self.geometry.is_pointwise() {
-                Matrix::row_major(planes, plane).slice_columns(tile.columns.clone())
-            } else {
-                let unfolding = Unfolding::new(&self.geometry, tile.columns.clone())?;
-                room = context.scratch::<T>(depth * width)?;
-                for (rows, plane) in room.items_mut().chunks_exact_mut(taps * width).zip(planes.chunks_exact(plane)) {
-                    rows.fill(T::zeroed());
-                    unfolding.apply(plane, rows);
-                }
-                Matrix::row_major(room.items(), width)
-            };
-            multiply(context, filters, windows, tile.lines)?;
-            tile.lines.iter_mut().zip(first..).for_each(|(line, channel)| add_bias(line, biases, channel));
-            Ok(())
-        })
-    }
-
-    /// Groups of one channel are too small to be tiles by themselves.
-    fn depthwise<T: Factor>(&self, context: &Context, output: &mut [T]) -> Result<()> {
-        let (x, weights, biases) = (self.x.elements::<T>()?, self.weights.elements::<T>()?, self.biases::<T>()?);
-        let (plane, taps) = (self.geometry.input_len(), self.geometry.taps());
-        plane_tiling(self.shape[0] * self.shape[1], &self.geometry).run(context, output, taps, &|tile| {
-            let (unfolding, width) = (Unfolding::new(&self.geometry, tile.columns.clone())?, tile.columns.len());
-            // With a strip to spare at its end, the matrix can be read in whole vectors where it lies.
-            let mut room = context.scratch::<T>(taps * width + STRIP)?;
-            let room = room.items_mut::<T>();
-            room.fill(T::zeroed());
-            for (index, line) in tile.rows.clone().zip(tile.lines.chunks_mut(1)) {
-                let channel = index % self.shape[1];
-                unfolding.apply(&x[index / self.outputs * plane..][..plane], room);
-                let filter = Matrix::row_major(&weights[channel * taps..][..taps], taps);
-                multiply(context, filter, Matrix::row_major(room, width).slice_rows(0..taps), line)?;
-                add_bias(line[0], biases, channel);
-            }
-            Ok(())
-        })
-    }
-
-    /// The transpose of [`Convolution::unfolded`]: a product gives every window, and they are added where they overlap.
+    /// A product gives every window of the transpose, and they are added where they overlap.
     fn folded<T: Factor>(&self, context: &Context, output: &mut [T]) -> Result<()> {
         let (plane, taps, step) = (self.geometry.input_len(), self.geometry.taps(), self.geometry.step());
-        let (count, biases) = (self.geometry.output_len(), self.biases::<T>()?);
+        let (count, biases) = (self.geometry.output_len(), self.bias.as_ref().map(Tensor::elements::<T>).transpose()?);
         let filters = reshape(context, self.weights.clone(), &[self.groups, self.inputs, self.outputs * taps])?;
         let x = reshape(context, self.x.clone(), &[self.shape[0], self.groups, self.inputs, count])?;
         let windows = matmul(context, swap_axes(filters, 1, 2)?, x)?;

@@ -3,9 +3,10 @@
 use bytemuck::{Pod, cast_slice_mut};
 use cg_ir::{PoolKind, Window};
 use cg_types::DType;
+use num_traits::Float;
 
-use super::unfold::Unfolding;
-use super::{Geometry, image_shape, plane_tiling};
+use super::padded::Padded;
+use super::{Geometry, PLANE_SPAN, image_shape, planes_to_a_task};
 use crate::convert::domain;
 use crate::movement::{cast, contiguous};
 use crate::number::maximum;
@@ -37,12 +38,12 @@ pub fn pool(
     let x = contiguous(context, x, domain(dtype))?;
     let pooling = Pooling { context, x: &x, geometry: &geometry, start };
     let result = context.build(x.dtype(), &shape, |output| match (kind, x.dtype()) {
-        (PoolKind::Average, DType::F32) => pooling.run(output, |a: f32, b| a + b, |sum, count| sum / count as f32),
-        (PoolKind::Average, _) => pooling.run(output, |a: f64, b| a + b, |sum, count| sum / count as f64),
-        (PoolKind::Max, DType::F32) => pooling.run::<f32>(output, maximum, |greatest, _| greatest),
-        (PoolKind::Max, DType::F64) => pooling.run::<f64>(output, maximum, |greatest, _| greatest),
-        (PoolKind::Max, DType::U64) => pooling.run::<u64>(output, maximum, |greatest, _| greatest),
-        (PoolKind::Max, _) => pooling.run::<i64>(output, maximum, |greatest, _| greatest),
+        (PoolKind::Average, DType::F32) => pooling.average::<f32>(cast_slice_mut(output)),
+        (PoolKind::Average, _) => pooling.average::<f64>(cast_slice_mut(output)),
+        (PoolKind::Max, DType::F32) => pooling.run::<f32>(x.elements()?, cast_slice_mut(output), maximum),
+        (PoolKind::Max, DType::F64) => pooling.run::<f64>(x.elements()?, cast_slice_mut(output), maximum),
+        (PoolKind::Max, DType::U64) => pooling.run::<u64>(x.elements()?, cast_slice_mut(output), maximum),
+        (PoolKind::Max, _) => pooling.run::<i64>(x.elements()?, cast_slice_mut(output), maximum),
     });
     cast(context, result?, dtype)
 }
@@ -55,36 +56,49 @@ struct Pooling<'a> {
 }
 
 impl Pooling<'_> {
-    /// `finish` takes what a window combined to, and how many elements it held.
-    fn run<T: Element + Pod>(
-        &self,
-        output: &mut [u8],
-        combine: impl Fn(T, T) -> T + Sync,
-        finish: impl Fn(T, usize) -> T + Sync,
-    ) -> Result<()> {
+    fn average<T: Element + Pod + Float>(&self, output: &mut [T]) -> Result<()> {
         let Pooling { context, geometry, .. } = *self;
-        let (x, plane, taps) = (self.x.elements::<T>()?, geometry.input_len(), geometry.taps());
-        plane_tiling(x.len() / plane, geometry).run(context, cast_slice_mut(output), taps, &|tile| {
-            let (unfolding, width) = (Unfolding::new(geometry, tile.columns.clone())?, tile.columns.len());
-            let mut counts = vec![0; width];
-            for run in geometry.runs(tile.columns.clone())? {
-                counts[run.output..][..run.len].iter_mut().for_each(|count| *count += 1);
-            }
-            let mut room = context.scratch::<T>(taps * width)?;
-            let windows = room.items_mut::<T>();
-            windows.fill(T::from_number(self.start));
-            for (plane, results) in x.chunks_exact(plane).skip(tile.rows.start).zip(tile.lines.iter_mut()) {
-                unfolding.apply(plane, windows);
-                results.copy_from_slice(&windows[..width]);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for terms in windows[width..].chunks_exact(width) {
-                            results.iter_mut().zip(terms).for_each(|(result, &term)| *result = combine(*result, term));
-                        }
-                        results.iter_mut().zip(&counts).for_each(|(result, &count)| *result = finish(*result, count));
-                    },
-                );
+        let mut counts = context.scratch::<T>(geometry.output_len())?;
+        let counts = counts.items_mut::<T>();
+        counts.fill(T::zero());
+        for run in geometry.runs(0..counts.len())? {
+            counts[run.output..][..run.len].iter_mut().for_each(|count| *count = *count + T::one());
+        }
+        self.run(self.x.elements()?, output, |a, b| a + b)?;
+        for sums in output.chunks_mut(counts.len()) {
+            sums.iter_mut().zip(&*counts).for_each(|(sum, &count)| *sum = *sum / count);
+        }
+        Ok(())
+    }
+
+    fn run<T: Element + Pod>(&self, x: &[T], output: &mut [T], combine: impl Fn(T, T) -> T + Sync) -> Result<()> {
+        let Pooling { context, geometry, .. } = *self;
+        let (padded, plane, len) = (Padded::new(geometry)?, geometry.input_len(), geometry.output_len());
+        let (spans, group) = (padded.spans(PLANE_SPAN), planes_to_a_task(padded.len));
+        context.for_each_chunk(output, group * len, output.len().saturating_mul(geometry.taps()), &|index, output| {
+            let mut room = context.scratch::<T>(PLANE_SPAN + padded.len)?;
+            let (results, cells) = room.items_mut::<T>().split_at_mut(PLANE_SPAN);
+            cells.fill(T::from_number(self.start));
+            for (plane, output) in x[index * group * plane..].chunks(plane).zip(output.chunks_mut(len)) {
+                padded.fill(plane, cells);
+                for span in 0..spans.count() {
+                    context.poll()?;
+                    let tap = |start: usize| &cells[start..][spans.cells(span)];
+                    let results = &mut results[..spans.cells(span).len()];
+                    results.copy_from_slice(tap(padded.starts[0]));
+                    vectorized(
+                        #[inline(always)]
+                        || {
+                            for &start in &padded.starts[1..] {
+                                results
+                                    .iter_mut()
+                                    .zip(tap(start))
+                                    .for_each(|(result, &term)| *result = combine(*result, term));
+                            }
+                        },
+                    );
+                    spans.keep(span, results, &mut output[spans.edges[span]..]);
+                }
             }
             Ok(())
         })

@@ -147,7 +147,8 @@ fn a_product_with_an_epilogue() {
 
 #[test]
 fn a_convolution_with_an_epilogue() {
-    let cases: [(&[usize], &[usize], usize, usize); 7] = [
+    let cases: [(&[usize], &[usize], usize, usize); 8] = [
+        (&[2, 260, 3, 3], &[20, 260, 1, 1], 1, 1),
         (&[2, 5, 9, 11], &[70, 5, 3, 3], 1, 1),
         (&[1, 32, 9, 10], &[32, 32, 3, 3], 1, 1),
         (&[1, 3, 21, 20], &[18, 3, 5, 5], 2, 1),

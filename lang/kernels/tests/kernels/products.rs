@@ -35,8 +35,10 @@ fn paths_agree() {
 
 #[test]
 fn products_span_tiles_in_every_direction() {
-    for dtype in [DType::F32, DType::F16, DType::F64] {
-        for [rows, depth, columns] in [[131, 5, 259], [3, 531, 130], [1, 700, 300]] {
+    for dtype in [DType::F32, DType::F16, DType::F64, DType::I8] {
+        for [rows, depth, columns] in
+            [[131, 5, 259], [5, 531, 130], [1, 700, 300], [8, 150, 70], [2, 9, 2100], [600, 40, 3], [1, 4500, 5]]
+        {
             let (a, b) = (sample(dtype, &[rows, depth], 4), sample(dtype, &[depth, columns], 5));
             let expected = run_on(&REFERENCE, &MatMul, &[a.clone(), b.clone()]).unwrap();
             for (a, b) in layouts(&a).into_iter().zip(layouts(&b)) {

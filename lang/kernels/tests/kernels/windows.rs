@@ -46,6 +46,30 @@ fn convolution_paths_agree() {
 }
 
 #[test]
+fn any_stride_dilation_and_padding() {
+    let seeds = sample(DType::F32, &[400, 16], 2)
+        .to_vec::<f32>()
+        .into_iter()
+        .map(|x| (x.abs() * 1e4) as usize)
+        .collect::<Vec<_>>();
+    for draw in seeds.chunks(16) {
+        let along = |at: usize, most: usize| {
+            (0..draw[0] % 3 + 1).map(|axis| draw[at + axis] / (at + 1) % most + 1).collect::<Vec<_>>()
+        };
+        let (plane, kernel) = (along(1, [90, 14, 6][draw[0] % 3]), along(4, 4));
+        let padding: Vec<_> =
+            along(2, 4).into_iter().zip(along(13, 4)).map(|(low, high)| (low - 1, high - 1)).collect();
+        let window = window(&along(7, 3), &along(10, 3), &padding);
+        let [groups, inputs, outputs] = [[1, 2, 7], [4, 1, 1], [2, 2, 1], [2, 1, 17], [4, 1, 2]][draw[15] % 5];
+        let x = sample(DType::F32, &[&[1, groups * inputs], &plane[..]].concat(), 3);
+        let weights = sample(DType::F32, &[&[groups * outputs, inputs], &kernel[..]].concat(), 4);
+        // Some of the windows do not fit, and the paths then have to refuse alike.
+        compare(&Conv { window: window.clone(), groups }, &[x.clone(), weights], 30.0).ok();
+        compare(&pool([Max, Average][draw[14] % 2], &kernel, window, draw[12] % 2 == 0), &[x], 4.0).ok();
+    }
+}
+
+#[test]
 fn large_planes_span_tiles() {
     let same = window(&[1, 1], &[1, 1], &[(1, 1); 2]);
     let convolve = |groups, x: &[usize], weights: &[usize]| {
