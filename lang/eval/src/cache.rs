@@ -57,7 +57,9 @@ impl Cache {
             entry.instances.insert(storages.to_vec(), Instance { expansion, plans: Vec::new() });
         }
         let Instance { expansion, plans } = entry.instances.get_mut(storages).expect("just seen to");
-        if !self.optimises || (plans.len() >= SIZED_PLANS && plans.iter().all(|(own, ..)| *own != used)) {
+        if !self.optimises {
+            used = Use::AsWritten;
+        } else if matches!(used, Use::Called(_)) && plans.len() >= SIZED_PLANS && plans.iter().all(|it| it.0 != used) {
             used = Use::Called(Vec::new());
         }
         match plans.iter().find(|(own, ..)| *own == used) {
@@ -66,7 +68,7 @@ impl Cache {
             None => {}
         }
         let function = expansion.as_ref().map_or(function, |expansion| &expansion.function);
-        let prepared = Prepared::to_run(function, storages, &used, program, self.optimises.then_some(context));
+        let prepared = Prepared::to_run(function, storages, &used, program, context);
         let plan = Arc::new(Planner::new(context, &prepared.function, storages).plan(&[]));
         plans.push((used, prepared.consulted, plan.clone()));
         Ok(plan)

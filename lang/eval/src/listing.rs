@@ -61,7 +61,8 @@ impl Machine {
     ) -> Result<Arc<Function>, Box<Diagnostic>> {
         let expansion = Prepared::expanded(function, storages, program)?;
         let function = expansion.as_ref().map_or(function, |expansion| &expansion.function);
-        Ok(Prepared::to_run(function, storages, used, program, self.cache.optimises.then_some(&self.context)).function)
+        let used = if self.cache.optimises { used } else { &Use::AsWritten };
+        Ok(Prepared::to_run(function, storages, used, program, &self.context).function)
     }
 }
 

@@ -27,6 +27,8 @@ pub(crate) enum Use {
     Outermost,
     /// In a call, with the sizes that are known among its leading arguments.
     Called(Vec<Option<Known>>),
+    /// With no optimisation.
+    AsWritten,
 }
 
 impl Use {
@@ -51,18 +53,16 @@ impl Prepared {
         Ok(expansion.map(|it| Prepared { function: Arc::new(it.function), consulted: Consulted(it.consulted) }))
     }
 
-    /// `function` takes no derivative. It is left as it is unless there is a `context` to optimise it for.
+    /// `function` takes no derivative.
     pub fn to_run(
         function: &Arc<Function>,
         storages: &[Storage],
         used: &Use,
         program: &dyn Program,
-        context: Option<&Context>,
+        context: &Context,
     ) -> Prepared {
-        let Some(context) = context else {
-            return Prepared { function: function.clone(), consulted: Consulted::default() };
-        };
         let known = match used {
+            Use::AsWritten => return Prepared { function: function.clone(), consulted: Consulted::default() },
             Use::Outermost => Vec::new(),
             Use::Called(known) => known.iter().map(|known| known.as_ref().and_then(Known::to_tensor)).collect(),
         };

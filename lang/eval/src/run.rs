@@ -38,8 +38,8 @@ pub(crate) struct Run<'a> {
     console: &'a mut dyn Console,
     /// Values on their way to a block's parameters, or from its results.
     passing: Vec<Held>,
-    /// The plan for each call that has been reached, by the call's address.
-    callees: FxHashMap<usize, Arc<Plan>>,
+    /// The plan for each call that has been reached, by the call's address and whether it is nested too deeply to inline.
+    callees: FxHashMap<(usize, bool), Arc<Plan>>,
     /// The statements' plans, kept so that no address in `callees` is reused.
     statements: Vec<Arc<Plan>>,
     generic_instances: FxHashSet<(ItemId, Vec<Storage>)>,
@@ -146,8 +146,10 @@ impl<'a> Run<'a> {
         if is_generic && generic_levels >= limits::GENERIC_LEVELS {
             return past(limits::GENERIC_LEVELS, "levels");
         }
-        let address = std::ptr::from_ref(call).addr();
-        if let Some(plan) = self.callees.get(&address) {
+        // A call that was inlined could pass the limit unseen.
+        let is_deep = generic_levels + cg_optimise::INLINED_DEPTH >= limits::GENERIC_LEVELS;
+        let key = (std::ptr::from_ref(call).addr(), is_deep);
+        if let Some(plan) = self.callees.get(&key) {
             return Ok(plan.clone());
         }
         if is_generic {
@@ -157,9 +159,9 @@ impl<'a> Run<'a> {
             }
         }
         let function = self.function(call.callee).map_err(|failure| failure.at(place))?;
-        let used = Use::called(&function, &call.known);
+        let used = if is_deep { Use::AsWritten } else { Use::called(&function, &call.known) };
         let plan = self.machine.cache.plan(&self.machine.context, self.program, &function, &call.storages, used)?;
-        self.callees.insert(address, plan.clone());
+        self.callees.insert(key, plan.clone());
         Ok(plan)
     }
 }

@@ -19,6 +19,7 @@ use cg_ir::{Function, Program};
 use cg_kernels::{Context, Tensor};
 use cg_source::ItemId;
 use cg_types::Storage;
+pub use simplify::INLINED_DEPTH;
 use values::Values;
 
 /// A function with no derivative left in it, and what is known of how it will run.

@@ -71,6 +71,7 @@ fn of_primitive(primitive: &Primitive, inputs: &[ValueId], output: ValueId, valu
         Transpose(_) | SwapAxes(..) => Risk::unless(shapes::order(primitive, x).is_some()),
 
         Reshape => of_sizes(x.count() == result.count() && x.count().fault().is_none()),
+        Broadcast | Random(_) | Pad if result.0.iter().any(is_unknown) => Risk::Failure,
         Broadcast => of_sizes(shapes::broadcast(&x.0, &result.0).as_ref() == Some(result)),
         Iota => of_sizes(values.integer(inputs[0]).is_none_or(|count| count >= 0)),
         Index(subscripts) => Risk::unless(is_inside(subscripts, &inputs[1..], &x.0, values).is_some()),

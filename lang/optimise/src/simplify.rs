@@ -21,6 +21,7 @@ use cg_source::{ItemId, Place};
 use cg_types::Type;
 pub use fold::evaluate;
 use inline::Callees;
+pub use inline::INLINED_DEPTH;
 use rustc_hash::FxHashMap;
 use sizes::Sizes;
 use source::Source;

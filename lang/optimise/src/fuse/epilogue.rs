@@ -103,7 +103,10 @@ impl Found {
         let next = self.next_per_channel(stretch).filter(|_| self.shift.is_none())?;
         self.scale = Some(match next.op {
             BinaryOp::Mul => next.other,
-            BinaryOp::Div if stretch.values.number(next.other).is_some() => stretch.reciprocal(next.other)?,
+            // Any other divisor could keep a quotient of whole numbers from being exact.
+            BinaryOp::Div if stretch.values.number(next.other).is_some_and(|it| it.abs().log2().fract() == 0.0) => {
+                stretch.reciprocal(next.other)?
+            }
             _ => return None,
         });
         self.parts.push(next.result);

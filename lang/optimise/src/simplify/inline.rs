@@ -17,7 +17,8 @@ const WEIGHT: usize = 20_000;
 const FLEETING_WEIGHT: usize = 100;
 /// No call is inlined in a function that has this many values.
 const VALUES: usize = 200_000;
-const DEPTH: usize = 16;
+/// The most calls that are inlined one within another.
+pub const INLINED_DEPTH: usize = 16;
 /// About how many times larger a function is once its derivatives are expanded.
 const DERIVATIVE_GROWTH: usize = 4;
 
@@ -39,7 +40,7 @@ impl<'a> Callees<'a> {
         if let Some(&weight) = self.weights.get(&item) {
             return weight;
         }
-        let function = self.program.function(item).filter(|_| depth < DEPTH)?;
+        let function = self.program.function(item).filter(|_| depth < INLINED_DEPTH)?;
         let (mut weight, mut growth) = (Some(function.types.len()), 1);
         function.body.walk(&mut |node| match node.op {
             Op::Call { callee, .. } => {
@@ -72,7 +73,7 @@ impl Simplifier<'_, '_> {
     pub(super) fn inline(&mut self, item: ItemId, storages: &[Storage], arguments: &[ValueId]) -> Option<Vec<ValueId>> {
         let depth = Inlined::chain(&self.inlined).count();
         let most = if self.is_fleeting { FLEETING_WEIGHT } else { WEIGHT };
-        if depth >= DEPTH || self.values.count() > VALUES || self.callees.weight(item, depth)? > most {
+        if depth >= INLINED_DEPTH || self.values.count() > VALUES || self.callees.weight(item, depth)? > most {
             return None;
         }
         let callee = self.callees.body(item, storages)?;

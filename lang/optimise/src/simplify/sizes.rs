@@ -101,10 +101,8 @@ impl Simplifier<'_, '_> {
     /// A size or a shape that is constant, or that some value holds already. Reading it from a tensor would keep that
     /// from being fused away.
     pub(super) fn known_size(&mut self, op: &Op, inputs: &[ValueId]) -> Option<ValueId> {
-        let is_closed = || inputs.iter().all(|&input| self.values.constant(input).is_some());
         let is_vector = match op {
-            Op::Dim(dim) if is_closed() || dim.as_var().is_some() => false,
-            Op::Primitive(Primitive::Size { .. }) => false,
+            Op::Dim(_) | Op::Primitive(Primitive::Size { .. }) => false,
             Op::Primitive(Primitive::Shape { .. }) => true,
             _ => return None,
         };

@@ -63,7 +63,7 @@ impl<'f> Source<'f> {
     /// The type of a value in the new function. `inferred` is its shape as found from its inputs, which tells what the
     /// variables that are new here stand for.
     pub fn translated(&mut self, old: ValueId, inferred: Option<&Shape>, values: &mut Values) -> Type {
-        let Type::Tensor(tensor) = self.function.type_of(old) else { return self.declared(old) };
+        let Type::Tensor(tensor) = self.function.type_of(old) else { return self.with_known_sizes(self.declared(old)) };
         let (declared, mut extents) = (&tensor.shape, Vec::with_capacity(tensor.shape.0.len()));
         // With too few or too many axes, the node is one that a failing check keeps from running.
         let inferred = inferred.filter(|it| declared.run().is_some() || it.rank() == declared.rank());
@@ -82,6 +82,16 @@ impl<'f> Source<'f> {
             }
         }
         Type::tensor(self.storages.storage(&tensor.storage), Shape::new(extents))
+    }
+
+    /// Nothing relies on the sizes in a schema or a list, but a listing shows them.
+    fn with_known_sizes(&self, ty: Type) -> Type {
+        let is_generic = match &ty {
+            Type::List(element, _) => !element.arguments().is_empty(),
+            ty => !ty.arguments().is_empty(),
+        };
+        let known = |dim: &Dim| dim.substitute(&mut |var| Some(self.sizes.get(var)?.as_ref()?.count()));
+        if is_generic && !self.sizes.is_empty() { ty.map_dims(&known) } else { ty }
     }
 
     fn dim(&mut self, dim: &Dim, found: Option<&Dim>, values: &mut Values) -> Dim {

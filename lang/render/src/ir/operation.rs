@@ -76,12 +76,13 @@ fn tensor(shape: &[usize], elements: &[Scalar], is_float: bool) -> String {
     }
 }
 
-/// A dim in terms of the values that hold its variables.
+/// A dim in terms of the values that hold its variables. Markers stand in for them, as a name would be quoted.
 fn over(dim: &Dim, vars: &[Var], inputs: &[String]) -> String {
     let marker = |position: usize| format!("_{position}_");
     let marked = dim.substitute(&mut |var| {
-        let name = marker(vars.iter().position(|own| own == var)?);
-        Some(Dim::var(Var { name: Some(name.into()), ..var.clone() }))
+        let position = vars.iter().position(|own| own == var)?;
+        let marked = |_| Dim::var(Var { name: Some(marker(position).into()), ..var.clone() });
+        Some(inputs[position].parse::<i64>().map_or_else(marked, Dim::from))
     });
     let input = |(position, piece): (usize, &str)| match piece.parse::<usize>() {
         Ok(index) if position % 2 == 1 => inputs[index].clone(),

@@ -56,7 +56,8 @@ const STATEMENTS: &[&str] = &[
 #[rustfmt::skip]
 const RISKS: &[&str] = &[
     "let _N = V[n + I]", "let _N = 6 // cast(I, i32)", "assert(I < 3)", "let _N = (M as T[?, ?]) as T[3, C]",
-    "let _N = max(M[0:n % R])", "let _N = [M, M][I]", "let _N = (M as T[..]) + (ones([3, 1], dtype = T) as T[..])",
+    "let _N = max(M[0:n % R])", "let _N = [M, M][I]",
+    "let _N = zeros(cast(cast([I, I], f32), i64) - 1)", "let _N = (M as T[..]) + (ones([3, 1], dtype = T) as T[..])",
 ];
 
 pub fn program(seed: u64, kind: Kind) -> String {
