@@ -124,7 +124,7 @@ def test_quantization(c):
     def quantized(shape, each=()):
         return c.array("uint8", shape, 0, 256), c.array(F32, each, 0.01, 0.02), c.array("uint8", each, 100, 150)
 
-    depth = c.pick([3, 300])
+    depth = c.pick([3, 1100])
     a, b = quantized([2, 3, depth]), quantized([depth, 4], c.pick([[], [4]]))
     y = c.array(F32, [], 0.2, 0.9), c.array("uint8", [], 100, 150)
     c.add("MatMulInteger", a[0], b[0], c.maybe(a[2]), c.maybe(b[2]))

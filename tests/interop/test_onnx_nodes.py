@@ -25,7 +25,8 @@ from safetensors.numpy import load_file, save_file
 TABLE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
 ONLY = set(filter(None, os.environ.get("CG_OPERATORS", "").split(",")))
 ELEMENT_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype, name in NAMES.items() if name not in COMPLEX}
-EXCUSES = {
+REMARKS = {
+    "refused": "are refused by name",
     "random": "draw random numbers, so only their types are compared",
     "noisy": "expect 1.9e-7 of `f32` rounding where the answer is 0, and are held to NumPy's `f64` result instead",
 }
@@ -36,7 +37,7 @@ whole_run = pytest.mark.skipif(bool(ONLY), reason="CG_OPERATORS leaves cases out
 @dataclass
 class Outcome:
     case: NodeCase
-    # "passed", "refused", "failed", or one of EXCUSES.
+    # "passed", "failed", or one of REMARKS.
     verdict: str
     reason: str = ""
 
@@ -144,9 +145,7 @@ def count(outcomes: list[Outcome], verdict: str) -> int:
 
 
 def remark(outcomes: list[Outcome]) -> str:
-    remarks = {outcome.reason.replace("|", "\\|") for outcome in outcomes if outcome.verdict == "refused"}
-    remarks |= {f"{count(outcomes, verdict)} {why}" for verdict, why in EXCUSES.items() if count(outcomes, verdict)}
-    return "; ".join(sorted(remarks))
+    return "; ".join(f"{count(outcomes, it)} {why}" for it, why in REMARKS.items() if count(outcomes, it))
 
 
 def table(outcomes: list[Outcome], untested: list[str], missing: list[str]) -> str:
