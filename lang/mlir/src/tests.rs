@@ -32,6 +32,11 @@ fn a_type_prints_as_mlir_prints_it() {
 }
 
 #[test]
+fn a_symbol_prints_as_mlir_prints_it_even_where_that_cannot_be_read() {
+    assert_eq!(parse("!my<a<1>x<2>>").unwrap().to_string(), "!my.a<1>x<2>");
+}
+
+#[test]
 fn an_error_has_its_cause_and_its_place() {
     for (written, column, cause) in [
         ("tensor<4xf32", 13, "expected `>`, found the end"),

@@ -17,6 +17,7 @@ mod onnx;
 mod optimiser;
 mod piped;
 mod prelude;
+mod soundness;
 mod support;
 #[cfg(unix)]
 mod terminal;

@@ -14,6 +14,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// How many times its usual number of cases a seeded test tries.
+pub fn rounds() -> usize {
+    std::env::var("CG_ROUNDS").map_or(1, |rounds| rounds.parse().expect("CG_ROUNDS is a count"))
+}
+
 /// A temporary working folder, which also takes the REPL's history.
 pub struct Sandbox {
     folder: TempDir,

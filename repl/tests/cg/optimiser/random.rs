@@ -3,11 +3,11 @@
 //! `CG_ROUNDS=500` tries that many files of each kind, and not one.
 
 use super::programs::{Kind, program};
-use crate::support::{Sandbox, assert_faultless};
+use crate::support::{Sandbox, assert_faultless, rounds};
 
 #[test]
 fn optimised_programs_do_what_they_do_as_written() {
-    let seeds = std::env::var("CG_ROUNDS").map_or(1, |count| count.parse().expect("a number of seeds"));
+    let seeds = rounds() as u64;
     let kinds = [Kind::Exact("f32"), Kind::Exact("f16"), Kind::Exact("f64"), Kind::Rounded];
     let files: Vec<_> = (0..seeds * 4).map(|seed| (format!("seed {seed}"), (seed, kinds[seed as usize % 4]))).collect();
     assert_faultless(&files, |_, &(seed, kind)| {

@@ -1,4 +1,4 @@
-//! Random dims, compared with plain arithmetic at every point of a small grid.
+//! Random dims, compared with plain arithmetic at every point of a small grid. `CG_ROUNDS=N` tries N times as many.
 
 use super::*;
 
@@ -18,6 +18,10 @@ fn grid() -> impl Iterator<Item = Point> {
 
 fn at(point: Point) -> impl Fn(&Var) -> i64 {
     move |var| point[NAMES.iter().position(|name| var.name.as_deref() == Some(name)).expect("one of the names")]
+}
+
+fn rounds() -> usize {
+    std::env::var("CG_ROUNDS").map_or(1, |rounds| rounds.parse().expect("CG_ROUNDS is a count"))
 }
 
 struct Random(u64);
@@ -76,7 +80,7 @@ impl Random {
 #[test]
 fn canonical_forms_keep_their_values_and_print_as_themselves() {
     let mut random = Random(1);
-    for _ in 0..1500 {
+    for _ in 0..1500 * rounds() {
         let sample = random.sample(4);
         if sample.dim.fault().is_some() {
             continue;
@@ -92,7 +96,7 @@ fn canonical_forms_keep_their_values_and_print_as_themselves() {
 #[test]
 fn simplified_conditions_keep_their_truth() {
     let mut random = Random(2);
-    for _ in 0..1500 {
+    for _ in 0..1500 * rounds() {
         let (condition, truths) = random.condition();
         let simplified = condition.simplified();
         for (point, truth) in grid().zip(truths).filter_map(|(point, truth)| Some((point, truth?))) {
@@ -105,7 +109,7 @@ fn simplified_conditions_keep_their_truth() {
 fn no_verdict_has_a_counterexample() {
     let mut random = Random(3);
     let mut decided = 0;
-    for _ in 0..1000 {
+    for _ in 0..1000 * rounds() {
         let ((facts, allowed), (goal, truths)) = (random.facts(), random.condition());
         let verdict = facts.prove(&goal);
         if verdict != Verdict::Unknown {
@@ -115,13 +119,13 @@ fn no_verdict_has_a_counterexample() {
             }
         }
     }
-    assert!(decided > 200, "only {decided} were decided");
+    assert!(decided > 200 * rounds(), "only {decided} were decided");
 }
 
 #[test]
 fn simplifying_keeps_the_values_that_the_facts_allow() {
     let mut random = Random(4);
-    for _ in 0..1500 {
+    for _ in 0..1500 * rounds() {
         let ((facts, allowed), sample) = (random.facts(), random.sample(3));
         let simpler = facts.simplify(&sample.dim);
         for (position, point) in allowed {
@@ -130,4 +134,24 @@ fn simplifying_keeps_the_values_that_the_facts_allow() {
             }
         }
     }
+}
+
+#[test]
+fn divisibilities_make_two_dims_equal() {
+    let mut random = Random(5);
+    let mut found = 0;
+    for _ in 0..500 * rounds() {
+        let ((facts, allowed), whole, divisor) = (random.facts(), random.sample(2), random.sample(1));
+        let rounded = &(&whole.dim + Dim::from(random.below(2) as i64)).floor_div(&divisor.dim) * &divisor.dim;
+        let Some(conditions) = facts.divisibilities(&rounded, &whole.dim) else { continue };
+        found += 1;
+        for (position, point) in allowed {
+            if conditions.iter().all(|condition| condition.evaluate(&at(point)) == Ok(true))
+                && let (Ok(value), Some(expected)) = (rounded.evaluate(&at(point)), whole.values[position])
+            {
+                assert_eq!(value, expected, "{rounded} at {point:?} under {conditions:?} and {facts:?}");
+            }
+        }
+    }
+    assert!(found > 25 * rounds(), "only {found} had any");
 }
