@@ -6,7 +6,7 @@ mod profile;
 use std::path::Path;
 use std::sync::Arc;
 
-use cg_check::Binding;
+use cg_check::{Binding, Signature};
 use cg_render::report::{Files, render};
 use cg_source::{Code, Diagnostic, Location, Severity, Source, quoted};
 use json::Finding;
@@ -69,6 +69,21 @@ impl Reporter {
         match self.format {
             Format::Json => Row::Type { file: &file.name, line, name: &binding.name, ty: &ty }.say(),
             Format::Text => say(format!("{}:{line}: {}: {ty}", file.name, quoted(&binding.name))),
+        }
+    }
+
+    /// In JSON they are part of the graph's type, and so are given only with the other `types`.
+    pub fn requirements(&mut self, graph: &Signature, at: &Location, types: bool) {
+        let file = self.files.get(&at.source);
+        let line = file.lines.position(at.range.start).line;
+        let all = graph.requirements.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        match self.format {
+            Format::Json if types => {
+                Row::Type { file: &file.name, line, name: &graph.name, ty: &format!("graph {graph} requires {all}") }
+                    .say();
+            }
+            Format::Json => {}
+            Format::Text => say(format!("{}:{line}: {} requires {all}", file.name, graph.name)),
         }
     }
 

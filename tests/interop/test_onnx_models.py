@@ -144,6 +144,7 @@ def test_minilm_is_typed_and_agrees_in_each_form(tmp_path: Path) -> None:
     values = {name for node in onnx.load(tmp_path / "m.onnx").graph.node for name in node.output}
     assert diagnostics == [] and values <= types.keys()
     assert not [ty for ty in types.values() if "?" in ty or ".." in ty]
+    assert types["main"].endswith("requires sequence_length <= 512")
 
     save_file(tokens(1, 513), tmp_path / "long.safetensors")
     assert "sequence_length <= 512" in cg(tmp_path, "run", "m.onnx", "--inputs", "long.safetensors", status=1).stderr

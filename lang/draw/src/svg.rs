@@ -18,6 +18,8 @@ const ASPECT: f64 = 0.62;
 const LABEL_WIDTH: usize = 7;
 const LABEL_FONT: f64 = 11.0;
 const MARGIN: f64 = 16.0;
+/// In a larger picture, the search for an order with fewer crossings takes too long.
+const UNTANGLED_NODES: usize = 200;
 
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
@@ -25,6 +27,8 @@ fn escaped(text: &str) -> String {
 
 pub fn write(picture: &Picture) -> String {
     let mut graph = VisualGraph::new(Orientation::TopToBottom);
+    // Its search for cycles follows every path, and each residual connection doubles those. A picture has no cycle.
+    graph.dag.set_validate(false);
     let mut handles = Vec::new();
     for node in &picture.nodes {
         let columns = node.lines.iter().map(|line| line.chars().count()).max().unwrap_or(0);
@@ -47,7 +51,7 @@ pub fn write(picture: &Picture) -> String {
         shapes: String::new(),
         words: String::new(),
     };
-    graph.do_it(false, false, false, &mut canvas);
+    graph.do_it(false, picture.nodes.len() > UNTANGLED_NODES, false, &mut canvas);
 
     let (low, size) =
         (canvas.low.sub(Point::splat(MARGIN)), canvas.high.sub(canvas.low).add(Point::splat(2.0 * MARGIN)));

@@ -63,3 +63,11 @@ fn the_repl_draws_too() {
     assert_holds(&fs::read_to_string(sandbox.path("f.svg")).unwrap(), &[">tanh<"]);
     assert_holds(&fs::read_to_string(sandbox.path("my picture.dot")).unwrap(), &["digraph \"f\""]);
 }
+
+#[test]
+fn residual_connections_do_not_stall_the_layout() {
+    let source = format!("graph main(x: f32[4]) {{\n{}x\n}}", "let x = x + relu(x)\n".repeat(120));
+    let sandbox = Sandbox::with(&[("deep.cg", &source)]);
+    sandbox.cg(&["draw", "deep.cg", "-o", "deep.svg"]).output();
+    assert_eq!(std::fs::read_to_string(sandbox.path("deep.svg")).unwrap().matches(">relu<").count(), 120);
+}

@@ -31,7 +31,9 @@ fn sizes_are_folded_and_requirements_stated() {
         node("y = Add heads bias", []),
     ];
     let tensors = vec![integers("zero", &[0]), integers("rest", &[-1, 4]), ramp("bias", &[4])];
-    let source = imported(&saved(&model(graph(&["x f32 N D"], nodes, &["y"], tensors))));
+    let sandbox = saved(&model(graph(&["x f32 N D"], nodes, &["y"], tensors)));
+    assert_holds(&sandbox.cg(&["check", "m.onnx"]).output(), &["main requires", "D % 4 == 0"]);
+    let source = imported(&sandbox);
     assert_holds(&source, &["reshape(x, [N, D // 4, 4])", "requires", "D % 4 == 0"]);
     assert!(!source.contains("onnx.Reshape") && !source.contains("concat"), "{source}");
 }
