@@ -169,4 +169,4 @@ def test_minilm_in_int8(tmp_path: Path) -> None:
     for file in ("m.onnx", "m.cg"):
         # A last-bit difference can change what an activation is rounded to, and later layers spread that.
         found = run(tmp_path, file, inputs)["last_hidden_state"]
-        assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
+        assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)

@@ -12,7 +12,7 @@ use cg_check::Analysis;
 use cg_source::{ItemId, Role};
 
 /// Laying out more than this takes long, and gives nothing that can be read.
-const MOST_NODES_IN_SVG: usize = 500;
+const MOST_NODES_IN_SVG: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

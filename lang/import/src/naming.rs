@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use cg_onnx::{Block, Node, Op, ValueId, is_helper, spelled_name};
 use cg_types::Storage;
 
+use crate::idioms::idiom;
 use crate::known::Known;
+use crate::term::Piece;
 
 const LONGEST: usize = 32;
 
@@ -166,6 +168,9 @@ fn last_part(name: &str) -> &str {
 
 fn derived(known: &Known, node: &Node, name: &str, wishes: &Wishes) -> Wish {
     let Some(operator) = node.operator() else { return Wish::made_up(if is_helper(name) { name } else { "result" }) };
+    if let Some(Piece::Text(callee)) = known.call(node).and_then(idiom).as_ref().and_then(|call| call.pieces.first()) {
+        return Wish::made_up(callee);
+    }
     let is_tensor = |id: &ValueId| known.constant(*id).is_none() && known.elements(*id).is_none();
     let tensors: Vec<ValueId> = node.inputs.iter().flatten().copied().filter(is_tensor).collect();
     match tensors[..] {

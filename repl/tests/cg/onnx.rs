@@ -152,6 +152,15 @@ fn a_loop_carries_the_shapes_that_its_body_gives() {
 }
 
 #[test]
+fn a_gradient_passes_through_the_rows_of_a_counted_loop() {
+    let body =
+        graph(&["i i64", "go bool", "old"], vec![node("new = Add old old", [])], &["go", "new", "new"], Vec::new());
+    let repeated = node("last each = Loop steps  x", [subgraph("body", body)]);
+    saved(&model(graph(&["x f32 N", "steps i64"], vec![repeated], &["each"], Vec::new())))
+        .with_model("let x = [1.0]\nassert_close(grad(sum(m.main(x, 3)), x), [14.0])");
+}
+
+#[test]
 fn an_old_opset_is_read_where_its_operator_has_not_changed() {
     let at = |opset, text| {
         let mut old = model(graph(&["x f32 2"], vec![node(text, [])], &["y"], Vec::new()));

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use cg_ir::Block;
 use cg_source::{Code, Name, Span};
-use cg_types::{Dim, Extent, Shape, Type};
+use cg_types::{Dim, Extent, Shape, Type, VarKind};
 use rustc_hash::FxHashSet;
 
 use super::branch::shared_shape;
@@ -135,6 +135,14 @@ impl Checker<'_> {
             Some([only @ (Number::Bool(_) | Number::Int(_))]) => Ok(Value::number(only.clone(), x.span)),
             _ => self.built_in("reshape", vec![x.clone(), Value::sizes(&Shape::default(), self.here)], None),
         }
+    }
+
+    /// `_trips(x)`
+    pub(super) fn trips(&mut self, x: &Value) -> Inferred {
+        let stated = self.only_element(x)?;
+        let count = self.integer(&stated)?.maximum(&Dim::from(0));
+        let is_from_data = count.vars().iter().any(|var| var.kind == VarKind::Integer);
+        Ok(Value::dim(if is_from_data { self.opaque_size(&count) } else { count }, self.here))
     }
 
     /// `_declared(x, name, dtype, shape)`

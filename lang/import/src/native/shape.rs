@@ -114,11 +114,14 @@ fn slice(call: Call, x: Term, shape: &[Dim]) -> Option<Term> {
         if step < 1 || !known.proves(&first, Relation::Le, &last) {
             return None;
         }
+        if step == 1 && first == zero && last == *size {
+            continue;
+        }
         let step = if step == 1 { String::new() } else { format!(":{step}") };
         subscripts[position] = Some(Term::of(Level::Any, [from, ":".into(), until, step.into()]));
     }
-    let used = subscripts.iter().rposition(Option::is_some)? + 1;
-    Some(x.index(subscripts.into_iter().take(used).map(|subscript| subscript.unwrap_or(":".into()))))
+    let Some(last) = subscripts.iter().rposition(Option::is_some) else { return Some(x) };
+    Some(x.index(subscripts.into_iter().take(last + 1).map(|subscript| subscript.unwrap_or(":".into()))))
 }
 
 fn pad(call: Call, x: Term, rank: usize) -> Option<Term> {

@@ -18,7 +18,7 @@ impl Writer<'_> {
     pub(super) fn repeat(&mut self, node: &Node, inputs: &[String], repeated: &Loop) {
         let title = &node.title;
         let (next, rows) = repeated.body.results.split_at(repeated.states.len());
-        let (index, limit) = (self.name(repeated.index), format!("_item({})", inputs[0]));
+        let index = self.name(repeated.index);
         let states: Vec<String> = inputs[2..].iter().map(|initial| self.var("(carried)", initial, title)).collect();
         let stacks: Vec<String> = rows.iter().map(|_| self.var("(rows)", "none", title)).collect();
         let mut count = "none".to_owned();
@@ -26,12 +26,13 @@ impl Writer<'_> {
             let initial = if node.input(1).is_some() { format!("_item({})", inputs[1]) } else { "true".to_owned() };
             let going = self.var("(going)", &initial, title);
             self.binding("var ", &[repeated.index], " = 0", title);
-            let within = if node.input(0).is_some() { format!(" and {index} < {limit}") } else { String::new() };
+            let within =
+                if node.input(0).is_some() { format!(" and {index} < _item({})", inputs[0]) } else { String::new() };
             self.line(&format!("while {going}{within} {{"), title);
             Some(going)
         } else {
             count = spelled_name(&self.names.fresh("(count)"));
-            self.line(&format!("let {count} = max({limit}, 0)"), title);
+            self.line(&format!("let {count} = _trips({})", inputs[0]), title);
             self.binding("for ", &[repeated.index], &format!(" in range({count}) {{"), title);
             None
         };
