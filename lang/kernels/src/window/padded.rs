@@ -47,7 +47,7 @@ struct Axis {
 }
 
 impl Axis {
-    fn new(geometry: &Geometry, axis: usize) -> Axis {
+    fn new(geometry: &Geometry, axis: usize) -> Result<Axis> {
         let (taps, outputs) = (geometry.kernel[axis], geometry.output[axis]);
         let (stride, dilation) = (geometry.window.stride[axis], geometry.window.dilation[axis]);
         let period = (1..taps).find(|tap| (tap * dilation).is_multiple_of(stride)).unwrap_or(taps);
@@ -55,13 +55,14 @@ impl Axis {
         let extent = |phases: usize| outputs + (taps - 1) / phases * shift;
         // Where windows are few or widely dilated, a phase for each tap is smaller.
         let phases = if taps.saturating_mul(outputs) <= period.saturating_mul(extent(period)) { taps } else { period };
-        let inside = |phase| {
+        let mut inside = try_vec(phases)?;
+        inside.extend((0..phases).map(|phase| {
             let start = geometry.coordinate(axis, 0, phase);
             let reaching =
                 |position: usize| ((position as isize - start).max(0) as usize).div_ceil(stride).min(extent(phases));
             (reaching(0)..reaching(geometry.input[axis]), (reaching(0) * stride).wrapping_add_signed(start))
-        };
-        Axis { phases, shift, extent: extent(phases), inside: (0..phases).map(inside).collect() }
+        }));
+        Ok(Axis { phases, shift, extent: extent(phases), inside })
     }
 
     /// The padding at the end of a row that the start of the next can stand for.
@@ -82,7 +83,7 @@ fn refine<T: Copy, P: Iterator<Item = T>>(items: &mut Vec<T>, count: usize, part
 impl Padded {
     /// Neither plane is empty.
     pub fn new(geometry: &Geometry) -> Result<Padded> {
-        let mut axes: Vec<_> = (0..geometry.input.len()).map(|axis| Axis::new(geometry, axis)).collect();
+        let mut axes = (0..geometry.input.len()).map(|axis| Axis::new(geometry, axis)).collect::<Result<Vec<_>>>()?;
         let last = axes.len() - 1;
         let overlap = axes[last].overlap(geometry.output[last]);
         axes[last].extent -= overlap;

@@ -122,6 +122,16 @@ fn attention_with_masks_and_causality() {
 }
 
 #[test]
+fn heads_that_were_cut_from_one_row_stay_side_by_side() {
+    let heads_first = |x: Tensor| x.permuted(&[1, 0, 2]).unwrap();
+    let operands = [5, 6, 7].map(|seed| heads_first(sample(DType::F32, &[140, 3, 20], seed)));
+    let native = Native::Attention { causal: true };
+    check(native.clone(), &operands, &attention(&operands, None, true));
+    let result = cg_kernels::run_native(&FAST, &native, operands.into(), DType::F32).unwrap().unwrap();
+    assert!(matches!(heads_first(result).to_le_bytes().unwrap(), std::borrow::Cow::Borrowed(_)));
+}
+
+#[test]
 fn the_body_serves_doubles_and_the_reference_path() {
     for (context, dtype) in [(&FAST, DType::F64), (&REFERENCE, DType::F32)] {
         let inputs = [sample(dtype, &[3], 9)].into_iter().collect();

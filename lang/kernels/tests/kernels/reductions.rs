@@ -51,6 +51,17 @@ fn sums_of_many_elements_stay_accurate() {
 }
 
 #[test]
+fn the_first_extreme_is_found_in_any_block() {
+    for (value, kind) in [(1.0, ArgMax), (-1.0, ArgMin), (f32::NAN, ArgMax), (f32::NAN, ArgMin)] {
+        for first in [0, 1023, 1024, 2500] {
+            let mut row = [0.0f32; 4000];
+            (row[first], row[first + 1], row[3999]) = (value, value, value);
+            assert_eq!(run(reduce(kind, None), &[vector(&row)]).to_vec::<i64>(), [first as i64]);
+        }
+    }
+}
+
+#[test]
 fn known_values() {
     let kept = run(Primitive::Reduce { kind: Sum, axes: Some(vec![0, -1]), keepdims: true }, &[counting(&[2, 2, 2])]);
     assert_eq!((kept.shape(), kept.to_vec::<i64>()), (&[1, 2, 1][..], vec![10, 18]));

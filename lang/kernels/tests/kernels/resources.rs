@@ -12,6 +12,31 @@ use cg_types::DType;
 use crate::support::*;
 
 #[test]
+fn a_weight_gives_its_pages_back_once_it_is_packed() {
+    struct File(Vec<u8>, AtomicBool);
+
+    impl AsRef<[u8]> for File {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+
+    impl cg_kernels::Foreign for File {
+        fn release(&self, _: std::ops::Range<usize>) {
+            self.1.store(true, Ordering::Relaxed);
+        }
+    }
+
+    let file = Arc::new(File(vec![0; 1 + 4 * 40 * 80], AtomicBool::new(false)));
+    let weight = Tensor::from_foreign(DType::F32, &[40, 80], file.clone(), 1..file.0.len()).unwrap();
+    let is_released_after = |rows: usize| {
+        run_on(&SERIAL, &MatMul, &[sample(DType::F32, &[rows, 40], 1), weight.clone()]).unwrap();
+        file.1.load(Ordering::Relaxed)
+    };
+    assert_eq!([1, 1, 20, 20].map(is_released_after), [false, false, false, true]);
+}
+
+#[test]
 fn foreign_memory_is_viewed_in_place_and_checked() {
     let bytes = Arc::new((0..=255).collect::<Vec<u8>>());
     let view = |dtype, shape: &[usize], range| Tensor::from_foreign(dtype, shape, bytes.clone(), range);
