@@ -56,7 +56,7 @@ const STATEMENTS: &[&str] = &[
 #[rustfmt::skip]
 const RISKS: &[&str] = &[
     "let _N = V[n + I]", "let _N = 6 // cast(I, i32)", "assert(I < 3)", "let _N = (M as T[?, ?]) as T[3, C]",
-    "let _N = max(M[0:n % R])", "let _N = [M, M][I]",
+    "let _N = max(M[0:cast(n > 1, i64)])", "let _N = [M, M][n + I - 1]",
     "let _N = zeros(cast(cast([I, I], f32), i64) - 1)", "let _N = (M as T[..]) + (ones([3, 1], dtype = T) as T[..])",
 ];
 
