@@ -20,23 +20,90 @@ fn faults(sandbox: &Sandbox, file: &str) -> Vec<String> {
     runs.filter(|ran| ran.status != Some(0) || ran.stderr.contains("warning")).map(|ran| ran.stderr).collect()
 }
 
+/// The README, and every page but the two whose examples are run with what they are made from.
+fn written_pages() -> Vec<(String, String)> {
+    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
+    let docs = docs.filter(|name| name != "operations.md" && name != "diagnostics.md");
+    let paths = docs.map(|name| format!("docs/{}", name.display())).filter(|path| path.ends_with(".md"));
+    paths.chain(["README.md".to_owned()]).map(|path| (path.clone(), page(&path))).collect()
+}
+
+/// A page's blocks share a folder, so one may load what an earlier one saved. One marked `error` has to give the text
+/// of the block after it.
 #[test]
 fn the_programs_in_the_manual_run() {
-    let mut programs = Vec::new();
-    for path in ["docs/language.md", "docs/contracts.md", "docs/gradients.md"] {
-        let page = page(path);
-        programs
-            .extend(blocks(&page, "cg").iter().enumerate().map(|(n, code)| (format!("{path} {n}"), code.to_string())));
-    }
-    assert!(programs.len() > 4);
-    assert_faultless(&programs, |_, code| faults(&Sandbox::with(&[("block.cg", code)]), "block.cg"));
+    assert_faultless(&written_pages(), |_, page| {
+        let (sandbox, mut found) = (Sandbox::new(), Vec::new());
+        for rest in page.split("```cg").skip(1) {
+            let (mark, code) = rest.split("```").next().unwrap().split_once('\n').unwrap();
+            sandbox.write("model.cg", code);
+            if mark.is_empty() {
+                found.extend(faults(&sandbox, "model.cg"));
+            } else {
+                let ran = sandbox.cg(&["check", "model.cg"]);
+                found.extend(
+                    (ran.status != Some(1) || !ran.stderr.contains(blocks(rest, "text")[0].trim_end()))
+                        .then_some(ran.stderr),
+                );
+            }
+        }
+        found
+    });
 }
 
 #[test]
-fn the_readme_shows_the_error_that_cg_gives() {
-    let readme = page("README.md");
-    let ran = Sandbox::with(&[("model.cg", blocks(&readme, "cg error")[0])]).cg(&["check", "model.cg"]);
-    assert_holds(&ran.stderr, &[blocks(&readme, "text")[0]]);
+fn the_commands_of_the_tour_work() {
+    let (tour, sandbox) = (page("docs/tour.md"), Sandbox::new());
+    let program = |mark| *blocks(&tour, "cg").iter().find(|code| code.contains(mark)).unwrap();
+    sandbox.pipe(&[], program("save(")).output();
+    sandbox.write("line.cg", program("load("));
+    for command in blocks(&tour, "sh")[0].lines() {
+        sandbox.cg(&command.split(' ').skip(1).collect::<Vec<_>>()).output();
+    }
+    assert_holds(&fs::read_to_string(sandbox.path("again.cg")).unwrap(), &["graph main("]);
+}
+
+#[test]
+fn links_lead_to_pages_and_headings() {
+    let anchor = |heading: &str| {
+        heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
+    };
+    assert_faultless(&written_pages(), |path, text| {
+        let prose: String = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
+        let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        let is_broken = |link: &&str| {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let own = repository().join(path);
+            let target = if file.is_empty() { own } else { own.with_file_name(file) };
+            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+            !target.exists() || !heading.is_empty() && !fs::read_to_string(target).is_ok_and(has_heading)
+        };
+        links.filter(|link| !link.contains("://")).filter(is_broken).map(str::to_owned).collect()
+    });
+}
+
+/// Each row of its table names a crate, and the crates that it uses beyond the two that all may.
+#[test]
+fn the_architecture_page_has_each_crate_and_its_dependencies() {
+    let (architecture, mut above) = (page("docs/architecture.md"), vec!["source", "types"]);
+    let rows = architecture.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
+    let rows: Vec<_> = rows.filter(|(path, _)| repository().join(path).join("Cargo.toml").exists()).collect();
+    assert_eq!(rows.len(), fs::read_dir(repository().join("lang")).unwrap().count() + ["lsp", "repl"].len());
+    for (path, row) in rows {
+        let manifest = page(&format!("{path}/Cargo.toml"));
+        let section = manifest.split("\n[").find(|section| section.starts_with("dependencies]")).unwrap_or_default();
+        let used = section.lines().filter_map(|line| line.strip_prefix("cg-")?.split('.').next());
+        let mut used: Vec<_> = used.filter(|name| !above[..2].contains(name)).collect();
+        used.sort();
+        let listed = row.trim_end_matches('|').rsplit('|').next().unwrap().trim();
+        assert!(listed == used.join(", ") || path == "repl", "{path} uses {}", used.join(", "));
+        assert!(used.iter().all(|name| above.contains(name)), "{path} uses a crate below it");
+        above.extend(path.rsplit('/').next());
+    }
 }
 
 /// Each asserts its own result. MiniLM needs a download, and is among the interop tests.
@@ -83,7 +150,7 @@ fn the_library_page_is_made_from_the_library() {
         let (opening, items) = text.split_once("\n\n").unwrap();
         let opening: Vec<&str> = opening.lines().map(|line| line[1..].trim_start()).collect();
         let entries: String = items.split("\n\n").map(entry).collect();
-        made += &format!("\n## {name}\n\n{}\n\n```cg\n{}\n```\n", opening.join("\n"), entries.trim_end());
+        made += &format!("\n## {name}\n\n{}\n\n```text\n{}\n```\n", opening.join("\n"), entries.trim_end());
     }
     if env::var_os("CG_REWRITE").is_some() {
         fs::write(repository().join("docs/library.md"), &made).unwrap();
