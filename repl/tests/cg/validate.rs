@@ -50,6 +50,13 @@ fn instability_is_blamed_on_the_operation_that_starts_it() {
             "moved - 2000",
             0.0,
         ),
+        // The shadow run has many kernels for each of the first operations, and the other run one.
+        (
+            "let x: f16[2, 3] = normal([2, 3], seed = 1)\nlet y = layer_norm(attention(x, x, x), x[0], x[1]) |> gelu\n\
+             let big = (softmax(y) + 1) * 300\nlet square = big * big\nsqrt(square)",
+            "big * big",
+            0.0,
+        ),
         ("var w = 1.0\nwhile w + 1e-3 != w { w = w * 2 }\nw", "w + 1e-3 != w", 0.0),
         ("let x: f16[1] = [1e-3]\nlet y = sum(1 / x)\ngrad(y, x)", "1 / x", 0.0),
     ];

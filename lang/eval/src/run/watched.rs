@@ -80,18 +80,25 @@ fn kernel_of(step: &Step) -> Option<(Kernel<'_>, DType)> {
 /// One for each step that has a kernel.
 fn parts(steps: &[Step]) -> Vec<Part> {
     let kernels: Vec<&Step> = steps.iter().filter(|step| kernel_of(step).is_some()).collect();
+    let consumers = steps.iter().filter(|step| !hands_on(step));
+    let used_up: FxHashSet<_> = consumers.flat_map(|step| last_uses(step).map(|it| (step.place, it))).collect();
     let mut parts = Vec::with_capacity(kernels.len());
     for operation in kernels.chunk_by(|a, b| (a.place, a.is_backward) == (b.place, b.is_backward)) {
         let made: FxHashSet<Register> = operation.iter().map(|step| step.outputs[0]).collect();
-        let used_up: FxHashSet<Register> = operation.iter().flat_map(|step| last_uses(step)).collect();
         let is_operand = |input: &Operand| !matches!(input, Operand::Copy(it) | Operand::Move(it) if made.contains(it));
         parts.extend(operation.iter().enumerate().map(|(position, step)| Part {
             is_first: position == 0,
-            is_result: position + 1 == operation.len() || !used_up.contains(&step.outputs[0]),
+            is_result: position + 1 == operation.len() || !used_up.contains(&(step.place, step.outputs[0])),
             is_operand: step.inputs.iter().map(is_operand).collect(),
         }));
     }
     parts
+}
+
+/// Whether its inputs may live on in its output.
+fn hands_on(step: &Step) -> bool {
+    use Compute::{Dim, Kernel, Native};
+    !matches!(step.action, Action::Compute(Kernel(..) | Native(..) | Dim(..)) | Action::Effect(_))
 }
 
 fn last_uses(step: &Step) -> impl Iterator<Item = Register> {

@@ -50,7 +50,10 @@ pub(super) fn measure(
         findings.push(Diagnostic::new(Code::Unstable, trials.last_place(), "the result differs from that in `f64`"));
     }
     if let Some(narrowing) = &path.narrowing {
-        let good = path.gauge().share(written, &truth).good;
+        let wide = path.gauge().share(written, &truth).good;
+        // A gross fault is not to be buried among the many lines that each add a little drift.
+        let nearly = wide - wide / 100;
+        let good = if share.good < nearly { nearly } else { wide };
         let search = Search { trials, truth: &truth, good, narrow: Vec::new(), tries: 0 };
         findings.extend(search.wide_lines(narrowing)?);
     }
@@ -84,7 +87,7 @@ fn finding(fault: &Fault) -> Diagnostic {
 struct Search<'a> {
     trials: &'a Trials<'a>,
     truth: &'a [Tensor],
-    /// How many elements agree when every line is wide.
+    /// How many elements have to go on agreeing.
     good: usize,
     narrow: Vec<Place>,
     tries: usize,
