@@ -186,3 +186,11 @@ fn in_a_long_script_each_line_still_fails_alone() {
     let ran = Sandbox::new().pipe(&[], &script).fails(1, &["<line 102>", "<line 203>"]);
     assert_eq!(ran.stdout, "300\n");
 }
+
+#[test]
+fn a_long_script_means_the_same_wherever_its_chunks_end() {
+    let entry = "graph f(x: i64) { g(x) }\ngraph g(x: i64) {\n    x + 1\n}\n# é\nlet n = n\n\n    |> f\n";
+    let ran = Sandbox::new()
+        .pipe(&[], &format!("let n = 0\n{}n\noops", format!("{entry}#{}\n", "-".repeat(401)).repeat(150)));
+    assert_eq!(ran.fails(1, &["<line 1353>"]).stdout, "i64 = 150\n");
+}
