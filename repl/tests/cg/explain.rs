@@ -58,6 +58,7 @@ fn codes_given(sandbox: &Sandbox, wanted: &str, page: &str) -> (Vec<String>, Str
     let mut codes: Vec<_> = rows.map(|row| row["code"].as_str().unwrap().to_owned()).collect();
     let command = page.trim_start().strip_prefix("From `cg ").and_then(|rest| rest.split('`').next()).unwrap_or("run");
     let report = sandbox.cg(&command.split(' ').chain(["main.cg"]).collect::<Vec<_>>()).stderr;
+    let report = report.replace("using seeded inputs for `x`\n", "");
     if codes.is_empty() {
         let headings = report.lines().filter_map(|line| line.strip_prefix("error[").or(line.strip_prefix("warning[")));
         codes.extend(headings.filter_map(|rest| Some(rest.split_once(']')?.0.to_owned())));
