@@ -26,14 +26,16 @@ def cg(top, *arguments):
 
 
 def test_the_binary_brings_its_library_and_pages(unpacked):
-    assert "import \"std/" in (unpacked / "examples/search.cg").read_text()
+    assert 'import "std/' in (unpacked / "examples/search.cg").read_text()
     cg(unpacked, "run", unpacked / "examples/search.cg")
     assert "keepdims" in cg(unpacked, "explain", "shape-mismatch")
 
 
 def test_bash_completes_commands_and_flags(unpacked):
     def complete(*words):
-        script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cg cg "${@: -1}" "${@: -2:1}"; echo $COMPREPLY'
+        script = (
+            'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cg cg "${@: -1}" "${@: -2:1}"; echo $COMPREPLY'
+        )
         command = ["bash", "-c", script, unpacked / "completions/cg.bash", "cg", *words]
         return subprocess.check_output(command, text=True).strip()
 

@@ -22,6 +22,9 @@ pub struct List {
     pub columns: Vec<Wire>,
 }
 
+/// What one element puts in one sequence.
+type Cell = (Wire, Layout);
+
 impl Tracer<'_> {
     pub(super) fn length(&self, list: &Value) -> Option<Wire> {
         match list {
@@ -95,7 +98,7 @@ impl Tracer<'_> {
     }
 
     /// The list as sequences that can also hold `part`, and the wires and layouts of that.
-    fn making_room(&self, list: &Value, part: &Value) -> Option<(Rc<List>, Vec<(Wire, Layout)>)> {
+    fn making_room(&self, list: &Value, part: &Value) -> Option<(Rc<List>, Vec<Cell>)> {
         let form = self.join(&self.as_list(&self.form(list))?.1, &self.form(part))?;
         let wires = self.wires(part, &form, Passage::Element).into_iter().zip(self.layouts(&form, Passage::Element));
         Some((self.in_columns(list, &form), wires.collect()))

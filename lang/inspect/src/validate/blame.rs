@@ -66,7 +66,9 @@ pub(super) fn first_fault(trials: &Trials<'_>, actual: &Path, expected: &Path) -
     let lead = move || {
         let mut send = |call: &KernelCall<'_>, _: &[Tensor], output: &Tensor| {
             // Once the other run has stopped listening, there is nothing to do about it.
-            _ = call.is_result.then(|| sender.send((call.place, output.clone())));
+            if call.is_result {
+                _ = sender.send((call.place, output.clone()));
+            }
         };
         other.run(expected, Some(&mut send)).map(drop)
     };

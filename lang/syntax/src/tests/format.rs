@@ -145,12 +145,12 @@ fn respaced(text: &str, mut seed: u64, fillers: impl Fn(T, T) -> &'static [&'sta
     for item in cut(text) {
         for (token, range) in item.tokens.iter().zip(item.ranges()).filter(|(_, range)| !range.is_empty()) {
             seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            let (gap, fillers) = (&text[end..range.start as usize], fillers(before, token.kind));
+            let (gap, fillers) = (&text[end..range.start], fillers(before, token.kind));
             // An indented one would pass for the body of a graph above it that has none, as the prelude's may.
             let is_attribute = token.kind == T::At && range.start == item.start;
             let filler = if is_attribute { "" } else { fillers[(seed >> 33) as usize % fillers.len()] };
             result.extend([gap, filler, &token.text]);
-            (end, before) = (range.end as usize, token.kind);
+            (end, before) = (range.end, token.kind);
         }
     }
     result + &text[end..]

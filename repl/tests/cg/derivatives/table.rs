@@ -43,6 +43,7 @@ pub const CASES: &[(&str, &str)] = &[
     ("x[2, 3] y[3]", "where(x > 0, sqrt(x), y)"),
     ("x[4]", "cast(cast(x, f64) ** 2, T)"),
     ("x[4]", "cast(promote(cast(x, f64), f64), T)"),
+    ("x[4]", "to_tensor(to_memref(x)) * to_tensor(to_vector(x))"),
     ("x[2, 3] y[3]", "loose(x, y) as T[2, 3]"),
 
     ("s[]", "full([2, 3], s)"),

@@ -113,7 +113,7 @@ pub(super) fn gather(cx: &mut Checker, data: &Value, indices: &Value, axis: &Val
 pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
     let mut parts = cx.parts(list)?.unwrap_or_default();
     match parts.iter().find_map(|part| part.shape()?.rank()) {
-        _ if !parts.iter().any(is_unranked) => return join::concat(cx, list, axis),
+        _ if !parts.iter().any(is_unranked) => join::concat(cx, list, axis),
         Some(rank) => {
             parts = parts.iter().map(|part| means::of_rank(cx, part, rank)).collect::<Inferred<_>>()?;
             let list = cx.tuple(parts.into_iter().map(|part| (None, part)).collect())?;

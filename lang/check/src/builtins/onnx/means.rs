@@ -219,7 +219,7 @@ fn message(parts: &[Value]) -> String {
         (Known::Numbers(numbers), _) => {
             format!("[{}]", numbers.iter().map(Number::to_string).collect::<Vec<_>>().join(", "))
         }
-        (Known::Parts(parts), _) => listed(parts.iter().map(|part| message(&[part.clone()]))),
+        (Known::Parts(parts), _) => listed(parts.iter().map(|part| message(std::slice::from_ref(part)))),
         _ => value.described(),
     };
     let Some(text) = parts[0].as_text() else { return shown(&parts[0]) };

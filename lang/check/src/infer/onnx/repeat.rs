@@ -19,9 +19,11 @@ pub(super) type Arguments<'a> = Vec<(Option<&'a Ident>, Value)>;
 pub(in crate::infer) struct Outcomes {
     /// What was known of the dims at each of these calls.
     facts: Facts,
-    /// Each result, and its elements if they are traced.
-    results: FxHashMap<Call, (Value, Option<Arc<[Entry]>>)>,
+    results: FxHashMap<Call, Outcome>,
 }
+
+/// A result, and its elements if they are traced.
+type Outcome = (Value, Option<Arc<[Entry]>>);
 
 /// All that the outcome of a call depends on, besides the facts.
 #[derive(PartialEq, Eq, Hash)]
