@@ -263,11 +263,12 @@ fn mentions(text: &str, value: &Value) -> bool {
     text.split(|character: char| !character.is_alphanumeric()).any(|word| word == value.name)
 }
 
+/// What one step may lose. A long sum rounds many times, except in the half floats, which accumulate in `f32`.
 fn epsilon(dtype: DType) -> f64 {
     match dtype {
         BF16 => 2f64.powi(-8),
         F16 => 2f64.powi(-11),
-        F32 => f32::EPSILON.into(),
-        _ => f64::EPSILON,
+        F32 => 16.0 * f64::from(f32::EPSILON),
+        _ => 16.0 * f64::EPSILON,
     }
 }
