@@ -144,7 +144,9 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
             let module = scope(name).filter(|scope| module_results.get(scope) == Some(&original)).and_then(module_name);
             let wish = match module {
                 Some(module) => Wish::new(module, Source::Module),
-                None if !is_generated(name) => Wish::new(last_part(name), Source::Author),
+                None if !is_generated(name) && !repeats_operator(node, name) => {
+                    Wish::new(last_part(name), Source::Author)
+                }
                 None => derived(known, node, name, &wishes),
             };
             // A copy is never written, so its name is free for what it copies.
@@ -164,6 +166,12 @@ fn module_name(scope: &str) -> Option<&str> {
 fn last_part(name: &str) -> &str {
     let name = name.strip_suffix(":0").unwrap_or(name);
     name.rsplit('/').find(|part| part.contains(char::is_alphabetic)).unwrap_or(name)
+}
+
+/// Whether the name only says which operator made it, as `dense/MatMul_1:0` does.
+fn repeats_operator(node: &Node, name: &str) -> bool {
+    let stem = last_part(name).trim_end_matches(|it: char| !it.is_alphabetic());
+    node.operator().is_some_and(|operator| operator.name == stem)
 }
 
 fn derived(known: &Known, node: &Node, name: &str, wishes: &Wishes) -> Wish {

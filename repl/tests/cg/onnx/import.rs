@@ -39,6 +39,12 @@ fn sizes_are_folded_and_requirements_stated() {
 }
 
 #[test]
+fn an_operators_own_name_is_not_taken_for_an_authors() {
+    let nodes = vec![node("net/Relu_1:0 = Relu x", []), node("y = Mul net/Relu_1:0 net/Relu_1:0", [])];
+    assert_holds(&imported(&saved(&model(graph(&["x f32 N"], nodes, &["y"], Vec::new())))), &["relu * relu"]);
+}
+
+#[test]
 fn what_may_stretch_keeps_its_onnx_form() {
     let sandbox = saved(&model(graph(&["a f32 N", "b f32 M"], vec![node("y = Add a b", [])], &["y"], Vec::new())));
     assert_holds(&imported(&sandbox), &["onnx.Add(a, b"]);
