@@ -3,20 +3,31 @@
 use std::collections::BTreeMap;
 
 use cg_disk::ModelFile;
-use cg_onnx::{Model, Options, ValueId};
+use cg_onnx::{Model, Options, ValueId, spelled_name};
 use cg_types::Header;
 
-use crate::arguments::Job;
+use crate::arguments::{Job, Seeds};
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::wording::nearest;
 
-pub fn source_for(job: &Job, reporter: &mut Reporter) -> Outcome<String> {
+pub fn source_for(job: &Job, seeds: Option<&Seeds>, reporter: &mut Reporter) -> Outcome<String> {
     let mut unreadable = |reason: String| reporter.unreadable(&job.file, &reason);
     let file = ModelFile::open(&job.file).map_err(&mut unreadable)?;
     let keep = job.keep.iter().map(|name| kept(&file.model, name)).collect::<Outcome<_>>()?;
-    let options = Options { keep, given: Some(given_ranks(job)), ..Options::default() };
+    let sizes = match seeds {
+        Some(seeds) if job.input.is_empty() && job.inputs.is_empty() => seeded_sizes(&file, seeds),
+        _ => Ok(Options::default()),
+    };
+    let options = Options { keep, given: Some(given_ranks(job)), ..sizes.map_err(&mut unreadable)? };
     Ok(file.translate(&options).map_err(unreadable)?.text)
+}
+
+/// `--dim` goes by the names that `cg check --types` shows, unless it uses one that those have replaced.
+fn seeded_sizes(file: &ModelFile, seeds: &Seeds) -> Result<Options, String> {
+    let unified = file.unified()?;
+    let is_shown = |name: &str| unified.sizes.values().any(|sizes| sizes.contains(&spelled_name(name)));
+    Ok(if seeds.dim.iter().all(|(name, _)| is_shown(name)) { unified } else { Options::default() })
 }
 
 fn kept(model: &Model, name: &str) -> Outcome<ValueId> {

@@ -46,7 +46,7 @@ impl Program {
             return Err(Stop::misuse(format!("the output {} must end in .npy, .npz or .safetensors", path.display())));
         }
         let mut sources = Sources::new(format);
-        let file = sources.open_for(job)?;
+        let file = sources.open_for(job, seeds)?;
         sources.check(file)?;
         let analysis = sources.analysis();
         let statements = analysis.statements(file);

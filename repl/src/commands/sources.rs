@@ -8,7 +8,7 @@ use cg_check::{Analysis, FileId, Workspace};
 use cg_disk::Disk;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::arguments::{Format, Job};
+use crate::arguments::{Format, Job, Seeds};
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 
@@ -39,9 +39,9 @@ impl Sources {
     }
 
     /// The file of a run.
-    pub fn open_for(&mut self, job: &Job) -> Outcome<FileId> {
+    pub fn open_for(&mut self, job: &Job, seeds: Option<&Seeds>) -> Outcome<FileId> {
         if cg_onnx::is_model(&job.file) {
-            let text = super::model::source_for(job, &mut self.reporter)?;
+            let text = super::model::source_for(job, seeds, &mut self.reporter)?;
             return Ok(self.workspace.set_text(&job.file, text));
         }
         if !job.keep.is_empty() {

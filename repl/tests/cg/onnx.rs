@@ -68,11 +68,21 @@ fn an_input_with_an_initialiser_may_be_left_out() {
 }
 
 #[test]
+fn a_change_of_opset_keeps_the_weights_names() {
+    let sandbox = saved(&dense());
+    sandbox.cg(&["export", "m.onnx", "--opset", "13", "-o", "n.onnx"]).output();
+    assert_holds(&sandbox.cg(&["check", "n.onnx", "--types"]).output(), &[" `fc.weight`: f32[4, 3]"]);
+}
+
+#[test]
 fn invented_names_unify_and_still_stretch_in_a_run() {
     let nodes = vec![node("s = Add a b", []), node("y = Add s c", []), node("z = Neg d", [])];
     let inputs = ["a f32 unk__6 3", "b f32 unk__7 3", "c f32 ? 3", "d f32 ?"];
     let sandbox = saved(&model(graph(&inputs, nodes, &["y f32 unk__8 3", "z f32 count"], Vec::new())));
     assert_holds(&sandbox.model_types().join("\n"), &["b: f32[unk__6, 3]", "y: f32[unk__6, 3]", "d: f32[count]"]);
+    for dims in ["unk__6=2,count=3", "unk__6=1,unk__7=2,c_dim0=2,d_dim0=3"] {
+        assert_holds(&sandbox.cg(&["validate", "m.onnx", "--dim", dims]).output(), &["9 of 9 output elements"]);
+    }
     sandbox.save_inputs("a = ones([1, 3]), b = ones([2, 3]), c = ones([2, 3]), d = ones([1])");
     assert_holds(&sandbox.cg(&["run", "m.onnx", "--inputs", "in.npz"]).output(), &["y: f32[2, 3]"]);
     sandbox.save_inputs("a = ones([4, 3]), b = ones([2, 3]), c = ones([2, 3]), d = ones([1])");

@@ -96,7 +96,8 @@ impl Tracer<'_> {
         }
         match self.evaluator.as_mut().map(|evaluator| evaluator.read(global, ty, self.net.site().place)) {
             Some(Ok((name, value))) => {
-                let value = self.weights(&name, &value, ty);
+                // A model's initializers keep their own names, without the one that its translation loads them by.
+                let value = self.weights(if cg_onnx::is_helper(&name) { "" } else { &name }, &value, ty);
                 self.globals.insert(global, value.clone());
                 return value;
             }
