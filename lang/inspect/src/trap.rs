@@ -73,6 +73,9 @@ fn broadcast_element(tensor: &Tensor, index: &[usize]) -> Option<Number> {
 
 fn summary(tensor: &Tensor) -> String {
     let spelled = |number| spell(number, tensor.dtype());
+    if tensor.is_empty() {
+        return format!("an empty `{}`", type_of(tensor));
+    }
     if tensor.len() <= SHOWN_ELEMENTS {
         let elements = tensor.numbers().map(spelled).collect::<Vec<_>>().join(", ");
         return format!("`{}` holding {elements}", type_of(tensor));
