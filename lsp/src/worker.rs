@@ -5,6 +5,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
+use cg_check::STACK_BYTES;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 use tower_lsp::jsonrpc;
@@ -12,9 +13,6 @@ use tower_lsp::lsp_types::{Diagnostic, PublishDiagnosticsParams as Report, Url};
 
 use crate::diagnostics::Translator;
 use crate::documents::{Document, Documents};
-
-/// The solver recurses over trees and through calls. Pages that it never reaches cost nothing.
-const STACK_BYTES: usize = 512 << 20;
 
 enum Job {
     Change(Box<dyn FnOnce(&mut Documents) + Send>),

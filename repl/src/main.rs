@@ -13,12 +13,10 @@ use std::process::ExitCode;
 use std::thread;
 
 use arguments::{Arguments, Command};
+use cg_check::STACK_BYTES;
 use cg_render::wording;
 use clap::Parser;
 use stop::{Outcome, Stop};
-
-/// Checking recurses over a program's nesting and its chains of calls. Only the part that is used takes memory.
-const STACK_BYTES: usize = 512 << 20;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();

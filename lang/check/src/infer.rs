@@ -321,8 +321,3 @@ pub(crate) fn listed(parts: impl IntoIterator<Item = impl std::fmt::Display>) ->
 pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
-
-/// Runs one level of a recursion whose depth the user decides.
-pub(crate) fn with_stack<T>(run: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, run)
-}

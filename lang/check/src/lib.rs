@@ -24,3 +24,6 @@ pub use interface::{
 };
 pub use session::{Proposal, Session};
 pub use workspace::{Host, STANDARD_LIBRARY, Workspace};
+
+/// The stack of a thread that checks. The solver recurses through calls, and pages that it never reaches cost nothing.
+pub const STACK_BYTES: usize = 512 << 20;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use cg_ir::{Function, Program};
+use cg_ir::{Function, Program, with_stack};
 use cg_source::{Diagnostic, ItemId};
 use cg_types::Storage;
 use rustc_hash::FxHashMap;
@@ -12,7 +12,6 @@ use crate::Machine;
 use crate::cache::SIZED_PLANS;
 use crate::plan::{Action, Block, Call, Planner};
 use crate::prepare::{Prepared, Use};
-use crate::run::with_stack;
 
 /// What a listing starts from.
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ mod watched;
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Global, Inlined, Program};
+use cg_ir::{Function, Global, Inlined, Program, with_stack};
 use cg_source::{Code, Diagnostic, ItemId, Place, limits};
 use cg_types::{Storage, Type};
 use frame::Frame;
@@ -26,11 +26,6 @@ const CALLS_SHOWN: usize = 64;
 
 /// Boxed, to keep the path that succeeds light.
 type Ran<T> = Result<T, Box<Diagnostic>>;
-
-/// Runs something that may recurse as deeply as calls and blocks nest.
-pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(512 << 10, 8 << 20, work)
-}
 
 pub(crate) struct Run<'a> {
     machine: &'a mut Machine,

@@ -10,7 +10,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use cg_check::Analysis;
-use cg_ir::{BinaryOp, Block, Constant, Effect, Function, Global, Node, Op, Primitive, Program, ValueId, derivative};
+use cg_ir::{
+    BinaryOp, Block, Constant, Effect, Function, Global, Node, Op, Primitive, Program, ValueId, derivative, with_stack,
+};
 use cg_kernels::Tensor;
 use cg_source::{Code, Diagnostic, ItemId, Name, Place};
 use cg_types::{DType, Storage, Substitution, Type};
@@ -163,7 +165,7 @@ impl<'a> Tracer<'a> {
                 self.stop();
                 break;
             }
-            let outputs = stacker::maybe_grow(512 << 10, 8 << 20, || self.node(frame, node));
+            let outputs = with_stack(|| self.node(frame, node));
             let stand_ins = || node.outputs.iter().map(|&output| self.stand_in(&frame.type_of(output))).collect();
             let outputs = outputs.unwrap_or_else(stand_ins);
             frame.set(&node.outputs, outputs);

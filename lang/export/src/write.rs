@@ -4,6 +4,7 @@ mod files;
 mod names;
 
 use cg_check::{Analysis, Signature};
+use cg_ir::with_stack;
 use cg_kernels::Tensor;
 use cg_onnx::{Bytes, element_code, proto};
 use cg_types::{Condition, Dim};
@@ -82,7 +83,7 @@ impl Writer<'_> {
         let (all, inner) = (nodes().collect::<Vec<_>>(), nodes().flat_map(|node| &node.outputs).collect::<Vec<_>>());
         proto::Graph {
             name: name.to_owned(),
-            node: all.into_iter().map(|node| stacker::maybe_grow(512 << 10, 8 << 20, || self.node(node))).collect(),
+            node: all.into_iter().map(|node| with_stack(|| self.node(node))).collect(),
             input: block.parameters.iter().map(|&parameter| self.value_info(parameter)).collect(),
             output: block.results.iter().map(|&result| self.value_info(result)).collect(),
             value_info: (inner.into_iter().filter(|wire| !block.results.contains(wire)))

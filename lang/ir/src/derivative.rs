@@ -27,7 +27,7 @@ use library::{Instance, Library, Scope};
 use reverse::Reverse;
 use trace::Tracer;
 
-use crate::{Block, Function, Mode, Node, Op, PathStep, Program, ValueId};
+use crate::{Block, Function, Mode, Node, Op, PathStep, Program, ValueId, with_stack};
 
 type Derived<T> = Result<T, Box<Diagnostic>>;
 
@@ -73,11 +73,6 @@ fn has_derivative(body: &Block) -> bool {
     let mut found = false;
     body.walk(&mut |node| found |= matches!(node.op, Op::Derivative { .. }));
     found
-}
-
-/// Runs something that may recurse as deeply as calls, blocks and statements nest.
-fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(512 << 10, 8 << 20, work)
 }
 
 /// The derivative of `y` with respect to the tensors of `x` that lie under `slots`.

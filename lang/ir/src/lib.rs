@@ -129,3 +129,8 @@ impl Block {
         }
     }
 }
+
+/// Runs one level of a recursion whose depth the user decides, as by nesting calls, blocks or expressions.
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(512 << 10, 8 << 20, work)
+}

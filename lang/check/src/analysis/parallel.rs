@@ -8,13 +8,10 @@ use cg_source::ItemId;
 use super::Analysis;
 use crate::db::Db;
 use crate::infer::Goal;
-use crate::names;
+use crate::{STACK_BYTES, names};
 
 /// With fewer items, a thread would cost more than it saves.
 const LEAST_ITEMS: usize = 100;
-
-/// The solver recurses through calls. Pages that it never reaches cost nothing.
-const STACK_BYTES: usize = 512 << 20;
 
 impl Analysis {
     /// Runs `work`, which asks for the diagnostics of `items` in order, while another thread checks them from the end.

@@ -1,6 +1,6 @@
 //! Assignment to a `var`, or to a part of one. It makes a new value; the evaluator reuses the old one's memory.
 
-use cg_ir::Op;
+use cg_ir::{Op, with_stack};
 use cg_source::{Code, Name};
 use cg_syntax::ast::{BinaryOp, Expr, ExprKind};
 use cg_types::Type;
@@ -79,7 +79,7 @@ impl Checker<'_> {
                 let var = this.assignable(target)?;
                 return Ok((var, read.then(|| this.expr(target, None)).transpose()?));
             };
-            let (var, whole) = super::with_stack(|| this.walk_to(of, true, steps))?;
+            let (var, whole) = with_stack(|| this.walk_to(of, true, steps))?;
             let whole = whole.ok_or(super::Reported)?;
             let part = match &target.kind {
                 ExprKind::Slot { name, .. } => Part::Slot(this.slot_position(&whole, name)?),

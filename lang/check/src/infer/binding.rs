@@ -1,12 +1,13 @@
 //! Binding a schema to a slot: finding its impl, and holding that impl's ports against the slot's.
 
+use cg_ir::with_stack;
 use cg_source::{Code, Diagnostic, ItemId, Place};
 use cg_types::{Class, SchemaName, Storage, Substitution, Type, TypeArgument, Var, Verdict};
 
 use super::bind::{Binder, has_open_argument};
 use super::flow::{Flow, Refusal};
 use super::stamp::put_in;
-use super::{Checker, Inferred, Number, Value, with_stack};
+use super::{Checker, Inferred, Number, Value};
 use crate::db::{self, Module};
 use crate::interface::{Contract, Generic, Impl, Interface, Requirement};
 use crate::names;

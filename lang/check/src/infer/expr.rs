@@ -1,12 +1,13 @@
 //! Expressions.
 
+use cg_ir::with_stack;
 use cg_source::{Code, Span};
 use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind, UnaryOp};
 use cg_types::{Storage, Type};
 
 use super::flow::Wanted;
 use super::type_expr::Abstract;
-use super::{Checker, Inferred, Known, Number, Value, with_stack};
+use super::{Checker, Inferred, Known, Number, Value};
 use crate::builtins::{Bound, Subscript};
 use crate::interface::Subject;
 

@@ -1,13 +1,13 @@
 //! `grad`, `vjp` and `jvp`. Each becomes one node, which a pass over the IR later replaces.
 
-use cg_ir::{Global, Mode, Op, PathStep, ValueId};
+use cg_ir::{Global, Mode, Op, PathStep, ValueId, with_stack};
 use cg_source::{Code, Diagnostic, Name, Place, quoted};
 use cg_syntax::ast::{Arg, Expr, ExprKind};
 use cg_types::{Class, Dim, Type};
 
 use super::flow::Wanted;
 use super::slots::Part;
-use super::{Checker, Inferred, Value, with_stack};
+use super::{Checker, Inferred, Value};
 use crate::interface::{Signature, Subject};
 use crate::reach::{Barrier, BarrierKind, Request};
 use crate::{db, names};

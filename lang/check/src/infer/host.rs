@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Op};
+use cg_ir::{Function, Op, with_stack};
 use cg_source::{Code, Diagnostic, ItemId, Name, Place};
 use cg_types::{Dim, Record, Slot, Type, VarKind};
 
 use super::arguments::Bound;
 use super::bind::Binder;
-use super::{Checker, Inferred, Known, Reported, Unit, Value, listed, with_stack};
+use super::{Checker, Inferred, Known, Reported, Unit, Value, listed};
 use crate::db::{self, Db};
 use crate::interface::{Interface, Port, Signature};
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Op, ValueId};
+use cg_ir::{Function, Op, ValueId, with_stack};
 use cg_source::{Diagnostic, ItemId, Severity};
 use cg_syntax::ast::ItemKind;
 use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
@@ -13,7 +13,7 @@ use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
 use super::arguments::Bound;
 use super::flow::Wanted;
 use super::unknown::is_wild;
-use super::{Checker, Inferred, Known, Reach, Unit, Value, with_stack};
+use super::{Checker, Inferred, Known, Reach, Unit, Value};
 use crate::db::{self, Db, Item};
 use crate::instances::Instance;
 use crate::interface::{Generic, Signature};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use cg_ir::Function;
+use cg_ir::{Function, with_stack};
 use cg_source::{Code, Severity};
 use cg_syntax::ast::{self, Attribute, ItemKind};
 
-use super::{Checker, Goal, Inferred, Unit, Value, with_stack};
+use super::{Checker, Goal, Inferred, Unit, Value};
 use crate::db::{self, Db, ImportFault, Item};
 use crate::interface::{Checked, Interface, Note, Subject};
 use crate::names::{self, Kind, declared_name};

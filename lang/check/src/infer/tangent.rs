@@ -1,12 +1,12 @@
 //! `Tangent<P>`, and the walks over a value's `diff` slots. A list is walked by a loop in the IR.
 
-use cg_ir::{Block, Op};
+use cg_ir::{Block, Op, with_stack};
 use cg_source::{Code, Diagnostic, Name, Role};
 use cg_syntax::ast::{Argument, BinaryOp};
 use cg_types::{Class, Dim, Record, Relation, Storage, Type};
 
 use super::type_expr::Abstract;
-use super::{Checker, Inferred, Value, with_stack};
+use super::{Checker, Inferred, Value};
 use crate::db;
 use crate::interface::Interface;
 

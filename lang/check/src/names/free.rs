@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use cg_ir::with_stack;
 use cg_source::Name;
 use cg_syntax::ast::{
     Arg, Argument, Block, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Pattern, Port, Statement,
@@ -257,7 +258,7 @@ impl Walker {
     }
 
     fn expr(&mut self, expr: &Expr) {
-        crate::infer::with_stack(|| match &expr.kind {
+        with_stack(|| match &expr.kind {
             ExprKind::Name(name) | ExprKind::Run(Some(Ident { name, .. })) => self.read(name),
             ExprKind::String(text) if [".npy", ".npz", ".safetensors"].iter().any(|end| text.ends_with(end)) => {
                 self.found.paths.insert(text.clone());

@@ -1,6 +1,6 @@
 //! One pass backwards over a function. Where it cannot tell, it lets the gradient through, so no warning is false.
 
-use cg_ir::{Block, Function, Node, Op, Primitive, ValueId};
+use cg_ir::{Block, Function, Node, Op, Primitive, ValueId, with_stack};
 use cg_source::ItemId;
 use cg_types::Type;
 
@@ -8,7 +8,6 @@ use super::demand::{Demand, Passage};
 use super::obstacle::Obstacles;
 use super::{Reach, reach};
 use crate::db::Db;
-use crate::infer::with_stack;
 
 pub(super) struct Walk<'a> {
     db: &'a dyn Db,

@@ -1,6 +1,6 @@
 //! From a function of the IR to its plan.
 
-use cg_ir::{self as ir, BinaryOp, Check, Constant, Function, Global, Node, Op, Primitive, ValueId};
+use cg_ir::{self as ir, BinaryOp, Check, Constant, Function, Global, Node, Op, Primitive, ValueId, with_stack};
 use cg_kernels::{Context, Tensor};
 use cg_types::{DType, Storage, Substitution, Type};
 use rustc_hash::FxHashMap;
@@ -95,7 +95,7 @@ impl<'a> Planner<'a> {
 
     /// Adds a block's steps to `steps`, and gives its results.
     fn inline(&mut self, block: &ir::Block, steps: &mut Vec<Step>) -> Vec<Operand> {
-        crate::run::with_stack(|| block.nodes.iter().for_each(|node| self.node(node, steps)));
+        with_stack(|| block.nodes.iter().for_each(|node| self.node(node, steps)));
         self.operands(&block.results)
     }
 

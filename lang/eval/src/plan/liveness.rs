@@ -3,6 +3,7 @@
 
 use std::mem;
 
+use cg_ir::with_stack;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Action, Block, Compute, Index, Operand, Register, Step};
@@ -76,7 +77,7 @@ impl Liveness<'_> {
     fn block(&mut self, block: &mut Block) {
         self.read_whole(&mut block.results);
         block.steps.reverse();
-        crate::run::with_stack(|| block.steps.retain_mut(|step| self.step(step)));
+        with_stack(|| block.steps.retain_mut(|step| self.step(step)));
         block.steps.reverse();
         block.released = self.define(&block.parameters);
     }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use cg_ir::with_stack;
 use cg_types::Dim;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -38,7 +39,7 @@ fn delayed(steps: Vec<Step>, mut assigned: FxHashSet<Register>) -> Vec<Step> {
     fn place(step: Step, waiting: &mut BTreeMap<Register, Step>, placed: &mut Vec<Step>) {
         for register in step.inputs.iter().filter_map(Operand::register) {
             if let Some(read) = waiting.remove(&register) {
-                crate::run::with_stack(|| place(read, waiting, placed));
+                with_stack(|| place(read, waiting, placed));
             }
         }
         placed.push(step);

@@ -1,8 +1,9 @@
 //! Blocks, branches and loops.
 
+use cg_ir::with_stack;
 use cg_source::{Code, Place};
 
-use super::{Frame, Ran, Run, element, in_step, with_stack};
+use super::{Frame, Ran, Run, element, in_step};
 use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 use crate::plan::{Action, Block, Compute, Step};

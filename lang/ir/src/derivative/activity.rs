@@ -8,8 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::build::Builder;
 use super::cell::{self, Cell};
 use super::reverse::has_slope;
-use super::with_stack;
-use crate::{Block, Node, Op, ValueId};
+use crate::{Block, Node, Op, ValueId, with_stack};
 
 pub struct Activity {
     /// For each cell that depends on `x`, or may, the first that held the same tensor. Packing, unpacking and renaming

@@ -14,8 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cell::can_vary;
 use super::library::Scope;
-use super::with_stack;
-use crate::{Function, Global, Op, Program};
+use crate::{Function, Global, Op, Program, with_stack};
 
 pub struct History<'a> {
     program: &'a dyn Program,

@@ -8,8 +8,8 @@ use cg_types::{Storage, Substitution, Type, Var};
 use rustc_hash::FxHashMap;
 
 use super::build::Builder;
-use super::{Derived, Expander, History, has_derivative, prune, with_stack};
-use crate::{Block, Function, HostGraph, Node, Op, Program, ValueId};
+use super::{Derived, Expander, History, has_derivative, prune};
+use crate::{Block, Function, HostGraph, Node, Op, Program, ValueId, with_stack};
 
 /// The owner of the sizes of a function that is inlined.
 const COPY: ItemId = ItemId(u32::MAX - 2);

@@ -1,7 +1,6 @@
 //! Drops the values that the pass made and that nothing reads: above all, tapes.
 
-use super::with_stack;
-use crate::{Block, Node, Op, ValueId};
+use crate::{Block, Node, Op, ValueId, with_stack};
 
 pub fn prune(body: &mut Block, spare: &[bool]) {
     let mut live = Live { values: spare.iter().map(|spare| !spare).collect(), has_grown: true };

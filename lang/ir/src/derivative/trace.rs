@@ -3,12 +3,12 @@
 use cg_source::ItemId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Derived;
 use super::build::Builder;
 use super::cell::can_vary;
 use super::library::{Library, Scope, spliced};
 use super::reverse::has_rule;
-use super::{Derived, with_stack};
-use crate::{Global, Node, Op, Primitive, ValueId};
+use crate::{Global, Node, Op, Primitive, ValueId, with_stack};
 
 pub struct Tracer<'a, 'p> {
     library: &'a mut Library<'p>,

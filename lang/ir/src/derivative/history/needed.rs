@@ -6,8 +6,8 @@ use std::rc::Rc;
 use cg_source::ItemId;
 use rustc_hash::FxHashMap;
 
-use super::{History, with_stack};
-use crate::Global;
+use super::History;
+use crate::{Global, with_stack};
 
 /// Some of the named globals, with a bit for each.
 type Sources = Vec<u64>;

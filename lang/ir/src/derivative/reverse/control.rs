@@ -8,8 +8,7 @@ use cg_types::{Storage, Type};
 use super::tape::{self, Tapes};
 use super::{Cell, Derived, Reverse};
 use crate::derivative::cell::cotangent_type;
-use crate::derivative::with_stack;
-use crate::{BinaryOp, Block, Check, Node, Op, ValueId};
+use crate::{BinaryOp, Block, Check, Node, Op, ValueId, with_stack};
 
 /// The cotangents of cells of a block's results, by the result's position and the cell's slots.
 type Seeds = [(usize, Cell, ValueId)];

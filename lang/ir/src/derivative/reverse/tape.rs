@@ -4,8 +4,7 @@ use cg_types::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Builder;
-use crate::derivative::with_stack;
-use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, ValueId};
+use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, ValueId, with_stack};
 
 /// Makes `backward` read stand-ins for the values that `forward` defines. Constants and sizes are simply made again,
 /// starting from the stand-ins in `known`. Gives the others, each with the stand-in that is yet to be defined.
