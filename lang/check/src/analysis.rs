@@ -7,7 +7,6 @@ mod requirements;
 mod visible;
 
 use std::collections::BTreeSet;
-use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -60,11 +59,6 @@ pub struct Binding {
 }
 
 impl Analysis {
-    /// Runs `query` on a snapshot, or gives `None` if an edit overtakes it.
-    pub fn unless_cancelled<T>(&self, query: impl FnOnce(&Analysis) -> T) -> Option<T> {
-        salsa::Cancelled::catch(AssertUnwindSafe(|| query(self))).ok()
-    }
-
     pub(crate) fn layout(&self, item: ItemId) -> &Layout {
         &self.layouts[item.0 as usize]
     }

@@ -88,7 +88,7 @@ impl Workspace {
     }
 
     /// The workspace as it is now. A clone is a snapshot for another thread: the next edit cancels its queries, by
-    /// unwinding (see [`Analysis::unless_cancelled`]), and waits until it is dropped.
+    /// unwinding, and waits until it is dropped.
     pub fn analysis(&self) -> &Analysis {
         &self.analysis
     }
