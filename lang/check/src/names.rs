@@ -11,7 +11,7 @@ use cg_syntax::TokenKind;
 use cg_syntax::ast::{self, ItemKind};
 pub(crate) use components::components;
 pub(crate) use cycles::{cycle_of, feeds_impl};
-pub(crate) use free::{Mentions, bare_name, lone_dims, pattern_names};
+pub(crate) use free::{Mentions, lone_dims};
 use rustc_hash::FxHashMap;
 
 use crate::db::{Db, Item, Module};
@@ -126,7 +126,7 @@ fn declared_by(syntax: &Syntax) -> Declares {
     let assigns = syntax.mentions().assigns.clone();
     match &statement.kind {
         ast::StatementKind::Let { mutable, pattern, ty, .. } => Declares::Statement {
-            binds: pattern_names(pattern).into_iter().map(|ident| ident.name.clone()).collect(),
+            binds: pattern.names().into_iter().map(|ident| ident.name.clone()).collect(),
             mutable: *mutable,
             dims: ty.as_deref().into_iter().flat_map(lone_dims).map(|ident| ident.name).collect(),
             assigns,

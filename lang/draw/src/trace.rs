@@ -209,10 +209,7 @@ impl Tracer<'_> {
     }
 
     fn assign(&mut self, target: &Expr, op: Option<&str>, value: Flow, statement: Span) {
-        let mut root = target;
-        while let ExprKind::Slot { of, .. } | ExprKind::Index { of, .. } = &root.kind {
-            root = of;
-        }
+        let root = target.root();
         match &root.kind {
             ExprKind::Tuple(parts) => {
                 parts.iter().for_each(|part| self.assign(&part.value, op, value.clone(), statement))

@@ -2,7 +2,10 @@
 //!
 //! Whatever failed to parse is an `Error` node, already reported: later passes keep quiet about it.
 
+mod walk;
+
 use cg_source::{Name, Role, Span};
+pub use walk::Child;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ident {
@@ -290,18 +293,6 @@ pub enum Subscript {
         span: Span,
     },
     Ellipsis(Span),
-}
-
-impl Subscript {
-    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        match self {
-            Subscript::Expr(index) => [Some(index), None, None],
-            Subscript::Slice { start, stop, step, .. } => [start, stop, step].map(Option::as_ref),
-            Subscript::Ellipsis(_) => [None; 3],
-        }
-        .into_iter()
-        .flatten()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

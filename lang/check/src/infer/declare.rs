@@ -10,12 +10,6 @@ use cg_types::{Class, Declared, Record, SchemaName, Slot, Storage, Type, Var, Va
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Value};
 use crate::interface::{Generic, Interface, Port, Signature, Subject};
-use crate::names::bare_name;
-
-/// Whether `ty` is the word `dim`.
-pub(super) fn is_dim_word(ty: &TypeExpr) -> bool {
-    bare_name(ty).is_some_and(|ident| ident.name == "dim")
-}
 
 impl Checker<'_> {
     pub(super) fn dim_item(&mut self, value: &Expr) -> Inferred<Interface> {
@@ -97,9 +91,9 @@ impl Checker<'_> {
         self.refuse_duplicates(generics.iter().map(|generic| &generic.name));
         // A contract's arguments may name variables that are written after it.
         let (mark, mut order) = (self.generics.len(), Vec::from_iter(generics));
-        order.sort_by_key(|generic| generic.bound.as_ref().is_some_and(|bound| bare_name(bound).is_none()));
+        order.sort_by_key(|generic| generic.bound.as_ref().is_some_and(|bound| bound.bare_name().is_none()));
         for ast::Generic { name, bound } in order {
-            match bound.as_ref().filter(|bound| !is_dim_word(bound)) {
+            match bound.as_ref().filter(|bound| !bound.is_dim_word()) {
                 None => _ = self.declare_size(name, VarKind::Size),
                 Some(bound) => {
                     if self.declare_bounded(name, bound).is_err() {
@@ -113,7 +107,7 @@ impl Checker<'_> {
     }
 
     fn declare_bounded(&mut self, name: &Ident, bound: &TypeExpr) -> Inferred<()> {
-        let is_any_schema = bare_name(bound).is_some_and(|ident| ident.name == "schema");
+        let is_any_schema = bound.bare_name().is_some_and(|ident| ident.name == "schema");
         let contract = if is_any_schema { None } else { self.contract_named(bound)? };
         if is_any_schema || contract.is_some() {
             self.declare_schema(Some(name), contract, name.span);
@@ -159,7 +153,8 @@ impl Checker<'_> {
     /// A graph's ports or a schema's slots.
     pub(super) fn ports(&mut self, ports: &[ast::Port], abstracts: Abstract) -> Vec<Port> {
         self.refuse_duplicates(ports.iter().map(|port| &port.name));
-        let is_dim = |port: &&ast::Port| abstracts == Abstract::Variable && port.ty.as_ref().is_some_and(is_dim_word);
+        let is_dim =
+            |port: &&ast::Port| abstracts == Abstract::Variable && port.ty.as_ref().is_some_and(TypeExpr::is_dim_word);
         // Dim ports first, as any port's type may name one.
         let dims: Vec<Option<Var>> = (ports.iter())
             .map(|port| Some(port).filter(is_dim).map(|port| self.declare_size(&port.name, VarKind::Size).0))

@@ -10,7 +10,7 @@ use super::container::of_any_shape;
 use super::unknown::{forget, is_wild_dim};
 use super::{Checker, Inferred, Number, counted, unknown_run, unknown_size};
 use crate::interface::{Generic, Interface, Signature, Subject};
-use crate::names::{Namespace, bare_name};
+use crate::names::Namespace;
 
 /// What becomes of an abstract storage such as `float`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -373,7 +373,7 @@ fn as_dim_expr(ty: &TypeExpr) -> Option<Expr> {
         TypeKind::Named { module: Some(module), name: member, arguments, shape: None } if arguments.is_empty() => {
             Some(Expr { kind: ExprKind::Slot { of: Box::new(name(module)), name: member.clone() }, span: ty.span })
         }
-        _ => bare_name(ty).filter(|ident| Storage::named(&ident.name).is_none()).map(name),
+        _ => ty.bare_name().filter(|ident| Storage::named(&ident.name).is_none()).map(name),
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use cg_ir::with_stack;
 use cg_source::Name;
 use cg_syntax::ast::{
-    Arg, Argument, Block, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Pattern, Port, Statement,
-    StatementKind, Subscript, TypeExpr, TypeKind,
+    Arg, Argument, Block, Child, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Pattern, Port, Statement,
+    StatementKind, TypeExpr, TypeKind,
 };
 use rustc_hash::FxHashMap;
 
@@ -59,17 +59,10 @@ impl Mentions {
         blocks: impl IntoIterator<Item = &'a Block>,
     ) -> BTreeSet<Name> {
         let mut walker = Walker::default();
-        bound.into_iter().flat_map(pattern_names).for_each(|ident| walker.bind(&ident.name));
+        bound.into_iter().flat_map(Pattern::names).for_each(|ident| walker.bind(&ident.name));
         exprs.into_iter().for_each(|expr| walker.expr(expr));
         blocks.into_iter().for_each(|block| walker.block(block));
         walker.found.assigns
-    }
-}
-
-pub(crate) fn pattern_names(pattern: &Pattern) -> Vec<&Ident> {
-    match pattern {
-        Pattern::Name(ident) => vec![ident],
-        Pattern::Tuple(parts, _) => parts.iter().flat_map(pattern_names).collect(),
     }
 }
 
@@ -82,7 +75,7 @@ pub(crate) fn lone_dims(ty: &TypeExpr) -> Vec<Ident> {
     match &ty.kind {
         TypeKind::Named { arguments, shape, .. } => {
             let arguments = arguments.iter().flat_map(|argument| match argument {
-                Argument::Type(ty) => match bare_name(ty) {
+                Argument::Type(ty) => match ty.bare_name() {
                     Some(name) if cg_types::Storage::named(&name.name).is_none() => vec![name.clone()],
                     _ => lone_dims(ty),
                 },
@@ -93,14 +86,6 @@ pub(crate) fn lone_dims(ty: &TypeExpr) -> Vec<Ident> {
         TypeKind::Tuple(fields) => fields.iter().flat_map(|field| lone_dims(&field.ty)).collect(),
         TypeKind::List { element, length } => lone_dims(element).into_iter().chain(lone(length)).collect(),
         TypeKind::Graph { .. } | TypeKind::Mlir(_) | TypeKind::Error => Vec::new(),
-    }
-}
-
-/// The name of a type that is only a name, and so may be a dim.
-pub(crate) fn bare_name(ty: &TypeExpr) -> Option<&Ident> {
-    match &ty.kind {
-        TypeKind::Named { module: None, name, arguments, shape: None } if arguments.is_empty() => Some(name),
-        _ => None,
     }
 }
 
@@ -182,7 +167,7 @@ impl Walker {
                     match argument {
                         Argument::Type(ty) => {
                             self.ty(ty);
-                            bare_name(ty).into_iter().for_each(|ident| self.read(&ident.name));
+                            ty.bare_name().into_iter().for_each(|ident| self.read(&ident.name));
                         }
                         Argument::Dim(expr) => self.expr(expr),
                     }
@@ -208,7 +193,7 @@ impl Walker {
             StatementKind::Let { pattern, ty, value, .. } => {
                 ty.iter().for_each(|ty| self.ty(ty));
                 self.expr(value);
-                pattern_names(pattern).into_iter().for_each(|ident| self.bind(&ident.name));
+                pattern.names().into_iter().for_each(|ident| self.bind(&ident.name));
             }
             StatementKind::Assign { target, value, .. } => {
                 self.target(target);
@@ -218,7 +203,7 @@ impl Walker {
             StatementKind::For { pattern, over, body } => {
                 self.expr(over);
                 self.scoped(|this| {
-                    pattern_names(pattern).into_iter().for_each(|ident| this.bind(&ident.name));
+                    pattern.names().into_iter().for_each(|ident| this.bind(&ident.name));
                     this.block(body);
                 });
             }
@@ -230,11 +215,8 @@ impl Walker {
         }
     }
 
-    fn target(&mut self, mut target: &Expr) {
-        while let ExprKind::Slot { of, .. } | ExprKind::Index { of, .. } = &target.kind {
-            target = of;
-        }
-        match &target.kind {
+    fn target(&mut self, target: &Expr) {
+        match &target.root().kind {
             ExprKind::Name(name) if self.is_free(name) => _ = self.found.assigns.insert(name.clone()),
             ExprKind::Tuple(parts) => parts.iter().for_each(|part| self.target(&part.value)),
             _ => {}
@@ -263,37 +245,15 @@ impl Walker {
             ExprKind::String(text) if [".npy", ".npz", ".safetensors"].iter().any(|end| text.ends_with(end)) => {
                 self.found.paths.insert(text.clone());
             }
-            ExprKind::Brackets(parts) => parts.iter().for_each(|part| self.expr(part)),
-            ExprKind::Tuple(parts) => parts.iter().for_each(|part| self.expr(&part.value)),
-            ExprKind::Repeat { value: left, count: right } | ExprKind::Binary { left, right, .. } => {
-                self.expr(left);
-                self.expr(right);
-            }
-            ExprKind::Slot { of: inner, .. } | ExprKind::Unary { operand: inner, .. } => self.expr(inner),
-            ExprKind::Index { of, subscripts } => {
-                self.expr(of);
-                subscripts.iter().flat_map(Subscript::exprs).for_each(|bound| self.expr(bound));
-            }
-            ExprKind::Call { callee, args, .. } => {
-                match &callee.kind {
-                    ExprKind::Name(name) => self.call(name, args),
-                    _ => self.expr(callee),
-                }
+            ExprKind::Call { callee, args, .. } if let ExprKind::Name(name) = &callee.kind => {
+                self.call(name, args);
                 args.iter().for_each(|arg| self.expr(&arg.value));
             }
-            ExprKind::Chain { first, rest } => {
-                self.expr(first);
-                rest.iter().for_each(|(_, operand)| self.expr(operand));
-            }
-            ExprKind::As { value, ty } => {
-                self.expr(value);
-                self.ty(ty);
-            }
-            ExprKind::If { condition, then, otherwise } => {
-                self.expr(condition);
-                std::iter::once(then).chain(otherwise).for_each(|block| self.block(block));
-            }
-            _ => {}
+            _ => expr.each_child(|child| match child {
+                Child::Expr(expr) => self.expr(expr),
+                Child::Type(ty) => self.ty(ty),
+                Child::Block(block) => self.block(block),
+            }),
         });
     }
 }

@@ -7,7 +7,6 @@ use cg_types::{Condition, Dim, Relation, Storage, Type};
 use crate::builtins::{Bound, Subscript};
 use crate::infer::unknown::forget;
 use crate::infer::{Checker, Inferred, Known, Test, Value};
-use crate::names::pattern_names;
 
 impl Checker<'_> {
     /// Whether the text being walked is in `onnx/`.
@@ -87,7 +86,7 @@ impl Checker<'_> {
 
     /// Lets the `var`s that `pattern` has just bound change their types, for as long as the run takes no turn.
     pub(in crate::infer) fn allow_retyping(&mut self, pattern: &Pattern) {
-        let (depth, count) = (self.builder.depth(), pattern_names(pattern).len());
+        let (depth, count) = (self.builder.depth(), pattern.names().len());
         self.locals.stack.iter_mut().rev().take(count).for_each(|local| local.retypes_at = Some(depth));
     }
 

@@ -1,7 +1,7 @@
 //! The walk over statements and expressions.
 
 use cg_source::Name;
-use cg_syntax::ast::{Arg, Block, Expr, ExprKind, Ident, Pattern, Statement, StatementKind, Subscript};
+use cg_syntax::ast::{Arg, Block, Child, Expr, ExprKind, Ident, Pattern, Statement, StatementKind, Subscript};
 use cg_types::Type;
 
 use super::{Resolved, Resolver};
@@ -39,10 +39,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn pattern(&mut self, pattern: &Pattern, kind: SymbolKind) {
-        match pattern {
-            Pattern::Name(ident) => _ = self.bind(ident, self.own(ident, kind)),
-            Pattern::Tuple(parts, _) => parts.iter().for_each(|part| self.pattern(part, kind)),
-        }
+        pattern.names().into_iter().for_each(|ident| _ = self.bind(ident, self.own(ident, kind)));
     }
 
     pub(super) fn exprs<'t>(&mut self, exprs: impl IntoIterator<Item = &'t Expr>) {
@@ -66,7 +63,7 @@ impl<'a> Resolver<'a> {
             }
             ExprKind::Index { of, subscripts } => {
                 let owner = self.accessed(of, access);
-                subscripts.iter().for_each(|subscript| self.subscript(subscript));
+                self.exprs(subscripts.iter().flat_map(Subscript::exprs));
                 let element = if let Some(Type::List(element, _)) = owner.ty { Some(&**element) } else { None };
                 Resolved { meaning: None, ty: element }
             }
@@ -75,41 +72,24 @@ impl<'a> Resolver<'a> {
                 parts.iter().for_each(|part| _ = self.accessed(&part.value, access));
                 Resolved::default()
             }
-            other => {
-                self.operands(other);
+            _ => {
+                self.operands(expr);
                 Resolved::default()
             }
         };
         Resolved { ty: self.noted_types.get(&expr.span).copied().or(resolved.ty), ..resolved }
     }
 
-    fn operands(&mut self, expr: &ExprKind) {
-        match expr {
+    fn operands(&mut self, expr: &Expr) {
+        match &expr.kind {
             ExprKind::Run(Some(name)) => _ = self.mention(name, Access::Read, Self::value),
-            ExprKind::Brackets(parts) => self.exprs(parts),
-            ExprKind::Repeat { value: left, count: right } | ExprKind::Binary { left, right, .. } => {
-                self.exprs([&**left, &**right]);
-            }
             ExprKind::Call { callee, args, .. } => self.call(callee, args),
-            ExprKind::Unary { operand, .. } => _ = self.expr(operand),
-            ExprKind::Chain { first, rest } => {
-                self.expr(first);
-                self.exprs(rest.iter().map(|(_, operand)| operand));
-            }
-            ExprKind::As { value, ty } => {
-                self.expr(value);
-                self.ty(ty);
-            }
-            ExprKind::If { condition, then, otherwise } => {
-                self.expr(condition);
-                std::iter::once(then).chain(otherwise).for_each(|block| self.block(block));
-            }
-            _ => {}
+            _ => expr.each_child(|child| match child {
+                Child::Expr(expr) => _ = self.expr(expr),
+                Child::Type(ty) => _ = self.ty(ty),
+                Child::Block(block) => self.block(block),
+            }),
         }
-    }
-
-    fn subscript(&mut self, subscript: &Subscript) {
-        self.exprs(subscript.exprs());
     }
 
     fn call(&mut self, callee: &Expr, args: &[Arg]) {

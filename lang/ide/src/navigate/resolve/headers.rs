@@ -100,9 +100,9 @@ impl<'a> Resolver<'a> {
     fn generics(&mut self, generics: &[ast::Generic]) {
         // A contract's arguments may name variables that are written after it.
         let mut order = Vec::from_iter(generics);
-        order.sort_by_key(|generic| generic.bound.as_ref().is_some_and(|bound| bare_name(bound).is_none()));
+        order.sort_by_key(|generic| generic.bound.as_ref().is_some_and(|bound| bound.bare_name().is_none()));
         for ast::Generic { name, bound } in order {
-            match bound.as_ref().filter(|bound| !is_dim_word(bound)) {
+            match bound.as_ref().filter(|bound| !bound.is_dim_word()) {
                 None => _ = self.bind(name, self.own(name, SymbolKind::Dim)),
                 Some(bound) => {
                     self.ty(bound);
@@ -122,7 +122,7 @@ impl<'a> Resolver<'a> {
         };
         // Dim ports first, as any port's type may name one.
         let (dims, others): (Vec<_>, Vec<_>) =
-            graph.ports.iter().partition(|port| port.ty.as_ref().is_some_and(is_dim_word));
+            graph.ports.iter().partition(|port| port.ty.as_ref().is_some_and(TypeExpr::is_dim_word));
         dims.iter().for_each(|port| bind(self, port));
         others.iter().flat_map(|port| &port.ty).for_each(|ty| _ = self.ty(ty));
         others.iter().for_each(|port| bind(self, port));
@@ -174,15 +174,4 @@ impl<'a> Resolver<'a> {
             self.declare(ident, Meaning { symbol, kind: SymbolKind::Slot });
         }
     }
-}
-
-fn bare_name(ty: &TypeExpr) -> Option<&Ident> {
-    match &ty.kind {
-        TypeKind::Named { module: None, name, arguments, shape: None } if arguments.is_empty() => Some(name),
-        _ => None,
-    }
-}
-
-fn is_dim_word(ty: &TypeExpr) -> bool {
-    bare_name(ty).is_some_and(|ident| ident.name == "dim")
 }
