@@ -36,7 +36,7 @@ fn resolve_all(axes: Option<&[i64]>, rank: usize) -> Option<Vec<usize>> {
 }
 
 fn product(sizes: &[Dim]) -> Dim {
-    sizes.iter().fold(Dim::from(1), |product, size| product * size)
+    sizes.iter().product()
 }
 
 fn is(size: &Dim, value: i64) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cg_check::Requirement;
 use cg_disk::Solution;
 use cg_onnx::{Attribute, Block, Element, Model, Node, Op, Operator, Tensor, ValueId};
-use cg_types::{Condition, DType, Dim, Facts, Relation, Type, Var, Verdict};
+use cg_types::{Condition, DType, Dim, Facts, Relation, Type, Var};
 
 /// What an [`Op::Expression`] that only passes its input on is written as.
 const COPY: &str = "{0}";
@@ -160,7 +160,7 @@ impl<'a> Known<'a> {
     }
 
     pub fn proves(&self, left: &Dim, relation: Relation, right: &Dim) -> bool {
-        self.facts.prove(&Condition::new(left.clone(), relation, right.clone())) == Verdict::True
+        self.facts.proves(left, relation, right)
     }
 
     pub fn maker(&self, id: ValueId) -> Option<&'a Node> {

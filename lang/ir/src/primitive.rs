@@ -3,6 +3,8 @@
 //! Each variant lists its inputs and has one output. A negative axis counts from the end. A shape is an `i64` vector.
 //! Operands have one element type, which is the output's unless the variant says otherwise.
 
+use cg_types::Relation;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Primitive {
     /// (x)
@@ -177,6 +179,21 @@ pub enum BinaryOp {
     Ge,
 }
 
+impl BinaryOp {
+    /// `None` unless it is a comparison.
+    pub fn relation(self) -> Option<Relation> {
+        Some(match self {
+            BinaryOp::Eq => Relation::Eq,
+            BinaryOp::Ne => Relation::Ne,
+            BinaryOp::Lt => Relation::Lt,
+            BinaryOp::Le => Relation::Le,
+            BinaryOp::Gt => Relation::Gt,
+            BinaryOp::Ge => Relation::Ge,
+            _ => return None,
+        })
+    }
+}
+
 /// `Max`, `Min`, `ArgMax` and `ArgMin` of nothing are errors, and NaN wins in them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
@@ -216,6 +233,13 @@ pub enum Subscript {
     Positions,
     /// A `bool` tensor over as many axes as it has. (mask)
     Mask,
+}
+
+impl Subscript {
+    /// Beside a tensor of positions, NumPy counts a single position as one too.
+    pub fn is_pick(self) -> bool {
+        matches!(self, Subscript::At | Subscript::Positions | Subscript::Mask)
+    }
 }
 
 /// One entry for each spatial axis.

@@ -17,6 +17,7 @@ mod term;
 mod tests;
 
 use std::borrow::Cow;
+use std::iter::Product;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
@@ -316,6 +317,12 @@ macro_rules! operator {
 operator!(Add, add, |a: &Dim, b: &Dim| a.plus(1, b));
 operator!(Sub, sub, |a: &Dim, b: &Dim| a.plus(-1, b));
 operator!(Mul, mul, Dim::times);
+
+impl<'a> Product<&'a Dim> for Dim {
+    fn product<I: Iterator<Item = &'a Dim>>(factors: I) -> Dim {
+        factors.fold(Dim::from(1), |product, factor| product * factor)
+    }
+}
 
 impl Neg for &Dim {
     type Output = Dim;

@@ -7,7 +7,7 @@ use cg_check::{Analysis, Entry, EntryInputs, Port, Signature};
 use cg_eval::Value;
 use cg_kernels::Number;
 use cg_source::{ItemId, Name};
-use cg_types::{Header, Shape, Storage, TensorInfo, Type};
+use cg_types::{Header, Storage, TensorInfo, Type};
 
 use super::seeds;
 use crate::arguments::{Job, Seeds};
@@ -98,7 +98,7 @@ impl<'a> Inputs<'a> {
         let refusal = || Stop::failure(format!("the port `{port}` takes one integer that is not negative"));
         let dtype =
             info.filter(|info| info.shape.is_empty()).and_then(|info| info.dtype.clone().ok()).ok_or_else(refusal)?;
-        let value = self.load(&port.name, &Type::tensor(Storage::Element(dtype), Shape::default()))?;
+        let value = self.load(&port.name, &Type::scalar(Storage::Element(dtype)))?;
         match value.as_tensor().and_then(|tensor| tensor.item()) {
             Some(Number::Int(size @ 0..)) => i64::try_from(size).map_err(|_| refusal()),
             _ => Err(refusal()),

@@ -54,8 +54,7 @@ pub(super) fn assert_close(cx: &mut Checker, actual: &Value, expected: &Value, t
     }
     let [a, b] = domain::tensors(cx, [actual, expected], Domain::Any, Some(&Storage::F64))?;
     let (a, b) = (shaped_like(cx, &a, &b)?, shaped_like(cx, &b, &a)?);
-    let is_unranked = |x: &Operand| x.shape.run().is_some_and(|(_, run)| run.name.is_none());
-    if a.shape != b.shape && (is_unranked(&a) || is_unranked(&b)) {
+    if a.shape != b.shape && (a.shape.is_unranked() || b.shape.is_unranked()) {
         let inputs = vec![a.ir, cx.shape_ir(&b.shape)?];
         cx.effect(Op::Check(Check::Shape { run: None, wanted: b.ty().to_string() }), inputs);
     } else {

@@ -320,8 +320,7 @@ impl Checker<'_> {
 
     fn give_rank(&mut self, value: &mut Value, pattern: &Shape, shown: &Type) -> Inferred<()> {
         let Some(tensor) = value.ty.as_tensor() else { return Ok(()) };
-        let is_unranked = tensor.shape.run().is_some_and(|(_, run)| run.name.is_none());
-        if is_unranked && align(pattern, &tensor.shape).is_none() {
+        if tensor.shape.is_unranked() && align(pattern, &tensor.shape).is_none() {
             let unknown =
                 |extent: &Extent| extent.as_dim().map_or(Extent::Run(unknown_run()), |_| Extent::Dim(unknown_size()));
             let (shape, storage) = (Shape(pattern.0.iter().map(unknown).collect()), tensor.storage.clone());

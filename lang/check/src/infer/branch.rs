@@ -276,9 +276,8 @@ pub(super) fn shared_shape(a: &Shape, b: &Shape) -> Shape {
 }
 
 fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>) -> Shape {
-    let is_unranked = |shape: &Shape| shape.run().is_some_and(|(_, run)| run.name.is_none());
     let is_any = wanted.is_some_and(|wanted| wanted.run().is_some_and(|(_, run)| is_wild(run)));
-    if a != b && (is_unranked(a) || is_unranked(b) || (is_any && a.rank() != b.rank())) {
+    if a != b && (a.is_unranked() || b.is_unranked() || (is_any && a.rank() != b.rank())) {
         return Shape::new(vec![Extent::Run(unknown_run())]);
     }
     if a.0.len() != b.0.len() {
@@ -288,8 +287,7 @@ fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>
         let (Extent::Dim(x), Extent::Dim(y)) = (own, other) else { return own.clone() };
         let asked = wanted.and_then(|wanted| wanted.0.get(position)?.as_dim());
         let is_open = asked.is_some_and(is_wild_dim);
-        let is_first =
-            |size: &&Dim| first_facts.prove(&Condition::new(x.clone(), Relation::Eq, (*size).clone())) == Verdict::True;
+        let is_first = |size: &&Dim| first_facts.proves(x, Relation::Eq, size);
         match x == y {
             true => own.clone(),
             false if is_open || x.vars().iter().chain(&y.vars()).any(|var| var.name.is_none()) => {

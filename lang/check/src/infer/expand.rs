@@ -180,7 +180,7 @@ impl<'db> Checker<'db> {
 /// The type of a kernel that keeps its operand's, where its definition has nothing more to require of `args`.
 fn sure_type(kernel: &Native, args: &[Value]) -> Option<Type> {
     let x = args.first()?.ty.as_tensor()?;
-    let is_ranked = x.shape.run().is_none_or(|(_, run)| run.name.is_some());
+    let is_ranked = !x.shape.is_unranked();
     let fits_f32 = |number: &Number| match number {
         Number::Bool(_) => true,
         _ => number.as_float().is_some_and(|value| (value as f32).is_finite()),

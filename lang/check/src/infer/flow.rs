@@ -189,9 +189,8 @@ impl Checker<'_> {
         let aligned = align(&wanted.shape, &found.shape).filter(|alignment| {
             alignment.run.as_ref().is_none_or(|(run, sizes)| is_wild(run) || *sizes.0 == [Extent::Run((*run).clone())])
         });
-        let is_unranked = |shape: &Shape| shape.run().is_some_and(|(_, run)| run.name.is_none());
         let is_rank_open =
-            is_unranked(&found.shape) || wanted.shape.run().is_some_and(|(_, run)| run.name.is_none() && !is_wild(run));
+            found.shape.is_unranked() || wanted.shape.run().is_some_and(|(_, run)| run.name.is_none() && !is_wild(run));
         match (aligned, value) {
             (Some(alignment), _) => alignment.sizes.into_iter().try_for_each(|(axis, wanted, size)| {
                 self.conform_size(size, wanted, (&found_ty, &target), &format!("axis {axis}"), flow)

@@ -33,7 +33,7 @@ fn is_tighter(new: &Requirement, old: &Requirement) -> bool {
 
 impl Checker<'_> {
     pub fn proves(&self, left: &Dim, relation: Relation, right: &Dim) -> bool {
-        self.facts.prove(&Condition::new(left.clone(), relation, right.clone())) == Verdict::True
+        self.facts.proves(left, relation, right)
     }
 
     /// Requires `condition`. Where it fails, now or in the run, the error is `message`, with `{left}` and `{right}`

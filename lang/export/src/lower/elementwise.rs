@@ -7,7 +7,6 @@ use cg_ir::Primitive;
 use cg_ir::UnaryOp::{self, *};
 use cg_types::{DType, Dim};
 
-use super::fold::relation;
 use super::is;
 use crate::net::{Attribute, Net, Wire};
 
@@ -18,7 +17,7 @@ impl Net {
     }
 
     pub fn binary(&self, op: BinaryOp, a: Wire, b: Wire) -> Wire {
-        self.apply(Primitive::Binary(op), &[a, b], if relation(op).is_some() { DType::Bool } else { a.dtype })
+        self.apply(Primitive::Binary(op), &[a, b], if op.relation().is_some() { DType::Bool } else { a.dtype })
     }
 
     pub(super) fn with(&self, op: BinaryOp, x: Wire, number: f64) -> Wire {

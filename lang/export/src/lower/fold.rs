@@ -2,7 +2,7 @@
 
 use cg_ir::{BinaryOp, Primitive, Reduction, UnaryOp};
 use cg_kernels::{Inputs, Tensor};
-use cg_types::{DType, Dim, Relation};
+use cg_types::{DType, Dim};
 
 use crate::net::{FOLLOWED, Net, SMALL, Wire};
 
@@ -86,7 +86,7 @@ impl Net {
             _ => return None,
         };
         let pairs = left.iter().cycle().zip(right.iter().cycle()).take(shape.iter().product());
-        if let Some(relation) = relation(op) {
+        if let Some(relation) = op.relation() {
             let truths = pairs.map(|(a, b)| self.decide(a, relation, b)).collect::<Option<Vec<bool>>>()?;
             return Some(self.literal(Tensor::from_slice(&shape, &truths).ok()?));
         }
@@ -107,16 +107,4 @@ impl Net {
         };
         Some(self.sizes(&shape, &pairs.map(apply).collect::<Option<Vec<Dim>>>()?))
     }
-}
-
-pub(super) fn relation(op: BinaryOp) -> Option<Relation> {
-    Some(match op {
-        BinaryOp::Eq => Relation::Eq,
-        BinaryOp::Ne => Relation::Ne,
-        BinaryOp::Lt => Relation::Lt,
-        BinaryOp::Le => Relation::Le,
-        BinaryOp::Gt => Relation::Gt,
-        BinaryOp::Ge => Relation::Ge,
-        _ => return None,
-    })
 }

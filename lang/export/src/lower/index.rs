@@ -18,10 +18,6 @@ pub(super) enum Cut {
     Pick(Wire),
 }
 
-fn is_pick(subscript: &Subscript) -> bool {
-    matches!(subscript, Subscript::At | Subscript::Positions | Subscript::Mask)
-}
-
 /// The steps of other lowerings.
 impl Net {
     pub(super) fn index(&self, x: Wire, subscripts: &[Subscript], arguments: &[Wire]) -> Wire {
@@ -102,7 +98,7 @@ impl Net {
             |(axis, cut): (usize, &Cut)| if let Cut::Pick(positions) = cut { Some((axis, *positions)) } else { None };
         let mut picks: Vec<(usize, Wire)> = cuts.iter().enumerate().filter_map(pick).collect();
         // The picked axes stay in place if their subscripts are adjacent, and otherwise come first.
-        let groups = subscripts.split(|subscript| !is_pick(subscript)).filter(|group| !group.is_empty()).count();
+        let groups = subscripts.split(|subscript| !subscript.is_pick()).filter(|group| !group.is_empty()).count();
         let place = picks.first().filter(|_| groups == 1).map_or(0, |&(axis, _)| axis);
         while let Some(last) = picks.iter().rposition(|(_, positions)| positions.rank == 0) {
             let (axis, position) = picks.remove(last);

@@ -18,7 +18,7 @@ fn reduced_shape(shape: &[Dim], axes: &[usize], keepdims: bool) -> Vec<Dim> {
 
 /// How many elements each result gathers.
 fn count(shape: &[Dim], axes: &[usize]) -> Dim {
-    axes.iter().fold(Dim::from(1), |count, &axis| count * &shape[axis])
+    axes.iter().map(|&axis| &shape[axis]).product()
 }
 
 impl Net {

@@ -33,7 +33,7 @@ impl Net {
             positions = self.add(self.mul(positions, size), coordinates);
             is_inside = self.binary(And, is_inside, fits);
         }
-        let taps = slides.iter().fold(Dim::from(1), |taps, slide| taps * &slide.taps);
+        let taps = slides.iter().map(|slide| &slide.taps).product();
         let positions = self.select(is_inside, positions, self.scalar(&plane));
         Table { positions: self.reshape(positions, &[product(&features[2..]), taps]), plane }
     }

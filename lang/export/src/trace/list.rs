@@ -208,7 +208,7 @@ impl Tracer<'_> {
         let initial = [net.sequence(&[], layout.clone()), net.integer(DType::I64, 0)];
         net.iterate(length, &initial, |step, carried| {
             let shape = net.dims(net.gather(table, 0, net.scalar(step))).expect("the table has a column for each axis");
-            let (start, count) = (net.dim(carried[1]), shape.iter().fold(Dim::from(1), |count, size| count * size));
+            let (start, count) = (net.dim(carried[1]), shape.iter().product::<Dim>());
             let element = net.reshape(net.narrow(row, 0, &start, &count), &shape);
             vec![net.appended(carried[0], element, layout), net.scalar(&(start + count))]
         })[0]

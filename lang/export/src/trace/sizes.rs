@@ -11,7 +11,7 @@ use crate::net::Wire;
 impl Tracer<'_> {
     /// Puts the inputs of a node in for the variables that they stand for.
     fn substitution(&self, vars: &[Var], inputs: &[Value]) -> Option<impl Fn(&Dim) -> Dim + use<>> {
-        let product = |input: &Value| Some(self.net.dims(input.wire()?)?.iter().fold(Dim::from(1), |all, it| all * it));
+        let product = |input: &Value| Some(self.net.dims(input.wire()?)?.iter().product::<Dim>());
         let values: FxHashMap<Var, Dim> =
             vars.iter().cloned().zip(inputs.iter().map(product).collect::<Option<Vec<_>>>()?).collect();
         Some(move |dim: &Dim| dim.substitute(&mut |var| values.get(var).cloned()))

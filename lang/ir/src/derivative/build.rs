@@ -52,7 +52,7 @@ impl Builder {
     /// Whether two operands or results of one node are known to have one shape.
     pub fn have_same_shape(&self, a: ValueId, b: ValueId) -> bool {
         let shape = self.extents(a);
-        shape == self.extents(b) && shape.run().is_none_or(|(_, run)| run.name.is_some())
+        shape == self.extents(b) && !shape.is_unranked()
     }
 
     fn unknown(&self, kind: VarKind) -> Var {

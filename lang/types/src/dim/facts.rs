@@ -70,6 +70,10 @@ impl Facts {
         }
     }
 
+    pub fn proves(&self, left: &Dim, relation: Relation, right: &Dim) -> bool {
+        self.prove(&Condition::new(left.clone(), relation, right.clone())) == Verdict::True
+    }
+
     /// An equal dim, with the assumed equalities, divisibilities and orders put to use.
     pub fn simplify(&self, dim: &Dim) -> Dim {
         if self.definitions.is_empty() && self.claims.is_empty() {

@@ -121,6 +121,11 @@ impl Shape {
         })
     }
 
+    /// Whether it has a `..`: a run that has no name, and so a rank that only the run knows.
+    pub fn is_unranked(&self) -> bool {
+        self.run().is_some_and(|(_, run)| run.name.is_none())
+    }
+
     /// `None` where there is a run.
     pub fn rank(&self) -> Option<usize> {
         self.run().is_none().then_some(self.0.len())

@@ -1,6 +1,6 @@
 //! ONNX's slices, whose bounds are clamped to the axis.
 
-use cg_types::{Condition, Dim, Relation, Verdict};
+use cg_types::{Condition, Dim, Relation};
 
 use super::layout::is_of_sizes;
 use crate::builtins::argument::{self, size_at};
@@ -63,7 +63,7 @@ fn located(cx: &Checker, bound: &Dim, size: &Dim) -> Dim {
     for (relation, position) in [(Relation::Lt, bound.clone()), (Relation::Ge, bound + size)] {
         let mut facts = cx.facts.clone();
         facts.assume(Condition::new(bound.clone(), relation, zero.clone()));
-        if facts.prove(&Condition::new(size.clone(), Relation::Eq, zero.clone())) == Verdict::True {
+        if facts.proves(size, Relation::Eq, &zero) {
             return position;
         }
     }

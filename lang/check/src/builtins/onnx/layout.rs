@@ -18,7 +18,7 @@ pub(super) fn is_of_sizes(dim: &Dim) -> bool {
 }
 
 fn is_unranked(x: &Value) -> bool {
-    x.shape().and_then(Shape::run).is_some_and(|(_, run)| run.name.is_none())
+    x.shape().is_some_and(Shape::is_unranked)
 }
 
 pub(super) fn matmul(cx: &mut Checker, a: &Value, b: &Value) -> Inferred {

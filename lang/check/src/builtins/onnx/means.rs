@@ -57,8 +57,7 @@ pub(super) fn with_listed_axes(cx: &mut Checker, x: &Value, axes: &Value) -> Inf
 /// `x`, in a type that has these axes if only the run knows its rank.
 pub(super) fn with_axes(cx: &mut Checker, x: &Value, axes: &[i64]) -> Inferred {
     let shape = shape_of(cx, x)?;
-    if shape.run().is_none_or(|(_, run)| run.name.is_some()) || axes.iter().all(|&axis| shape.position(axis).is_some())
-    {
+    if !shape.is_unranked() || axes.iter().all(|&axis| shape.position(axis).is_some()) {
         return Ok(x.clone());
     }
     let (front, back) =

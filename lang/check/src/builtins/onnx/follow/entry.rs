@@ -22,10 +22,6 @@ pub(crate) enum Entry {
     Fraction(Dim, Dim),
 }
 
-fn holds(facts: &Facts, left: &Dim, relation: Relation, right: i64) -> bool {
-    facts.prove(&Condition::new(left.clone(), relation, right.into())) == Verdict::True
-}
-
 impl Entry {
     /// `None` for a run, which is not one element.
     pub(super) fn of(number: &Number) -> Option<Entry> {
@@ -88,7 +84,9 @@ impl Entry {
             (Entry::Bool(truth), ..) => Entry::Whole(i64::from(*truth).into()).cast(to, facts),
             (_, DType::Bool, _) => Entry::binary(BinaryOp::Ne, &self, &Entry::Whole(0.into()), false, facts),
             (Entry::Whole(_), DType::I32, None) | (_, DType::F32 | DType::F64, None) => self,
-            (Entry::Fraction(top, bottom), DType::I32 | DType::I64, _) if holds(facts, top, Relation::Ge, 0) => {
+            (Entry::Fraction(top, bottom), DType::I32 | DType::I64, _)
+                if facts.proves(top, Relation::Ge, &Dim::from(0)) =>
+            {
                 Entry::Whole(top.floor_div(bottom)).cast(to, facts)
             }
             (_, DType::F32, Some(value)) => Entry::float(f64::from(value as f32)),
@@ -119,7 +117,7 @@ impl Entry {
     }
 
     pub(super) fn binary(op: BinaryOp, a: &Entry, b: &Entry, is_float: bool, facts: &Facts) -> Entry {
-        let result = match (relation(op), a, b) {
+        let result = match (op.relation(), a, b) {
             (Some(relation), ..) => compared(relation, a, b, facts).map(Entry::Bool),
             (_, Entry::Bool(_), _) | (_, _, Entry::Bool(_)) => logical(op, a, b).map(Entry::Bool),
             _ if is_float => floats(op, a, b, facts),
@@ -131,18 +129,6 @@ impl Entry {
         };
         result.unwrap_or(Entry::Unknown)
     }
-}
-
-fn relation(op: BinaryOp) -> Option<Relation> {
-    Some(match op {
-        BinaryOp::Eq => Relation::Eq,
-        BinaryOp::Ne => Relation::Ne,
-        BinaryOp::Lt => Relation::Lt,
-        BinaryOp::Le => Relation::Le,
-        BinaryOp::Gt => Relation::Gt,
-        BinaryOp::Ge => Relation::Ge,
-        _ => return None,
-    })
 }
 
 fn compared(relation: Relation, a: &Entry, b: &Entry, facts: &Facts) -> Option<bool> {
@@ -173,7 +159,7 @@ fn floats(op: BinaryOp, a: &Entry, b: &Entry, facts: &Facts) -> Option<Entry> {
     let (left, right, bottom) = (&a * Dim::from(under_b), &b * Dim::from(under_a), Dim::from(under_a * under_b));
     Some(match op {
         BinaryOp::Mul => Entry::fraction(a * b, bottom),
-        BinaryOp::Div if holds(facts, &right, Relation::Gt, 0) => Entry::fraction(left, right),
+        BinaryOp::Div if facts.proves(&right, Relation::Gt, &Dim::from(0)) => Entry::fraction(left, right),
         BinaryOp::Add | BinaryOp::Sub | BinaryOp::Minimum | BinaryOp::Maximum => {
             Entry::fraction(fold::dims(op, &left, &right)?, bottom)
         }
