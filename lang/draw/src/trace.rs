@@ -7,7 +7,7 @@ use std::ops::Range;
 use cg_check::{Analysis, Interface, Subject};
 use cg_source::{ItemId, Name, Place, Role, Span};
 use cg_syntax::ast::{Block, Expr, ExprKind, ItemKind, Pattern, Statement, StatementKind, Subscript};
-use cg_types::Type;
+use cg_types::{RESULT, Type};
 
 use crate::model::Model;
 use crate::{Edge, Kind, Node, Picture};
@@ -65,8 +65,7 @@ pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
     }
     let result = graph.body.as_ref().and_then(|body| tracer.block(body));
     let span = graph.output.as_ref().map_or(graph.name.span, |output| output.span);
-    let lines =
-        vec![signature.output_name.as_deref().unwrap_or("result").to_owned(), described(Some(&signature.output))];
+    let lines = vec![signature.output_name.as_deref().unwrap_or(RESULT).to_owned(), described(Some(&signature.output))];
     let role = signature.output_role.unwrap_or_else(|| default_role(Some(&signature.output)));
     tracer.node(Kind::Port(role), lines, span, result);
     tracer.mark_mistakes();

@@ -6,14 +6,11 @@ use std::path::Path;
 use cg_formats::{Contents, Format, TensorFile};
 use cg_kernels::Tensor;
 use cg_source::Code;
-use cg_types::{Dim, Extent, Header, TensorInfo, TensorType, Type};
+use cg_types::{Dim, Extent, Header, RESULT, TensorInfo, TensorType, Type, dotted, length_in};
 
 use crate::Value;
 use crate::failure::{Failure, Outcome};
 use crate::sizes::spelled;
-
-/// The name of a tensor that has none, in a file that needs one.
-const LONE_NAME: &str = "result";
 
 /// Reads a whole file as a value of type `ty`. A lone tensor is the one called `result`, or the file's only one.
 ///
@@ -36,7 +33,7 @@ pub fn load_named(path: &Path, name: &str, ty: &Type) -> Result<Value, Failure> 
         (Header::Single(_), _) => Err(mismatch(format!("{} holds a single tensor, not a `{ty}`", path.display()))),
         (Header::Named(all), Type::Tensor(_)) if name.is_empty() => {
             let only = all.keys().next().filter(|_| all.len() == 1);
-            reader.read(all, only.map_or(LONE_NAME, String::as_str), ty)
+            reader.read(all, only.map_or(RESULT, String::as_str), ty)
         }
         (Header::Named(all), _) => reader.read(all, name, ty),
     }
@@ -55,7 +52,7 @@ pub fn save(path: &Path, value: &Value, ty: &Type) -> Result<(), Failure> {
 pub fn named_tensors(name: &str, value: &Value, ty: &Type) -> Result<Vec<(String, Tensor)>, Failure> {
     let mut tensors = Vec::new();
     let is_lone = name.is_empty() && value.as_parts().is_none();
-    collect(if is_lone { LONE_NAME } else { name }, value, ty, &mut tensors)?;
+    collect(if is_lone { RESULT } else { name }, value, ty, &mut tensors)?;
     Ok(tensors)
 }
 
@@ -99,13 +96,7 @@ impl Reader<'_> {
                 .map(|(index, slot)| self.read(all, &dotted(name, record.key(index)), &slot.ty))
                 .collect(),
             Type::List(element, length) => {
-                let exists = |name: String| {
-                    let prefix = format!("{name}.");
-                    all.contains_key(&name)
-                        || all.range(prefix.clone()..).next().is_some_and(|it| it.0.starts_with(&prefix))
-                };
-                let present = || (0..).take_while(|index| exists(dotted(name, index))).count();
-                let length = length.as_constant().map_or_else(present, |length| length as usize);
+                let length = length.as_constant().map_or_else(|| length_in(all, name), |length| length as usize);
                 (0..length).map(|index| self.read(all, &dotted(name, index), element)).collect()
             }
             _ => Err(no_tensor(name, ty)),
@@ -139,10 +130,6 @@ impl Reader<'_> {
         }
         Ok(())
     }
-}
-
-fn dotted(name: &str, part: impl std::fmt::Display) -> String {
-    if name.is_empty() { part.to_string() } else { format!("{name}.{part}") }
 }
 
 fn mismatch(message: String) -> Failure {

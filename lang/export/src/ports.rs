@@ -2,13 +2,11 @@
 
 use cg_check::{OpenEntry, Port, Signature};
 use cg_source::{Code, Diagnostic};
-use cg_types::{DType, Dim, Substitution, Type, VarKind};
+use cg_types::{DType, Dim, RESULT, Substitution, Type, VarKind};
 
 use crate::net::{Net, Site, Wire};
 use crate::trace::{Value, part};
 
-/// The name of an output that has none.
-const RESULT: &str = "result";
 /// The longest list that a port may have.
 pub const LONGEST_PORT: i64 = 10_000;
 
@@ -79,9 +77,7 @@ fn input(net: &Net, name: &str, ty: &Type, sizes: &Substitution) -> Value {
 
 /// Named as `cg run --output` names them.
 pub fn outputs(net: &Net, graph: &Signature, ty: &Type, value: &Value) -> Vec<(String, Wire)> {
-    let has_names =
-        matches!(ty, Type::Record(it) if it.schema.is_none() && it.slots.iter().all(|slot| slot.name.is_some()));
-    let name = graph.output_name.as_deref().unwrap_or(if has_names { "" } else { RESULT });
+    let name = graph.output_name.as_deref().unwrap_or(if ty.is_named_tuple() { "" } else { RESULT });
     let mut outputs = Vec::new();
     output(net, name, ty, value, &mut outputs);
     if !ty.any(|ty| ty.as_tensor().is_some()) {

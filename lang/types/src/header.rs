@@ -1,13 +1,19 @@
 //! What a tensor file says of itself, which is all that the solver reads of it.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 use crate::DType;
+
+/// The name of a tensor or an output that has none, where it needs one.
+pub const RESULT: &str = "result";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Header {
     /// An npy file.
     Single(TensorInfo),
     /// An npz or safetensors file, by dotted name.
-    Named(std::collections::BTreeMap<String, TensorInfo>),
+    Named(BTreeMap<String, TensorInfo>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,4 +21,21 @@ pub struct TensorInfo {
     /// For an element type that cg lacks, the file's name for it: such a tensor is an error only if it is read.
     pub dtype: Result<DType, String>,
     pub shape: Vec<usize>,
+}
+
+/// The name of a part of `whole`, which is empty for the file itself.
+pub fn dotted(whole: &str, part: impl Display) -> String {
+    if whole.is_empty() { part.to_string() } else { format!("{whole}.{part}") }
+}
+
+/// Whether there is a tensor called `name`, or one that is a part of `name`.
+pub fn has_part(tensors: &BTreeMap<String, TensorInfo>, name: &str) -> bool {
+    let prefix = format!("{name}.");
+    tensors.contains_key(name)
+        || tensors.range(prefix.clone()..).next().is_some_and(|(own, _)| own.starts_with(&prefix))
+}
+
+/// How many elements of the list called `name` there are, before the first that is missing.
+pub fn length_in(tensors: &BTreeMap<String, TensorInfo>, name: &str) -> usize {
+    (0..).take_while(|index: &usize| has_part(tensors, &dotted(name, index))).count()
 }

@@ -108,6 +108,11 @@ impl Type {
         matches!(self, Type::Record(record) if record.schema.is_none() && record.slots.is_empty())
     }
 
+    /// Whether it is a tuple with a name for each of its parts.
+    pub fn is_named_tuple(&self) -> bool {
+        matches!(self, Type::Record(it) if it.schema.is_none() && it.slots.iter().all(|slot| slot.name.is_some()))
+    }
+
     pub fn as_tensor(&self) -> Option<&TensorType> {
         match self {
             Type::Tensor(tensor) => Some(tensor),

@@ -7,7 +7,7 @@ use cg_check::{Analysis, Entry, EntryInputs, Port, Signature};
 use cg_eval::Value;
 use cg_kernels::Number;
 use cg_source::{ItemId, Name};
-use cg_types::{Header, Storage, TensorInfo, Type};
+use cg_types::{Header, RESULT, Storage, TensorInfo, Type};
 
 use super::seeds;
 use crate::arguments::{Job, Seeds};
@@ -15,9 +15,6 @@ use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::remark;
 use crate::wording::listed;
-
-/// The name of an output that has none.
-pub const RESULT: &str = "result";
 
 #[derive(Default)]
 pub struct Inputs<'a> {

@@ -8,9 +8,9 @@ use cg_eval::{Console, Machine, Scheduled, Value};
 use cg_formats::Contents;
 use cg_inspect::validate::Subject;
 use cg_source::ItemId;
-use cg_types::Type;
+use cg_types::{RESULT, Type};
 
-use super::inputs::{Inputs, RESULT};
+use super::inputs::Inputs;
 use super::sources::Sources;
 use crate::arguments::{Format, Job, Seeds};
 use crate::stop::{Outcome, Stop};
@@ -108,13 +108,7 @@ impl Output {
 }
 
 fn output_name(entry: &Entry) -> String {
-    match (&entry.output_name, &entry.output) {
-        (Some(name), _) => name.to_string(),
-        (_, Type::Record(tuple)) if tuple.schema.is_none() && tuple.slots.iter().all(|slot| slot.name.is_some()) => {
-            String::new()
-        }
-        _ => RESULT.to_owned(),
-    }
+    entry.output_name.as_deref().unwrap_or(if entry.output.is_named_tuple() { "" } else { RESULT }).to_owned()
 }
 
 fn graph_work(sources: &mut Sources, file: FileId, job: &Job, seeds: Option<&Seeds>) -> Outcome<Work> {

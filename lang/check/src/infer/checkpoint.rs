@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cg_source::{Code, Diagnostic, Place};
-use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Type};
+use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Type, dotted, length_in};
 
 use super::bind::{Binder, align};
 use super::foreign::is_foreign;
@@ -22,20 +22,6 @@ struct Wanted {
 /// The most faults that one diagnostic spells out.
 const SHOWN: usize = 4;
 
-fn child(key: &str, part: &str) -> String {
-    if key.is_empty() { part.to_owned() } else { format!("{key}.{part}") }
-}
-
-pub(super) fn has_part(tensors: &Tensors, key: &str) -> bool {
-    let prefix = format!("{key}.");
-    tensors.contains_key(key)
-        || tensors.range(prefix.clone()..).next().is_some_and(|(name, _)| name.starts_with(&prefix))
-}
-
-fn length_in(tensors: &Tensors, key: &str) -> usize {
-    (0..).take_while(|index: &usize| has_part(tensors, &child(key, &index.to_string()))).count()
-}
-
 pub(super) fn type_of(info: &TensorInfo) -> Option<Type> {
     info.dtype.as_ref().ok().map(|&dtype| Type::tensor(Storage::Element(dtype), Shape::fixed(&info.shape)))
 }
@@ -47,12 +33,12 @@ impl Checker<'_> {
         match ty {
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
-                    self.learn(binder, &slot.ty, &child(key, &record.key(index)), tensors);
+                    self.learn(binder, &slot.ty, &dotted(key, record.key(index)), tensors);
                 }
             }
             Type::List(element, length) => {
                 binder.size(length, &Dim::from(length_in(tensors, key) as i64), &decider);
-                self.learn(binder, element, &child(key, "0"), tensors);
+                self.learn(binder, element, &dotted(key, 0), tensors);
             }
             _ => {
                 let Some(mut found) = tensors.get(key).and_then(type_of) else { return };
@@ -100,7 +86,7 @@ impl Checker<'_> {
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
                     let declared = self.slot_place(record, index).or(whole.declared);
-                    let part = Wanted { key: child(&whole.key, &record.key(index)), ty: slot.ty.clone(), declared };
+                    let part = Wanted { key: dotted(&whole.key, record.key(index)), ty: slot.ty.clone(), declared };
                     self.wanted_tensors(part, tensors, into);
                 }
             }
@@ -108,11 +94,8 @@ impl Checker<'_> {
                 // One missing element is enough to show, however long the list claims to be.
                 let present = length_in(tensors, &whole.key);
                 for index in 0..length.as_constant().map_or(present, |length| (length as usize).min(present + 1)) {
-                    let part = Wanted {
-                        key: child(&whole.key, &index.to_string()),
-                        ty: Type::clone(element),
-                        declared: whole.declared,
-                    };
+                    let part =
+                        Wanted { key: dotted(&whole.key, index), ty: Type::clone(element), declared: whole.declared };
                     self.wanted_tensors(part, tensors, into);
                 }
             }

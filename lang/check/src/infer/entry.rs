@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use cg_ir::Function;
 use cg_source::{Code, Diagnostic, ItemId, Name};
-use cg_types::{Dim, Shape, Substitution, TensorInfo, Type};
+use cg_types::{Dim, Shape, Substitution, TensorInfo, Type, has_part};
 
 use super::bind::Binder;
-use super::checkpoint::has_part;
 use super::{Checker, Inferred, Unit, Value, listed};
 use crate::db::{self, Db};
 use crate::interface::{Interface, Port, Signature};

@@ -2,7 +2,7 @@
 
 use cg_ir::Op;
 use cg_source::{Code, Name};
-use cg_types::{Header, Storage, Type, VarKind};
+use cg_types::{Header, RESULT, Storage, Type, VarKind};
 
 use super::bind::Binder;
 use super::checkpoint::{Tensors, type_of};
@@ -56,7 +56,7 @@ impl<'db> Checker<'db> {
     fn loaded_type(&mut self, header: &Header, hint: Option<&Type>, file: &str) -> Inferred<Type> {
         let lone = match header {
             Header::Single(info) => Some(info),
-            Header::Named(tensors) => tensors.get("result").or(tensors.values().next().filter(|_| tensors.len() == 1)),
+            Header::Named(tensors) => tensors.get(RESULT).or(tensors.values().next().filter(|_| tensors.len() == 1)),
         };
         match (header, hint, lone) {
             (Header::Named(tensors), Some(ty @ (Type::Record(_) | Type::List(..))), _) => {

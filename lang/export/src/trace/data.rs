@@ -9,14 +9,10 @@ use cg_eval::{Console, Machine, Options};
 use cg_ir::{Block, Function, Global, Node, Op, ValueId};
 use cg_kernels::Tensor;
 use cg_source::{Diagnostic, Name, Place};
-use cg_types::{Dim, Type};
+use cg_types::{Dim, Type, dotted};
 
 use super::list::AT_HAND;
 use super::{Tracer, Value};
-
-fn dotted(name: &str, part: impl std::fmt::Display) -> String {
-    if name.is_empty() { part.to_string() } else { format!("{name}.{part}") }
-}
 
 /// The dotted name and the type of a part of a record or a list.
 pub fn part<'t>(name: &str, ty: &'t Type, index: usize) -> (String, &'t Type) {
