@@ -60,7 +60,6 @@ pub use host::Given;
 pub(crate) use host::check_host_call;
 pub(crate) use instance::{instance_gradients, lower_instance};
 pub(crate) use item::{check_header, check_item};
-pub use onnx::OPSETS;
 pub(crate) use onnx::Version;
 use rustc_hash::FxHashMap;
 pub(crate) use stamp::put_in;

@@ -18,7 +18,7 @@ mod tests;
 mod workspace;
 
 pub use analysis::{Analysis, Binding, FileId, NameKind, VisibleName};
-pub use infer::{Entry, EntryInputs, Given, OPSETS, OpenEntry};
+pub use infer::{Entry, EntryInputs, Given, OpenEntry};
 pub use interface::{
     Contract, Export, Generic, Impl, Interface, Note, Port, Requirement, Signature, Statement, Subject,
 };

@@ -1,5 +1,7 @@
 //! The language's limits. They only ever rise.
 
+use std::ops::RangeInclusive;
+
 pub const SOURCE_BYTES: usize = 64 << 20;
 pub const NESTING: usize = 128;
 /// The operators, calls and `else if`s that may stand one above another in an expression's tree.
@@ -15,3 +17,5 @@ pub const DIM_TERMS: usize = 64;
 pub const DIM_DEGREE: usize = 8;
 /// Past this, a graph's requirements become run-time checks.
 pub const REQUIREMENTS: usize = 64;
+/// The opsets of ONNX's default domain that cg reads.
+pub const OPSETS: RangeInclusive<i64> = 7..=29;

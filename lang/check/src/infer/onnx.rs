@@ -5,11 +5,11 @@ mod declaration;
 mod repeat;
 mod template;
 
+use cg_source::limits::OPSETS;
 use cg_source::{Code, Name, Span};
 use cg_syntax::ast::{Arg, Expr, ExprKind, Ident, ItemKind};
 use cg_types::{Relation, Storage, Substitution, Type};
 use declaration::Declaration;
-pub use declaration::OPSETS;
 use repeat::Arguments;
 pub(super) use repeat::Outcomes;
 

@@ -46,10 +46,6 @@ impl<'a> Reader<'a, '_> {
             function.output[..site.proto.output.len()].iter().map(|name| this.result(name)).collect::<Outcome<Vec<_>>>()
         })?;
         self.frame = caller;
-        let outputs = self.outputs(&site)?;
-        outputs
-            .into_iter()
-            .zip(results)
-            .try_for_each(|(output, result)| self.bind(&site.title, output, "{0}", &[result]))
+        self.bind_outputs(&site, &results)
     }
 }

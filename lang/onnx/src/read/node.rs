@@ -1,15 +1,12 @@
 //! One node, of whatever kind.
 
-use std::ops::RangeInclusive;
-
+use cg_source::limits::OPSETS;
 use cg_types::DType;
 
 use super::attribute::Attributes;
 use super::{Outcome, Reader, is_default_domain, order, shown};
 use crate::tensor::Fault;
 use crate::{Attribute, Op, Operator, Tensor, ValueId, proto};
-
-const OPSETS: RangeInclusive<i64> = 7..=29;
 
 /// The opset from which an operator means what it does in the first of [`OPSETS`].
 fn last_change(operator: &str) -> i64 {
@@ -107,6 +104,12 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn outputs(&mut self, site: &Site<'a>) -> Outcome<Vec<ValueId>> {
         let outputs: Outcome<_> = site.proto.output.iter().map(|name| self.define(name)).collect();
         outputs.or_else(|clause| site.fault(clause))
+    }
+
+    /// Defines a node's outputs as copies of `results`.
+    pub(super) fn bind_outputs(&mut self, site: &Site<'a>, results: &[ValueId]) -> Outcome<()> {
+        let mut pairs = self.outputs(site)?.into_iter().zip(results);
+        pairs.try_for_each(|(output, &result)| self.bind(&site.title, output, "{0}", &[result]))
     }
 
     fn lacking(&mut self, site: Site<'a>, lacks: Vec<String>) -> Outcome<()> {

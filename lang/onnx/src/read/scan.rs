@@ -33,7 +33,8 @@ impl<'a> Reader<'a, '_> {
                 *stack = self.compute(&site.title, "moved", &moved, &[*stack])?;
             }
         }
-        self.finish_scan(&site, &results)
+        self.refuse_unread(&site)?;
+        self.bind_outputs(&site, &results)
     }
 
     /// Opset 8 scans each member of a batch, for a length of its own.
@@ -56,7 +57,8 @@ impl<'a> Reader<'a, '_> {
             }
             Ok(results)
         })?;
-        self.finish_scan(&site, &results)
+        self.refuse_unread(&site)?;
+        self.bind_outputs(&site, &results)
     }
 
     /// `stack`, which has `length` rows, with zeros for the rest of those that `model` has.
@@ -107,15 +109,6 @@ impl<'a> Reader<'a, '_> {
         }
         self.initializers(graph)?;
         self.contents(graph)
-    }
-
-    fn finish_scan(&mut self, site: &Site<'a>, results: &[ValueId]) -> Outcome<()> {
-        self.refuse_unread(site)?;
-        let outputs = self.outputs(site)?;
-        outputs
-            .into_iter()
-            .zip(results)
-            .try_for_each(|(output, &result)| self.bind(&site.title, output, "{0}", &[result]))
     }
 }
 

@@ -2,14 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use cg_source::limits;
+use cg_source::limits::{self, OPSETS};
 use cg_syntax::ast::{Attribute, Ident};
 
 use crate::db::{self, Db};
 use crate::interface::Signature;
-
-/// The opsets of ONNX's default domain that cg has.
-pub const OPSETS: RangeInclusive<i64> = 7..=29;
 
 pub(super) struct Declaration<'db> {
     pub graph: &'db Signature,
