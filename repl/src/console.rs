@@ -93,23 +93,3 @@ fn bar(total: Option<u64>) -> ProgressBar {
     };
     bar.with_style(ProgressStyle::with_template(template).expect("both templates are valid"))
 }
-
-/// Drops all output, so that it is not timed.
-#[derive(Default)]
-pub struct Silent<'a> {
-    pub watcher: Option<&'a mut dyn Watcher>,
-}
-
-impl Console for Silent<'_> {
-    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
-        Some(&mut **self.watcher.as_mut()?)
-    }
-
-    fn print(&mut self, _: &[(Value, Type)]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn plot(&mut self, _: &Tensor) -> io::Result<()> {
-        Ok(())
-    }
-}

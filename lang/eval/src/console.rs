@@ -52,3 +52,23 @@ pub trait Console {
         Err(Failure::new(Code::Unsupported, format!("there is no Rust host to run `{}`", call.graph.name)))
     }
 }
+
+/// Drops all that is printed or plotted.
+#[derive(Default)]
+pub struct Silent<'a> {
+    pub watcher: Option<&'a mut dyn Watcher>,
+}
+
+impl Console for Silent<'_> {
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        Some(&mut **self.watcher.as_mut()?)
+    }
+
+    fn print(&mut self, _: &[(Value, Type)]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn plot(&mut self, _: &Tensor) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -21,7 +21,7 @@ mod value;
 mod versions;
 mod watch;
 
-pub use console::{Console, HostCall};
+pub use console::{Console, HostCall, Silent};
 pub use failure::Failure;
 pub use files::{load, load_named, named_tensors, save};
 pub use listing::Listed;

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use cg_eval::Silent;
 use cg_inspect::Profile;
 
 use super::program::Program;
 use crate::arguments::{Format, Job, Seeds};
-use crate::console::Silent;
 use crate::report::Row;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cg_check::Analysis;
+use cg_eval::Silent;
 use cg_export::{Compatibility, Opset};
 use cg_inspect::validate::{Settings, Share, Subject, Validation};
 use cg_ir::Program as _;
@@ -10,7 +11,6 @@ use cg_source::{Code, Diagnostic};
 
 use super::program::Program;
 use crate::arguments::{Format, Job, Validating};
-use crate::console::Silent;
 use crate::report::{Reporter, Scores};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;

@@ -1,7 +1,7 @@
 //! `:validate`, `:profile` and `:ir`, which look into an entry and keep nothing of it.
 
 use cg_check::Analysis;
-use cg_eval::{Listed, Machine, Options};
+use cg_eval::{Listed, Machine, Options, Silent};
 use cg_inspect::Profile;
 use cg_inspect::validate::{Settings, Subject};
 use cg_source::ItemId;
@@ -10,7 +10,6 @@ use clap::Parser;
 use super::state::State;
 use crate::arguments::Validating;
 use crate::commands::{Inputs, find_graph, listing, validate_subject};
-use crate::console::Silent;
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{remark, stream};

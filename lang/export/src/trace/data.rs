@@ -1,13 +1,11 @@
 //! What comes from outside the graph: top-level `let`s, files, and the defaults of ports.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use cg_check::{Analysis, Interface};
-use cg_eval::{Console, Machine, Options};
+use cg_eval::{Machine, Options, Silent};
 use cg_ir::{Block, Function, Global, Node, Op, ValueId};
-use cg_kernels::Tensor;
 use cg_source::{Diagnostic, Name, Place};
 use cg_types::{Dim, Type, dotted};
 
@@ -26,18 +24,6 @@ pub fn part<'t>(name: &str, ty: &'t Type, index: usize) -> (String, &'t Type) {
 pub struct Evaluator<'a> {
     analysis: &'a Analysis,
     machine: Machine,
-}
-
-struct Silent;
-
-impl Console for Silent {
-    fn print(&mut self, _: &[(cg_eval::Value, Type)]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn plot(&mut self, _: &Tensor) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl Evaluator<'_> {
@@ -60,7 +46,7 @@ impl Evaluator<'_> {
         let body = Block { parameters: Vec::new(), nodes: vec![node], results };
         let reader =
             Function { name: Name::default(), storages: Vec::new(), body, types: vec![ty.clone()], sizes: Vec::new() };
-        let value = self.machine.call(self.analysis, &Arc::new(reader), Vec::new(), &mut Silent)?;
+        let value = self.machine.call(self.analysis, &Arc::new(reader), Vec::new(), &mut Silent::default())?;
         let Interface::Statement(statement) = self.analysis.interface(global.statement) else {
             unreachable!("only a statement defines a global")
         };

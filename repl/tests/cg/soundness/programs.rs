@@ -1,15 +1,14 @@
 //! Random well-typed programs, held against their inferred types and against each other's ways of running.
 
 use std::collections::HashMap;
-use std::io;
 use std::path::Path;
 
 use cg_check::{Analysis, EntryInputs, FileId, Workspace};
 use cg_disk::Disk;
-use cg_eval::{Console, Machine, Options};
+use cg_eval::{Machine, Options, Silent};
 use cg_kernels::Tensor;
 use cg_source::{Code, Diagnostic, Location};
-use cg_types::{TensorInfo, Type, Var};
+use cg_types::{TensorInfo, Var};
 use fastrand::Rng;
 
 use super::fault_in;
@@ -116,8 +115,12 @@ impl Trial<'_> {
         let inputs = EntryInputs { tensors: tensors.collect(), ..EntryInputs::default() };
         let entry = self.analysis.entry(self.analysis.graph(self.file, graph).unwrap(), &inputs);
         let function = entry.map_err(|errors| format!("the inputs are refused: {}", said(&errors[0])))?.function;
-        let result =
-            machine.call(self.analysis, &function, self.inputs.iter().cloned().map(Into::into).collect(), &mut Mute);
+        let result = machine.call(
+            self.analysis,
+            &function,
+            self.inputs.iter().cloned().map(Into::into).collect(),
+            &mut Silent::default(),
+        );
         let result =
             result.map_err(|error| format!("the run stops: {}", said(&self.analysis.locate_diagnostic(error))))?;
         Ok(result.as_parts().unwrap().iter().map(|part| part.as_tensor().unwrap().clone()).collect())
@@ -170,16 +173,4 @@ fn line_of(at: &Location) -> usize {
 
 fn said(error: &Diagnostic<Location>) -> String {
     format!("{} on line {}, at `{}`: {}", error.code.name(), line_of(&error.at), error.at.text(), error.message)
-}
-
-struct Mute;
-
-impl Console for Mute {
-    fn print(&mut self, _: &[(cg_eval::Value, Type)]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn plot(&mut self, _: &Tensor) -> io::Result<()> {
-        Ok(())
-    }
 }
