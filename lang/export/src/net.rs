@@ -3,20 +3,22 @@
 //! What cannot be written is noted, and gives a wire of the right type all the same, so that one pass finds it all.
 
 mod blocks;
+mod constants;
 mod finish;
+mod nodes;
 mod sequences;
 mod sizes;
 
 use std::cell::RefCell;
 
 pub use blocks::{BlockId, Layout, Until};
-use cg_kernels::{Context, Number, Tensor};
+use cg_kernels::{Context, Tensor};
 use cg_source::{Code, Diagnostic, Name, Place};
 use cg_types::{DType, Dim};
 pub use finish::Graphs;
 use rustc_hash::FxHashMap;
 
-use crate::opset::{Operator, Opset};
+use crate::opset::Opset;
 
 /// A constant is folded and shared up to this many elements, or as many as the operands that it comes from.
 pub const SMALL: usize = 1024;
@@ -239,152 +241,6 @@ impl Net {
 fn too_early(opset: Opset, version: i64, what: &str, place: Place) -> Diagnostic {
     Diagnostic::new(Code::Unsupported, place, format!("{what} cannot be exported at opset {opset}"))
         .help(format!("ONNX has it from `--opset {version}`"))
-}
-
-/// Constants.
-impl Net {
-    /// A constant that has a name of its own.
-    pub fn weight(&self, name: &str, tensor: Tensor) -> Wire {
-        self.define_named(name, tensor.dtype(), fixed(tensor.shape()), Origin::Constant(tensor))
-    }
-
-    pub fn literal(&self, tensor: Tensor) -> Wire {
-        let bytes = (tensor.len() <= SMALL).then(|| tensor.to_le_bytes().ok()).flatten();
-        let key = bytes.map(|bytes| (tensor.dtype(), tensor.shape().to_vec(), bytes.into_owned()));
-        let mut state = self.state.borrow_mut();
-        if let Some(&wire) = key.as_ref().and_then(|key| state.literals.get(key)) {
-            return wire;
-        }
-        let wire = state.define(tensor.dtype(), fixed(tensor.shape()), Origin::Constant(tensor), BlockId::MAIN);
-        state.literals.extend(key.map(|key| (key, wire)));
-        wire
-    }
-
-    pub fn number(&self, dtype: DType, value: f64) -> Wire {
-        self.literal(Tensor::from_number(dtype, Number::Float(value)))
-    }
-
-    pub fn integer(&self, dtype: DType, value: i128) -> Wire {
-        self.literal(Tensor::from_number(dtype, Number::Int(value)))
-    }
-
-    pub fn integers(&self, values: &[i64]) -> Wire {
-        self.literal(Tensor::from_slice(&[values.len()], values).expect("a short vector fits"))
-    }
-
-    pub fn constant(&self, wire: Wire) -> Option<Tensor> {
-        if let Origin::Constant(tensor) = &self.state.borrow().wires[wire.id].origin {
-            Some(tensor.clone())
-        } else {
-            None
-        }
-    }
-
-    /// The value of a constant scalar.
-    pub fn item(&self, wire: Wire) -> Option<f64> {
-        self.constant(wire).filter(|_| wire.rank == 0)?.item().map(Number::to_f64)
-    }
-
-    /// Whether it is a constant that should reach the model under its name, and so is not computed with.
-    pub fn is_weight(&self, wire: Wire) -> bool {
-        let info = &self.state.borrow().wires[wire.id];
-        let is_setting = |it: &Tensor| matches!(it.dtype(), DType::I64 | DType::Bool) && it.len() <= FOLLOWED;
-        info.name.is_some() && matches!(&info.origin, Origin::Constant(tensor) if !is_setting(tensor))
-    }
-}
-
-/// Nodes.
-impl Net {
-    pub fn has(&self, op: &str, dtype: DType) -> bool {
-        Operator::named(op).carrier(dtype, self.opset).is_some()
-    }
-
-    /// A node whose output has the element type of its operands.
-    pub fn op(&self, op: &'static str, inputs: &[Wire], attributes: Attributes, shape: Vec<Dim>) -> Wire {
-        let dtype = inputs[Operator::named(op).operands[0]].dtype;
-        let (inputs, carrier) = self.carried(op, inputs);
-        self.convert(self.node(op, &inputs, attributes, vec![Layout::tensor(carrier, shape)])[0], dtype)
-    }
-
-    /// A node whose output has an element type of its own.
-    pub fn query(
-        &self,
-        op: &'static str,
-        inputs: &[Wire],
-        attributes: Attributes,
-        dtype: DType,
-        shape: Vec<Dim>,
-    ) -> Wire {
-        self.node(op, &self.carried(op, inputs).0, attributes, vec![Layout::tensor(dtype, shape)])[0]
-    }
-
-    /// The inputs, with the operands in a type that the operator has.
-    pub fn carried(&self, op: &'static str, inputs: &[Wire]) -> (Vec<Wire>, DType) {
-        let operator = Operator::named(op);
-        let dtype = inputs[operator.operands[0]].dtype;
-        let carrier = operator.carrier(dtype, self.opset).unwrap_or_else(|| {
-            let what = format!("`{op}` of `{dtype}`");
-            match operator.since(dtype) {
-                Some(version) => self.require_opset(version, &what),
-                None => self.refuse(format!("{what} cannot be exported")),
-            }
-            dtype
-        });
-        let is_operand = |position| carrier != dtype && operator.operands.contains(&position);
-        let carry = |(position, &input)| if is_operand(position) { self.convert(input, carrier) } else { input };
-        (inputs.iter().enumerate().map(carry).collect(), carrier)
-    }
-
-    /// ONNX's `Cast`, which is cg's unless it takes a float to an integer that cannot hold it.
-    pub fn convert(&self, x: Wire, dtype: DType) -> Wire {
-        if x.dtype == dtype {
-            return x;
-        }
-        self.folded(&cg_ir::Primitive::Cast, &[x], dtype).unwrap_or_else(|| self.cast_node(x, dtype))
-    }
-
-    pub fn cast_node(&self, x: Wire, dtype: DType) -> Wire {
-        [x.dtype, dtype].into_iter().for_each(|dtype| self.require_type(dtype));
-        let to = [("to", Attribute::Int(cg_onnx::element_code(dtype).into()))];
-        self.node("Cast", &[x], &to, vec![Layout::tensor(dtype, self.shape(x))])[0]
-    }
-
-    /// Adds a node just as it is given, unless an equal one is in reach.
-    pub fn node(&self, op: &'static str, inputs: &[Wire], attributes: Attributes, outputs: Vec<Layout>) -> Vec<Wire> {
-        let inputs = inputs.iter().map(|&input| self.computed(input)).collect();
-        let call = Call { op, inputs, attributes: attributes.to_vec() };
-        let state = &mut *self.state.borrow_mut();
-        let earlier = state.calls.get(&call).map(|&node| &state.nodes[node].outputs);
-        if let Some(outputs) = earlier.filter(|outputs| !state.site.is_kept && state.is_open(outputs[0])) {
-            return outputs.clone();
-        }
-        let (node, block) = (state.nodes.len(), state.home_of(&call));
-        let define = |(position, layout)| state.define_as(layout, Origin::Output { node, position }, block);
-        let outputs: Vec<Wire> = outputs.into_iter().enumerate().map(define).collect();
-        // An empty sequence has a shape that its call does not decide, and a copy exists to be another wire.
-        if !state.site.is_kept && !matches!(op, "SequenceEmpty" | "Identity") {
-            state.calls.insert(call.clone(), node);
-        }
-        state.blocks[block.0].nodes.push(node);
-        state.nodes.push(Node { call, outputs: outputs.clone(), site: state.site.clone() });
-        outputs
-    }
-
-    /// An operator that took its axes as an attribute before the opset `since`, and takes them as an input from then.
-    pub fn over_axes(
-        &self,
-        (op, since): (&'static str, i64),
-        x: Wire,
-        axes: &[usize],
-        attributes: Attributes,
-        shape: Vec<Dim>,
-    ) -> Wire {
-        let axes: Vec<i64> = axes.iter().map(|&axis| axis as i64).collect();
-        match self.opset.0 >= since {
-            true => self.op(op, &[x, self.integers(&axes)], attributes, shape),
-            false => self.op(op, &[x], &[attributes, &[("axes", Attribute::Ints(axes))]].concat(), shape),
-        }
-    }
 }
 
 impl Attribute {
