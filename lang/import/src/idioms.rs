@@ -4,7 +4,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use cg_onnx::{Element, ValueId};
 
-use crate::known::{Call, Known};
+use crate::call::Call;
+use crate::known::Known;
 use crate::operand::dtype_argument;
 use crate::term::Term;
 

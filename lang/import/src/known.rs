@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use cg_check::Requirement;
 use cg_disk::Solution;
-use cg_onnx::{Attribute, Block, Element, Model, Node, Op, Operator, Tensor, ValueId};
+use cg_onnx::{Block, Element, Model, Node, Op, Tensor, ValueId};
 use cg_types::{Condition, DType, Dim, Facts, Relation, Type, Var};
 
+use crate::call::Call;
+
 /// What an [`Op::Expression`] that only passes its input on is written as.
-const COPY: &str = "{0}";
+pub const COPY: &str = "{0}";
 
 /// Operators whose inputs after the first are settings, and never trained.
 const TAKE_SETTINGS: [&str; 9] = ["Resize", "Upsample", "Range", "OneHot", "Pow", "Clip", "Pad", "Dropout", "Where"];
@@ -30,38 +32,6 @@ pub struct Known<'a> {
     pub variables: HashMap<Var, ValueId>,
     /// The latter, with their axes, by the first tensor that has them. They are numbered on from the model's values.
     pub sizes: HashMap<ValueId, Vec<(ValueId, usize)>>,
-}
-
-/// `block` with each `If` whose outcome is known replaced by that branch.
-pub fn with_known_branches_taken(block: Block, solution: &Solution) -> Block {
-    let mut nodes = Vec::new();
-    for mut node in block.nodes {
-        match &mut node.op {
-            Op::Loop(repeated) => {
-                repeated.body = with_known_branches_taken(std::mem::take(&mut repeated.body), solution)
-            }
-            Op::If(branches) => {
-                let is_checked = |branch: &Block| branch.results.iter().all(|id| solution.types.contains_key(id));
-                let stated = node.inputs[0].and_then(|id| solution.elements.get(&id)?.first()?.as_constant());
-                let unchecked = branches.iter().position(|branch| !is_checked(branch));
-                let taken = stated.map(|truth| usize::from(truth == 0)).or(unchecked.map(|other| 1 - other));
-                **branches = std::mem::take(&mut **branches).map(|branch| with_known_branches_taken(branch, solution));
-                if let Some(branch) = taken.map(|taken| std::mem::take(&mut branches[taken])) {
-                    nodes.extend(branch.nodes);
-                    nodes.extend(branch.results.into_iter().zip(node.outputs).map(|(result, output)| Node {
-                        title: node.title.clone(),
-                        op: Op::Expression(COPY.to_owned()),
-                        inputs: vec![Some(result)],
-                        outputs: vec![output],
-                    }));
-                    continue;
-                }
-            }
-            _ => {}
-        }
-        nodes.push(node);
-    }
-    Block { nodes, results: block.results }
 }
 
 impl<'a> Known<'a> {
@@ -207,62 +177,5 @@ impl<'a> Known<'a> {
             Element::Int(value) => Some(value as f64),
             Element::Bool(_) => None,
         }
-    }
-}
-
-/// A node that is an operator.
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub known: &'a Known<'a>,
-    pub node: &'a Node,
-    pub operator: &'a Operator,
-}
-
-impl Call<'_> {
-    pub fn input(&self, position: usize) -> Option<ValueId> {
-        self.node.input(position).map(|id| self.known.original(id))
-    }
-
-    pub fn inputs(&self) -> Option<Vec<ValueId>> {
-        (0..self.node.inputs.len()).map(|position| self.input(position)).collect()
-    }
-
-    pub fn output(&self) -> ValueId {
-        self.node.outputs[0]
-    }
-
-    pub fn int(&self, name: &str, default: i64) -> i64 {
-        if let Some(Attribute::Int(value)) = self.operator.attribute(name) { *value } else { default }
-    }
-
-    pub fn float(&self, name: &str, default: f32) -> f32 {
-        match self.operator.attribute(name) {
-            Some(Attribute::Float(value)) => *value,
-            Some(Attribute::Int(value)) => *value as f32,
-            _ => default,
-        }
-    }
-
-    pub fn text(&self, name: &str) -> Option<&str> {
-        if let Attribute::Text(text) = self.operator.attribute(name)? { Some(text) } else { None }
-    }
-
-    pub fn ints(&self, name: &str) -> Option<Vec<i64>> {
-        let Attribute::List(all) = self.operator.attribute(name)? else { return None };
-        all.iter().map(|part| if let Attribute::Int(value) = part { Some(*value) } else { None }).collect()
-    }
-
-    /// A list that is an attribute in some opsets and an input in others: empty if it is left out, and `None` if only
-    /// the run knows it.
-    pub fn list(&self, name: &str, position: usize) -> Option<Vec<Dim>> {
-        match self.input(position) {
-            Some(input) => self.known.elements(input),
-            None => Some(self.ints(name).unwrap_or_default().into_iter().map(Dim::from).collect()),
-        }
-    }
-
-    /// As [`Call::list`], for constants.
-    pub fn constants(&self, name: &str, position: usize) -> Option<Vec<i64>> {
-        self.list(name, position)?.iter().map(Dim::as_constant).collect()
     }
 }

@@ -4,6 +4,8 @@
 //! native operation or an `onnx.` one. The result is checked in turn, and where the solver objects to a native
 //! operation, that node goes back to its `onnx.` form.
 
+mod branches;
+mod call;
 mod idioms;
 mod known;
 mod lines;
@@ -60,7 +62,7 @@ pub fn import(model: &Path, output: &Path, checkpoint: &str) -> Result<Import, R
         return Err(Refusal::Faulty(warnings));
     }
     let model_name = model.file_name().unwrap_or_default().to_string_lossy();
-    let body = known::with_known_branches_taken(file.model.body.clone(), &solution);
+    let body = branches::with_known_branches_taken(file.model.body.clone(), &solution);
     let known = Known::new(&file.model, &body, solution);
     let wishes = naming::wishes(&known, &body);
 

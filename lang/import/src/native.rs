@@ -8,7 +8,7 @@ mod shape;
 use cg_onnx::ValueId;
 use cg_types::{Dim, Relation};
 
-use crate::known::Call;
+use crate::call::Call;
 use crate::term::Term;
 
 pub fn native(call: Call) -> Option<Term> {

@@ -3,7 +3,7 @@
 use cg_onnx::{Attribute, ValueId};
 use cg_types::DType;
 
-use crate::known::Call;
+use crate::call::Call;
 use crate::term::{Level, Term};
 
 pub fn rule(call: Call) -> Option<Term> {

@@ -3,8 +3,8 @@
 use cg_onnx::Attribute;
 use cg_types::Dim;
 
+use crate::call::Call;
 use crate::idioms::norm;
-use crate::known::Call;
 use crate::term::Term;
 
 pub fn rule(call: Call) -> Option<Term> {

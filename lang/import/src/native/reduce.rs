@@ -2,7 +2,7 @@
 
 use cg_types::{Dim, Relation};
 
-use crate::known::Call;
+use crate::call::Call;
 use crate::term::Term;
 
 pub fn rule(call: Call) -> Option<Term> {

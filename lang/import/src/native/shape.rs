@@ -3,7 +3,7 @@
 use cg_onnx::{Attribute, Element, spelled_text};
 use cg_types::{DType, Dim, Relation};
 
-use crate::known::Call;
+use crate::call::Call;
 use crate::operand::dtype_argument;
 use crate::term::{Level, Term};
 
