@@ -1,6 +1,7 @@
 //! Types, as the solver infers them and the IR carries them.
 
 mod display;
+mod extents;
 mod shape;
 mod slots;
 mod substitution;

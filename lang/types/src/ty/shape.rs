@@ -1,10 +1,6 @@
 //! Shapes: sizes, with at most one run among them.
 
-use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
-
+use super::extents::Extents;
 use crate::{Dim, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,69 +12,6 @@ pub enum Extent {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shape(pub Extents);
-
-/// A vector that is copied only when it is written to, since the solver clones a type far more often than it makes one.
-#[derive(Clone, Default)]
-pub struct Extents(Option<Arc<Vec<Extent>>>);
-
-impl Deref for Extents {
-    type Target = Vec<Extent>;
-
-    fn deref(&self) -> &Vec<Extent> {
-        static NONE: Vec<Extent> = Vec::new();
-        self.0.as_deref().unwrap_or(&NONE)
-    }
-}
-
-impl DerefMut for Extents {
-    fn deref_mut(&mut self) -> &mut Vec<Extent> {
-        Arc::make_mut(self.0.get_or_insert_default())
-    }
-}
-
-impl FromIterator<Extent> for Extents {
-    fn from_iter<I: IntoIterator<Item = Extent>>(extents: I) -> Extents {
-        Shape::new(extents.into_iter().collect()).0
-    }
-}
-
-impl IntoIterator for Extents {
-    type Item = Extent;
-    type IntoIter = std::vec::IntoIter<Extent>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_iter()
-    }
-}
-
-impl<'a> IntoIterator for &'a Extents {
-    type Item = &'a Extent;
-    type IntoIter = std::slice::Iter<'a, Extent>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
-impl PartialEq for Extents {
-    fn eq(&self, other: &Extents) -> bool {
-        std::ptr::eq(&**self, &**other) || **self == **other
-    }
-}
-
-impl Eq for Extents {}
-
-impl Hash for Extents {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (**self).hash(state);
-    }
-}
-
-impl fmt::Debug for Extents {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (**self).fmt(f)
-    }
-}
 
 impl Extent {
     pub fn as_dim(&self) -> Option<&Dim> {
@@ -98,7 +31,7 @@ impl Extent {
 
 impl Shape {
     pub fn new(extents: Vec<Extent>) -> Shape {
-        Shape(Extents((!extents.is_empty()).then(|| Arc::new(extents))))
+        Shape(Extents::new(extents))
     }
 
     pub fn of(dims: impl IntoIterator<Item = Dim>) -> Shape {
