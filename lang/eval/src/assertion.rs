@@ -3,18 +3,18 @@
 use cg_ir::Primitive;
 use cg_kernels::{Context, Number, Tensor};
 use cg_source::Code;
-use cg_types::DType;
+use cg_types::{DType, spelled_type};
 use smallvec::smallvec;
 
 use crate::failure::{Failure, Outcome};
-use crate::sizes::spelled;
+use crate::value::index_of;
 
 pub(crate) fn all_true(condition: &Tensor, message: Option<&str>) -> Outcome<()> {
     let mut failures = condition.numbers().enumerate().filter(|(_, truth)| *truth == Number::Bool(false));
     let Some((first, _)) = failures.next() else { return Ok(()) };
     let mut text = message.map_or("assertion failed".to_owned(), |message| format!("assertion failed: {message}"));
     if condition.rank() > 0 {
-        let (count, position) = (1 + failures.count(), position(first, condition.shape()));
+        let (count, position) = (1 + failures.count(), index_of(first, condition.shape()));
         text += &format!(" (false in {count} of {} places, first at {position:?})", condition.len());
     }
     Err(Failure::new(Code::AssertionFailed, text))
@@ -39,8 +39,8 @@ pub(crate) fn all_close(context: &Context, actual: Tensor, expected: Tensor, rto
     let values = format!("found {}, but expected {}", shown(a, actual.dtype()), shown(b, expected.dtype()));
     let place = match (actual.rank(), count) {
         (0, _) => String::new(),
-        (_, 1) => format!(" at {:?}", position(index, actual.shape())),
-        _ => format!(" in {count} of {} places, most at {:?}", actual.len(), position(index, actual.shape())),
+        (_, 1) => format!(" at {:?}", index_of(index, actual.shape())),
+        _ => format!(" in {count} of {} places, most at {:?}", actual.len(), index_of(index, actual.shape())),
     };
     let message = format!("the values differ{place}: {values} (rtol = {rtol:?}, atol = {atol:?})");
     Err(Failure::new(Code::AssertionFailed, message))
@@ -54,7 +54,7 @@ fn broadcast(context: &Context, a: Tensor, b: Tensor) -> Outcome<(Tensor, Tensor
         (size, other) => (size == other).then_some(size),
     });
     let Some(sizes) = sizes.collect::<Option<Vec<i64>>>() else {
-        let (found, expected) = (spelled(a.dtype(), a.shape()), spelled(b.dtype(), b.shape()));
+        let (found, expected) = (spelled_type(a.dtype(), a.shape()), spelled_type(b.dtype(), b.shape()));
         let message = format!("the shapes differ: found `{found}`, but expected `{expected}`");
         return Err(Failure::new(Code::AssertionFailed, message));
     };
@@ -93,13 +93,4 @@ fn shown(number: Number, dtype: DType) -> String {
             format!("{}{}{}j", float(real), if imaginary < 0.0 { "-" } else { "+" }, float(imaginary.abs()))
         }
     }
-}
-
-/// The position of the element with this row-major index.
-fn position(mut index: usize, shape: &[usize]) -> Vec<usize> {
-    let mut position = vec![0; shape.len()];
-    for (at, size) in position.iter_mut().zip(shape).rev() {
-        (index, *at) = (index / size, index % size);
-    }
-    position
 }

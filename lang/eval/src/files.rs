@@ -6,11 +6,10 @@ use std::path::Path;
 use cg_formats::{Contents, Format, TensorFile};
 use cg_kernels::Tensor;
 use cg_source::Code;
-use cg_types::{Dim, Extent, Header, RESULT, TensorInfo, TensorType, Type, dotted, length_in};
+use cg_types::{Dim, Extent, Header, RESULT, TensorInfo, TensorType, Type, dotted, length_in, spelled_type};
 
 use crate::Value;
 use crate::failure::{Failure, Outcome};
-use crate::sizes::spelled;
 
 /// Reads a whole file as a value of type `ty`. A lone tensor is the one called `result`, or the file's only one.
 ///
@@ -106,7 +105,8 @@ impl Reader<'_> {
     fn check(&mut self, what: &str, info: &TensorInfo, ty: &TensorType) -> Outcome<()> {
         let path = self.path.display();
         let wrong = |detail: String| {
-            let found = spelled(info.dtype.as_ref().map_or_else(String::as_str, |dtype| dtype.name()), &info.shape);
+            let found =
+                spelled_type(info.dtype.as_ref().map_or_else(String::as_str, |dtype| dtype.name()), &info.shape);
             Err(mismatch(format!("{what} in {path} is `{found}`, but `{ty}` was expected{detail}")))
         };
         let dims: Vec<&Dim> = ty.shape.0.iter().filter_map(Extent::as_dim).collect();

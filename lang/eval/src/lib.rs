@@ -27,5 +27,5 @@ pub use files::{load, load_named, named_tensors, save};
 pub use listing::Listed;
 pub use machine::{Machine, Options};
 pub use schedule::{Scheduled, schedule};
-pub use value::Value;
+pub use value::{Value, index_of};
 pub use watch::{Kernel, KernelCall, Watcher};

@@ -2,7 +2,7 @@
 
 use cg_kernels::{Element, Tensor};
 use cg_source::Code;
-use cg_types::{Condition, DType, Dim, DimFault, Var};
+use cg_types::{Condition, DType, Dim, DimFault, Var, spelled_type};
 use smallvec::SmallVec;
 
 use crate::Value;
@@ -43,16 +43,11 @@ impl<'a> Sizes<'a> {
     }
 }
 
-/// A type in cg's spelling, such as `f32[2, 3]`.
-pub(crate) fn spelled(dtype: impl std::fmt::Display, shape: &[usize]) -> String {
-    if shape.is_empty() { dtype.to_string() } else { format!("{dtype}{shape:?}") }
-}
-
 /// See [`cg_ir::Check::Shape`].
 pub(crate) fn require_shape(tensor: &Tensor, expected: &Tensor, run: Option<usize>, wanted: &str) -> Outcome<()> {
     let shape = tensor.shape();
     let mismatch = |code, detail: String| {
-        let found = spelled(tensor.dtype(), shape);
+        let found = spelled_type(tensor.dtype(), shape);
         Err(Failure::new(code, format!("expected `{wanted}`, but found `{found}`{detail}")))
     };
     let Some(extra) = shape.len().checked_sub(expected.len()).filter(|&extra| extra == 0 || run.is_some()) else {

@@ -103,3 +103,12 @@ fn position(index: i64, length: usize) -> Outcome<usize> {
         Failure::new(Code::IndexOutOfBounds, format!("index {index} is out of bounds for a list of length {length}"))
     })
 }
+
+/// The index of the element at a row-major position.
+pub fn index_of(mut position: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = vec![0; shape.len()];
+    for (along, size) in index.iter_mut().zip(shape).rev() {
+        (position, *along) = (position / size, position % size);
+    }
+    index
+}

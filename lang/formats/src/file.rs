@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cg_kernels::{Foreign, Tensor};
-use cg_types::{Header, TensorInfo};
+use cg_types::Header;
 use memmap2::Mmap;
 
 use crate::elements::{self, Layout};
@@ -51,9 +51,7 @@ impl TensorFile {
                 Header::Named(layouts.iter().map(|(name, layout)| (name.clone(), layout.info.clone())).collect())
             }
             Index::Onnx(onnx::Constants { tensors, .. }) => {
-                let info =
-                    |tensor: &cg_onnx::Tensor| TensorInfo { dtype: Ok(tensor.dtype), shape: tensor.shape.clone() };
-                Header::Named(tensors.iter().map(|(name, tensor)| (name.clone(), info(tensor))).collect())
+                Header::Named(tensors.iter().map(|(name, tensor)| (name.clone(), tensor.info())).collect())
             }
             Index::Shards(tensors) => {
                 Header::Named(tensors.iter().map(|(name, (_, layout))| (name.clone(), layout.info.clone())).collect())

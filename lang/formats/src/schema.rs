@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use cg_source::{limits, quoted};
-use cg_types::{Header, TensorInfo};
+use cg_types::{Header, TensorInfo, spelled_type};
 use fold::{Folded, Part};
 
 /// Schemas that are shorter than this go on one line.
@@ -133,8 +133,7 @@ fn tensor_type(info: &TensorInfo) -> Result<String, String> {
     match &info.dtype {
         Err(foreign) => Err(format!("cg has no element type for {}", foreign.escape_debug())),
         Ok(_) if info.shape.len() > limits::RANK => Err(format!("its rank is past the limit of {}", limits::RANK)),
-        Ok(dtype) if info.shape.is_empty() => Ok(dtype.to_string()),
-        Ok(dtype) => Ok(format!("{dtype}{:?}", info.shape)),
+        Ok(dtype) => Ok(spelled_type(dtype, &info.shape)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! A value where it is used: a literal if it is known, and otherwise a weight or a name.
 
-use cg_onnx::{Element, ValueId, spelled_name, spelled_type};
-use cg_types::{DType, Dim, Extent, Var};
+use cg_onnx::{Element, ValueId, spelled_name};
+use cg_types::{DType, Dim, Extent, Var, spelled_type};
 
 use crate::known::Known;
 use crate::term::{Level, Piece, Term};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use cg_formats::{Schemas, Step};
 use cg_onnx::{Block, Names, Node, Tensor, ValueId};
-use cg_types::{Header, TensorInfo};
+use cg_types::Header;
 
 use crate::known::Known;
 use crate::lines::Lines;
@@ -68,8 +68,7 @@ impl<'a> Weights<'a> {
     }
 
     pub fn header(&self) -> Header {
-        let info = |tensor: &Tensor| TensorInfo { dtype: Ok(tensor.dtype), shape: tensor.shape.clone() };
-        Header::Named(self.tensors.iter().map(|(key, tensor)| (key.clone(), info(tensor))).collect())
+        Header::Named(self.tensors.iter().map(|(key, tensor)| (key.clone(), tensor.info())).collect())
     }
 
     pub fn tensors(&self) -> Vec<(String, Tensor)> {

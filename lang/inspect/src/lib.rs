@@ -21,15 +21,6 @@ fn type_of(tensor: &Tensor) -> Type {
     Type::tensor(Storage::Element(tensor.dtype()), Shape::fixed(tensor.shape()))
 }
 
-/// The index of the element at a row-major position.
-fn index_of(mut position: usize, shape: &[usize]) -> Vec<usize> {
-    let mut index = vec![0; shape.len()];
-    for (along, size) in index.iter_mut().zip(shape).rev() {
-        (position, *along) = (position / size, position % size);
-    }
-    index
-}
-
 /// ` at [1, 2]`, or nothing for a scalar.
 fn at_index(index: &[usize]) -> String {
     if index.is_empty() { String::new() } else { format!(" at {index:?}") }

@@ -1,12 +1,12 @@
 //! Stops a run at the first operation that makes a NaN or an infinity out of finite numbers.
 
-use cg_eval::{Kernel, KernelCall, Watcher};
+use cg_eval::{Kernel, KernelCall, Watcher, index_of};
 use cg_ir::{Native, Primitive};
 use cg_kernels::{Inputs, Number, Tensor};
 use cg_render::show::spell;
 use cg_source::{Code, Diagnostic};
 
-use crate::{at_index, index_of, is_finite, subject, type_of};
+use crate::{at_index, is_finite, subject, type_of};
 
 /// An operand with no more elements than this is shown whole.
 const SHOWN_ELEMENTS: usize = 8;

@@ -21,7 +21,7 @@ pub use model::{
 pub use prost::Message;
 pub use prost::bytes::Bytes;
 pub use read::{ExternalData, read};
-pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_tuple, spelled_type};
+pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
 pub use tensor::{Element, Tensor};
 pub use translate::{Options, Translation, translate};
 

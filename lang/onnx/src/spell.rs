@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use cg_source::quoted;
-use cg_types::DType;
+use cg_types::{DType, spelled_type};
 
 use crate::{Attribute, Element, Operator, Tensor};
 
@@ -23,11 +23,6 @@ pub fn spelled_name(name: &str) -> String {
 pub fn spelled_text(text: &str) -> String {
     // Each of Rust's escapes is one of cg's.
     format!("{text:?}")
-}
-
-pub fn spelled_type(dtype: DType, sizes: &[impl Display]) -> String {
-    let sizes: Vec<String> = sizes.iter().map(ToString::to_string).collect();
-    if sizes.is_empty() { dtype.to_string() } else { format!("{dtype}[{}]", sizes.join(", ")) }
 }
 
 /// A tuple, or its part if it has just one.

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use cg_source::limits;
-use cg_types::DType;
+use cg_types::{DType, TensorInfo};
 use half::{bf16, f16};
 use prost::bytes::Bytes;
 
@@ -83,6 +83,10 @@ impl Tensor {
     pub(crate) fn of_bytes(dtype: DType, is_scalar: bool, data: Vec<u8>) -> Tensor {
         let shape = if is_scalar { Vec::new() } else { vec![data.len() / dtype.size()] };
         Tensor { dtype, shape, data: data.into(), positions: None }
+    }
+
+    pub fn info(&self) -> TensorInfo {
+        TensorInfo { dtype: Ok(self.dtype), shape: self.shape.clone() }
     }
 
     /// The number of elements.

@@ -39,3 +39,9 @@ pub fn has_part(tensors: &BTreeMap<String, TensorInfo>, name: &str) -> bool {
 pub fn length_in(tensors: &BTreeMap<String, TensorInfo>, name: &str) -> usize {
     (0..).take_while(|index: &usize| has_part(tensors, &dotted(name, index))).count()
 }
+
+/// A tensor's type as source has it, such as `f32[2, 3]`.
+pub fn spelled_type(element: impl Display, sizes: &[impl Display]) -> String {
+    let sizes: Vec<String> = sizes.iter().map(ToString::to_string).collect();
+    if sizes.is_empty() { element.to_string() } else { format!("{element}[{}]", sizes.join(", ")) }
+}

@@ -9,7 +9,7 @@ mod var;
 
 pub use dim::{Condition, Dim, DimFault, Facts, Operation, Relation, Verdict};
 pub use dtype::DType;
-pub use header::{Header, RESULT, TensorInfo, dotted, has_part, length_in};
+pub use header::{Header, RESULT, TensorInfo, dotted, has_part, length_in, spelled_type};
 pub use storage::{Class, Container, Declared, Storage};
 pub use ty::{
     Abstract, Extent, GraphType, Record, SchemaName, Shape, Slot, Substitution, TensorType, Type, TypeArgument,

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use std::sync::mpsc;
 use std::thread;
 
-use cg_eval::KernelCall;
+use cg_eval::{KernelCall, index_of};
 use cg_kernels::{Number, Tensor};
 use cg_render::show::spell;
 use cg_source::Place;
@@ -18,7 +18,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::Ran;
 use super::agreement::{Gauge, Share};
 use super::trial::{Path, Trials};
-use crate::{at_index, index_of, subject};
+use crate::{at_index, subject};
 
 /// An operation that makes its operands' error this many times worse is a fault of its own.
 const AMPLIFICATION: f64 = 10.0;

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use cg_source::Code;
+use cg_types::spelled_type;
 
 use super::{Options, Writer};
 use crate::model::Names;
-use crate::{Declared, Size, ValueId, spelled_name, spelled_type};
+use crate::{Declared, Size, ValueId, spelled_name};
 
 /// What is a slip in a person's program, but not in a generated one.
 const ALLOWED: [Code; 3] = [Code::UnusedName, Code::TwoWayBroadcast, Code::ReorderingReshape];
