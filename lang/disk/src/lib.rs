@@ -2,12 +2,12 @@
 
 mod model;
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cg_check::Host;
-use cg_formats::Error;
+use cg_formats::{Error, open_ordinary};
 use cg_source::limits::SOURCE_BYTES;
 use cg_types::Header;
 pub use model::{ModelFile, Solution};
@@ -22,14 +22,10 @@ impl Host for Disk {
             let file = ModelFile::open(path)?;
             return Ok(file.translate(&file.unified()?)?.text);
         }
-        let reason = |error: io::Error| Error::reading(path, error).reason;
-        let metadata = fs::metadata(path).map_err(reason)?;
-        // Asked first, because opening a pipe would wait for its writer.
-        if !metadata.is_file() {
-            return Err(if metadata.is_dir() { "it is a folder" } else { "it is not an ordinary file" }.to_owned());
-        }
         let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(reason)?;
+        let read =
+            open_ordinary(path).and_then(|file| Ok(file.take(SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?));
+        read.map_err(|reason| Error::reading(path, reason).reason)?;
         source_text(bytes)
     }
 

@@ -102,17 +102,22 @@ impl Index {
     }
 }
 
+/// Refuses a folder, a pipe or a device.
+pub fn open_ordinary(path: &Path) -> Result<File, Reason> {
+    // Asked first, because opening a pipe would wait for its writer.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(if metadata.is_dir() { "it is a folder" } else { "it is not an ordinary file" }.into());
+    }
+    Ok(File::open(path)?)
+}
+
 #[derive(Clone)]
 pub(crate) struct Map(pub Arc<Mmap>);
 
 impl Map {
     pub fn open(path: &Path) -> Outcome<Map> {
-        // Asked first, because opening a pipe would wait for its writer.
-        let metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
-            return Err(if metadata.is_dir() { "it is a folder" } else { "it is not an ordinary file" }.into());
-        }
-        let file = File::open(path)?;
+        let file = open_ordinary(path)?;
         // SAFETY: a map is sound while nothing rewrites its file. cg never does, since saving puts a new file in the
         // old one's place. That other programs do not is the usual condition of mapping, and the manual states it.
         #[allow(unsafe_code)]

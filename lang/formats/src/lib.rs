@@ -15,7 +15,7 @@ mod shards;
 mod tests;
 
 pub use error::{Error, Reason};
-pub use file::{TensorFile, read_header};
+pub use file::{TensorFile, open_ordinary, read_header};
 pub use format::Format;
 pub use onnx::{model_tensor, read_model};
 pub use save::{Contents, save, write_whole, write_whole_with};
