@@ -1,8 +1,6 @@
 """Files go from NumPy and the safetensors library through cg and back, bit for bit."""
 
-import os
 import re
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import pytest
+from binary import run_in
 from numpy.typing import DTypeLike, NDArray
 from safetensors.numpy import load_file, save_file
 
@@ -34,8 +33,7 @@ SHAPES = [(), (0,), (2, 0, 3), (1,), (3, 4, 5)]
 
 
 def cg(folder: Path, *arguments: str, status: int = 0) -> str:
-    command = [str(Path(os.environ["CG"]).resolve()), *arguments]
-    ran = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+    ran = run_in(folder, *arguments)
     assert ran.returncode == status, ran.stderr
     return ran.stderr if status else ran.stdout
 

@@ -1,7 +1,6 @@
 """examples/minilm.cg, on the published weights, against onnxruntime on the published ONNX export."""
 
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 import pytest
+from binary import run_in
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 from tokenizers import Padding, Tokenizer
@@ -22,11 +22,6 @@ SENTENCES = [
     "A graph is checked once, for all sizes, so a mismatch between two shapes is found before anything runs.",
     "Zürich's cafés sold 1,204 naïve-looking croissants on 3 May.",
 ]
-
-
-def cg(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [str(Path(os.environ["CG"]).resolve()), *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
 
 
 @pytest.fixture
@@ -48,7 +43,7 @@ def folder(tmp_path: Path) -> Path:
 
 
 def embed(folder: Path) -> subprocess.CompletedProcess[str]:
-    return cg(
+    return run_in(
         folder,
         "run",
         "minilm.cg",
@@ -76,7 +71,7 @@ def test_embeddings_match_onnxruntime(folder):
 
 
 def test_the_script_runs_by_itself(folder):
-    ran = cg(folder, "run", "minilm.cg")
+    ran = run_in(folder, "run", "minilm.cg")
     assert (ran.returncode, ran.stderr) == (0, "")
     assert "f32[3, 3]" in ran.stdout
 
@@ -102,10 +97,12 @@ def test_a_wrong_size_names_the_tensor_and_nothing_runs(folder, size, wrong, ten
     assert size in source
     (folder / "minilm.cg").write_text('print("running")\n' + source.replace(size, wrong), encoding="utf-8")
 
-    ran = cg(folder, "run", "minilm.cg")
+    ran = run_in(folder, "run", "minilm.cg")
     assert (ran.returncode, ran.stdout) == (1, "")
     assert tensor in ran.stderr
     assert embed(folder).returncode == 1
     assert not (folder / "out.safetensors").exists()
-    reports = [json.loads(line) for line in cg(folder, "check", "minilm.cg", "--format", "json").stdout.splitlines()]
+    reports = [
+        json.loads(line) for line in run_in(folder, "check", "minilm.cg", "--format", "json").stdout.splitlines()
+    ]
     assert {report["code"] for report in reports if report["severity"] == "error"} == {"checkpoint-mismatch"}

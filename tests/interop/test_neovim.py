@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from conda import environment
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGIN = ROOT / "editors" / "nvim"
@@ -49,11 +49,7 @@ graph f(x: f32[N])
 
 @pytest.fixture(scope="session")
 def tools() -> Path:
-    prefix = ROOT / "target" / "neovim"
-    if not all((prefix / "bin" / tool.split("=")[0]).exists() for tool in TOOLS):
-        assert shutil.which("micromamba"), "these tests need micromamba, to install Neovim and the Lua linters"
-        subprocess.run(["micromamba", "create", "-y", "-p", str(prefix), "-c", "conda-forge", *TOOLS], check=True)
-    return prefix
+    return environment("neovim", TOOLS, [tool.split("=")[0] for tool in TOOLS])
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Whole ONNX models, run directly and as `cg import` writes them, against onnxruntime."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime  # type: ignore[import-untyped]
 import pytest
+from binary import run_in
 from huggingface_hub import hf_hub_download
 from onnx_samples import SAMPLES, Tensors, floats, model
 from safetensors.numpy import load_file, save_file
@@ -18,8 +18,7 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 def cg(folder: Path, *arguments: str, status: int = 0) -> subprocess.CompletedProcess[str]:
-    command = [str(Path(os.environ["CG"]).resolve()), *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+    done = run_in(folder, *arguments)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 

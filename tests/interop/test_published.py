@@ -1,10 +1,9 @@
 """examples/resnet.cg and examples/gpt2.cg, on the published weights, against the same models in NumPy."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
+from binary import run_in
 from published import gpt2_logits, install, resnet_logits
 from safetensors.numpy import load_file, save_file
 
@@ -12,8 +11,7 @@ PROMPT = np.array([464, 3139, 286, 4881, 318])
 
 
 def cg(folder: Path, *arguments: str) -> str:
-    command = [str(Path(os.environ["CG"]).resolve()), *arguments]
-    ran = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+    ran = run_in(folder, *arguments)
     assert (ran.returncode, ran.stderr) == (0, "")
     return ran.stdout
 
