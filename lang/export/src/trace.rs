@@ -149,8 +149,7 @@ impl<'a> Tracer<'a> {
         arguments: Vec<Value>,
         defaults: &[(Name, ValueId)],
     ) -> Vec<Value> {
-        let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
-        let types = Substitution { storages, ..Substitution::default() };
+        let types = function.substitution(storages);
         let mut frame = Frame { function, types, values: vec![Value::Unknown; function.types.len()], defaults };
         self.block(&mut frame, &function.body, arguments)
     }

@@ -12,7 +12,7 @@ mod primitive;
 use std::sync::Arc;
 
 use cg_source::{ItemId, Name, Place};
-use cg_types::{Type, Var};
+use cg_types::{Storage, Substitution, Type, Var};
 pub use fused::{Activation, Epilogue, Link};
 pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep, Scalar};
 pub use primitive::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
@@ -101,6 +101,12 @@ pub trait Program {
 impl Function {
     pub fn type_of(&self, value: ValueId) -> &Type {
         &self.types[value.0 as usize]
+    }
+
+    /// Puts `storages` in for its storage variables.
+    pub fn substitution(&self, storages: &[Storage]) -> Substitution {
+        let storages = self.storages.iter().cloned().zip(storages.iter().cloned()).collect();
+        Substitution { storages, ..Substitution::default() }
     }
 }
 

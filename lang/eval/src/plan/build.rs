@@ -29,11 +29,10 @@ pub(crate) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(context: &'a Context, function: &'a Function, storages: &[Storage]) -> Planner<'a> {
-        let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
         Planner {
             context,
             function,
-            types: Substitution { storages, ..Substitution::default() },
+            types: function.substitution(storages),
             operands: vec![None; function.types.len()],
             globals: FxHashMap::default(),
             depths: Vec::new(),

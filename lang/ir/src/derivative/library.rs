@@ -36,8 +36,7 @@ impl<'a> Library<'a> {
     }
 
     pub fn instantiate(&mut self, function: &Function, storages: &[Storage], scope: Scope) -> Derived<Instance> {
-        let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
-        let chosen = Substitution { storages, ..Substitution::default() };
+        let chosen = function.substitution(storages);
         let mut build = Builder::new(function.types.iter().map(|ty| chosen.ty(ty)).collect(), function.sizes.clone());
         let mut body = function.body.clone();
         body.walk_mut(&mut |node| {
