@@ -7,20 +7,11 @@ mod lenses;
 mod signature;
 
 pub use actions::{code_action_options, code_actions};
-use cg_check::{Analysis, FileId};
 pub use completion::{completion, completion_options};
 pub use inlay::inlay_hints;
 pub use lenses::code_lenses;
 pub use signature::{signature_help, signature_help_options};
-use tower_lsp::lsp_types::{Documentation, MarkupContent, MarkupKind, TextDocumentIdentifier};
-
-use crate::documents::Documents;
-use crate::lines::Lines;
-
-fn opened<'a>(documents: &'a Documents, id: &TextDocumentIdentifier) -> Option<(&'a Analysis, FileId, Lines)> {
-    let (analysis, file) = (documents.analysis(), documents.get(&id.uri)?.file?);
-    Some((analysis, file, Lines::new(&analysis.source(file).text)))
-}
+use tower_lsp::lsp_types::{Documentation, MarkupContent, MarkupKind};
 
 fn documentation(doc: &str, kind: &MarkupKind) -> Option<Documentation> {
     (!doc.is_empty()).then(|| match kind {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use cg_check::{Analysis, FileId, Workspace};
 use cg_disk::Disk;
 use cg_source::Source;
-use tower_lsp::lsp_types::{TextDocumentContentChangeEvent, TextDocumentItem, Url, VersionedTextDocumentIdentifier};
+use tower_lsp::lsp_types::{
+    TextDocumentContentChangeEvent, TextDocumentIdentifier, TextDocumentItem, Url, VersionedTextDocumentIdentifier,
+};
 
 use crate::lines::Lines;
 use crate::{folders, library};
@@ -51,6 +53,12 @@ impl Documents {
 
     pub fn get(&self, uri: &Url) -> Option<&Document> {
         self.position(uri).map(|index| &self.open[index])
+    }
+
+    /// What a request about one document starts from.
+    pub fn opened(&self, id: &TextDocumentIdentifier) -> Option<(&Analysis, FileId, Lines)> {
+        let (analysis, file) = (self.analysis(), self.get(&id.uri)?.file?);
+        Some((analysis, file, Lines::new(&analysis.source(file).text)))
     }
 
     /// The user's files, open or not, as of the last [`Documents::read_project`].

@@ -4,11 +4,9 @@ use cg_ide::Description;
 use tower_lsp::lsp_types::{Hover, HoverContents, MarkupContent, MarkupKind, TextDocumentPositionParams};
 
 use crate::documents::Documents;
-use crate::lines::Lines;
 
 pub fn hover(documents: &Documents, at: TextDocumentPositionParams, kind: MarkupKind) -> Option<Hover> {
-    let (analysis, file) = (documents.analysis(), documents.get(&at.text_document.uri)?.file?);
-    let lines = Lines::new(&analysis.source(file).text);
+    let (analysis, file, lines) = documents.opened(&at.text_document)?;
     let hover = cg_ide::hover(analysis, file, lines.offset(at.position))?;
     let value = match kind {
         MarkupKind::Markdown => markdown(&hover.description),

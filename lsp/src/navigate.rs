@@ -12,10 +12,9 @@ use std::fmt::Display;
 use cg_check::FileId;
 use cg_source::Location;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
-use tower_lsp::lsp_types::{self as lsp, TextDocumentIdentifier, TextDocumentPositionParams};
+use tower_lsp::lsp_types::{self as lsp, TextDocumentPositionParams};
 
 use crate::documents::Documents;
-use crate::lines::Lines;
 use crate::locator::Locator;
 
 /// The protocol's `RequestFailed`, whose message an editor shows.
@@ -23,13 +22,8 @@ fn failure(reason: impl Display) -> Error {
     Error { code: ErrorCode::ServerError(-32803), message: reason.to_string().into(), data: None }
 }
 
-fn open_file(documents: &Documents, document: &TextDocumentIdentifier) -> Option<(FileId, Lines)> {
-    let file = documents.get(&document.uri)?.file?;
-    Some((file, Lines::new(&documents.analysis().source(file).text)))
-}
-
 fn cursor(documents: &Documents, at: &TextDocumentPositionParams) -> Option<(FileId, usize)> {
-    open_file(documents, &at.text_document).map(|(file, lines)| (file, lines.offset(at.position)))
+    documents.opened(&at.text_document).map(|(_, file, lines)| (file, lines.offset(at.position)))
 }
 
 fn location(locator: &mut Locator, at: &Location) -> Result<lsp::Location> {

@@ -8,7 +8,6 @@ use tower_lsp::lsp_types::{
     Diagnostic, NumberOrString, TextEdit, WorkspaceEdit,
 };
 
-use super::opened;
 use crate::documents::Documents;
 
 pub fn code_action_options() -> CodeActionProviderCapability {
@@ -18,7 +17,7 @@ pub fn code_action_options() -> CodeActionProviderCapability {
 
 pub fn code_actions(documents: &Documents, params: CodeActionParams) -> Option<CodeActionResponse> {
     let CodeActionParams { text_document, range, context, .. } = params;
-    let (analysis, file, lines) = opened(documents, &text_document)?;
+    let (analysis, file, lines) = documents.opened(&text_document)?;
     let action = |Action { title, mends, edits }| {
         let kind = if mends.is_some() { CodeActionKind::QUICKFIX } else { CodeActionKind::REFACTOR_REWRITE };
         let is_of = |wanted: &CodeActionKind| kind.as_str().starts_with(wanted.as_str());

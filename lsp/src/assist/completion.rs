@@ -7,7 +7,7 @@ use tower_lsp::lsp_types::{
     CompletionItem, CompletionItemKind, CompletionOptions, CompletionParams, CompletionResponse, MarkupKind, TextEdit,
 };
 
-use super::{documentation, opened};
+use super::documentation;
 use crate::documents::Documents;
 
 pub fn completion_options() -> CompletionOptions {
@@ -17,7 +17,7 @@ pub fn completion_options() -> CompletionOptions {
 
 pub fn completion(documents: &Documents, params: CompletionParams, format: MarkupKind) -> Option<CompletionResponse> {
     let at = params.text_document_position;
-    let (analysis, file, lines) = opened(documents, &at.text_document)?;
+    let (analysis, file, lines) = documents.opened(&at.text_document)?;
     let offset = lines.offset(at.position);
     // Outside a path, a `/` divides and a `"` ends a string: nobody waits for a list there.
     let wants_names = params.context.and_then(|context| context.trigger_character).is_none_or(|it| it == ".");

@@ -2,11 +2,10 @@
 
 use tower_lsp::lsp_types::{InlayHint, InlayHintKind, InlayHintLabel, InlayHintParams};
 
-use super::opened;
 use crate::documents::Documents;
 
 pub fn inlay_hints(documents: &Documents, params: InlayHintParams) -> Option<Vec<InlayHint>> {
-    let (analysis, file, lines) = opened(documents, &params.text_document)?;
+    let (analysis, file, lines) = documents.opened(&params.text_document)?;
     let hint = |cg_ide::InlayHint { offset, label }| InlayHint {
         position: lines.range(&(offset..offset)).start,
         label: InlayHintLabel::String(label.trim().to_owned()),

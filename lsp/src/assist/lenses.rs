@@ -3,11 +3,10 @@
 use cg_ide::{Lens, Task};
 use tower_lsp::lsp_types::{CodeLens, CodeLensParams, Command};
 
-use super::opened;
 use crate::documents::Documents;
 
 pub fn code_lenses(documents: &Documents, params: CodeLensParams) -> Option<Vec<CodeLens>> {
-    let (analysis, file, lines) = opened(documents, &params.text_document)?;
+    let (analysis, file, lines) = documents.opened(&params.text_document)?;
     // The library's copy is only for reading.
     if documents.get(&params.text_document.uri)?.is_library_copy {
         return None;

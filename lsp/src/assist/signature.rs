@@ -5,7 +5,7 @@ use tower_lsp::lsp_types::{
     TextDocumentPositionParams,
 };
 
-use super::{documentation, opened};
+use super::documentation;
 use crate::documents::Documents;
 
 pub fn signature_help_options() -> SignatureHelpOptions {
@@ -18,7 +18,7 @@ pub fn signature_help(
     at: TextDocumentPositionParams,
     kind: MarkupKind,
 ) -> Option<SignatureHelp> {
-    let (analysis, file, lines) = opened(documents, &at.text_document)?;
+    let (analysis, file, lines) = documents.opened(&at.text_document)?;
     let help = cg_ide::signature_help(analysis, file, lines.offset(at.position))?;
     let units = |bytes: usize| help.label[..bytes].encode_utf16().count() as u32;
     let ports = help.ports.iter().map(|port| ParameterInformation {

@@ -5,11 +5,10 @@ use std::cmp::Reverse;
 use cg_ide::{Fold, FoldKind};
 use tower_lsp::lsp_types::{FoldingRange, FoldingRangeKind, Range, TextDocumentIdentifier};
 
-use super::open_file;
 use crate::documents::Documents;
 
 pub fn folding(documents: &Documents, document: TextDocumentIdentifier) -> Option<Vec<FoldingRange>> {
-    let (file, lines) = open_file(documents, &document)?;
+    let (analysis, file, lines) = documents.opened(&document)?;
     let whole_lines = |Fold { range, kind }| {
         let Range { start, end } = lines.range(&range);
         let kind = match kind {
@@ -19,7 +18,7 @@ pub fn folding(documents: &Documents, document: TextDocumentIdentifier) -> Optio
         };
         FoldingRange { start_line: start.line, end_line: end.line, kind, ..FoldingRange::default() }
     };
-    let mut folds: Vec<_> = cg_ide::folds(documents.analysis(), file).into_iter().map(whole_lines).collect();
+    let mut folds: Vec<_> = cg_ide::folds(analysis, file).into_iter().map(whole_lines).collect();
     folds.retain(|fold| fold.start_line < fold.end_line);
     // A line has one fold: the longest that starts on it.
     folds.sort_by_key(|fold| (fold.start_line, Reverse(fold.end_line)));

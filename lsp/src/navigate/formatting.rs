@@ -2,13 +2,12 @@
 
 use tower_lsp::lsp_types::{TextDocumentIdentifier, TextEdit};
 
-use super::open_file;
 use crate::documents::Documents;
 
 /// `None` for a file with syntax errors. The style has no options, so the editor's are not read.
 pub fn formatting(documents: &Documents, document: TextDocumentIdentifier) -> Option<Vec<TextEdit>> {
-    let (file, lines) = open_file(documents, &document)?;
-    let old = &documents.analysis().source(file).text;
+    let (analysis, file, lines) = documents.opened(&document)?;
+    let old = &analysis.source(file).text;
     let new = cg_syntax::format(old)?;
     if new == *old {
         return Some(Vec::new());

@@ -6,7 +6,6 @@ use tower_lsp::lsp_types::{
     SemanticTokensFullOptions, SemanticTokensLegend, SemanticTokensOptions, TextDocumentIdentifier,
 };
 
-use super::open_file;
 use crate::documents::Documents;
 
 const TYPES: [(Type, &[Kind]); 10] = [
@@ -40,7 +39,7 @@ pub fn options() -> SemanticTokensOptions {
 }
 
 pub fn tokens(documents: &Documents, document: TextDocumentIdentifier) -> Option<SemanticTokens> {
-    let (file, lines) = open_file(documents, &document)?;
+    let (analysis, file, lines) = documents.opened(&document)?;
     let mut last = Position::default();
     let token = |name: ClassifiedName| {
         let token_type = TYPES.iter().position(|(_, kinds)| kinds.contains(&name.kind))? as u32;
@@ -57,6 +56,6 @@ pub fn tokens(documents: &Documents, document: TextDocumentIdentifier) -> Option
                 .sum(),
         })
     };
-    let data = cg_ide::classify(documents.analysis(), file).into_iter().filter_map(token).collect();
+    let data = cg_ide::classify(analysis, file).into_iter().filter_map(token).collect();
     Some(SemanticTokens { result_id: None, data })
 }
