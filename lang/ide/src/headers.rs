@@ -40,13 +40,18 @@ pub(crate) fn written_graphs(item: &ast::Item) -> Vec<&ast::Graph> {
     }
 }
 
-pub(crate) fn headers(analysis: &Analysis, item: ItemId) -> Vec<Header<'_>> {
-    let signatures: &[Arc<Signature>] = match analysis.interface(item) {
+/// What the solver made of the [`written_graphs`].
+pub(crate) fn signatures(analysis: &Analysis, item: ItemId) -> &[Arc<Signature>] {
+    match analysis.interface(item) {
         Interface::Graph(graph) => std::slice::from_ref(graph),
         Interface::Contract(contract) => &contract.graphs,
         Interface::Impl(implementation) => &implementation.graphs,
         _ => &[],
-    };
+    }
+}
+
+pub(crate) fn headers(analysis: &Analysis, item: ItemId) -> Vec<Header<'_>> {
+    let signatures = signatures(analysis, item);
     let graphs = written_graphs(analysis.tree(item));
     let paired = signatures.iter().filter_map(|it| Some((*graphs.get(it.member.unwrap_or(0))?, &**it)));
     paired.map(|(written, signature)| Header { analysis, item, written, signature }).collect()

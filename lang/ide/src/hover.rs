@@ -13,6 +13,7 @@ use cg_syntax::{Token, TokenKind};
 use cg_types::Type;
 
 use crate::describe::{Description, Written, built_in_storage, describe_item, doc_above, doc_of_graph};
+use crate::headers::signatures;
 use crate::path::words;
 use crate::stamped::stamped_port;
 
@@ -176,12 +177,7 @@ impl Cursor<'_> {
             Subject::Binding { .. } => Some(self.place),
             _ => None,
         })?;
-        let graphs = match self.analysis.interface(declared.item) {
-            Interface::Graph(graph) => std::slice::from_ref(graph),
-            Interface::Contract(contract) => &contract.graphs,
-            Interface::Impl(implementation) => &implementation.graphs,
-            _ => &[],
-        };
+        let graphs = signatures(self.analysis, declared.item);
         graphs.iter().flat_map(|graph| &graph.ports).find(|port| port.declared == declared)?.role
     }
 

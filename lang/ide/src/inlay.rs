@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use cg_check::{Analysis, FileId, Subject};
 use cg_source::{ItemId, Span};
-use cg_syntax::ast::{Expr, ExprKind, Pattern, StatementKind};
+use cg_syntax::ast::{Expr, ExprKind, StatementKind};
 use cg_types::{Slot, Type};
 
 use crate::headers::{Header, headers, items_in, point};
@@ -41,7 +41,7 @@ fn in_bodies(analysis: &Analysis, item: ItemId) -> Vec<InlayHint> {
                 if let StatementKind::Let { pattern, ty: None, .. } | StatementKind::For { pattern, .. } =
                     &statement.kind
                 {
-                    names_in(pattern, &mut spans);
+                    spans.extend(pattern.names().into_iter().filter(|it| it.name != "_").map(|it| it.span));
                 }
             }
             Node::Expr(Expr { kind: ExprKind::Call { piped: true, .. }, span }) => spans.push(*span),
@@ -56,14 +56,6 @@ fn in_bodies(analysis: &Analysis, item: ItemId) -> Vec<InlayHint> {
         Some(InlayHint { offset: point(analysis, item, span.end), label: format!(": {ty}") })
     };
     spans.into_iter().filter_map(hint).collect()
-}
-
-fn names_in(pattern: &Pattern, spans: &mut Vec<Span>) {
-    match pattern {
-        Pattern::Name(name) if name.name == "_" => {}
-        Pattern::Name(name) => spans.push(name.span),
-        Pattern::Tuple(parts, _) => parts.iter().for_each(|part| names_in(part, spans)),
-    }
 }
 
 /// The ports that an impl takes from its contract, and the output and requirements that are not written.

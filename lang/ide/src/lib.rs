@@ -1,4 +1,4 @@
-//! Hover and completion as plain data. Internal to cg, with no stable API.
+//! Hover, completion, navigation and fixes as plain data. Internal to cg, with no stable API.
 //!
 //! Offsets count bytes of a file's text; in a REPL session, of the entry on trial.
 

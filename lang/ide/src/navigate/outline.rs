@@ -2,7 +2,7 @@
 
 use cg_check::{Analysis, FileId};
 use cg_source::{ItemId, Location, Name, Place, Span};
-use cg_syntax::ast::{self, Ident, ItemKind, Pattern, StatementKind};
+use cg_syntax::ast::{self, Ident, ItemKind, StatementKind};
 
 use super::symbol::SymbolKind;
 
@@ -63,20 +63,13 @@ fn declarations(analysis: &Analysis, item: ItemId) -> Vec<Declaration> {
             graphs.iter().map(|(_, graph)| declaration(&graph.name, SymbolKind::Method, graph_span(graph))).collect()
         }
         ItemKind::Statement(ast::Statement { kind: StatementKind::Let { pattern, .. }, .. }) => {
-            let bound = names_in(pattern).into_iter().filter(|ident| !["", "_"].contains(&ident.name.as_str()));
+            let bound = pattern.names().into_iter().filter(|ident| !["", "_"].contains(&ident.name.as_str()));
             return bound.map(|ident| declaration(ident, SymbolKind::of_item(tree), whole)).collect();
         }
         _ => Vec::new(),
     };
     let own = analysis.declared_name(item).map(|ident| declaration(&ident, SymbolKind::of_item(tree), whole));
     own.map(|own| Declaration { members, ..own }).into_iter().filter(|own| !own.name.is_empty()).collect()
-}
-
-fn names_in(pattern: &Pattern) -> Vec<&Ident> {
-    match pattern {
-        Pattern::Name(ident) => vec![ident],
-        Pattern::Tuple(parts, _) => parts.iter().flat_map(names_in).collect(),
-    }
 }
 
 fn slot_span(slot: &ast::Port) -> Span {
