@@ -1,9 +1,9 @@
 //! Drops the nodes whose outputs nothing reads, unless they might fail or have an effect.
 
-use cg_ir::Block;
+use cg_ir::{Block, with_stack};
 
+use crate::Values;
 use crate::risk::Risk;
-use crate::{Values, with_stack};
 
 pub fn remove(body: &mut Block, values: &Values) {
     sweep(body, values, &mut vec![false; values.count()]);

@@ -10,10 +10,10 @@ mod stretch;
 
 use std::mem;
 
-use cg_ir::{Block, Native, Node, Op, Primitive, ValueId};
+use cg_ir::{Block, Native, Node, Op, Primitive, ValueId, with_stack};
 use stretch::{Reads, Stretch};
 
-use crate::{Values, dead, with_stack};
+use crate::{Values, dead};
 
 struct Fusion {
     /// The outputs of the nodes that it replaces, that of the costliest first.

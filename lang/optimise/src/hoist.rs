@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use cg_ir::{Block, Node, Op, ValueId};
+use cg_ir::{Block, Node, Op, ValueId, with_stack};
 use rustc_hash::FxHashSet;
 
 use crate::risk::Risk;
-use crate::{Values, shapes, with_stack};
+use crate::{Values, shapes};
 
 /// A tensor of more elements is not made on the chance that a loop will run.
 const SPECULATED_ELEMENTS: usize = 1 << 24;

@@ -53,8 +53,3 @@ pub fn optimise(subject: Subject, program: &dyn Program, context: &Context) -> O
     }
     Optimised { function: values.into_function(subject.function.name.clone(), body), consulted }
 }
-
-/// Runs something that may recurse as deeply as calls and blocks nest.
-fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(512 << 10, 8 << 20, work)
-}

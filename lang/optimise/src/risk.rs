@@ -1,9 +1,9 @@
 //! What a node may do besides giving its outputs, which decides whether it can be dropped or moved.
 
-use cg_ir::{BinaryOp, Native, Node, Op, Primitive, Reduction, Subscript, ValueId};
+use cg_ir::{BinaryOp, Native, Node, Op, Primitive, Reduction, Subscript, ValueId, with_stack};
 use cg_types::{Dim, Extent};
 
-use crate::{Values, shapes, with_stack};
+use crate::{Values, shapes};
 
 /// Running out of memory is not counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,12 +1,12 @@
 //! Computes once what several nodes compute alike. If it fails, it still fails first at the same place.
 
-use cg_ir::{Block, Global, Native, Node, Op, Primitive, ValueId};
+use cg_ir::{Block, Global, Native, Node, Op, Primitive, ValueId, with_stack};
 use cg_types::{Dim, Storage};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use crate::Values;
 use crate::scoped::Scoped;
-use crate::{Values, with_stack};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Operation {

@@ -15,7 +15,7 @@ mod transposes;
 use std::mem;
 use std::sync::Arc;
 
-use cg_ir::{Block, Constant, Effect, Function, Inlined, Node, Op, Primitive, Program, ValueId};
+use cg_ir::{Block, Constant, Effect, Function, Inlined, Node, Op, Primitive, Program, ValueId, with_stack};
 use cg_kernels::Tensor;
 use cg_source::{ItemId, Place};
 use cg_types::Type;
@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use sizes::Sizes;
 use source::Source;
 
-use crate::{Subject, Values, shapes, with_stack};
+use crate::{Subject, Values, shapes};
 
 struct Simplifier<'a, 'c> {
     values: &'a mut Values<'c>,

@@ -55,7 +55,7 @@ impl Selection {
             view.offset = view.offset.wrapping_add_signed(position as isize * whole.strides[axis]);
         };
         for subscript in subscripts.iter().chain(&[Subscript::Rest]) {
-            if is_pick(subscript) {
+            if subscript.is_pick() {
                 picked_at.get_or_insert(view.shape.len());
             }
             let mut picked = None;
@@ -105,7 +105,7 @@ impl Selection {
             return Ok(Selection::View(view));
         };
         // The picked axes stay in place if their subscripts are adjacent, and otherwise come first.
-        let groups = subscripts.split(|subscript| !is_pick(subscript)).filter(|group| !group.is_empty());
+        let groups = subscripts.split(|subscript| !subscript.is_pick()).filter(|group| !group.is_empty());
         let split = picked_at.filter(|_| groups.count() == 1).unwrap_or(0);
         let (outer, inner) = (view.select(0..split), view.select(split..view.shape.len()));
         Ok(Selection::Picks(Box::new(Picks { outer, offsets, inner })))
@@ -117,11 +117,6 @@ impl Selection {
             Selection::Picks(picks) => picks.shape(),
         }
     }
-}
-
-/// Beside a tensor of positions, NumPy counts a single position as one too.
-fn is_pick(subscript: &Subscript) -> bool {
-    matches!(subscript, Subscript::At | Subscript::Positions | Subscript::Mask)
 }
 
 fn axes_named(subscripts: &[Subscript], inputs: &[Tensor]) -> usize {

@@ -2,15 +2,15 @@
 
 use std::mem;
 
-use cg_ir::{BinaryOp, Block, Native, Node, Op, Primitive, UnaryOp, ValueId};
+use cg_ir::{BinaryOp, Block, Native, Node, Op, Primitive, UnaryOp, ValueId, with_stack};
 use cg_kernels::Tensor;
 use cg_types::{DType, Type};
 use rustc_hash::FxHashMap;
 
 use super::{Fusion, Rule};
+use crate::Values;
 use crate::risk::Risk;
 use crate::simplify::evaluate;
-use crate::{Values, with_stack};
 
 /// How each value of the function is read.
 pub struct Reads {

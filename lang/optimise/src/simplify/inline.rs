@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Inlined, Op, Program, ValueId, derivative};
+use cg_ir::{Function, Inlined, Op, Program, ValueId, derivative, with_stack};
 use cg_source::ItemId;
 use cg_types::Storage;
 use rustc_hash::FxHashMap;
 
 use super::{Simplifier, Source};
-use crate::with_stack;
 
 /// The most values that one call may add, counting those of the calls in it.
 const WEIGHT: usize = 20_000;

@@ -18,12 +18,11 @@ pub struct Source<'f> {
 
 impl<'f> Source<'f> {
     pub fn new(function: &'f Function, storages: &[Storage]) -> Source<'f> {
-        let storages = function.storages.iter().cloned().zip(storages.iter().cloned()).collect();
         let mut holders = FxHashMap::<_, SmallVec<_>>::default();
         function.sizes.iter().for_each(|(var, value)| holders.entry(*value).or_default().push(var));
         Source {
             function,
-            storages: Substitution { storages, ..Substitution::default() },
+            storages: function.substitution(storages),
             copies: vec![None; function.types.len()],
             sizes: function.sizes.iter().map(|(var, _)| (var, None)).collect(),
             holders,
