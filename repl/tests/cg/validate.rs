@@ -153,6 +153,9 @@ fn the_trap_stops_at_the_first_operation_that_leaves_the_finite() {
     let trap = |source| Sandbox::with(&[("a.cg", source)]).cg(&["run", "a.cg", "--trap-nan"]);
     trap("let x = [4.0, -1.0]\nlet y = log(x) * 2\nsum(y)").fails(1, &["non-finite", "a.cg:2:9", "at [1]", "-1.0"]);
     trap("let x = [1.0, 0.0]\nlet y = sum(sqrt(x))\ngrad(y, x)").fails(1, &["the gradient of this", "a.cg:2:13"]);
+    for literals in ["log([0.0, 1.0])", "sqrt(-1.0)", "1 / 0"] {
+        trap(literals).fails(1, &["non-finite", "a.cg:1:1"]);
+    }
     trap("mean(zeros([0]))").fails(1, &["an empty `f32[0]`"]);
     trap("exp([-inf, 100.0])").fails(1, &["inf at [1]", "100.0"]);
     trap("var x = 2.0\nfor _ in range(9) { x = x * x }").fails(1, &["a.cg:2:25"]);

@@ -179,6 +179,7 @@ fn fractional_range(cx: &mut Checker, ends: &[Value; 3]) -> Inferred {
     let steps = elementwise::unary(cx, UnaryOp::Ceil, &steps)?;
     let is_finite = match steps.as_number().and_then(Number::as_float) {
         Some(steps) => Dim::from(i64::from(steps.is_finite())),
+        None if step.as_number().and_then(Number::as_float) == Some(0.0) => Dim::from(0),
         None => {
             // Only a finite number less itself is zero, and NaN is cast to `true`.
             let steps = convert::converted(cx, &steps, &Storage::F64)?;

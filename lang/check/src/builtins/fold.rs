@@ -35,11 +35,11 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Option
     }
     // A minus sign is part of a literal.
     let is_kept = cx.is_under_nofold() && op != UnaryOp::Neg;
-    let fold =
-        |number: &Number| match number.as_float().filter(|_| !is_kept).and_then(|value| float_function(op, value)) {
-            Some(result) => Ok(Number::Float(result)),
-            None => Ok(Number::Real(scalar_node(cx, Primitive::Unary(op), &[number], &Storage::F64)?.1)),
-        };
+    let folded = |value: f64| float_function(op, value).filter(|&result| !is_kept && !is_trapped(result, &[value]));
+    let fold = |number: &Number| match number.as_float().and_then(folded) {
+        Some(result) => Ok(Number::Float(result)),
+        None => Ok(Number::Real(scalar_node(cx, Primitive::Unary(op), &[number], &Storage::F64)?.1)),
+    };
     match op {
         UnaryOp::Not | UnaryOp::IsNan | UnaryOp::IsInf | UnaryOp::Real | UnaryOp::Imag | UnaryOp::Conj => Ok(None),
         UnaryOp::Erf if !x.is_scalar() => Ok(None),
@@ -119,15 +119,16 @@ fn scalar_node(cx: &mut Checker, op: Primitive, numbers: &[&Number], storage: &S
 }
 
 fn floats(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
-    match left
-        .as_float()
-        .zip(right.as_float())
-        .and_then(|(a, b)| float_operator(op, a, b))
-        .filter(|_| !cx.is_under_nofold())
-    {
+    let folded = |(a, b)| float_operator(op, a, b).filter(|&result| !is_trapped(result, &[a, b]));
+    match left.as_float().zip(right.as_float()).and_then(folded).filter(|_| !cx.is_under_nofold()) {
         Some(result) => Ok(Number::Float(result)),
         None => Ok(Number::Real(scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::F64)?.1)),
     }
+}
+
+/// An operation that makes a NaN or an infinity out of finite numbers is left to the run, where `--trap-nan` sees it.
+fn is_trapped(result: f64, operands: &[f64]) -> bool {
+    !result.is_finite() && operands.iter().all(|operand| operand.is_finite())
 }
 
 fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
