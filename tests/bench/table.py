@@ -31,8 +31,8 @@ def measure(row: Row, rounds: int) -> str:
     ours, theirs = (f"{figure(statistics.median(side))} {row.unit}" for side in zip(*pairs, strict=True))
     ratios = [a / b for a, b in pairs]
     ratio = statistics.median(ratios)
-    spread = f"{min(ratios):#.2g} to {max(ratios):#.2g}"
-    verdict = f"≤ {row.target:#.2g}" + ("" if ratio <= row.target else ", **missed**")
+    spread = f"{figure(min(ratios))} to {figure(max(ratios))}"
+    verdict = f"≤ {row.target:g}" + ("" if ratio <= row.target else ", **missed**")
     return (
         f"| `{row.name}` | {row.work} | {row.peer} | {ours} | {theirs} | **{figure(ratio)}** | {spread} | {verdict} |"
     )

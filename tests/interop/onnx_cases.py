@@ -19,7 +19,7 @@ from onnx import helper, numpy_helper
 Array = NDArray[Any]
 T = TypeVar("T")
 
-ROUNDS = int(os.environ.get("ROUNDS", "1"))
+ROUNDS = int(os.environ.get("CG_ROUNDS", "1"))
 NEWEST = 23
 """The newest opset in which onnxruntime has every operator here."""
 

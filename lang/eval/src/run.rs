@@ -43,12 +43,15 @@ pub(crate) struct Run<'a> {
     /// Whether a loop that starts now is a statement's outermost.
     shows_progress: bool,
     is_watched: bool,
+    /// A watched operation whose own branch or loop is running, and which has more to do after that.
+    unfinished: Option<Place>,
 }
 
 impl<'a> Run<'a> {
     pub fn new(machine: &'a mut Machine, program: &'a dyn Program, console: &'a mut dyn Console) -> Run<'a> {
         Run {
             is_watched: console.watcher().is_some(),
+            unfinished: None,
             machine,
             program,
             console,

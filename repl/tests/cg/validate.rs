@@ -57,6 +57,8 @@ fn instability_is_blamed_on_the_operation_that_starts_it() {
             "big * big",
             0.0,
         ),
+        // At a symbolic size, the body of `softmax` has a branch of its own.
+        ("graph f(x: f16[B, N]) { softmax(x) + 300 }\nlet big = f(ones([2, 3]))\nsqrt(big * big)", "big * big", 0.0),
         ("var w = 1.0\nwhile w + 1e-3 != w { w = w * 2 }\nw", "w + 1e-3 != w", 0.0),
         ("let x: f16[1] = [1e-3]\nlet y = sum(1 / x)\ngrad(y, x)", "1 / x", 0.0),
     ];

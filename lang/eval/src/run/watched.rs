@@ -2,6 +2,7 @@
 
 use cg_ir::Primitive;
 use cg_kernels::Inputs;
+use cg_source::Place;
 use cg_types::DType;
 use rustc_hash::FxHashSet;
 
@@ -12,6 +13,7 @@ use crate::{Kernel, KernelCall};
 
 /// A kernel's part in the operation that it was written as.
 struct Part {
+    place: Place,
     is_first: bool,
     is_result: bool,
     /// For each of the step's inputs.
@@ -20,13 +22,20 @@ struct Part {
 
 impl Run<'_> {
     pub(super) fn watched_steps(&mut self, block: &Block, frame: &mut Frame) -> Ran<()> {
-        let mut parts = parts(&block.steps).into_iter();
+        let mut parts = parts(&block.steps).into_iter().peekable();
         for step in &block.steps {
             match kernel_of(step).and_then(|kernel| Some((kernel, parts.next()?))) {
                 Some((kernel, part)) => {
                     self.watched_step(step, kernel, part, frame).map_err(|error| in_step(error, step, self.calls))?
                 }
-                None => self.step(step, frame)?,
+                None => {
+                    let goes_on = parts.peek().is_some_and(|next| next.place == step.place);
+                    let outer = self.unfinished;
+                    self.unfinished = if goes_on { Some(step.place) } else { outer };
+                    let ran = self.step(step, frame);
+                    self.unfinished = outer;
+                    ran?;
+                }
             }
             frame.release(&step.released);
         }
@@ -46,7 +55,8 @@ impl Run<'_> {
             push_tensors(frame.read(input), &mut inputs).map_err(|failure| failure.at(step.place))?;
             is_operand.resize(inputs.len(), from_outside);
         }
-        let Part { is_first, is_result, .. } = part;
+        let is_inner = self.unfinished == Some(step.place);
+        let (is_first, is_result) = (part.is_first && !is_inner, part.is_result && !is_inner);
         let (context, place, is_operand) = (&self.machine.context, step.place, &is_operand[..]);
         let call = KernelCall {
             context,
@@ -87,6 +97,7 @@ fn parts(steps: &[Step]) -> Vec<Part> {
         let made: FxHashSet<Register> = operation.iter().map(|step| step.outputs[0]).collect();
         let is_operand = |input: &Operand| !matches!(input, Operand::Copy(it) | Operand::Move(it) if made.contains(it));
         parts.extend(operation.iter().enumerate().map(|(position, step)| Part {
+            place: step.place,
             is_first: position == 0,
             is_result: position + 1 == operation.len() || !used_up.contains(&(step.place, step.outputs[0])),
             is_operand: step.inputs.iter().map(is_operand).collect(),
