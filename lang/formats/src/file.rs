@@ -132,6 +132,8 @@ impl Foreign for Map {
         #[cfg(unix)]
         #[allow(unsafe_code)]
         let _ = unsafe { self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, bytes.start, bytes.len()) };
+        #[cfg(not(unix))]
+        let _ = bytes;
     }
 }
 
