@@ -109,7 +109,10 @@ fn parts(steps: &[Step]) -> Vec<Part> {
 /// Whether its inputs may live on in its output.
 fn hands_on(step: &Step) -> bool {
     use Compute::{Dim, Kernel, Native};
-    !matches!(step.action, Action::Compute(Kernel(..) | Native(..) | Dim(..)) | Action::Effect(_))
+    match &step.action {
+        Action::Compute(compute) => !matches!(compute, Kernel(..) | Native(..) | Dim(..)),
+        action => matches!(action, Action::Call(_)),
+    }
 }
 
 fn last_uses(step: &Step) -> impl Iterator<Item = Register> {
