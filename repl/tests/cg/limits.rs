@@ -19,6 +19,20 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).map(|number| line(number) + "\n").collect()
 }
 
+/// Binds seven slots to four schemas, in all 16,384 ways.
+fn many_instances() -> String {
+    let listed = |count, part: &dyn Fn(usize) -> String| (0..count).map(part).collect::<Vec<_>>();
+    let generics = listed(7, &|n| format!("M{n}: schema")).join(", ");
+    let ports = listed(7, &|n| format!("m{n}: M{n}")).join(", ");
+    let rest = listed(6, &|n| format!("m{n}")).join(", ");
+    let graph = |level: usize| {
+        let calls = listed(4, &|n| format!("k{level}(S{n}(w = 1), {rest})")).join(" + ");
+        format!("graph k{}<{generics}>({ports}) {{ {calls} }}", level + 1)
+    };
+    let (schemas, graphs) = (lines(4, |n| format!("schema S{n} {{ w: f32 }}")), lines(7, graph));
+    format!("{schemas}graph k0<{generics}>({ports}) {{ 1 }}\n{graphs}k7({})", "S0(w = 1), ".repeat(7))
+}
+
 /// Each program, who refuses it, and what the message says.
 fn programs() -> Vec<(String, (String, Found, &'static str))> {
     use Found::*;
@@ -72,15 +86,16 @@ fn programs() -> Vec<(String, (String, Found, &'static str))> {
             "64",
         ),
         (
-            "instances",
+            "nested bindings",
             "schema P { w: f32 }\nschema A<M: schema> { m: M }\nschema B<M: schema> { m: M }\n\
              graph k0<M: schema>(m: M) { 1 }\n"
                 .to_owned()
                 + &lines(50, branching)
                 + "k50(P(w = 1))",
             Checking,
-            "10000",
+            "10000 nodes",
         ),
+        ("instances", many_instances(), Checking, "10000 instances"),
         ("import cycle", "import \"cycle.cg\"".to_owned(), Checking, "cycle"),
         ("alias cycle", "storage A = B\nstorage B = A".to_owned(), Checking, "itself"),
         ("source", "import \"large.cg\"".to_owned(), Checking, "64 MiB"),
