@@ -63,7 +63,8 @@ pub(super) fn describe(problems: Vec<Problem>, lexemes: &[Lexeme]) -> Vec<Diagno
     }
     let surroundings = Surroundings::new(lexemes);
     // An unterminated string takes the rest of its line, and any `}` there.
-    let mut end_is_explained = lexemes.iter().any(|lexeme| lexeme.token.kind == T::Unterminated);
+    let open_string = lexemes.iter().position(|lexeme| lexeme.token.kind == T::Unterminated);
+    let mut end_is_explained = open_string.is_some();
     let mut diagnostics = Vec::new();
     for problem in problems {
         match problem {
@@ -74,6 +75,10 @@ pub(super) fn describe(problems: Vec<Problem>, lexemes: &[Lexeme]) -> Vec<Diagno
                 diagnostics.push(surroundings.describe(at, expected));
             }
         }
+    }
+    // When the whole item fails, the grammar keeps only its last problem, and the string's own is lost.
+    if diagnostics.is_empty() {
+        diagnostics.extend(open_string.map(|at| surroundings.describe(at, [None; 2])));
     }
     diagnostics
 }

@@ -95,6 +95,7 @@ fn long_lines_break_at_their_outermost_level() {
 
 #[test]
 fn a_syntax_error_is_refused() {
+    assert_eq!(format("contract C { graph f(x: f32) -> f32 { x \"\n a[1"), None);
     for text in ["let a = (1", "a $ b", "a && b", "// note", "graph f() {", "\"open"] {
         assert_eq!(format(text), None, "{text}");
     }
