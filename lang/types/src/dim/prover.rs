@@ -7,6 +7,7 @@ use super::Dim;
 use super::condition::{Claim, Sign};
 use super::linear::{self, Fuel, Row};
 use super::term::{Atom, Monomial};
+use crate::Var;
 
 /// The most facts that one proof looks at, the nearest to its goal first.
 const FACTS: usize = 32;
@@ -18,7 +19,22 @@ const PRODUCT_TARGETS: usize = 24;
 /// Whether `dim` is never negative, whatever the facts.
 pub(super) fn is_natural(dim: &Dim) -> bool {
     let is_linear = dim.variable_terms().all(|term| matches!(term.monomial.as_atom(), Some(Atom::Var(_))));
-    dim.is_plainly_natural() || (!is_linear && implies(&[], &Claim::natural(dim.clone())))
+    dim.is_plainly_natural() || (!is_linear && !has_negative_sample(dim) && implies(&[], &Claim::natural(dim.clone())))
+}
+
+/// Most dims that are asked about can be negative. An example shows that at once, while a proof fails only after
+/// trying every case.
+fn has_negative_sample(dim: &Dim) -> bool {
+    /// Each variable takes each of these, beside several of the values of the others.
+    const SAMPLES: [i64; 7] = [0, 1, 2, 3, 8, 61, 1000];
+    let vars = dim.vars();
+    let is_negative = |first: usize, stride: usize| {
+        let position = |var: &Var| vars.iter().position(|own| own == var).unwrap_or(0);
+        dim.evaluate(&|var: &Var| SAMPLES[(first + stride * position(var)) % SAMPLES.len()])
+            .is_ok_and(|value| value < 0)
+    };
+    let strides = if vars.len() > 1 { SAMPLES.len() } else { 1 };
+    (0..strides).any(|stride| (0..SAMPLES.len()).any(|first| is_negative(first, stride)))
 }
 
 pub(super) fn implies(facts: &[Claim], goal: &Claim) -> bool {
