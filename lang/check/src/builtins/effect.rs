@@ -2,12 +2,12 @@
 
 use cg_ir::{Check, Effect, Op};
 use cg_source::Code;
-use cg_types::{Class, Storage, Type};
+use cg_types::{Class, DType, Storage, Type};
 
 use super::argument::{self, Target};
 use super::domain::{self, Domain};
 use super::{broadcast, convert, grow};
-use crate::infer::{Checker, Inferred, Operand, Value};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
 
 fn effect(cx: &mut Checker, effect: Effect, values: &[Value]) -> Inferred {
     let inputs = values.iter().map(|value| cx.ir(value)).collect::<Inferred<_>>()?;
@@ -52,7 +52,7 @@ pub(super) fn assert_close(cx: &mut Checker, actual: &Value, expected: &Value, t
         }
         return Ok(Value::unit(cx.here));
     }
-    let [a, b] = domain::tensors(cx, [actual, expected], Domain::Any, Some(&Storage::F64))?;
+    let [a, b] = domain::tensors(cx, [actual, expected], Domain::Any, Some(&exact_storage([actual, expected])))?;
     let (a, b) = (shaped_like(cx, &a, &b)?, shaped_like(cx, &b, &a)?);
     if a.shape != b.shape && (a.shape.is_unranked() || b.shape.is_unranked()) {
         let inputs = vec![a.ir, cx.shape_ir(&b.shape)?];
@@ -63,6 +63,23 @@ pub(super) fn assert_close(cx: &mut Checker, actual: &Value, expected: &Value, t
     let [rtol, atol] = tolerances;
     let (rtol, atol) = (convert::scalar(cx, rtol, &Storage::F64)?, convert::scalar(cx, atol, &Storage::F64)?);
     effect(cx, Effect::AssertClose, &[a.value(), b.value(), rtol, atol])
+}
+
+/// The storage in which two literals keep all their digits, or else the most.
+fn exact_storage(literals: [&Value; 2]) -> Storage {
+    let holds = |dtype: DType| {
+        let fits = |number: &Number| match number {
+            Number::Big(integer) => dtype == DType::U64 && u64::try_from(*integer).is_ok(),
+            Number::Int(dim) => dtype == DType::I64 || dim.as_constant().is_some_and(|integer| integer >= 0),
+            _ => true,
+        };
+        literals.iter().all(|literal| match &literal.known {
+            _ if !literal.storage().is_some_and(|storage| storage.is(Class::Int)) => false,
+            Known::Numbers(numbers) => numbers.iter().all(fits),
+            _ => true,
+        })
+    };
+    Storage::Element([DType::I64, DType::U64].into_iter().find(|&dtype| holds(dtype)).unwrap_or(DType::F64))
 }
 
 /// A scalar, which stands for every element, in the shape of `other`; any other tensor as it is.
