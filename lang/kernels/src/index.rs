@@ -11,7 +11,7 @@ use selection::{Picks, Selection, checked_offsets};
 
 use crate::arguments::Arguments;
 use crate::error::ensure;
-use crate::movement::{broadcast, contiguous, copy, paste};
+use crate::movement::{broadcast, compact, contiguous, copy, owned, paste};
 use crate::reader::{CHUNK, Reader, Rooms, TILE, pieces};
 use crate::tensor::{Layout, Shape, broadcast_shapes, gather, resolve_axis, scatter, with_size};
 use crate::{Context, Result, Tensor};
@@ -22,10 +22,15 @@ pub fn index(context: &Context, x: Tensor, subscripts: &[Subscript], arguments: 
             Tensor::from_le_bytes(x.dtype(), &[], &x.buffer()[layout.offset * x.dtype().size()..][..x.dtype().size()])
         }
         Selection::View(layout) => {
-            // While a view lives, its whole buffer does too, and cannot be updated in place. So a sliver is copied.
+            // While a view lives, its whole buffer does too, and cannot be updated in place. So a sliver is copied,
+            // and so is any small part of a tensor whose updates have had to copy it.
             let is_sliver = layout.len() <= TILE && layout.len() * 8 <= x.len();
             let view = x.with_layout(layout);
-            if is_sliver { copy(context, &view, view.dtype()) } else { Ok(view) }
+            match is_sliver {
+                true => copy(context, &view, view.dtype()),
+                false if view.is_contended() => compact(context, view),
+                false => Ok(view),
+            }
         }
         Selection::Picks(picks) => read_picks(context, &x, &picks),
     }
@@ -58,7 +63,7 @@ fn read_picks(context: &Context, x: &Tensor, picks: &Picks) -> Result<Tensor> {
 /// Where a position is picked twice, the last value stays.
 pub fn update(
     context: &Context,
-    mut x: Tensor,
+    x: Tensor,
     mut value: Tensor,
     subscripts: &[Subscript],
     arguments: &mut Arguments,
@@ -77,9 +82,7 @@ pub fn update(
     if value.is_empty() {
         return Ok(x);
     }
-    if x.elements_mut().is_none() {
-        x = copy(context, &x, dtype)?;
-    }
+    let mut x = owned(context, x, dtype)?;
     let target = x.elements_mut().expect("a new copy has one owner");
     match selection {
         Selection::View(place) => paste(context, &value, &place, target)?,

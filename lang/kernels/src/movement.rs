@@ -46,6 +46,18 @@ pub fn contiguous(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> 
     if x.dtype() == dtype && x.layout().is_contiguous() { Ok(x) } else { copy(context, &x, dtype) }
 }
 
+/// The tensor in this type, in row-major order and with no other owner.
+pub fn owned(context: &Context, mut x: Tensor, dtype: DType) -> Result<Tensor> {
+    if x.dtype() == dtype && x.elements_mut().is_some() {
+        return Ok(x);
+    }
+    let mut own = copy(context, &x, dtype)?;
+    if x.dtype() == dtype && x.layout().is_contiguous() {
+        own.replaces(&x);
+    }
+    Ok(own)
+}
+
 pub fn compact(context: &Context, x: Tensor) -> Result<Tensor> {
     if x.len() * x.dtype().size() <= x.buffer().len() / 2 { copy(context, &x, x.dtype()) } else { Ok(x) }
 }

@@ -269,6 +269,16 @@ impl Tensor {
         std::ptr::eq(self.buffer(), other.buffer())
     }
 
+    /// Notes that this new copy was made because `original` could not be updated in place.
+    pub(crate) fn replaces(&mut self, original: &Tensor) {
+        self.data.replaces(&original.data);
+    }
+
+    /// Whether updates keep finding its buffer shared. One copy says nothing, as any `var` may start from a shared value.
+    pub(crate) fn is_contended(&self) -> bool {
+        self.data.forced_copies() > 1
+    }
+
     /// Says that a buffer which belongs to someone else will not be read for a while.
     pub(crate) fn release_pages(&self) {
         self.data.release_pages();

@@ -63,6 +63,19 @@ fn a_part_changes_in_place() {
     }
 }
 
+#[test]
+fn rows_that_outlive_an_update_stop_forcing_copies() {
+    for step in [
+        "(y[i], y[i - 1]) = (y[i - 1], y[i])",
+        "(y[:, i], y[:, 0]) = (y[:, 0], y[:, i])",
+        "let old = y[i]; y[i] = old * 2; last += y[i] - old",
+        "let next = y[i]; y[i] = last; last = next",
+    ] {
+        let setup = "var y = uniform([1100, 1100], seed = 1)\nvar last = y[0]";
+        assert_in_place_anywhere("", &format!("{setup}\nfor i in range(1, 8) {{ {step}; if i > 2 {{ print(y) }} }}"));
+    }
+}
+
 fn measure(text: &str, steps: usize) -> allocation_counter::AllocationInfo {
     let mut script = Script::new(&text.replace("STEPS", &steps.to_string()));
     allocation_counter::measure(|| script.run().unwrap())

@@ -11,14 +11,9 @@ use cg_types::DType;
 use super::selection::{Picks, Selection, checked_offsets};
 use crate::adjoint::zeros;
 use crate::arguments::Arguments;
-use crate::movement::{broadcast, cast, contiguous, copy, paste};
+use crate::movement::{broadcast, cast, contiguous, owned, paste};
 use crate::tensor::{Layout, Shape, resolve_axis};
 use crate::{Context, Result, Tensor, elementwise};
-
-/// The tensor in this type, in row-major order and with no other owner.
-fn owned(context: &Context, mut x: Tensor, dtype: DType) -> Result<Tensor> {
-    if x.dtype() == dtype && x.elements_mut().is_some() { Ok(x) } else { copy(context, &x, dtype) }
-}
 
 pub fn add_at(
     context: &Context,

@@ -27,6 +27,8 @@ pub enum Data {
 pub struct Buffer {
     memory: Memory,
     packings: Packings,
+    /// How often an update has had to copy it, counting the buffers that it was copied from.
+    forced_copies: u8,
 }
 
 enum Memory {
@@ -50,7 +52,7 @@ impl Data {
     }
 
     fn shared(memory: Memory) -> Data {
-        Data::Shared(Arc::new(Buffer { memory, packings: Packings::default() }))
+        Data::Shared(Arc::new(Buffer { memory, packings: Packings::default(), forced_copies: 0 }))
     }
 
     /// At any alignment.
@@ -92,6 +94,21 @@ impl Data {
         match self {
             Data::Inline(_) => None,
             Data::Shared(buffer) => Some(&buffer.packings),
+        }
+    }
+
+    pub fn forced_copies(&self) -> u8 {
+        match self {
+            Data::Inline(_) => 0,
+            Data::Shared(buffer) => buffer.forced_copies,
+        }
+    }
+
+    /// Notes that this new buffer was made because `original` could not be updated in place.
+    pub fn replaces(&mut self, original: &Data) {
+        if let Data::Shared(buffer) = self {
+            let buffer = Arc::get_mut(buffer).expect("a new buffer has one owner");
+            buffer.forced_copies = original.forced_copies().saturating_add(1);
         }
     }
 
