@@ -12,6 +12,7 @@ mod history;
 mod library;
 mod prune;
 mod reverse;
+mod share;
 mod tangent;
 mod trace;
 
@@ -143,6 +144,7 @@ impl Expander<'_, '_> {
         let question = Question { y, x, slots: path.iter().filter_map(slot).collect(), place: node.place };
         self.asked.push((question.clone(), self.definition(x).0));
         self.build.nofold = node.nofold;
+        let first = self.first_after(x);
         let result = match mode {
             Mode::Reverse => self.pull_back(&question, (path, indices), seed)?,
             // A pullback is linear in its seed, so its own pullback, from any seed at all, pushes forward.
@@ -156,7 +158,9 @@ impl Expander<'_, '_> {
                 self.pull_back(&transposed, (&[], &[]), seed)?
             }
         };
-        self.innermost().push(Node { op: Op::Retype, inputs: vec![result], ..node.clone() });
+        let nodes = &mut self.open.last_mut().expect("a block is open").nodes;
+        share::share(&mut nodes[first..], &self.build);
+        nodes.push(Node { op: Op::Retype, inputs: vec![result], ..node.clone() });
         Ok(())
     }
 
@@ -182,6 +186,13 @@ impl Expander<'_, '_> {
             node.map(|position| position + 1).or(open.parameters.contains(&value).then_some(0)).map(|end| (depth, end))
         };
         self.open.iter().enumerate().rev().find_map(find).expect("a value is defined before use")
+    }
+
+    /// The position in the innermost block from which its nodes may depend on `value`.
+    fn first_after(&self, value: ValueId) -> usize {
+        let (depth, end) = self.definition(value);
+        let is_global = matches!(self.open[depth].nodes[..end].last(), Some(Node { op: Op::Global(_), .. }));
+        if is_global || depth + 1 < self.open.len() { 0 } else { end }
     }
 
     fn region(&mut self, question: &Question) -> Derived<Region> {

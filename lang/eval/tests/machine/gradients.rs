@@ -57,6 +57,18 @@ fn adjoints_and_tapes(last: &str) -> (usize, usize) {
 }
 
 #[test]
+fn each_order_about_doubles_a_derivative() {
+    let size = |order: usize| {
+        let script =
+            Script::new(&format!("let x = 0.3\nlet y = tanh(x) * sin(x)\n{}", "let y = grad(y, x)\n".repeat(order)));
+        let program = script.analysis();
+        let function = program.function(*program.statements(script.file).last().unwrap()).unwrap();
+        derivative::expand(&function, &[], program).unwrap().unwrap().function.body.nodes.len()
+    };
+    assert!(size(10) < 10 * size(7), "{} and {}", size(7), size(10));
+}
+
+#[test]
 fn only_what_is_asked_for_is_computed() {
     assert_eq!(adjoints_and_tapes("grad(loss(net, x, labels), net)").0, 3);
     assert_eq!(adjoints_and_tapes("grad(loss(net, x, labels), net.first.b)").0, 1);

@@ -6,9 +6,10 @@
 use std::mem;
 use std::sync::Arc;
 
-use cg_source::{ItemId, Place};
+use cg_source::{Code, Diagnostic, ItemId, Place, limits};
 use cg_types::{Class, Dim, Extent, Shape, Storage, Type, Var, VarKind};
 
+use super::Derived;
 use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, Scalar, UnaryOp, ValueId};
 
 #[derive(Default)]
@@ -65,6 +66,16 @@ impl Builder {
 
     pub fn list_of(&self, element: Type) -> Type {
         Type::List(Arc::new(element), Dim::var(self.unknown(VarKind::Size)))
+    }
+
+    /// Sees that this many more values are within the limit.
+    pub fn require_room(&self, more: usize, at: Place) -> Derived<()> {
+        if self.types.len() + more <= limits::DERIVATIVE_VALUES {
+            return Ok(());
+        }
+        let message = format!("a gradient through this is past the limit of {} values", limits::DERIVATIVE_VALUES);
+        let help = "loops are not unrolled, but calls are, and each order of a derivative about doubles the count";
+        Err(Diagnostic::new(Code::LimitExceeded, at, message).help(help).into())
     }
 
     pub fn define(&mut self, ty: Type) -> ValueId {

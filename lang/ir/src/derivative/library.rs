@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use cg_source::{Code, Diagnostic, ItemId, Place, limits};
+use cg_source::{Code, Diagnostic, ItemId, Place};
 use cg_types::{Storage, Substitution, Type, Var};
 use rustc_hash::FxHashMap;
 
@@ -77,12 +77,7 @@ impl<'a> Library<'a> {
         at: Place,
     ) -> Derived<Block> {
         let instance = self.instance(scope, item, storages, at)?;
-        if build.types.len() + instance.types.len() > limits::DERIVATIVE_VALUES {
-            let message = format!("a gradient through this is past the limit of {} values", limits::DERIVATIVE_VALUES);
-            return Err(Diagnostic::new(Code::LimitExceeded, at, message)
-                .help("loops are not unrolled, but calls are")
-                .into());
-        }
+        build.require_room(instance.types.len(), at)?;
         let (first, mut body) = (build.types.len() as u32, instance.body.clone());
         let (mut renaming, mut renamed) = (Substitution::default(), FxHashMap::default());
         for (var, holder) in &instance.sizes {
