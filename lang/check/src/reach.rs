@@ -3,22 +3,27 @@
 //! This reads finished IR, apart from inference, and only for the items that take a gradient. What a callee or an
 //! earlier statement does to one is a query of its own, whose answer has no span in it.
 
+mod assignment;
 mod bound;
 mod component;
 mod demand;
+mod feedback;
 mod obstacle;
 mod report;
+mod site;
 mod walk;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use assignment::kept_from;
 use cg_ir::{Function, Global, PathStep, ValueId};
 use cg_source::{Diagnostic, ItemId, Place};
 use cg_types::Type;
 pub(crate) use component::through_component;
 use demand::{Demand, Passage};
 pub(crate) use obstacle::{Barrier, BarrierKind};
+use site::Site;
 use walk::Walk;
 
 use crate::db::{self, Db, Item};
@@ -55,6 +60,20 @@ pub(crate) struct Request {
     pub warns: bool,
 }
 
+impl Request {
+    /// Of what gets to `x`, the share of the part that is asked about.
+    fn part<'a>(&self, whole: &'a Demand) -> &'a Demand {
+        self.path.iter().fold(whole, |whole, step| match step {
+            PathStep::Slot(index) => whole.slot(*index),
+            PathStep::Element => whole,
+        })
+    }
+
+    fn is_reached_by(&self, whole: &Demand) -> bool {
+        report::parts(&self.name, &self.ty, self.part(whole)).iter().any(|(_, passage)| **passage == Passage::Open)
+    }
+}
+
 /// What becomes of a gradient on its way back through a function.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Reach {
@@ -62,6 +81,14 @@ struct Reach {
     globals: BTreeMap<Global, Demand>,
     /// Whether it went through a slot that is yet to be bound, whose impl may read any global.
     is_open_ended: bool,
+}
+
+impl Reach {
+    /// Takes in what another way reaches, apart from its parameters.
+    fn add(&mut self, other: &Reach) {
+        other.globals.iter().for_each(|(global, demand)| _ = self.globals.entry(*global).or_default().add(demand));
+        self.is_open_ended |= other.is_open_ended;
+    }
 }
 
 /// The reach of a gradient that asks this of a function's results. `None` if a mistake leaves it unknown.
@@ -94,11 +121,11 @@ fn gradient_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
 }
 
 fn diagnose(db: &dyn Db, id: ItemId, request: &Request) -> Option<Diagnostic> {
-    let part = request.path.iter().fold(arriving(db, id, request)?, |whole, step| match step {
-        PathStep::Slot(index) => whole.slot(*index).clone(),
-        PathStep::Element => whole,
+    let refusal = Site::of(request.function.as_ref()?, request).and_then(|site| {
+        let misses_a_part = request.is_var.then(|| assignment::refusal(db, id, request, &site)).flatten();
+        misses_a_part.or_else(|| feedback::refusal(db, id, request, &site))
     });
-    report::report(db, request, &part)
+    refusal.or_else(|| report::report(db, request, request.part(&arriving(db, id, request)?)))
 }
 
 /// What is left of a gradient when it gets to `x`.
@@ -106,12 +133,13 @@ fn arriving(db: &dyn Db, id: ItemId, request: &Request) -> Option<Demand> {
     let walk = Walk::back_from(db, id, request.function.as_ref()?, [(request.y, Demand::Whole(Passage::Open))])?;
     match request.global {
         None => Some(walk.at(request.x).clone()),
-        Some(global) => through_statements(db, walk.into_reach(), global),
+        Some(global) => through_statements(db, &mut walk.into_reach(), global),
     }
 }
 
-/// Follows a gradient back through the statements below the one that defines `x`.
-fn through_statements(db: &dyn Db, mut total: Reach, x: Global) -> Option<Demand> {
+/// Follows a gradient back through the statements below the one that defines `x`, and gives what gets to `x`. What
+/// it asks of other statements stays in `total`.
+fn through_statements(db: &dyn Db, total: &mut Reach, x: Global) -> Option<Demand> {
     let source = db.item(x.statement);
     let may_read_x = |statement: &ItemId| {
         let statement = db.item(*statement);
@@ -122,14 +150,7 @@ fn through_statements(db: &dyn Db, mut total: Reach, x: Global) -> Option<Demand
         if !may_read_x(&statement) {
             continue;
         }
-        let mut results = Vec::new();
-        for (global, demand) in
-            total.globals.range(Global { statement, index: 0 }..=Global { statement, index: u32::MAX })
-        {
-            results.resize(global.index as usize, Demand::NOTHING);
-            results.push(demand.clone());
-        }
-        let further = reach(db, statement, results).as_ref()?;
+        let further = reach(db, statement, asked_of(total, statement)).as_ref()?;
         total.is_open_ended |= further.is_open_ended;
         for (global, demand) in &further.globals {
             if total.globals.entry(*global).or_default().add(demand) {
@@ -137,5 +158,17 @@ fn through_statements(db: &dyn Db, mut total: Reach, x: Global) -> Option<Demand
             }
         }
     }
+    total.globals.retain(|global, _| !may_read_x(&global.statement));
     (!total.is_open_ended).then(|| total.globals.remove(&x).unwrap_or_default())
+}
+
+/// What is asked of the first results of a statement.
+fn asked_of(total: &Reach, statement: ItemId) -> Vec<Demand> {
+    let mut results = Vec::new();
+    for (global, demand) in total.globals.range(Global { statement, index: 0 }..=Global { statement, index: u32::MAX })
+    {
+        results.resize(global.index as usize, Demand::NOTHING);
+        results.push(demand.clone());
+    }
+    results
 }

@@ -52,7 +52,7 @@ pub(super) fn report(db: &dyn Db, request: &Request, arrived: &Demand) -> Option
 }
 
 /// The `diff` parts of a value called `name`, and the passage to each. Slots that all fare alike are one part.
-fn parts<'a>(name: &str, ty: &Type, demand: &'a Demand) -> Vec<(String, &'a Passage)> {
+pub(super) fn parts<'a>(name: &str, ty: &Type, demand: &'a Demand) -> Vec<(String, &'a Passage)> {
     let parts: Vec<_> = match ty {
         Type::Record(record) => (record.slots.iter().enumerate())
             .filter(|(_, slot)| slot.effective_role() == Role::Diff)

@@ -1,8 +1,11 @@
 //! One pass backwards over a function. Where it cannot tell, it lets the gradient through, so no warning is false.
 
+use std::mem;
+
 use cg_ir::{Block, Function, Node, Op, Primitive, ValueId, with_stack};
 use cg_source::ItemId;
 use cg_types::Type;
+use rustc_hash::FxHashMap;
 
 use super::demand::{Demand, Passage};
 use super::obstacle::Obstacles;
@@ -13,12 +16,27 @@ pub(super) struct Walk<'a> {
     db: &'a dyn Db,
     function: &'a Function,
     obstacles: Obstacles,
-    /// By [`ValueId`].
-    demands: Vec<Demand>,
+    demands: FxHashMap<ValueId, Demand>,
     reach: Reach,
 }
 
+/// What a walk had found when it was set aside.
+pub(super) struct Found(FxHashMap<ValueId, Demand>, Reach);
+
 impl<'a> Walk<'a> {
+    /// One that has passed no node yet.
+    pub fn new(
+        db: &'a dyn Db,
+        id: ItemId,
+        function: &'a Function,
+        start: impl IntoIterator<Item = (ValueId, Demand)>,
+    ) -> Walk<'a> {
+        let obstacles = Obstacles::of(db, id, function);
+        let mut walk = Walk { db, function, obstacles, demands: FxHashMap::default(), reach: Reach::default() };
+        start.into_iter().for_each(|(value, demand)| _ = walk.add(value, &demand));
+        walk
+    }
+
     /// `None` if the gradient meets a mistake, past which nothing is known.
     pub fn back_from(
         db: &'a dyn Db,
@@ -26,15 +44,34 @@ impl<'a> Walk<'a> {
         function: &'a Function,
         start: impl IntoIterator<Item = (ValueId, Demand)>,
     ) -> Option<Walk<'a>> {
-        let (obstacles, demands) = (Obstacles::of(db, id, function), vec![Demand::NOTHING; function.types.len()]);
-        let mut walk = Walk { db, function, obstacles, demands, reach: Reach::default() };
-        start.into_iter().for_each(|(value, demand)| _ = walk.add(value, &demand));
+        let mut walk = Walk::new(db, id, function, start);
         walk.block(&function.body)?;
         Some(walk)
     }
 
     pub fn at(&self, value: ValueId) -> &Demand {
-        &self.demands[value.0 as usize]
+        self.demands.get(&value).unwrap_or(&Demand::NOTHING)
+    }
+
+    /// What is asked of a value, which then goes no further.
+    pub fn take(&mut self, value: ValueId) -> Demand {
+        self.demands.remove(&value).unwrap_or_default()
+    }
+
+    /// Starts afresh, until [`Walk::resume`].
+    pub fn set_aside(&mut self, start: Vec<(ValueId, Demand)>) -> Found {
+        let found = Found(mem::take(&mut self.demands), mem::take(&mut self.reach));
+        start.into_iter().for_each(|(value, demand)| _ = self.add(value, &demand));
+        found
+    }
+
+    /// Goes on from `earlier`, and if it `keeps` them, from the findings since as well.
+    pub fn resume(&mut self, earlier: Found, keeps: bool) {
+        let (demands, reach) = (mem::replace(&mut self.demands, earlier.0), mem::replace(&mut self.reach, earlier.1));
+        if keeps {
+            demands.into_iter().for_each(|(value, demand)| _ = self.add(value, &demand));
+            self.reach.add(&reach);
+        }
     }
 
     pub fn into_reach(self) -> Reach {
@@ -43,19 +80,19 @@ impl<'a> Walk<'a> {
     }
 
     fn add(&mut self, value: ValueId, demand: &Demand) -> bool {
-        self.demands[value.0 as usize].add(demand)
+        *demand != Demand::NOTHING && self.demands.entry(value).or_default().add(demand)
     }
 
     /// Asks of each value in `to` what is asked of its fellow in `from`. Gives whether that is anything new.
-    fn pass(&mut self, from: &[ValueId], to: &[ValueId]) -> bool {
+    pub fn pass(&mut self, from: &[ValueId], to: &[ValueId]) -> bool {
         from.iter().zip(to).fold(false, |changed, (&from, &to)| self.add(to, &self.at(from).clone()) | changed)
     }
 
-    fn block(&mut self, block: &Block) -> Option<()> {
+    pub fn block(&mut self, block: &Block) -> Option<()> {
         with_stack(|| block.nodes.iter().rev().try_for_each(|node| self.node(node)))
     }
 
-    fn node(&mut self, node: &Node) -> Option<()> {
+    pub fn node(&mut self, node: &Node) -> Option<()> {
         let mut any = Demand::NOTHING;
         node.outputs.iter().for_each(|&output| _ = any.add(&Demand::Whole(self.at(output).best().clone())));
         // A block is walked whatever is asked of it, as the gradient may start inside.
@@ -93,14 +130,16 @@ impl<'a> Walk<'a> {
             return None;
         }
         self.pass(&node.outputs, next);
+        self.pass(&node.outputs, initial);
         loop {
             let mut changed = false;
             for block in blocks {
                 self.block(block)?;
-                changed |= self.pass(&block.parameters[block.parameters.len() - initial.len()..], next);
+                let carried = &block.parameters[block.parameters.len() - initial.len()..];
+                self.pass(carried, initial);
+                changed |= self.pass(carried, next);
             }
             if !changed {
-                self.pass(next, initial);
                 return Some(());
             }
         }
@@ -123,12 +162,12 @@ impl<'a> Walk<'a> {
             Op::Retype | Op::Detach => vec![past(0, asked)],
             Op::Slot(index) => {
                 let part = past(0, asked);
-                self.demands[inputs[0].0 as usize].slot_mut(*index, slot_count(inputs[0])).add(&part);
+                self.demands.entry(inputs[0]).or_default().slot_mut(*index, slot_count(inputs[0])).add(&part);
                 Vec::new()
             }
             Op::SetSlot(index) => {
                 let mut kept = asked.clone();
-                let replaced = std::mem::take(kept.slot_mut(*index, slot_count(inputs[0])));
+                let replaced = mem::take(kept.slot_mut(*index, slot_count(inputs[0])));
                 vec![kept, past(1, &replaced)]
             }
             Op::Pack => match function.type_of(node.outputs[0]) {
@@ -149,11 +188,7 @@ impl<'a> Walk<'a> {
             }
             Op::Call { callee, .. } => {
                 let inner = reach(self.db, *callee, vec![asked.clone()]).as_ref()?;
-                inner
-                    .globals
-                    .iter()
-                    .for_each(|(global, it)| _ = self.reach.globals.entry(*global).or_default().add(it));
-                self.reach.is_open_ended |= inner.is_open_ended;
+                self.reach.add(inner);
                 inner.parameters.clone()
             }
             // It is computed from its seed and from what `y` is computed from, which need not be all of `x`.

@@ -16,10 +16,19 @@ impl Session {
         let analysis = self.analysis();
         let inputs: Vec<BTreeSet<ItemId>> = statements.iter().map(|&statement| self.inputs(statement)).collect();
 
+        // A `var` may still have an older value, and a gradient has to see what else was computed from that.
+        let mut held = named.clone();
+        for &statement in statements.iter().rev() {
+            let function = analysis.as_run.get(&statement).and_then(|run| run.get(&statement));
+            if let Some(function) = function.filter(|_| held.contains(&statement)) {
+                held.extend(crate::reach::kept_from(function).map(|global| global.statement));
+            }
+        }
+
         // A gradient is taken with respect to a name, and replays only what depends on that.
         let mut dependent = BTreeSet::new();
         for (&statement, inputs) in statements.iter().zip(&inputs) {
-            let is_source = |input| named.contains(input) || analysis.file_of(*input) != self.file;
+            let is_source = |input| held.contains(input) || analysis.file_of(*input) != self.file;
             if inputs.iter().any(|input| is_source(input) || dependent.contains(input)) {
                 dependent.insert(statement);
             }

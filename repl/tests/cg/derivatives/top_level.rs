@@ -59,6 +59,13 @@ print(grad(y, x), grad(outer(x), x), slope(x))
 }
 
 #[test]
+fn the_repl_remembers_what_was_computed_before_a_branch() {
+    let entries =
+        "var w = 3.0\nlet a = w * w\nlet b = a + 1\nlet a = 0\nif w > 5 { w = 1 }\nlet c = 0\ngrad(b + w, w)\n";
+    Sandbox::new().pipe(&[], entries).fails(1, &["invalid-gradient"]);
+}
+
+#[test]
 fn complex_values_on_the_way_are_an_error() {
     let script = "let x = 2.0\nlet z = cast(x, c64)\nprint(grad(abs(z * z), x))";
     Sandbox::with(&[("script.cg", script)]).cg(&["run", "script.cg"]).fails(1, &["complex"]);
