@@ -134,6 +134,7 @@ impl Net {
             | Primitive::Windowed(_) => self.lower_windowed(primitive, inputs)?,
 
             Primitive::Adjoint { of, operand } => self.lower_adjoint(of, *operand, x, rest)?,
+            Primitive::OrZero(product) => self.lower(product, inputs, dtype)?,
             Primitive::SumTo => self.sum_to(x, &self.dims(rest[0])?),
             Primitive::Cofactors { axes } => self.lower_cofactors(x, rest, &resolve_all(axes.as_deref(), x.rank)?),
         })

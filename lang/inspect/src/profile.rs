@@ -69,6 +69,7 @@ fn flops(kernel: Kernel<'_>, inputs: &[Vec<usize>], output: &[usize]) -> f64 {
         Primitive::Conv { .. } => window_flops(output, &inputs[1]),
         Primitive::ConvTranspose { .. } => window_flops(&inputs[0], &inputs[1]),
         Primitive::Windowed(inner) => flops(Kernel::Primitive(inner), &inputs[1..], output),
+        Primitive::OrZero(product) => flops(Kernel::Primitive(product), inputs, output),
         // As much work as what it transposes, whose output has the shape of the cotangent.
         Primitive::Adjoint { of, operand } => {
             let mut forward = inputs[1..].to_vec();

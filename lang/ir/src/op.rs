@@ -198,9 +198,9 @@ pub enum Native {
     /// types, and broadcast together. (inputs…)
     Chain(Vec<Link>),
     /// `a @ b`, where `b` is not a vector. A factor that is `swapped` comes with its last two axes the other way round.
-    /// (a, b, the epilogue's inputs…)
-    Linear { swapped: [bool; 2], epilogue: Epilogue },
-    /// [`Primitive::Conv`], whose bias is the epilogue's shift. (x, w, the epilogue's inputs…)
+    /// With `or_zero` it is a [`Primitive::OrZero`], and has no activation. (a, b, the epilogue's inputs…)
+    Linear { swapped: [bool; 2], or_zero: bool, epilogue: Epilogue },
+    /// [`Primitive::Conv`], whose bias is the epilogue's. (x, w, the epilogue's inputs…)
     Conv { window: Window, groups: usize, epilogue: Epilogue },
     /// `softmax(q @ swapaxes(k, -1, -2) * scale + mask) @ v`, so a query that sees nothing gives NaN. The leading axes
     /// of all four broadcast together. (q, k, v, a scalar scale, and perhaps a float mask)

@@ -81,8 +81,11 @@ pub enum Primitive {
 
     // Only derivatives make those below.
     /// The transpose of `of` in an operand that it is linear in, which takes a cotangent of its output back to that
-    /// operand. (cotangent, the inputs of `of` with that operand's shape in its place…)
+    /// operand. That of a product treats zeros as `OrZero` does.
+    /// (cotangent, the inputs of `of` with that operand's shape in its place…)
     Adjoint { of: Box<Primitive>, operand: usize },
+    /// A product of floats with no bias, in which each term is a [`BinaryOp::MulOrZero`]. (its own inputs…)
+    OrZero(Box<Primitive>),
     /// The same tensor, but no longer a view of a much larger one, which can then be freed or updated in place. (x)
     Compact,
     /// Sums the axes that `shape` lacks or has as 1, and stretches those that `x` does. (x, shape)
@@ -96,6 +99,14 @@ pub enum Primitive {
 }
 
 impl Primitive {
+    /// Whether it sums products of the elements of two operands.
+    pub fn is_product(&self) -> bool {
+        match self {
+            Primitive::Windowed(inner) => inner.is_product(),
+            _ => matches!(self, Primitive::MatMul | Primitive::Conv { .. } | Primitive::ConvTranspose { .. }),
+        }
+    }
+
     /// What [`Primitive::Windowed`] holds, with the numbers that its positions address in `settings`.
     pub fn with_settings(mut self, settings: &[usize]) -> Primitive {
         let (window, others): (_, Vec<&mut usize>) = match &mut self {

@@ -8,7 +8,7 @@ pub use cofactors::cofactors;
 
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, cast, reshape, swap_axes};
-use crate::product::matmul;
+use crate::or_zero::{matmul_or_zero, product_or_zero};
 use crate::reduce::reduce;
 use crate::tensor::{Layout, Shape, resolve_axis};
 use crate::{Context, KernelError, Number, Result, Tensor, elementwise, index, window};
@@ -42,14 +42,14 @@ pub fn adjoint(
         Primitive::TakeAlongAxis { axis } => index::add_along_axis(context, cotangent, other()?, *axis, &shape),
         Primitive::MatMul if operand == 0 => left_factor(context, cotangent, other()?, &shape),
         Primitive::MatMul => right_factor(context, cotangent, other()?, &shape),
-        Primitive::Conv { window, groups } => match operand {
-            0 => window::image_of(context, cotangent, other()?, window, *groups, &shape),
-            _ => window::weights_of(context, other()?, cotangent, window, *groups, &shape),
-        },
-        Primitive::ConvTranspose { window, groups, .. } => match operand {
-            0 => window::features_of(context, cotangent, other()?, window, *groups, &shape),
-            _ => window::weights_of(context, cotangent, other()?, window, *groups, &shape),
-        },
+        Primitive::Conv { window, groups } | Primitive::ConvTranspose { window, groups, .. } => {
+            product_or_zero(context, cotangent, other()?, &|cotangent, other| match (primitive, operand) {
+                (Primitive::Conv { .. }, 0) => window::image_of(context, cotangent, other, window, *groups, &shape),
+                (Primitive::Conv { .. }, _) => window::weights_of(context, other, cotangent, window, *groups, &shape),
+                (_, 0) => window::features_of(context, cotangent, other, window, *groups, &shape),
+                _ => window::weights_of(context, cotangent, other, window, *groups, &shape),
+            })
+        }
         Primitive::Pool { kernel, window, .. } => {
             window::unpool(context, cotangent, inputs.optional(), kernel, window, &shape)
         }
@@ -113,19 +113,19 @@ fn as_matrices(mut cotangent: Tensor, left_rank: usize, right_rank: usize) -> Te
 fn left_factor(context: &Context, cotangent: Tensor, right: Tensor, shape: &[usize]) -> Result<Tensor> {
     let cotangent = as_matrices(cotangent, shape.len(), right.rank());
     let right = if right.rank() == 1 { with_axis(right, 0) } else { right };
-    sum_to(context, matmul(context, cotangent, swap_axes(right, -1, -2)?)?, shape)
+    sum_to(context, matmul_or_zero(context, cotangent, swap_axes(right, -1, -2)?)?, shape)
 }
 
 fn right_factor(context: &Context, cotangent: Tensor, left: Tensor, shape: &[usize]) -> Result<Tensor> {
     let cotangent = as_matrices(cotangent, left.rank(), shape.len());
     let left = if left.rank() == 1 { with_axis(left, 1) } else { left };
     if shape.len() > 2 {
-        return sum_to(context, matmul(context, swap_axes(left, -1, -2)?, cotangent)?, shape);
+        return sum_to(context, matmul_or_zero(context, swap_axes(left, -1, -2)?, cotangent)?, shape);
     }
     // A whole batch shares this factor, and is summed in one deep product.
     let rows = left.len() / shape[0];
     let columns = cotangent.len() / rows;
     let (left, cotangent) =
         (reshape(context, left, &[rows, shape[0]])?, reshape(context, cotangent, &[rows, columns])?);
-    reshape(context, matmul(context, left.transposed(), cotangent)?, shape)
+    reshape(context, matmul_or_zero(context, left.transposed(), cotangent)?, shape)
 }

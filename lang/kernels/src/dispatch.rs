@@ -8,6 +8,7 @@ use crate::arguments::Arguments;
 use crate::epilogue::Ending;
 use crate::movement::{self, along_axis};
 use crate::network::Scoring;
+use crate::or_zero::product_or_zero;
 use crate::tensor::resolve_axis;
 use crate::{Context, Result, Tensor, adjoint, create, elementwise, index, network, product, reduce, sort, window};
 
@@ -83,6 +84,13 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
         }
 
         Primitive::Adjoint { of, operand } => adjoint::adjoint(context, of, *operand, inputs.tensor()?, inputs),
+        Primitive::OrZero(product) => {
+            let settings = if let Primitive::Windowed(_) = **product { inputs.optional() } else { None };
+            product_or_zero(context, inputs.tensor()?, inputs.tensor()?, &|a, b| {
+                let dtype = a.dtype();
+                run(context, product, settings.iter().cloned().chain([a, b]).collect(), dtype)
+            })
+        }
         Primitive::Compact => movement::compact(context, inputs.tensor()?),
         Primitive::SumTo => adjoint::sum_to(context, inputs.tensor()?, &inputs.shape()?),
         Primitive::LastPicks(subscripts) => index::last_picks(context, subscripts, inputs),
@@ -125,10 +133,10 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
             let (operands, scale) = ([x, inputs.tensor()?, inputs.tensor()?], inputs.number()?.to_f64() as f32);
             network::attention(context, operands, Scoring::Added { scale }, inputs.optional())
         }
-        Native::Linear { swapped, epilogue } => {
+        Native::Linear { swapped, or_zero, epilogue } => {
             let factor = |it, is_swapped| if is_swapped { movement::swap_axes(it, -1, -2) } else { Ok(it) };
             let (a, b) = (factor(x, swapped[0])?, factor(inputs.tensor()?, swapped[1])?);
-            product::linear(context, a, b, Ending::new(epilogue, inputs, dtype)?)
+            product::linear(context, a, b, or_zero, Ending::new(epilogue, inputs, dtype)?)
         }
         Native::Conv { ref window, groups, epilogue } => {
             window::fused_conv(context, (x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?), window, groups)

@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 use cg_ir::{Activation, Epilogue};
 use cg_types::DType;
-use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::ops::{BitOps, FloatOps, NumOps};
 
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, contiguous, reshape};
@@ -13,17 +13,15 @@ use crate::{Context, Result, Tensor, math};
 
 /// An [`Epilogue`] with its inputs.
 pub struct Ending {
-    scale: Option<Tensor>,
-    shift: Option<Tensor>,
+    terms: [Option<Tensor>; Epilogue::TERMS.len()],
     residual: Option<Tensor>,
     activation: Option<Activation>,
 }
 
-/// An [`Ending`] as loops read it: a scale and a shift for each channel, and a residual for each element.
+/// An [`Ending`] as loops read it: each term has a number for each channel, and the residual for each element.
 #[derive(Clone, Copy)]
 pub struct Finish<'a> {
-    scale: Option<&'a [f32]>,
-    shift: Option<&'a [f32]>,
+    terms: [Option<&'a [f32]>; Epilogue::TERMS.len()],
     residual: Option<&'a [f32]>,
     activation: Option<Activation>,
 }
@@ -33,13 +31,14 @@ impl Ending {
         let mut input = |is_present: bool| {
             is_present.then(|| inputs.tensor().and_then(|x| x.expect_dtype(dtype).map(|()| x))).transpose()
         };
-        let (scale, shift, residual) = (input(epilogue.scale)?, input(epilogue.shift)?, input(epilogue.residual)?);
-        Ok(Ending { scale, shift, residual, activation: epilogue.activation })
+        let [bias, mean, deviation, scale, shift] = epilogue.terms.map(&mut input);
+        let terms = [bias?, mean?, deviation?, scale?, shift?];
+        Ok(Ending { terms, residual: input(epilogue.residual)?, activation: epilogue.activation })
     }
 
     /// Fits the inputs to a result of this shape.
     pub fn prepare(&mut self, context: &Context, shape: &[usize], channels: usize) -> Result<Finish<'_>> {
-        for slot in [&mut self.scale, &mut self.shift] {
+        for slot in &mut self.terms {
             if let Some(x) = slot.take() {
                 let len = x.len();
                 *slot = Some(contiguous(context, broadcast(reshape(context, x, &[len])?, &[channels])?, DType::F32)?);
@@ -48,9 +47,10 @@ impl Ending {
         if let Some(x) = self.residual.take() {
             self.residual = Some(contiguous(context, broadcast(x, shape)?, DType::F32)?);
         }
-        let [scale, shift, residual] =
-            [&self.scale, &self.shift, &self.residual].map(|x| x.as_ref().map(Tensor::elements).transpose());
-        Ok(Finish { scale: scale?, shift: shift?, residual: residual?, activation: self.activation })
+        let [bias, mean, deviation, scale, shift] =
+            self.terms.each_ref().map(|x| x.as_ref().map(Tensor::elements).transpose());
+        let residual = self.residual.as_ref().map(Tensor::elements).transpose()?;
+        Ok(Finish { terms: [bias?, mean?, deviation?, scale?, shift?], residual, activation: self.activation })
     }
 }
 
@@ -66,7 +66,7 @@ pub enum Channels {
 impl Finish<'_> {
     /// The first of the lines starts at `position` in the result.
     pub fn apply(&self, lines: &mut Lines<f32>, channels: Channels, position: usize) {
-        if self.scale.or(self.shift).or(self.residual).is_some() || self.activation.is_some() {
+        if self.terms.iter().any(Option::is_some) || self.residual.is_some() || self.activation.is_some() {
             finish_lines(*self, lines.part(0..lines.count(), 0..lines.width()), channels, position);
         }
     }
@@ -87,6 +87,7 @@ impl Finish<'_> {
 simd_function! {
     fn finish_lines<'a>(finish: Finish<'a>, lines: Lines<'a, f32>, channels: Channels, position: usize) with isa {
         let (ops, mut lines) = (isa.f32(), lines);
+        let [bias, mean, deviation, scale, shift] = finish.terms;
         for row in 0..lines.count() {
             let residual = finish.residual.map(|all| &all[position + row * lines.pitch()..][..lines.width()]);
             let (line, mut column) = (lines.line(row), 0);
@@ -96,10 +97,19 @@ simd_function! {
                     Channels::Down(first) => ops.splat(all[first + row]),
                 };
                 let mut value = load_some(isa, &line[column..]);
-                if let Some(scale) = finish.scale {
+                if let Some(bias) = bias {
+                    value = ops.add(value, parameter(bias));
+                }
+                if let Some(mean) = mean {
+                    value = ops.sub(value, parameter(mean));
+                }
+                if let Some(deviation) = deviation {
+                    value = ops.div(value, parameter(deviation));
+                }
+                if let Some(scale) = scale {
                     value = ops.mul(value, parameter(scale));
                 }
-                if let Some(shift) = finish.shift {
+                if let Some(shift) = shift {
                     value = ops.add(value, parameter(shift));
                 }
                 if let Some(residual) = residual {

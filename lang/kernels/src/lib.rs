@@ -21,6 +21,7 @@ mod memory;
 mod movement;
 mod network;
 mod number;
+mod or_zero;
 mod product;
 mod reader;
 mod reduce;

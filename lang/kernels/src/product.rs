@@ -11,6 +11,7 @@ mod registers;
 mod stacks;
 mod tiles;
 
+use bytemuck::cast_slice_mut;
 use cg_types::DType;
 pub(crate) use factor::{Factor, factor_type, with_factor};
 pub use grid::{Grid, Listed, Starts};
@@ -23,7 +24,8 @@ pub use tiles::{Lines, Strips, Tile, Tiling};
 
 use crate::epilogue::{Channels, Ending};
 use crate::error::ensure;
-use crate::movement::{cast, reshape};
+use crate::movement::{cast, copy, reshape};
+use crate::or_zero::{reworked_matmul, shows_finite_factors};
 use crate::tensor::{Shape, broadcast_shapes, checked_bytes};
 use crate::{Context, Result, Tensor, reference};
 
@@ -94,16 +96,26 @@ pub fn matmul(context: &Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cast(context, with_factor!(dtype, T => multiply_stacks::<T>(context, product, &|_| ())?), dtype)
 }
 
-/// `a @ b` with an epilogue, worked in `f32`.
-pub fn linear(context: &Context, a: Tensor, b: Tensor, mut ending: Ending) -> Result<Tensor> {
+/// `a @ b` with an epilogue, worked in `f32`. See [`cg_ir::Native::Linear`].
+pub fn linear(context: &Context, a: Tensor, b: Tensor, or_zero: bool, mut ending: Ending) -> Result<Tensor> {
     ensure!(b.rank() > 1, RankMismatch, "a layer's weights cannot have the shape {:?}", b.shape());
+    let factors = or_zero.then(|| (a.clone(), b.clone()));
     let (dtype, product) = (a.dtype(), Product::new(a, b)?);
-    let finish = ending.prepare(context, &product.shape, product.sizes()[2])?;
+    let columns = product.sizes()[2];
+    let finish = ending.prepare(context, &product.shape, columns)?;
     if product.a.is_empty() || product.b.is_empty() {
         return cast(context, finish.of_zeros(context, &product.shape, product.shape.len() - 1)?, dtype);
     }
-    let result = multiply_stacks(context, product.flattened(context)?, &|tile| {
+    let mut result = multiply_stacks(context, product.flattened(context)?, &|tile| {
         finish.apply(&mut tile.lines, Channels::Across(tile.columns.start), tile.position);
-    });
-    cast(context, result?, dtype)
+    })?;
+    // With no activation, a sum that is not finite stays so through the epilogue.
+    if let Some((a, b)) = factors
+        && !shows_finite_factors(&result, a.rank())?
+    {
+        result = copy(context, &reworked_matmul(context, a, b)?, DType::F32)?;
+        let sums = cast_slice_mut(result.elements_mut().expect("a new copy has one owner"));
+        finish.apply(&mut Lines::new(sums, columns), Channels::Across(0), 0);
+    }
+    cast(context, result, dtype)
 }

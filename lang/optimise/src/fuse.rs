@@ -2,8 +2,8 @@
 
 mod activation;
 mod attention;
-mod batch_norm;
 mod chain;
+mod channelwise;
 mod epilogue;
 mod norm;
 mod stretch;

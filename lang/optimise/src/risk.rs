@@ -62,6 +62,7 @@ fn of_primitive(primitive: &Primitive, inputs: &[ValueId], output: ValueId, valu
         Binary(op) => Risk::unless(is_total(*op, inputs[1], values) && shapes::elementwise(values, inputs).is_some()),
         Select => Risk::unless(shapes::elementwise(values, inputs).is_some()),
         MatMul => Risk::unless(other().and_then(|b| shapes::product(x, b)).is_some()),
+        OrZero(product) => of_primitive(product, inputs, output, values).min(Risk::Guarded),
 
         Reduce { kind: Reduction::Max | Reduction::Min | Reduction::ArgMax | Reduction::ArgMin, .. } => {
             Risk::unless(shapes::count(x).is_some_and(|count| count > 0))

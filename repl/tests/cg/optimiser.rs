@@ -38,14 +38,14 @@ const PASSES: [(&str, &str, &str); 34] = [
     ("a chain", "where(x > y, tanh(x * 2), y)", "fused where(gt(x, y), tanh(mul(x, 2.0)), y)"),
     ("no work done twice", "x * exp(b)", "exp(b); mul(x, %0)"),
     ("a layer", "gelu(y + (b + x @ w))", "fused gelu(matmul(x, w) + b + y)"),
-    ("a step of descent", "w - 0.5 * grad(sum((x @ w) * y), w)", "…fused matmul(x.T, %2) * -0.5 + w"),
+    ("a step of descent", "w - 0.5 * grad(sum((x @ w) * y), w)", "…fused matmul_or_zero(x.T, %2) * -0.5 + w"),
     ("a convolution", "relu(conv(image, k, b))", "fused relu(conv(image, k) + b)"),
     (
         "a batch norm",
         "relu(batch_norm(conv(image, k, padding = 1), b, w[0], w[1], w[2]) + image)",
-        "…fused relu(conv(image, k, padding = [(1, 1), (1, 1)]) * %3 + %4 + image)",
+        "…fused relu((conv(image, k, padding = [(1, 1), (1, 1)]) - %4) * %5 + %6 + image)",
     ),
-    ("a batch norm of rows", "batch_norm(x @ w, b, w[0], w[1], w[2])", "…fused matmul(x, w) * %3 + %4"),
+    ("a batch norm of rows", "batch_norm(x @ w, b, w[0], w[1], w[2])", "…fused (matmul(x, w) - %4) * %5 + %6"),
     (
         "a layer norm",
         "let c = x - mean(x, axis = 1, keepdims = true); c / sqrt(mean(c ** 2, axis = 1, keepdims = true) + 0.5) * b + b",

@@ -81,6 +81,7 @@ impl<'a> Reverse<'a> {
         while let Some(mut node) = nodes.pop() {
             (self.build.place, self.build.nofold) = (node.place, nofold || node.nofold);
             self.node(&mut node)?;
+            self.build.require_room(0, place)?;
             let Around { before, after } = mem::take(&mut self.around);
             swept.extend(before.into_iter().chain([node]).chain(after).rev());
         }
@@ -153,6 +154,7 @@ impl<'a> Reverse<'a> {
             Pad => self.pad(site),
             MatMul | TakeAlongAxis { .. } => self.multilinear(primitive, site),
             Conv { .. } | ConvTranspose { .. } | Pool { .. } | Windowed(_) => self.window(primitive, site),
+            OrZero(product) => self.multilinear(product, site),
             Adjoint { of, operand } => self.adjoint(of, *operand, site),
 
             StopGradient

@@ -15,6 +15,11 @@ use crate::{Context, Result, Tensor};
 /// Keeps the number of coefficients far from overflow; memory runs out first.
 const MOST_DIRECTIONS: usize = 24;
 
+/// As [`cg_ir::BinaryOp::MulOrZero`], so that a direction of zero adds nothing.
+fn times(a: f64, b: f64) -> f64 {
+    if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
+}
+
 /// See [`cg_ir::Primitive::Cofactors`].
 pub fn cofactors(context: &Context, x: Tensor, directions: &[Tensor], axes: Option<&[i64]>) -> Result<Tensor> {
     let order = directions.len();
@@ -33,8 +38,9 @@ pub fn cofactors(context: &Context, x: Tensor, directions: &[Tensor], axes: Opti
     let multiply = |product: &mut [f64], at: usize| {
         for set in (0..sets).rev() {
             let members = (0..order).filter(|direction| set >> direction & 1 == 1);
-            let moved: f64 = members.map(|direction| product[set ^ 1 << direction] * directions[direction][at]).sum();
-            product[set] = product[set] * factors[at] + moved;
+            let moved: f64 =
+                members.map(|direction| times(product[set ^ 1 << direction], directions[direction][at])).sum();
+            product[set] = times(product[set], factors[at]) + moved;
         }
     };
     let result = context.build(DType::F64, x.shape(), |bytes| {
@@ -49,7 +55,7 @@ pub fn cofactors(context: &Context, x: Tensor, directions: &[Tensor], axes: Opti
             }
             let mut after = Vec::from_iter(one());
             for (at, before) in before.chunks_exact(sets).enumerate().rev() {
-                results[at] = before.iter().zip(after.iter().rev()).map(|(a, b)| a * b).sum();
+                results[at] = before.iter().zip(after.iter().rev()).map(|(&a, &b)| times(a, b)).sum();
                 multiply(&mut after, row * width + at);
             }
         }

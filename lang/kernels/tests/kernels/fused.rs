@@ -96,8 +96,7 @@ fn epilogues() -> impl Iterator<Item = Epilogue> {
     let activations =
         [None, Some(Activation::Relu), Some(Activation::Gelu { approximate: false }), Some(Activation::Tanh)];
     let epilogue = move |at: usize| Epilogue {
-        scale: at & 1 > 0,
-        shift: at & 2 > 0,
+        terms: [at % 3 == 1, at % 3 == 2, at == 5, at & 1 > 0, at & 2 > 0],
         residual: at & 4 > 0,
         activation: activations[at % 7 % 4],
     };
@@ -107,10 +106,14 @@ fn epilogues() -> impl Iterator<Item = Epilogue> {
 /// Checks `native` of `operands` and an epilogue's inputs, given the `f32` sums that it starts from.
 fn check_epilogue(native: Native, epilogue: Epilogue, operands: &[Tensor], sums: &Tensor, channels: &[usize]) {
     let (dtype, mut inputs, mut expected) = (operands[0].dtype(), operands.to_vec(), sums.clone());
-    let steps =
-        [(epilogue.scale, Mul, channels), (epilogue.shift, Add, channels), (epilogue.residual, Add, sums.shape())];
-    for (seed, (_, op, shape)) in steps.into_iter().enumerate().filter(|(_, step)| step.0) {
-        inputs.push(layouts(&sample(dtype, shape, seed as u64))[seed + 1].clone());
+    let terms = epilogue.terms.iter().filter(|&&is_present| is_present).count();
+    for (seed, op) in epilogue.operations().enumerate() {
+        let operand = match op {
+            // A small divisor would magnify the rounding of the sums.
+            Div => cast(Tensor::scalar(3.0f32), dtype),
+            _ => sample(dtype, if seed < terms { channels } else { sums.shape() }, seed as u64),
+        };
+        inputs.push(if operand.rank() == 0 { operand } else { layouts(&operand)[seed % 3 + 1].clone() });
         expected = plain(Binary(op), &[expected, cast(inputs[inputs.len() - 1].clone(), DType::F32)]);
     }
     let expected = epilogue.activation.into_iter().fold(expected, |x, activation| activate(activation, x));
@@ -134,7 +137,7 @@ fn a_product_with_an_epilogue() {
             for (at, epilogue) in epilogues().enumerate() {
                 let operands = [layouts(&a)[at / 2].clone(), layouts(&b)[at % 4].clone()];
                 check_epilogue(
-                    Native::Linear { swapped: [false; 2], epilogue },
+                    Native::Linear { swapped: [false; 2], or_zero: false, epilogue },
                     epilogue,
                     &operands,
                     &sums,

@@ -1,40 +1,38 @@
-//! A product or a convolution with what follows it: a scale, a bias, a residual and an activation, in that order.
-//! A product also takes the transpositions of its factors.
+//! A product or a convolution with what follows it: operations on whole channels, a residual and an activation, in that
+//! order. A product also takes the transpositions of its factors.
 
 use cg_ir::{Activation, BinaryOp, Epilogue, Native, Primitive, UnaryOp, ValueId};
-use cg_types::{Extent, Shape};
+use cg_types::Extent;
 
-use super::{Fusion, Stretch, batch_norm};
+use super::{Fusion, Stretch, channelwise};
 use crate::shapes;
 
 /// A product, and as much of its epilogue as has been found.
+#[derive(Clone)]
 pub struct Found {
     /// The last is the result so far.
     pub parts: Vec<ValueId>,
     /// The position of the columns or the channels in its shape.
     pub axis: usize,
-    pub scale: Option<ValueId>,
-    pub shift: Option<ValueId>,
+    /// The operands of [`Epilogue::TERMS`].
+    pub terms: [Option<ValueId>; Epilogue::TERMS.len()],
 }
 
 pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
     let (primitive, operands) = stretch.primitive(product).filter(|_| stretch.is_f32(product))?;
+    let (primitive, or_zero) = if let Primitive::OrZero(of) = primitive { (&**of, true) } else { (primitive, false) };
     let axis = match (primitive, &stretch.values.shape(*operands.get(1)?)?.0[..]) {
         (Primitive::MatMul, [.., Extent::Dim(_), Extent::Dim(_)]) => stretch.values.shape(product)?.position(-1)?,
-        (Primitive::Conv { .. }, _) => stretch.values.shape(product)?.position(1)?,
+        (Primitive::Conv { .. }, _) if !or_zero => stretch.values.shape(product)?.position(1)?,
         _ => return None,
     };
-    let mut found = Found { parts: vec![product], axis, scale: None, shift: operands.get(2).copied() };
-    if batch_norm::fold(stretch, &mut found).is_none() {
-        found.take_scale(stretch);
-        found.take_shift(stretch);
-    }
+    let mut found = Found { parts: vec![product], axis, terms: [operands.get(2).copied(), None, None, None, None] };
+    channelwise::take(stretch, &mut found);
     let residual = found.take_residual(stretch);
-    let activation = found.take_activation(stretch);
+    let activation = if or_zero { None } else { found.take_activation(stretch) };
 
-    let Found { parts, scale, shift, .. } = found;
-    let epilogue =
-        Epilogue { scale: scale.is_some(), shift: shift.is_some(), residual: residual.is_some(), activation };
+    let Found { parts, terms, .. } = found;
+    let epilogue = Epilogue { terms: terms.map(|term| term.is_some()), residual: residual.is_some(), activation };
     let (kernel, factors) = match primitive {
         Primitive::Conv { window, groups } => {
             (Native::Conv { window: window.clone(), groups: *groups, epilogue }, [operands[0], operands[1]])
@@ -42,10 +40,10 @@ pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
         _ => {
             let originals = [0, 1].map(|factor| before_swap(stretch, operands[factor]));
             let factors = [0, 1].map(|factor| originals[factor].unwrap_or(operands[factor]));
-            (Native::Linear { swapped: originals.map(|it| it.is_some()), epilogue }, factors)
+            (Native::Linear { swapped: originals.map(|it| it.is_some()), or_zero, epilogue }, factors)
         }
     };
-    let inputs = factors.into_iter().chain(scale).chain(shift).chain(residual).collect();
+    let inputs = factors.into_iter().chain(terms.into_iter().flatten()).chain(residual).collect();
     (parts.len() > 1 || factors != operands[..2]).then_some(Fusion { parts, kernel, inputs })
 }
 
@@ -83,45 +81,9 @@ pub fn combination(stretch: &Stretch, value: ValueId) -> Option<Combination> {
     Some(Combination { op, other: if a == value { b } else { a }, is_reversed, result })
 }
 
-/// Whether an operand that broadcasts to `shape` varies along no axis but the one at `position`.
-pub fn is_per_channel(operand: &Shape, shape: &Shape, position: usize) -> bool {
-    let is_other = |&(back, _): &(usize, &Extent)| back + position + 1 != shape.0.len();
-    operand.0.iter().rev().enumerate().filter(is_other).all(|(_, extent)| shapes::is_one(extent))
-}
-
 impl Found {
     pub fn result(&self) -> ValueId {
         self.parts[self.parts.len() - 1]
-    }
-
-    fn next_per_channel(&self, stretch: &Stretch) -> Option<Combination> {
-        let next = combination(stretch, self.result()).filter(|next| !next.is_reversed)?;
-        is_per_channel(stretch.values.shape(next.other)?, stretch.values.shape(next.result)?, self.axis).then_some(next)
-    }
-
-    fn take_scale(&mut self, stretch: &mut Stretch) -> Option<()> {
-        let next = self.next_per_channel(stretch).filter(|_| self.shift.is_none())?;
-        self.scale = Some(match next.op {
-            BinaryOp::Mul => next.other,
-            // Any other divisor could keep a quotient of whole numbers from being exact.
-            BinaryOp::Div if stretch.values.number(next.other).is_some_and(|it| it.abs().log2().fract() == 0.0) => {
-                stretch.reciprocal(next.other)?
-            }
-            _ => return None,
-        });
-        self.parts.push(next.result);
-        Some(())
-    }
-
-    fn take_shift(&mut self, stretch: &mut Stretch) -> Option<()> {
-        let next = self.next_per_channel(stretch).filter(|_| self.shift.is_none())?;
-        self.shift = Some(match next.op {
-            BinaryOp::Add => next.other,
-            BinaryOp::Sub => stretch.negated(next.other),
-            _ => return None,
-        });
-        self.parts.push(next.result);
-        Some(())
     }
 
     fn take_residual(&mut self, stretch: &mut Stretch) -> Option<ValueId> {
@@ -129,9 +91,12 @@ impl Found {
         match next.op {
             BinaryOp::Add => {}
             // A step of gradient descent.
-            BinaryOp::Sub if next.is_reversed && self.shift.is_none() => {
-                let scale = self.scale.unwrap_or_else(|| stretch.number(1.0));
-                self.scale = Some(stretch.negated(scale));
+            BinaryOp::Sub
+                if next.is_reversed
+                    && let [.., scale, None] = &mut self.terms =>
+            {
+                let factor = scale.unwrap_or_else(|| stretch.number(1.0));
+                *scale = Some(stretch.negated(factor));
             }
             _ => return None,
         }

@@ -24,6 +24,6 @@ impl Simplifier<'_, '_> {
         }
         let swapped = self.primitive(Primitive::Transpose(None), vec![matrix], self.values.reshaped(matrix, swapped)?);
         let factors = if *operand == 0 { vec![cotangent, swapped] } else { vec![swapped, cotangent] };
-        Some(self.primitive(Primitive::MatMul, factors, ty.clone()))
+        Some(self.primitive(Primitive::OrZero(of.clone()), factors, ty.clone()))
     }
 }

@@ -29,6 +29,7 @@ impl Simplifier<'_, '_> {
             Update(_) | AddAt(_) | Cofactors { .. } => shape(0).cloned(),
             Binary(_) | Select => shapes::elementwise(self.values, inputs),
             MatMul => shapes::product(shape(0)?, shape(1)?),
+            OrZero(product) if **product == MatMul => shapes::product(shape(0)?, shape(1)?),
             Reduce { axes, keepdims, .. } => shapes::reduced(shape(0)?, axes.as_deref(), *keepdims),
             Transpose(_) | SwapAxes(..) => Some(shapes::permuted(shape(0)?, &shapes::order(primitive, shape(0)?)?)),
             Iota | Random(_) => given(0),

@@ -145,6 +145,10 @@ fn name_and_settings(primitive: &Primitive) -> (String, Vec<String>) {
             let (name, settings) = name_and_settings(of);
             (format!("adjoint_{operand}_of_{name}"), settings)
         }
+        OrZero(product) => {
+            let (name, settings) = name_and_settings(product);
+            (format!("{name}_or_zero"), settings)
+        }
         Broadcast => named("broadcast_to", Vec::new()),
         StopGradient => named("stop_gradient", Vec::new()),
         SumTo => named("sum_to", Vec::new()),
@@ -199,9 +203,9 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
             format!("fused {}", call("attention", &inputs[..3], named))
         }
         Native::Chain(links) => format!("fused {}", chain(links, inputs)),
-        Native::Linear { swapped, epilogue } => {
+        Native::Linear { swapped, or_zero, epilogue } => {
             let factors = [0, 1].map(|it| if swapped[it] { format!("{}.T", inputs[it]) } else { inputs[it].clone() });
-            finished(call("matmul", &factors, []), epilogue, &inputs[2..])
+            finished(call(if *or_zero { "matmul_or_zero" } else { "matmul" }, &factors, []), epilogue, &inputs[2..])
         }
         Native::Conv { window, groups, epilogue } => {
             finished(call("conv", &inputs[..2], of_window(window, *groups)), epilogue, &inputs[2..])
@@ -216,8 +220,18 @@ fn activated(activation: Activation, x: &str) -> String {
 }
 
 fn finished(product: String, epilogue: &Epilogue, inputs: &[String]) -> String {
-    let signs = [("*", epilogue.scale), ("+", epilogue.shift), ("+", epilogue.residual)].into_iter().filter(|it| it.1);
-    let sum = signs.zip(inputs).fold(product, |text, ((sign, _), input)| format!("{text} {sign} {input}"));
+    let (mut sum, mut is_factor) = (product, true);
+    for (op, input) in epilogue.operations().zip(inputs) {
+        let (sign, multiplies) = match op {
+            cg_ir::BinaryOp::Mul => ('*', true),
+            cg_ir::BinaryOp::Div => ('/', true),
+            cg_ir::BinaryOp::Sub => ('-', false),
+            _ => ('+', false),
+        };
+        sum =
+            if multiplies && !is_factor { format!("({sum}) {sign} {input}") } else { format!("{sum} {sign} {input}") };
+        is_factor = multiplies;
+    }
     format!("fused {}", epilogue.activation.map_or(sum.clone(), |activation| activated(activation, &sum)))
 }
 

@@ -30,7 +30,8 @@ impl Reverse<'_> {
         let (&given, operands) = site.inputs.split_first().expect("an adjoint takes a cotangent");
         let mut filled = operands.to_vec();
         filled[operand] = site.cotangent;
-        self.give_to(given, |this| this.build.like(of.clone(), filled.clone(), given));
+        let forward = if of.is_product() { Primitive::OrZero(Box::new(of.clone())) } else { of.clone() };
+        self.give_to(given, |this| this.build.like(forward, filled.clone(), given));
         for (other, &input) in operands.iter().enumerate() {
             if has_slope(of, other) {
                 self.give_to(input, |this| this.transposed(of, &filled, other, given));
