@@ -129,6 +129,8 @@ pub(crate) struct Checker<'db> {
     reads: BTreeSet<ItemId>,
     var_read: Option<Name>,
     globals: FxHashMap<cg_ir::Global, Value>,
+    /// What has been saved so far to each path that is known.
+    saves: Vec<(Name, Type)>,
 
     diagnostics: Vec<Diagnostic>,
     allowed: Vec<Code>,
@@ -198,6 +200,7 @@ impl<'db> Checker<'db> {
             reads: BTreeSet::new(),
             var_read: None,
             globals: FxHashMap::default(),
+            saves: Vec::new(),
             diagnostics: Vec::new(),
             allowed: Vec::new(),
             cycle_reported: false,

@@ -126,6 +126,8 @@ pub struct Statement {
     pub exports: Vec<Export>,
     /// The type of the value that it shows; `()` for none.
     pub shown: Type,
+    /// What it saves to each path that is known, in order.
+    pub(crate) saves: Vec<(Name, Type)>,
     pub(crate) var_read: Option<Name>,
 }
 

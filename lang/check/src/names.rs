@@ -3,6 +3,7 @@
 mod components;
 mod cycles;
 mod free;
+mod saves;
 
 use std::collections::BTreeSet;
 
@@ -13,6 +14,7 @@ pub(crate) use components::components;
 pub(crate) use cycles::{cycle_of, feeds_impl};
 pub(crate) use free::{Mentions, lone_dims};
 use rustc_hash::FxHashMap;
+pub(crate) use saves::{is_same_path, saved_before, writers_above};
 
 use crate::db::{Db, Item, Module};
 use crate::syntax::Syntax;
@@ -248,19 +250,4 @@ pub(crate) fn impls_for(db: &dyn Db, module: Module, schema: Name) -> Vec<(Name,
 pub(crate) fn imports(db: &dyn Db, module: Module) -> Vec<Module> {
     let items = module.items(db).iter().map(|&id| db.item(id)).filter(|&item| kind(db, item) == Kind::Import);
     items.filter_map(|item| item.imported(db).clone()?.ok()).collect()
-}
-
-/// Whether the script may have written `path` by the time that `item` loads it.
-#[salsa::tracked(returns(copy))]
-pub(crate) fn saved_before(db: &dyn Db, item: Item, path: Option<Name>) -> bool {
-    let is_statement = |item: Item| kind(db, item) == Kind::Statement;
-    savers(db, item.module(db)).iter().map(|&id| db.item(id)).any(|saver| {
-        let runs_before = saver == item || !is_statement(saver) || !is_statement(item) || is_above(db, saver, item);
-        runs_before && mentions(db, saver).saves.contains(&path)
-    })
-}
-
-#[salsa::tracked]
-fn savers(db: &dyn Db, module: Module) -> Vec<ItemId> {
-    module.items(db).iter().copied().filter(|&id| !mentions(db, db.item(id)).saves.is_empty()).collect()
 }

@@ -102,6 +102,7 @@ pub(super) fn save(cx: &mut Checker, path: &Value, value: &Value) -> Inferred {
         let message = format!("`save` writes only tensors, and {} holds something else", value.described());
         return cx.fail(cx.diagnostic(Code::TypeMismatch, value.span, message));
     }
+    cx.note_save(path, value);
     let folder = cx.folder();
     effect(cx, Effect::Save { folder }, &[path.clone(), value.clone()])
 }

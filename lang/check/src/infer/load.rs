@@ -7,9 +7,18 @@ use cg_types::{Header, RESULT, Storage, Type, VarKind};
 use super::bind::Binder;
 use super::checkpoint::{Tensors, type_of};
 use super::unknown::forget;
-use super::{Checker, Inferred, Value};
-use crate::interface::Generic;
+use super::{Checker, Inferred, Reach, Unit, Value};
+use crate::interface::{Generic, Interface};
 use crate::{db, names};
+
+/// What a file will hold by the time that it is loaded.
+enum Contents {
+    /// What it holds now, as far as can be told.
+    Unchanged,
+    Saved(Type),
+    /// A graph, which is checked on its own, saves it or loads it.
+    Unknown,
+}
 
 impl<'db> Checker<'db> {
     pub(super) fn load(&mut self, path: &Value, hint: Option<&Type>) -> Inferred {
@@ -23,7 +32,13 @@ impl<'db> Checker<'db> {
         let is_written_out = name.is_some_and(|name| item.headers(self.db).contains_key(name));
         let is_saved = (name.is_some() && is_saved(name))
             || ((!is_written_out || !matches!(header, Some(Ok(_)))) && is_saved(None));
-        let ty = match (header, hint) {
+        let contents = match name {
+            Some(name) if hint.is_none() => self.contents_to_come(name)?,
+            _ => Contents::Unchanged,
+        };
+        let is_unchanged = matches!(contents, Contents::Unchanged);
+        let ty = match (header.filter(|_| is_unchanged), hint) {
+            _ if let Contents::Saved(ty @ Type::Tensor(_)) = &contents => ty.clone(),
             (_, Some(hint)) if hint.has_error() => return self.give_up(),
             (Some(Ok(header)), _) if !is_saved || hint.is_none() => {
                 self.loaded_type(header, hint, &format!("`{}`", name.unwrap_or(&Name::default())))?
@@ -42,6 +57,37 @@ impl<'db> Checker<'db> {
         };
         let (inputs, ty) = (vec![self.ir(path)?], self.within_limits(ty)?);
         Ok(self.emit(Op::Load { folder: self.folder() }, inputs, ty))
+    }
+
+    pub fn note_save(&mut self, path: &Value, value: &Value) {
+        if let Some(path) = path.as_text().filter(|_| self.reach != Reach::Never) {
+            // A file keeps neither the names of sizes nor declared storages.
+            let ty = forget(&value.ty, |_| true).map_storages(&|storage| storage.base().clone());
+            self.saves.push((path.clone(), ty));
+        }
+    }
+
+    /// Goes by the nearest `save` above, since the file on disk is then that of an earlier run.
+    fn contents_to_come(&mut self, path: &Name) -> Inferred<Contents> {
+        let last = |saves: &[(Name, Type)]| {
+            saves.iter().rfind(|(saved, _)| names::is_same_path(saved, path)).map(|(_, ty)| ty.clone())
+        };
+        if let Some(ty) = last(&self.saves) {
+            return Ok(Contents::Saved(ty));
+        }
+        let db: &'db dyn db::Db = self.db;
+        for (writer, paths) in names::writers_above(db, db.item(self.item)) {
+            if self.unit == Unit::Statement
+                && let Interface::Statement(statement) = self.interface_of(*writer, path, self.here)?
+                && let Some(ty) = last(&statement.saves)
+            {
+                return Ok(Contents::Saved(ty));
+            }
+            if paths.iter().flatten().any(|saved| names::is_same_path(saved, path)) {
+                return Ok(Contents::Unknown);
+            }
+        }
+        Ok(Contents::Unchanged)
     }
 
     /// The header of a file that this item names, or a `let` that it has read.

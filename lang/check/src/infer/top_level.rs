@@ -59,6 +59,7 @@ impl<'db> Checker<'db> {
         let interface = Statement {
             exports: exports.collect(),
             shown: forget(&shown.ty, is_lost),
+            saves: self.saves.clone(),
             var_read: self.var_read.clone(),
         };
         let results: Vec<Value> = bound.iter().map(|local| local.value.clone()).chain([shown]).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cg_source::{ItemId, Name};
 use rustc_hash::FxHashMap;
 
-use super::{Kind, Mentions, Namespace, Scope, components, kind, mentions, scope};
+use super::{Kind, Mentions, Namespace, Scope, components, kind, mentions, scope, writers_above};
 use crate::db::{Db, Item, Module};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,5 +84,6 @@ fn dependencies(db: &dyn Db, scope: &Scope, item: Item, mentions: &Mentions) -> 
     let calls = mentions.calls.iter().flat_map(|name| value(name).filter(is_graph).or(ty(name)));
     let types = mentions.types.iter().flat_map(ty);
     let dims = mentions.port_dims.iter().flat_map(value).filter(is_dim);
-    reads.chain(calls).chain(types).chain(dims).collect()
+    let writers = writers_above(db, item).map(|(id, _)| *id).filter(|_| kind(db, item) == Kind::Statement);
+    reads.chain(calls).chain(types).chain(dims).chain(writers).collect()
 }
