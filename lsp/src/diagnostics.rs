@@ -45,7 +45,9 @@ impl<'a> Translator<'a> {
 
     fn diagnostic(&mut self, diagnostic: Diagnostic<Location>) -> lsp::Diagnostic {
         let Diagnostic { code, at, message, labels, help, .. } = diagnostic;
-        let related: Vec<_> = labels.into_iter().filter_map(|label| self.related(label)).collect();
+        let client = &self.documents.client;
+        let labels = labels.into_iter().filter(|_| client.related_information);
+        let related: Vec<_> = labels.filter_map(|label| self.related(label)).collect();
         lsp::Diagnostic {
             range: self.locator.range(&at),
             severity: Some(match code.severity() {
@@ -57,7 +59,7 @@ impl<'a> Translator<'a> {
             source: Some("cg".to_owned()),
             message: help.into_iter().fold(message, |message, help| format!("{message}\nhelp: {help}")),
             related_information: (!related.is_empty()).then_some(related),
-            tags: (code == Code::UnusedName).then(|| vec![DiagnosticTag::UNNECESSARY]),
+            tags: (code == Code::UnusedName && client.unnecessary_tag).then(|| vec![DiagnosticTag::UNNECESSARY]),
             ..lsp::Diagnostic::default()
         }
     }

@@ -11,10 +11,12 @@ use tower_lsp::lsp_types::{
     TextDocumentContentChangeEvent, TextDocumentIdentifier, TextDocumentItem, Url, VersionedTextDocumentIdentifier,
 };
 
+use crate::capabilities::Capabilities;
 use crate::lines::Lines;
 use crate::{folders, library};
 
 pub struct Documents {
+    pub client: Arc<Capabilities>,
     /// Where the relative paths of a buffer with no file start.
     pub root: PathBuf,
     pub folders: Vec<PathBuf>,
@@ -39,6 +41,7 @@ pub struct Document {
 impl Documents {
     pub fn new() -> Documents {
         Documents {
+            client: Arc::default(),
             root: std::env::current_dir().unwrap_or_default(),
             folders: Vec::new(),
             workspace: Workspace::for_checking(Disk),

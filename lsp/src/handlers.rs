@@ -1,44 +1,31 @@
 //! The protocol's methods. Each queues its job before any `await`, since handlers interleave there.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use tower_lsp::jsonrpc::Result;
+use serde_json::Value;
+use tower_lsp::jsonrpc::{Error, Result};
 use tower_lsp::lsp_types::*;
 use tower_lsp::{Client, LanguageServer};
 
 use crate::assist;
+use crate::capabilities::{Capabilities, known};
 use crate::documents::Documents;
 use crate::navigate::{folding, formatting, goto, rename, semantic, symbols};
 use crate::worker::Worker;
 
+/// Sources and tensor files; the indexes of shards; and the usual names for a model's external data.
+const WATCHED: &str = "**/*.{cg,npy,npz,onnx,safetensors,json,data,onnx_data}";
+
 pub struct Handlers {
     pub client: Client,
     worker: Worker,
-    capabilities: OnceLock<ClientCapabilities>,
+    capabilities: OnceLock<Arc<Capabilities>>,
 }
 
 impl Handlers {
     pub fn new(client: Client, worker: Worker) -> Handlers {
         Handlers { client, worker, capabilities: OnceLock::new() }
-    }
-
-    fn hover_format(&self) -> Option<MarkupKind> {
-        self.capabilities.get()?.text_document.as_ref()?.hover.as_ref()?.content_format.as_ref()?.first().cloned()
-    }
-
-    fn completion_format(&self) -> Option<MarkupKind> {
-        let completion = self.capabilities.get()?.text_document.as_ref()?.completion.as_ref()?;
-        completion.completion_item.as_ref()?.documentation_format.as_ref()?.first().cloned()
-    }
-
-    fn signature_format(&self) -> Option<MarkupKind> {
-        let help = self.capabilities.get()?.text_document.as_ref()?.signature_help.as_ref()?;
-        help.signature_information.as_ref()?.documentation_format.as_ref()?.first().cloned()
-    }
-
-    fn watches_files(&self) -> Option<bool> {
-        self.capabilities.get()?.workspace.as_ref()?.did_change_watched_files?.dynamic_registration
     }
 }
 
@@ -49,10 +36,14 @@ fn folder_paths(folders: Vec<WorkspaceFolder>) -> Vec<PathBuf> {
 #[tower_lsp::async_trait]
 impl LanguageServer for Handlers {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
-        self.capabilities.get_or_init(|| params.capabilities);
-        let mut folders = folder_paths(params.workspace_folders.unwrap_or_default());
+        // `lifecycle` has put the client's own params here, since our types might refuse them.
+        let params = params.initialization_options.unwrap_or_default();
+        let client = self.capabilities.get_or_init(|| Arc::new(Capabilities::read(&params["capabilities"])));
+        let shared = client.clone();
+        self.worker.change(|documents| documents.client = shared);
+        let mut folders = folder_paths(known(&params["workspaceFolders"]).unwrap_or_default());
         if folders.is_empty() {
-            folders.extend(params.root_uri.and_then(|uri| uri.to_file_path().ok()));
+            folders.extend(params["rootUri"].as_str().and_then(|uri| Url::parse(uri).ok()?.to_file_path().ok()));
         }
         if let Some(root) = folders.first().cloned() {
             self.worker.change(|documents| (documents.root, documents.folders) = (root, folders));
@@ -69,7 +60,8 @@ impl LanguageServer for Handlers {
                 text_document_sync: Some(TextDocumentSyncCapability::Options(sync)),
                 hover_provider: Some(HoverProviderCapability::Simple(true)),
                 inlay_hint_provider: Some(OneOf::Left(true)),
-                code_action_provider: Some(assist::code_action_options()),
+                code_action_provider: assist::code_action_options(client),
+                execute_command_provider: assist::command_options(client),
                 code_lens_provider: Some(CodeLensOptions { resolve_provider: None }),
                 completion_provider: Some(assist::completion_options()),
                 signature_help_provider: Some(assist::signature_help_options()),
@@ -77,10 +69,7 @@ impl LanguageServer for Handlers {
                 implementation_provider: Some(ImplementationProviderCapability::Simple(true)),
                 references_provider: Some(OneOf::Left(true)),
                 document_highlight_provider: Some(OneOf::Left(true)),
-                rename_provider: Some(OneOf::Right(RenameOptions {
-                    prepare_provider: Some(true),
-                    work_done_progress_options: WorkDoneProgressOptions::default(),
-                })),
+                rename_provider: Some(rename::options(client)),
                 document_symbol_provider: Some(OneOf::Left(true)),
                 workspace_symbol_provider: Some(OneOf::Left(true)),
                 folding_range_provider: Some(FoldingRangeProviderCapability::Simple(true)),
@@ -100,13 +89,11 @@ impl LanguageServer for Handlers {
     }
 
     async fn initialized(&self, _: InitializedParams) {
-        if self.watches_files() == Some(true) {
+        if self.capabilities.get().is_some_and(|client| client.watches_files) {
             let registration = Registration {
                 id: "files".into(),
                 method: "workspace/didChangeWatchedFiles".into(),
-                register_options: Some(
-                    serde_json::json!({ "watchers": [{ "globPattern": "**/*.{cg,npy,npz,onnx,safetensors}" }] }),
-                ),
+                register_options: Some(serde_json::json!({ "watchers": [{ "globPattern": WATCHED }] })),
             };
             // Nothing waits on the answer: if the client declines, files are still read again at each save.
             let client = self.client.clone();
@@ -154,19 +141,25 @@ impl LanguageServer for Handlers {
         self.worker.ask(|documents| assist::code_actions(documents, params)).await
     }
 
+    async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
+        let edit = assist::edit_of(params).ok_or_else(|| Error::invalid_params("there is no such command"))?;
+        // The client may answer at any time, even after it has cancelled this request.
+        let client = self.client.clone();
+        tokio::spawn(async move { client.send_request::<assist::ApplyEdit>(edit).await });
+        Ok(None)
+    }
+
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
         self.worker.ask(|documents| assist::code_lenses(documents, params)).await
     }
 
     async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
-        let format = self.completion_format().unwrap_or(MarkupKind::PlainText);
-        self.worker.ask(|documents| assist::completion(documents, params, format)).await
+        self.worker.ask(|documents| assist::completion(documents, params)).await
     }
 
     async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
-        let format = self.signature_format().unwrap_or(MarkupKind::PlainText);
         let at = params.text_document_position_params;
-        self.worker.ask(|documents| assist::signature_help(documents, at, format)).await
+        self.worker.ask(|documents| assist::signature_help(documents, at)).await
     }
 
     async fn goto_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
@@ -195,8 +188,7 @@ impl LanguageServer for Handlers {
     }
 
     async fn document_symbol(&self, params: DocumentSymbolParams) -> Result<Option<DocumentSymbolResponse>> {
-        let as_tree = self.capabilities.get().and_then(symbols::shows_trees) == Some(true);
-        self.worker.ask(move |documents| symbols::in_document(documents, params.text_document, as_tree)).await?
+        self.worker.ask(move |documents| symbols::in_document(documents, params.text_document)).await?
     }
 
     async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<Vec<SymbolInformation>>> {
@@ -216,7 +208,6 @@ impl LanguageServer for Handlers {
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
-        let format = self.hover_format().unwrap_or(MarkupKind::PlainText);
-        self.worker.ask(|documents| crate::hover::hover(documents, params.text_document_position_params, format)).await
+        self.worker.ask(|documents| crate::hover::hover(documents, params.text_document_position_params)).await
     }
 }

@@ -5,12 +5,12 @@ use tower_lsp::lsp_types::{Hover, HoverContents, MarkupContent, MarkupKind, Text
 
 use crate::documents::Documents;
 
-pub fn hover(documents: &Documents, at: TextDocumentPositionParams, kind: MarkupKind) -> Option<Hover> {
+pub fn hover(documents: &Documents, at: TextDocumentPositionParams) -> Option<Hover> {
     let (analysis, file, lines) = documents.opened(&at.text_document)?;
     let hover = cg_ide::hover(analysis, file, lines.offset(at.position))?;
-    let value = match kind {
-        MarkupKind::Markdown => markdown(&hover.description),
-        MarkupKind::PlainText => hover.description.to_string(),
+    let (kind, value) = match documents.client.hover_markdown {
+        true => (MarkupKind::Markdown, markdown(&hover.description)),
+        false => (MarkupKind::PlainText, hover.description.to_string()),
     };
     Some(Hover {
         contents: HoverContents::Markup(MarkupContent { kind, value }),

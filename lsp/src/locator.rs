@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use cg_check::Host;
+use cg_disk::Disk;
 use cg_source::{Location, Source};
 use tower_lsp::lsp_types::{self as lsp, Url};
 
@@ -46,8 +48,22 @@ impl<'a> Locator<'a> {
         // Only the library's paths are relative.
         let is_in_no_file = source.path.is_relative() || cg_onnx::is_model(&source.path);
         let path = if is_in_no_file { library::copy_of(source)? } else { source.path.clone() };
-        let uri = Url::from_file_path(path).map_err(|()| io::ErrorKind::InvalidFilename)?;
-        // Parsing the URI takes out the `..` of an import's path.
-        Url::parse(uri.as_str()).map_err(io::Error::other)
+        Url::from_file_path(without_parents(&path)).map_err(|()| io::ErrorKind::InvalidFilename.into())
     }
+}
+
+/// The same file by a path with no `..`, which a URI would take out as text. After a link, that leads elsewhere.
+fn without_parents(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part != Component::ParentDir {
+            plain.push(part);
+            continue;
+        }
+        if plain.is_symlink() {
+            plain = Disk.identify(&plain);
+        }
+        plain.pop();
+    }
+    plain
 }

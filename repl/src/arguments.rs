@@ -159,7 +159,14 @@ pub enum Command {
         shell: clap_complete::Shell,
     },
     /// Serve the Language Server Protocol on stdin and stdout
-    Lsp,
+    Lsp {
+        /// Changes nothing; many editors pass it
+        #[arg(long)]
+        stdio: bool,
+        /// Changes nothing; the server ends when its input does
+        #[arg(long = "clientProcessId", value_name = "ID", hide = true)]
+        client_process_id: Option<u32>,
+    },
 }
 
 #[derive(Args)]

@@ -47,6 +47,6 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Schema { checkpoint }) => commands::schema(&checkpoint),
         Some(Command::Explain { code }) => commands::explain(&code),
         Some(Command::Completions { shell }) => commands::completions(shell),
-        Some(Command::Lsp) => commands::lsp(),
+        Some(Command::Lsp { .. }) => commands::lsp(),
     }
 }

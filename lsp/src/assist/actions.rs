@@ -1,23 +1,53 @@
-//! `textDocument/codeAction`.
+//! `textDocument/codeAction`. A client that cannot take an action with an edit in it gets a command that makes the edit.
 
 use std::path::Path;
 
 use cg_ide::Action;
+use serde_json::{Value, json};
+use tower_lsp::lsp_types::request::{ApplyWorkspaceEdit, Request};
 use tower_lsp::lsp_types::{
-    CodeAction, CodeActionKind, CodeActionOptions, CodeActionParams, CodeActionProviderCapability, CodeActionResponse,
-    Diagnostic, NumberOrString, TextEdit, WorkspaceEdit,
+    CodeAction, CodeActionKind, CodeActionOptions, CodeActionOrCommand, CodeActionParams, CodeActionProviderCapability,
+    CodeActionResponse, Command, Diagnostic, ExecuteCommandOptions, ExecuteCommandParams, NumberOrString, TextEdit,
+    WorkspaceEdit,
 };
 
+use crate::capabilities::Capabilities;
 use crate::documents::Documents;
 
-pub fn code_action_options() -> CodeActionProviderCapability {
+const EDIT_COMMAND: &str = "cg.applyEdit";
+
+/// `workspace/applyEdit` as JSON, so that its URI stays as the client sent it.
+pub enum ApplyEdit {}
+
+impl Request for ApplyEdit {
+    type Params = Value;
+    type Result = Value;
+    const METHOD: &'static str = ApplyWorkspaceEdit::METHOD;
+}
+
+pub fn code_action_options(client: &Capabilities) -> Option<CodeActionProviderCapability> {
+    if !client.action_literals {
+        return client.applies_edits.then_some(CodeActionProviderCapability::Simple(true));
+    }
     let kinds = vec![CodeActionKind::QUICKFIX, CodeActionKind::REFACTOR_REWRITE];
-    CodeActionOptions { code_action_kinds: Some(kinds), ..CodeActionOptions::default() }.into()
+    Some(CodeActionOptions { code_action_kinds: Some(kinds), ..CodeActionOptions::default() }.into())
+}
+
+pub fn command_options(client: &Capabilities) -> Option<ExecuteCommandOptions> {
+    let options = ExecuteCommandOptions { commands: vec![EDIT_COMMAND.to_owned()], ..ExecuteCommandOptions::default() };
+    (client.applies_edits && !client.action_literals).then_some(options)
+}
+
+/// The params of the [`ApplyEdit`] that a command asks for.
+pub fn edit_of(params: ExecuteCommandParams) -> Option<Value> {
+    let edit = params.arguments.first().filter(|_| params.command == EDIT_COMMAND)?;
+    Some(json!({ "edit": edit }))
 }
 
 pub fn code_actions(documents: &Documents, params: CodeActionParams) -> Option<CodeActionResponse> {
     let CodeActionParams { text_document, range, context, .. } = params;
     let (analysis, file, lines) = documents.opened(&text_document)?;
+    let client = &documents.client;
     let action = |Action { title, mends, edits }| {
         let kind = if mends.is_some() { CodeActionKind::QUICKFIX } else { CodeActionKind::REFACTOR_REWRITE };
         let is_of = |wanted: &CodeActionKind| kind.as_str().starts_with(wanted.as_str());
@@ -29,12 +59,17 @@ pub fn code_actions(documents: &Documents, params: CodeActionParams) -> Option<C
             context.diagnostics.iter().filter(|it| it.code == code && it.range == range).cloned().collect()
         });
         let edits = edits.into_iter().map(|(range, text)| TextEdit::new(lines.range(&range), text)).collect();
+        let edit = WorkspaceEdit::new([(text_document.uri.clone(), edits)].into());
+        if !client.action_literals {
+            let command = Command::new(title, EDIT_COMMAND.to_owned(), Some(vec![json!(edit)]));
+            return client.applies_edits.then_some(CodeActionOrCommand::Command(command));
+        }
         let action = CodeAction {
             title,
-            is_preferred: Some(kind == CodeActionKind::QUICKFIX),
+            is_preferred: client.preferred_actions.then_some(kind == CodeActionKind::QUICKFIX),
             kind: Some(kind),
             diagnostics: diagnostics.filter(|it: &Vec<Diagnostic>| !it.is_empty()),
-            edit: Some(WorkspaceEdit::new([(text_document.uri.clone(), edits)].into())),
+            edit: Some(edit),
             ..CodeAction::default()
         };
         Some(action.into())

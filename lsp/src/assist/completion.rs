@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cg_ide::{Candidate, CandidateKind, Completions};
 use tower_lsp::lsp_types::{
-    CompletionItem, CompletionItemKind, CompletionOptions, CompletionParams, CompletionResponse, MarkupKind, TextEdit,
+    CompletionItem, CompletionItemKind, CompletionOptions, CompletionParams, CompletionResponse, TextEdit,
 };
 
 use super::documentation;
@@ -15,7 +15,7 @@ pub fn completion_options() -> CompletionOptions {
     CompletionOptions { trigger_characters: Some(triggers.into()), ..CompletionOptions::default() }
 }
 
-pub fn completion(documents: &Documents, params: CompletionParams, format: MarkupKind) -> Option<CompletionResponse> {
+pub fn completion(documents: &Documents, params: CompletionParams) -> Option<CompletionResponse> {
     let at = params.text_document_position;
     let (analysis, file, lines) = documents.opened(&at.text_document)?;
     let offset = lines.offset(at.position);
@@ -26,8 +26,8 @@ pub fn completion(documents: &Documents, params: CompletionParams, format: Marku
     let range = lines.range(&replaces);
     let item = |(rank, Candidate { text, kind, description })| CompletionItem {
         label: text.trim_end().to_owned(),
-        kind: Some(item_kind(kind)),
-        documentation: description.as_ref().and_then(|it| documentation(&it.doc, &format)),
+        kind: known_kind(item_kind(kind), documents.client.completion_kinds.as_deref()),
+        documentation: description.as_ref().and_then(|it| documentation(&it.doc, documents.client.completion_markdown)),
         detail: description.map(|it| it.code),
         sort_text: Some(format!("{rank:06}")),
         text_edit: Some(TextEdit::new(range, text).into()),
@@ -41,6 +41,17 @@ fn names_in(folder: &Path) -> Vec<String> {
         Some(entry.file_name().into_string().ok()? + if entry.path().is_dir() { "/" } else { "" })
     };
     std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(name).collect()
+}
+
+/// A client that lists no kinds knows those of the protocol's first version.
+fn known_kind(kind: CompletionItemKind, known: Option<&[CompletionItemKind]>) -> Option<CompletionItemKind> {
+    let early = match kind {
+        CompletionItemKind::STRUCT => CompletionItemKind::CLASS,
+        CompletionItemKind::CONSTANT => CompletionItemKind::VALUE,
+        CompletionItemKind::FOLDER => CompletionItemKind::FILE,
+        kind => kind,
+    };
+    known.map_or(Some(early), |known| [kind, early].into_iter().find(|kind| known.contains(kind)))
 }
 
 fn item_kind(kind: CandidateKind) -> CompletionItemKind {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use cg_ide::{Fold, FoldKind};
 use tower_lsp::lsp_types::{FoldingRange, FoldingRangeKind, Range, TextDocumentIdentifier};
 
+use crate::capabilities::allows;
 use crate::documents::Documents;
 
 pub fn folding(documents: &Documents, document: TextDocumentIdentifier) -> Option<Vec<FoldingRange>> {
@@ -16,6 +17,7 @@ pub fn folding(documents: &Documents, document: TextDocumentIdentifier) -> Optio
             FoldKind::Comments => Some(FoldingRangeKind::Comment),
             FoldKind::Imports => Some(FoldingRangeKind::Imports),
         };
+        let kind = kind.filter(|kind| allows(&documents.client.folding_kinds, kind));
         FoldingRange { start_line: start.line, end_line: end.line, kind, ..FoldingRange::default() }
     };
     let mut folds: Vec<_> = cg_ide::folds(analysis, file).into_iter().map(whole_lines).collect();
@@ -23,5 +25,6 @@ pub fn folding(documents: &Documents, document: TextDocumentIdentifier) -> Optio
     // A line has one fold: the longest that starts on it.
     folds.sort_by_key(|fold| (fold.start_line, Reverse(fold.end_line)));
     folds.dedup_by_key(|fold| fold.start_line);
+    folds.truncate(documents.client.folding_limit.unwrap_or(usize::MAX));
     Some(folds)
 }

@@ -7,13 +7,20 @@ use cg_disk::Disk;
 use cg_ide::Replacement;
 use tower_lsp::jsonrpc::Result;
 use tower_lsp::lsp_types::{
-    Location, PrepareRenameResponse, RenameParams, TextDocumentPositionParams, TextEdit, WorkspaceEdit,
+    Location, OneOf, PrepareRenameResponse, RenameOptions, RenameParams, TextDocumentPositionParams, TextEdit,
+    WorkspaceEdit,
 };
 
 use super::{cursor, failure, location};
+use crate::capabilities::Capabilities;
 use crate::documents::Documents;
 use crate::lines::Lines;
 use crate::locator::Locator;
+
+pub fn options(client: &Capabilities) -> OneOf<bool, RenameOptions> {
+    let options = RenameOptions { prepare_provider: Some(true), work_done_progress_options: Default::default() };
+    if client.prepare_rename { OneOf::Right(options) } else { OneOf::Left(true) }
+}
 
 pub fn prepare(documents: &Documents, at: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
     let (analysis, (file, offset)) = (documents.analysis(), editable(documents, &at)?);

@@ -6,6 +6,7 @@ use tower_lsp::lsp_types::{
     SemanticTokensFullOptions, SemanticTokensLegend, SemanticTokensOptions, TextDocumentIdentifier,
 };
 
+use crate::capabilities::allows;
 use crate::documents::Documents;
 
 const TYPES: [(Type, &[Kind]); 10] = [
@@ -21,13 +22,16 @@ const TYPES: [(Type, &[Kind]); 10] = [
     (Type::VARIABLE, &[Kind::Let, Kind::Var]),
 ];
 
+/// Our own, which no client can list. An editor learns of it from the legend.
+const MUTABLE: Modifier = Modifier::new("mutable");
+
 type Applies = fn(&ClassifiedName) -> bool;
 
 const MODIFIERS: [(Modifier, Applies); 4] = [
     (Modifier::DECLARATION, |name| name.access == Access::Declare),
     (Modifier::MODIFICATION, |name| name.access == Access::Write),
     (Modifier::DEFAULT_LIBRARY, |name| name.is_built_in),
-    (Modifier::new("mutable"), |name| name.kind == Kind::Var),
+    (MUTABLE, |name| name.kind == Kind::Var),
 ];
 
 pub fn options() -> SemanticTokensOptions {
@@ -40,9 +44,12 @@ pub fn options() -> SemanticTokensOptions {
 
 pub fn tokens(documents: &Documents, document: TextDocumentIdentifier) -> Option<SemanticTokens> {
     let (analysis, file, lines) = documents.opened(&document)?;
+    let client = &documents.client;
+    let types = TYPES.map(|(ty, kinds)| if allows(&client.token_types, &ty) { kinds } else { &[] });
+    let modifiers = MODIFIERS.map(|(it, applies)| (it == MUTABLE || allows(&client.token_modifiers, &it), applies));
     let mut last = Position::default();
     let token = |name: ClassifiedName| {
-        let token_type = TYPES.iter().position(|(_, kinds)| kinds.contains(&name.kind))? as u32;
+        let token_type = types.iter().position(|kinds| kinds.contains(&name.kind))? as u32;
         let Range { start, end } = lines.range(&name.range);
         let previous = std::mem::replace(&mut last, start);
         Some(SemanticToken {
@@ -51,8 +58,8 @@ pub fn tokens(documents: &Documents, document: TextDocumentIdentifier) -> Option
             length: end.character - start.character,
             token_type,
             token_modifiers_bitset: (0..)
-                .zip(MODIFIERS)
-                .map(|(bit, (_, applies))| u32::from(applies(&name)) << bit)
+                .zip(modifiers)
+                .map(|(bit, (is_known, applies))| u32::from(is_known && applies(&name)) << bit)
                 .sum(),
         })
     };

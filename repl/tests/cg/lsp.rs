@@ -3,6 +3,7 @@
 mod assists;
 mod freshness;
 mod navigation;
+mod protocol;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Child;
@@ -33,6 +34,10 @@ fn read_message(output: &mut impl BufRead) -> Option<Value> {
     serde_json::from_reader(output.take(length.parse().ok()?)).ok()
 }
 
+fn framed(body: &str) -> String {
+    format!("Content-Length: {}\r\n\r\n{body}", body.len())
+}
+
 fn range(line: u32, start: u32, end: u32) -> Value {
     json!({ "start": { "line": line, "character": start }, "end": { "line": line, "character": end } })
 }
@@ -43,7 +48,21 @@ fn codes(diagnostics: &[Value]) -> Vec<&str> {
 
 impl Editor {
     fn start(files: &[(&str, &str)]) -> Editor {
-        Editor::with_capabilities(files, json!({ "textDocument": { "hover": { "contentFormat": ["markdown"] } } }))
+        let kinds = json!({ "valueSet": (1..=26).collect::<Vec<_>>() });
+        let signature =
+            json!({ "parameterInformation": { "labelOffsetSupport": true }, "activeParameterSupport": true });
+        let text = json!({
+            "codeAction": { "codeActionLiteralSupport": {}, "isPreferredSupport": true },
+            "completion": { "completionItemKind": kinds },
+            "documentSymbol": { "symbolKind": kinds },
+            "hover": { "contentFormat": ["markdown"] },
+            "publishDiagnostics": { "relatedInformation": true, "tagSupport": { "valueSet": [1] } },
+            "signatureHelp": { "signatureInformation": signature },
+        });
+        Editor::with_capabilities(
+            files,
+            json!({ "textDocument": text, "workspace": { "symbol": { "symbolKind": kinds } } }),
+        )
     }
 
     fn with_capabilities(files: &[(&str, &str)], capabilities: Value) -> Editor {
@@ -51,7 +70,7 @@ impl Editor {
     }
 
     pub fn in_folder(folder: Sandbox, capabilities: Value) -> Editor {
-        let mut server = folder.command(&["lsp"]).stderr(std::process::Stdio::inherit()).spawn().unwrap();
+        let mut server = folder.command(&["lsp", "--stdio"]).stderr(std::process::Stdio::inherit()).spawn().unwrap();
         let mut output = BufReader::new(server.stdout.take().unwrap());
         let (sender, messages) = channel();
         std::thread::spawn(move || std::iter::from_fn(|| read_message(&mut output)).try_for_each(|it| sender.send(it)));
@@ -69,9 +88,11 @@ impl Editor {
 
     fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        let body = message.to_string();
-        let frame = format!("Content-Length: {}\r\n\r\n{body}", body.len());
-        self.server.stdin.as_ref().unwrap().write_all(frame.as_bytes()).unwrap();
+        self.write(&framed(&message.to_string()));
+    }
+
+    fn write(&mut self, text: &str) {
+        self.server.stdin.as_ref().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
     fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
