@@ -1,11 +1,14 @@
 """Fills corpus/ with a first set of inputs for each target. It needs the packages of tests/requirements.txt."""
 
 import hashlib
+import io
+import json
 import runpy
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 from onnx.backend.test.case.node import collect_testcases
 
 HERE = Path(__file__).resolve().parent
@@ -31,6 +34,24 @@ def models() -> Iterator[bytes]:
         return (case.model.SerializeToString() for case in collect_testcases() if case.model)
 
 
+def tensor_files() -> Iterator[bytes]:
+    dtypes = ["?", "u1", "<i8", "<f2", ">f4", "<c8", "<U2", [("a", [("b", "<f4", (2,))]), ("c", "u1")]]
+    arrays = [np.ones(shape, dtype, order="F") for dtype in dtypes for shape in [(), (0, 2), (2, 3)]]
+    for array in arrays:
+        for save in [np.save, np.savez, np.savez_compressed]:
+            file = io.BytesIO()
+            save(file, array)
+            yield file.getvalue()
+    for dtype, size in [("BOOL", 1), ("BF16", 2), ("F32", 4), ("F8_E5M2", 1)]:
+        entries = {
+            f"layers.{at}.w": {"dtype": dtype, "shape": [2, 3], "data_offsets": [6 * size * at, 6 * size * (at + 1)]}
+            for at in range(2)
+        }
+        table = json.dumps({"__metadata__": {"format": "pt"}, **entries}).encode()
+        yield len(table).to_bytes(8, "little") + table + bytes(12 * size)
+    yield json.dumps({"metadata": {"total_size": 2}, "weight_map": {"w": "shard.safetensors"}}).encode()
+
+
 def fill(target: str, inputs: Iterable[bytes]) -> None:
     folder = HERE / "corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
@@ -43,3 +64,4 @@ if __name__ == "__main__":
     fill("source", sources())
     fill("mlir", types())
     fill("onnx", models())
+    fill("formats", tensor_files())

@@ -42,6 +42,14 @@ use crate::arguments::Arguments;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
 
+/// Refuses an output that would replace a file that this process has read.
+fn spare_inputs(output: &Path) -> Outcome {
+    if cg_formats::was_read(output) {
+        return Err(Stop::misuse(format!("the output {} is also an input; choose another name", output.display())));
+    }
+    Ok(())
+}
+
 pub fn schema(checkpoint: &Path) -> Outcome {
     let header = cg_formats::read_header(checkpoint).map_err(Stop::failure)?;
     say(cg_formats::schema_text(&header, checkpoint).trim_end());

@@ -19,16 +19,32 @@ use clap::Parser;
 use stop::{Outcome, Stop};
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    // With this signal blocked, a write past `ulimit -f` is an error like any other. Threads inherit the mask.
+    #[cfg(unix)]
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // It may quote an argument, such as a file's name.
+        Err(misuse) if misuse.use_stderr() => {
+            terminal::remark(misuse.to_string().trim_end());
+            return Stop::Misused.exit_code();
+        }
+        Err(help) => help.exit(),
+    };
     let worker = thread::Builder::new().name("cg".into()).stack_size(STACK_BYTES).spawn(|| dispatch(arguments));
     let outcome = match worker {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(Stop::failure(format!("cannot start a thread: {error}"))),
     };
+    let outcome = outcome.and(if terminal::is_cut_short() { Err(Stop::CutShort) } else { Ok(()) });
     outcome.map_or_else(Stop::exit_code, |()| ExitCode::SUCCESS)
 }
 
 fn dispatch(arguments: Arguments) -> Outcome {
+    // The server writes no output file, and would only gather paths.
+    if !matches!(arguments.command, Some(Command::Lsp { .. })) {
+        cg_formats::remember_inputs();
+    }
     match arguments.command {
         None => repl::start(arguments.file_for_repl()?),
         Some(Command::Run { job, trap_nan }) => commands::run(job, trap_nan),

@@ -11,6 +11,8 @@ pub type Outcome<T = ()> = Result<T, Stop>;
 pub enum Stop {
     Failed = 1,
     Misused = 2,
+    /// The output was closed. A shell reports the same for a program that SIGPIPE ends.
+    CutShort = 141,
 }
 
 impl Stop {

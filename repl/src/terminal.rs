@@ -1,26 +1,42 @@
-//! The standard streams, and what happens when one is closed.
+//! The standard streams. All text goes out through here, made harmless.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use cg_render::terminal::*;
 
-/// Writes a line of a report. If its reader has gone, as `head` does, the command still finds its exit status.
+use crate::stop::Stop;
+
+static IS_CUT_SHORT: AtomicBool = AtomicBool::new(false);
+
+/// Writes a line of a report. If its reader has gone, as `head` does, the command still finishes its work.
 pub fn say(line: impl Display) {
-    deliver(line);
+    if !deliver(line) {
+        IS_CUT_SHORT.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Whether a part of the report found no reader.
+pub fn is_cut_short() -> bool {
+    IS_CUT_SHORT.load(Ordering::Relaxed)
 }
 
 /// Writes a line of a program's output. That may have no end, so the process ends quietly once its reader has gone.
 pub fn stream(line: impl Display) {
     if !deliver(line) {
-        process::exit(0);
+        process::exit(Stop::CutShort as i32);
     }
+}
+
+fn write_line(mut out: impl Write, line: impl Display) -> io::Result<()> {
+    out.write_all(harmless(&format!("{line}\n")).as_bytes())
 }
 
 /// Whether stdout still has a reader.
 fn deliver(line: impl Display) -> bool {
-    match io::stdout().write_all(format!("{line}\n").as_bytes()) {
+    match write_line(io::stdout(), line) {
         Ok(()) => true,
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => false,
         Err(error) => {
@@ -32,7 +48,7 @@ fn deliver(line: impl Display) -> bool {
 
 /// Writes a line to stderr. A failure has nowhere to be told, and must not change the exit status.
 pub fn remark(line: impl Display) {
-    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    _ = write_line(io::stderr(), line);
 }
 
 /// Reports an error that has no place in a source file.

@@ -19,7 +19,7 @@ pub struct Disk;
 impl Host for Disk {
     fn read_source(&self, path: &Path) -> Result<String, String> {
         if cg_onnx::is_model(path) {
-            let file = ModelFile::open(path)?;
+            let file = ModelFile::outline(path)?;
             return Ok(file.translate(&file.unified()?)?.text);
         }
         let mut bytes = Vec::new();

@@ -5,6 +5,7 @@ mod unify;
 
 use std::path::{Path, PathBuf};
 
+use cg_formats::Weights;
 use cg_onnx::{Model, Options, Translation};
 pub use solution::Solution;
 
@@ -16,7 +17,17 @@ pub struct ModelFile {
 
 impl ModelFile {
     pub fn open(path: &Path) -> Result<ModelFile, String> {
-        Ok(ModelFile { path: path.to_owned(), model: cg_formats::read_model(path).map_err(|error| error.reason)? })
+        ModelFile::read(path, Weights::Read)
+    }
+
+    /// Without the elements of its large tensors, which a translation loads for itself.
+    pub fn outline(path: &Path) -> Result<ModelFile, String> {
+        ModelFile::read(path, Weights::Unread)
+    }
+
+    fn read(path: &Path, weights: Weights) -> Result<ModelFile, String> {
+        let model = cg_formats::read_model(path, weights).map_err(|error| error.reason)?;
+        Ok(ModelFile { path: path.to_owned(), model })
     }
 
     pub fn translate(&self, options: &Options) -> Result<Translation, String> {

@@ -4,8 +4,9 @@ use crate::{Picture, RED};
 
 /// A label is read as HTML and as Markdown, so what either would act on is written as a number.
 fn escaped(text: &str) -> String {
-    let escape = |c: char| if "\"#&<>`*_\\$%|".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() };
-    text.chars().map(escape).collect()
+    let escape = |c: char| if "\"#&<>`*_\\$%|:".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() };
+    // A colon can name an icon, as in `fa:fa-user`, unless a space follows it.
+    text.split(": ").map(|part| part.chars().map(escape).collect::<String>()).collect::<Vec<_>>().join(": ")
 }
 
 pub fn write(picture: &Picture) -> String {

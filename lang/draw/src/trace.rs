@@ -82,18 +82,25 @@ fn described(ty: Option<&Type>) -> String {
     ty.filter(|ty| !ty.has_error()).map(Type::to_string).unwrap_or_default()
 }
 
-/// On one line, and no wider than a node.
-fn shortened(text: &str) -> String {
+/// On one line, with only what every format can show: XML has no way to write U+FFFE or U+FFFF, and a mark of
+/// direction would reorder the text around it.
+fn plain(text: &str) -> String {
     let words: Vec<&str> =
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
-    let text = words.join(" ");
+    let is_unfit = |c| matches!(c, '\u{fffe}' | '\u{ffff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    words.join(" ").replace(is_unfit, "\u{fffd}")
+}
+
+/// No wider than a node.
+fn shortened(text: &str) -> String {
+    let text = plain(text);
     if text.chars().count() <= COLUMNS { text } else { text.chars().take(COLUMNS - 1).chain(['…']).collect() }
 }
 
 fn wrapped(text: &str) -> Vec<String> {
     text.split_whitespace().fold(Vec::<String>::new(), |mut lines, word| {
         match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < COLUMNS) {
-            Some(line) => *line += &format!(" {word}"),
+            Some(line) => *line += &format!(" {}", plain(word)),
             None => lines.push(shortened(word)),
         }
         lines

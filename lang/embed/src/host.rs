@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cg_eval::{Console, Failure, HostCall};
 use cg_kernels::Tensor;
 use cg_render::show;
-use cg_render::terminal::Screen;
+use cg_render::terminal::{Screen, harmless};
 use cg_source::Code;
 use cg_types::{Dim, Extent, Record, Storage, TensorType, Type};
 
@@ -26,11 +26,11 @@ pub(crate) struct Host<'a> {
 
 impl Console for Host<'_> {
     fn print(&mut self, values: &[(cg_eval::Value, Type)]) -> io::Result<()> {
-        writeln!(io::stdout(), "{}", show::printed(values, Screen::stdout()))
+        writeln!(io::stdout(), "{}", harmless(&show::printed(values, Screen::stdout())))
     }
 
     fn plot(&mut self, tensor: &Tensor) -> io::Result<()> {
-        writeln!(io::stdout(), "{}", show::plot(tensor, Screen::stdout())?)
+        writeln!(io::stdout(), "{}", harmless(&show::plot(tensor, Screen::stdout())?))
     }
 
     fn host(&mut self, call: HostCall<'_>) -> Result<cg_eval::Value, Failure> {

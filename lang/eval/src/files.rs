@@ -32,9 +32,9 @@ pub fn load_named(path: &Path, name: &str, ty: &Type) -> Result<Value, Failure> 
         (Header::Single(_), _) => Err(mismatch(format!("{} holds a single tensor, not a `{ty}`", path.display()))),
         (Header::Named(all), Type::Tensor(_)) if name.is_empty() => {
             let only = all.keys().next().filter(|_| all.len() == 1);
-            reader.read(all, only.map_or(RESULT, String::as_str), ty)
+            reader.load(all, only.map_or(RESULT, String::as_str), ty)
         }
-        (Header::Named(all), _) => reader.read(all, name, ty),
+        (Header::Named(all), _) => reader.load(all, name, ty),
     }
 }
 
@@ -82,21 +82,42 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, all: &BTreeMap<String, TensorInfo>, name: &str, ty: &Type) -> Outcome<Value> {
+    /// Checks every tensor before it reads any, so that they can be read together.
+    fn load(&mut self, all: &BTreeMap<String, TensorInfo>, name: &str, ty: &Type) -> Outcome<Value> {
+        let mut names = Vec::new();
+        self.assemble(all, name, ty, &mut |name| {
+            names.push(name.to_owned());
+            Value::None
+        })?;
+        let size =
+            |info: &TensorInfo| info.shape.iter().product::<usize>() * info.dtype.as_ref().map_or(0, |it| it.size());
+        let bytes = names.iter().map(|name| size(&all[name])).fold(0, usize::saturating_add);
+        let mut tensors = self.file.all_named(names, bytes).map_err(unreadable)?.into_iter();
+        self.assemble(all, name, ty, &mut |_| tensors.next().expect("there is one for each name").into())
+    }
+
+    /// A value of type `ty`, with what `leaf` gives for the name of each tensor.
+    fn assemble(
+        &mut self,
+        all: &BTreeMap<String, TensorInfo>,
+        name: &str,
+        ty: &Type,
+        leaf: &mut dyn FnMut(&str) -> Value,
+    ) -> Outcome<Value> {
         match ty {
             Type::None => Ok(Value::None),
             Type::Tensor(tensor) if tensor.storage.dtype().is_some() => {
                 let info = all.get(name);
                 let info = info.ok_or_else(|| mismatch(format!("{} has no tensor `{name}`", self.path.display())))?;
                 self.check(&format!("tensor `{name}`"), info, tensor)?;
-                Ok(self.file.named(name).map_err(unreadable)?.into())
+                Ok(leaf(name))
             }
             Type::Record(record) => (record.slots.iter().enumerate())
-                .map(|(index, slot)| self.read(all, &dotted(name, record.key(index)), &slot.ty))
+                .map(|(index, slot)| self.assemble(all, &dotted(name, record.key(index)), &slot.ty, leaf))
                 .collect(),
             Type::List(element, length) => {
                 let length = length.as_constant().map_or_else(|| length_in(all, name), |length| length as usize);
-                (0..length).map(|index| self.read(all, &dotted(name, index), element)).collect()
+                (0..length).map(|index| self.assemble(all, &dotted(name, index), element, leaf)).collect()
             }
             _ => Err(no_tensor(name, ty)),
         }

@@ -19,7 +19,7 @@ use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 use crate::plan::{Call, Plan, Planner, Step};
 use crate::prepare::Use;
-use crate::{Console, Machine, Value, schedule};
+use crate::{Console, Machine, Value, schedule, versions};
 
 /// A chain of calls longer than this is cut short in an error, but for the outermost.
 const CALLS_SHOWN: usize = 64;
@@ -43,6 +43,8 @@ pub(crate) struct Run<'a> {
     /// Whether a loop that starts now is a statement's outermost.
     shows_progress: bool,
     is_watched: bool,
+    /// Whether a gradient may run the current statement again.
+    may_be_replayed: bool,
     /// A watched operation whose own branch or loop is running, and which has more to do after that.
     unfinished: Option<Place>,
 }
@@ -51,6 +53,7 @@ impl<'a> Run<'a> {
     pub fn new(machine: &'a mut Machine, program: &'a dyn Program, console: &'a mut dyn Console) -> Run<'a> {
         Run {
             is_watched: console.watcher().is_some(),
+            may_be_replayed: false,
             unfinished: None,
             machine,
             program,
@@ -91,7 +94,9 @@ impl<'a> Run<'a> {
         let plan = Arc::new(Planner::new(&self.machine.context, &prepared, &[]).plan(&taken));
         drop(prepared);
         self.statements.push(plan.clone());
+        let outer = std::mem::replace(&mut self.may_be_replayed, versions::may_be_replayed(&function));
         self.execute(&plan)?;
+        self.may_be_replayed = outer;
 
         let mut results = self.passing.drain(base..).map(Held::into_value);
         let shown = results.next_back().zip(function.body.results.last().map(|&it| function.type_of(it).clone()));

@@ -1,32 +1,38 @@
-//! Which version of a file each `load` has read. A gradient at the top level runs a `load` again, and would
-//! otherwise be that of other data.
+//! What each `load` has given. A gradient at the top level runs a `load` again, and must get the same value.
 
+use std::hash::Hasher;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
+use cg_ir::{Function, Op};
 use cg_source::{Code, Place};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHasher};
 
+use crate::Value;
 use crate::failure::{Failure, Outcome};
 
+/// A hash of the contents, as a file's length and time can both stay the same when it changes. It is `None` once a
+/// `load` has given two different values.
 #[derive(Default)]
-pub(crate) struct Versions(FxHashMap<(Place, PathBuf), Seen>);
+pub(crate) struct Versions(FxHashMap<(Place, PathBuf), Option<u64>>);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Seen {
-    /// The file's length, and when it was written.
-    One(Option<(u64, SystemTime)>),
-    Several,
+/// Only a statement that depends on another can lie between the two ends of a gradient. So a plain
+/// `let weights = load(…)` need not be hashed.
+pub(crate) fn may_be_replayed(statement: &Function) -> bool {
+    let mut depends = false;
+    statement.body.walk(&mut |node| depends |= matches!(node.op, Op::Global(_) | Op::Call { .. }));
+    depends
 }
 
 impl Versions {
-    pub fn note(&mut self, place: Place, path: &Path, is_replay: bool) -> Outcome<()> {
-        let now = Seen::One(path.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?))));
+    pub fn note(&mut self, place: Place, path: &Path, value: &Value, is_replay: bool) -> Outcome<()> {
+        let mut hasher = FxHasher::default();
+        hash(value, &mut hasher)?;
+        let now = Some(hasher.finish());
         let seen = self.0.entry((place, path.to_owned())).or_insert(now);
         if *seen != now {
-            *seen = Seen::Several;
+            *seen = None;
         }
-        if is_replay && *seen == Seen::Several {
+        if is_replay && seen.is_none() {
             let message = format!(
                 "a gradient has to load {} again, but it has changed; load it in a `let` of its own",
                 path.display()
@@ -35,4 +41,19 @@ impl Versions {
         }
         Ok(())
     }
+}
+
+fn hash(value: &Value, hasher: &mut FxHasher) -> Outcome<()> {
+    match value {
+        Value::Tensor(tensor) => {
+            tensor.shape().iter().for_each(|&size| hasher.write_usize(size));
+            hasher.write(&tensor.to_le_bytes()?);
+        }
+        Value::Parts(parts) => {
+            hasher.write_usize(parts.len());
+            parts.iter().try_for_each(|part| hash(part, hasher))?;
+        }
+        Value::Text(_) | Value::Foreign(_) | Value::None => {}
+    }
+    Ok(())
 }

@@ -8,7 +8,8 @@ use cg_kernels::{Foreign, Tensor};
 use cg_types::{DType, TensorInfo};
 
 use crate::error::{Outcome, Reason};
-use crate::file::Map;
+use crate::input::Input;
+use crate::memory;
 
 pub struct Layout {
     pub info: TensorInfo,
@@ -35,7 +36,8 @@ impl Layout {
         Ok((*dtype, self.start..self.start + dtype.size() * self.info.shape.iter().product::<usize>()))
     }
 
-    fn tensor(&self, dtype: DType, source: Arc<dyn Foreign>, range: Range<usize>) -> Outcome<Tensor> {
+    fn tensor(&self, dtype: DType, source: Arc<dyn Foreign>) -> Outcome<Tensor> {
+        let range = 0..(*source).as_ref().len();
         let mut shape = self.info.shape.clone();
         if self.column_major {
             shape.reverse();
@@ -45,28 +47,27 @@ impl Layout {
     }
 }
 
-/// Copies only elements that have to be turned little-endian.
-pub fn view(map: &Map, layout: &Layout) -> Outcome<Tensor> {
+pub fn load(input: &Input, layout: &Layout) -> Outcome<Tensor> {
     let (dtype, range) = layout.elements()?;
-    if layout.big_endian {
-        read(&mut &map.as_ref()[range], layout)
-    } else {
-        layout.tensor(dtype, Arc::new(map.clone()), range)
-    }
+    input.unchanged(match layout.big_endian {
+        true => read(&mut input.at(range.start), layout),
+        false => memory::copy(input, range).map_err(Reason::from).and_then(|bytes| layout.tensor(dtype, bytes)),
+    })
 }
 
 /// `reader` stands at the first element.
 pub fn read(reader: &mut impl Read, layout: &Layout) -> Outcome<Tensor> {
     let (dtype, range) = layout.elements()?;
-    let (mut bytes, length) = (Vec::new(), range.len());
-    bytes.try_reserve_exact(length).map_err(|_| format!("its {length} bytes do not fit in memory"))?;
-    if reader.take(length as u64).read_to_end(&mut bytes).map_err(damaged)? < length {
-        return Err(Reason::cut_short(range.end as u128, range.start + bytes.len()));
-    }
-    if layout.big_endian {
-        bytes.chunks_exact_mut(dtype.real().size()).for_each(<[u8]>::reverse);
-    }
-    layout.tensor(dtype, Arc::new(bytes), 0..length)
+    let bytes = match layout.big_endian {
+        true => memory::filled(range.len(), |bytes| {
+            reader.read_exact(bytes)?;
+            bytes.chunks_exact_mut(dtype.real().size()).for_each(<[u8]>::reverse);
+            Ok(())
+        }),
+        false => memory::read(reader, range.len()),
+    };
+    let explain = |error: io::Error| if error.kind() == io::ErrorKind::Other { error.into() } else { damaged(error) };
+    layout.tensor(dtype, bytes.map_err(explain)?)
 }
 
 pub fn damaged(error: io::Error) -> Reason {

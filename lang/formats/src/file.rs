@@ -1,29 +1,26 @@
 //! An open tensor file, whatever its format.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use cg_kernels::{Foreign, Tensor};
+use cg_kernels::Tensor;
 use cg_types::Header;
-use memmap2::Mmap;
 
 use crate::elements::{self, Layout};
-use crate::error::{Error, Outcome, Reason};
-use crate::format::{Format, impostor};
-use crate::{npy, npz, onnx, safetensors, shards};
+use crate::error::{Error, Outcome};
+use crate::format::Format;
+use crate::input::Input;
+use crate::{npy, npz, onnx, parallel, safetensors, shards};
 
 /// The types and names of a file's tensors. None of their elements are read.
 pub fn read_header(path: &Path) -> Result<Header, Error> {
     TensorFile::open(path).map(|file| file.header())
 }
 
-/// Tensors from npy and safetensors files are views of a memory map, which they keep alive.
+/// Opening it reads only its header. Each tensor is a copy, which nothing that later happens to the file can change.
 pub struct TensorFile {
     path: PathBuf,
-    map: Map,
+    input: Input,
     index: Index,
 }
 
@@ -32,16 +29,15 @@ enum Index {
     Npz(BTreeMap<String, Layout>, npz::Archive),
     Safetensors(BTreeMap<String, Layout>),
     Onnx(onnx::Constants),
-    Shards(BTreeMap<String, (Map, Layout)>),
+    Shards(BTreeMap<String, (Input, Layout)>),
 }
 
 impl TensorFile {
     pub fn open(path: &Path) -> Result<TensorFile, Error> {
-        let map = Map::open(path).map_err(|reason| Error::reading(path, reason))?;
-        match Index::read(path, &map) {
-            Ok(index) => Ok(TensorFile { path: path.to_owned(), map, index }),
-            Err(reason) => Err(Error::reading(path, impostor(map.as_ref(), Format::of(path)).map_or(reason, Reason))),
-        }
+        let input = Input::open(path).map_err(|reason| Error::reading(path, reason))?;
+        let index = Index::read(path, &input).map_err(|reason| input.explain(Format::of(path), reason));
+        let index = input.unchanged(index).map_err(|reason| Error::reading(path, reason))?;
+        Ok(TensorFile { path: path.to_owned(), input, index })
     }
 
     pub fn header(&self) -> Header {
@@ -62,20 +58,27 @@ impl TensorFile {
     /// The one tensor of an npy file.
     pub fn single(&self) -> Result<Tensor, Error> {
         let tensor = match &self.index {
-            Index::Npy(layout) => elements::view(&self.map, layout),
+            Index::Npy(layout) => elements::load(&self.input, layout),
             _ => Err("it holds named tensors, not a single one".into()),
         };
         tensor.map_err(|reason| Error::reading(&self.path, reason))
+    }
+
+    /// As [`TensorFile::named`] for each name, on several threads. `bytes` is about what they hold in all.
+    pub fn all_named(&self, names: Vec<String>, bytes: usize) -> Result<Vec<Tensor>, Error> {
+        parallel::map(names, bytes, |name| self.named(&name)).into_iter().collect()
     }
 
     /// A tensor of a file that has several.
     pub fn named(&self, name: &str) -> Result<Tensor, Error> {
         let tensor = match &self.index {
             Index::Npy(_) => Some(Err("an npy file holds one tensor, with no name".into())),
-            Index::Npz(layouts, archive) => layouts.get(name).map(|layout| archive.read(name, layout)),
-            Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::view(&self.map, layout)),
-            Index::Onnx(constants) => constants.tensors.get(name).map(|tensor| constants.view(tensor)),
-            Index::Shards(tensors) => tensors.get(name).map(|(map, layout)| elements::view(map, layout)),
+            Index::Npz(layouts, archive) => {
+                layouts.get(name).map(|layout| self.input.unchanged(archive.read(name, layout)))
+            }
+            Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::load(&self.input, layout)),
+            Index::Onnx(constants) => constants.tensors.get(name).map(|tensor| constants.load(tensor)),
+            Index::Shards(tensors) => tensors.get(name).map(|(shard, layout)| elements::load(shard, layout)),
         };
         let tensor = tensor.ok_or_else(|| Error::reading(&self.path, format!("it has no tensor `{name}`")))?;
         tensor.map_err(|reason| Error::reading(&self.path, reason.within(name)))
@@ -83,62 +86,20 @@ impl TensorFile {
 }
 
 impl Index {
-    fn read(path: &Path, map: &Map) -> Outcome<Index> {
+    fn read(path: &Path, input: &Input) -> Outcome<Index> {
         if cg_onnx::is_model(path) {
-            return onnx::constants(path, map).map(Index::Onnx);
+            return onnx::constants(path, input).map(Index::Onnx);
         }
-        let bytes = map.as_ref();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            return shards::open(bytes, path.parent().unwrap_or(Path::new(""))).map(Index::Shards);
+            return shards::open(input, path.parent().unwrap_or(Path::new(""))).map(Index::Shards);
         }
         Ok(match Format::require(path)? {
-            Format::Npy => Index::Npy(npy::read_layout(&mut &*bytes, bytes.len())?),
-            Format::Safetensors => Index::Safetensors(safetensors::layouts(bytes)?),
+            Format::Npy => Index::Npy(npy::read_layout(&mut input.at(0), input.length)?),
+            Format::Safetensors => Index::Safetensors(safetensors::layouts(input)?),
             Format::Npz => {
-                let mut archive = npz::Archive::open(map.clone())?;
+                let mut archive = npz::Archive::open(input)?;
                 Index::Npz(archive.layouts()?, archive)
             }
         })
-    }
-}
-
-/// Refuses a folder, a pipe or a device.
-pub fn open_ordinary(path: &Path) -> Result<File, Reason> {
-    // Asked first, because opening a pipe would wait for its writer.
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(if metadata.is_dir() { "it is a folder" } else { "it is not an ordinary file" }.into());
-    }
-    Ok(File::open(path)?)
-}
-
-#[derive(Clone)]
-pub(crate) struct Map(pub Arc<Mmap>);
-
-impl Map {
-    pub fn open(path: &Path) -> Outcome<Map> {
-        let file = open_ordinary(path)?;
-        // SAFETY: a map is sound while nothing rewrites its file. cg never does, since saving puts a new file in the
-        // old one's place. That other programs do not is the usual condition of mapping, and the manual states it.
-        #[allow(unsafe_code)]
-        let map = unsafe { Mmap::map(&file)? };
-        Ok(Map(Arc::new(map)))
-    }
-}
-
-impl Foreign for Map {
-    fn release(&self, bytes: Range<usize>) {
-        // SAFETY: the map is of a file, and read-only, so a page that is dropped comes back the same when it is read.
-        #[cfg(unix)]
-        #[allow(unsafe_code)]
-        let _ = unsafe { self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, bytes.start, bytes.len()) };
-        #[cfg(not(unix))]
-        let _ = bytes;
-    }
-}
-
-impl AsRef<[u8]> for Map {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
     }
 }

@@ -1,20 +1,19 @@
 //! NumPy's format for one array: a Python dictionary, then the elements.
 
+mod literal;
+
 use std::io::{Read, Write};
 
 use cg_kernels::Tensor;
 use cg_types::{DType, TensorInfo};
-use py_literal::Value;
 
 use crate::elements::{self, Layout};
 use crate::error::{Outcome, Reason};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// NumPy itself refuses a longer header.
-const HEADER_BYTES: usize = 10_000;
-/// Parsing nested brackets takes exponential time, and no array that cg can hold has more than this.
-const HEADER_DEPTH: usize = 4;
+/// Only a structured array's header is long, and this is room for 100,000 fields.
+const HEADER_BYTES: usize = 4 << 20;
 const ALIGNMENT: usize = 64;
 
 /// Each element type's `descr`, without the byte order.
@@ -60,41 +59,29 @@ pub fn read_layout(reader: &mut impl Read, length: usize) -> Outcome<Layout> {
         return Err(Reason::damaged(format!("it claims to be {size} bytes long, and the limit is {HEADER_BYTES}")));
     }
     let text = next(size)?;
-    let layout = interpret(&parse(&String::from_utf8_lossy(&text))?, start)?;
+    let layout = interpret(&String::from_utf8_lossy(&text), start)?;
     match layout.end()? {
         Some(end) if end > length as u128 => Err(Reason::cut_short(end, length)),
         _ => Ok(layout),
     }
 }
 
-fn parse(text: &str) -> Outcome<Value> {
-    let mut depths = text.chars().scan(0usize, |depth, character| {
-        *depth = (*depth + usize::from("([{".contains(character))).saturating_sub(")]}".contains(character).into());
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > HEADER_DEPTH) {
-        return Err("it is a nested structured array; save each field as an array of its own".into());
-    }
-    text.trim().parse().map_err(|_| Reason::damaged("it is not a Python dictionary"))
-}
-
-fn interpret(header: &Value, start: usize) -> Outcome<Layout> {
-    let field = |name: &str| {
-        let mut entries = header.as_dict().into_iter().flatten();
-        entries.find(|(key, _)| key.as_string().is_some_and(|key| key == name)).map(|(_, value)| value)
-    };
+fn interpret(header: &str, start: usize) -> Outcome<Layout> {
+    let entries = literal::dictionary(header).ok_or_else(|| Reason::damaged("it is not a Python dictionary"))?;
+    let field = |name: &str| entries.iter().rfind(|(key, _)| *key == name).map(|&(_, value)| value);
     let lacks = |name| Reason::damaged(format!("it has no valid `{name}`"));
-    let sizes = field("shape").and_then(Value::as_tuple);
-    let shape = sizes.and_then(|sizes| sizes.iter().map(|size| size.as_integer()?.try_into().ok()).collect());
-    let (dtype, big_endian) = match field("descr").ok_or_else(|| lacks("descr"))? {
-        Value::String(descriptor) => (element_type(descriptor), descriptor.starts_with('>')),
-        _ => (Err("structured array".to_owned()), false),
+    let sizes = field("shape").and_then(literal::tuple);
+    let shape = sizes.and_then(|sizes| sizes.into_iter().map(literal::size).collect());
+    let (dtype, big_endian) = match field("descr").map(|text| (text, literal::string(text))) {
+        Some((_, Some(descriptor))) => (element_type(descriptor), descriptor.starts_with('>')),
+        Some((fields, None)) if fields.starts_with(['[', '(']) => (Err("structured array".to_owned()), false),
+        _ => return Err(lacks("descr")),
     };
     Ok(Layout {
         info: TensorInfo { dtype, shape: shape.ok_or_else(|| lacks("shape"))? },
         start,
         big_endian,
-        column_major: field("fortran_order").and_then(Value::as_boolean).ok_or_else(|| lacks("fortran_order"))?,
+        column_major: field("fortran_order").and_then(literal::boolean).ok_or_else(|| lacks("fortran_order"))?,
     })
 }
 

@@ -1,7 +1,7 @@
 //! NumPy's format for named arrays: a zip archive of npy files, stored or deflated.
 
 use std::collections::BTreeMap;
-use std::io::{self, Cursor, Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 
 use cg_kernels::Tensor;
 use zip::result::ZipError;
@@ -10,18 +10,17 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::elements::{self, Layout};
 use crate::error::{Outcome, Reason};
-use crate::file::Map;
+use crate::input::Input;
 use crate::npy;
 
 /// Deflate cannot shrink anything by more than this.
 const GREATEST_RATIO: u64 = 1032;
 
-pub struct Archive(ZipArchive<Cursor<Map>>);
+pub struct Archive(ZipArchive<Input>);
 
 impl Archive {
-    pub fn open(map: Map) -> Outcome<Archive> {
-        let starts_well = map.as_ref().starts_with(b"PK");
-        ZipArchive::new(Cursor::new(map)).map(Archive).map_err(|error| match starts_well {
+    pub fn open(input: &Input) -> Outcome<Archive> {
+        ZipArchive::new(input.at(0)).map(Archive).map_err(|error| match input.signature().starts_with(b"PK") {
             true => format!("it is cut short, as by an unfinished download, or damaged ({error})").into(),
             false => "it is not an npz file: it is not a zip archive".into(),
         })

@@ -1,95 +1,107 @@
 //! An ONNX model on disk. As a checkpoint, it holds its initialisers and constants.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::{Path, PathBuf};
+mod external;
+mod outline;
+
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use cg_kernels::{Foreign, Tensor};
-use cg_onnx::{Bytes, Model};
+use cg_onnx::{Bytes, Extent, Model};
+use external::Files;
 
 use crate::error::{Error, Outcome, Reason};
-use crate::file::Map;
-use crate::format::impostor;
+use crate::input::Input;
+use crate::memory;
 
-/// Its tensors are views of memory maps, which they keep alive.
-pub fn read_model(path: &Path) -> Result<Model, Error> {
-    Map::open(path)
-        .and_then(|map| model(path, &map, &mut HashMap::new()))
-        .map_err(|reason| Error::reading(path, reason))
+/// What becomes of the elements of a model's large tensors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Weights {
+    Read,
+    /// They are not needed to check or translate it.
+    Unread,
 }
 
-/// `files` receives those that hold its external data.
-fn model(path: &Path, map: &Map, files: &mut HashMap<PathBuf, Map>) -> Outcome<Model> {
-    if map.as_ref().is_empty() {
+pub fn read_model(path: &Path, weights: Weights) -> Result<Model, Error> {
+    let model = Input::open(path).and_then(|input| model(&input, &mut Files::of(path, &input), weights));
+    model.map_err(|reason| Error::reading(path, reason))
+}
+
+/// Whether these bytes occur in a model, outside its weights. It need not be a model that cg can run.
+pub fn model_mentions(path: &Path, bytes: &[u8]) -> bool {
+    let outline = Input::open(path).and_then(|input| Ok(outline::read(&input)?));
+    outline.is_ok_and(|outline| outline.windows(bytes.len()).any(|window| window == bytes))
+}
+
+fn model(input: &Input, files: &mut Files, weights: Weights) -> Outcome<Model> {
+    if input.length == 0 {
         return Err("it is empty".into());
     }
-    let mut external = |location: &Path| {
-        if !files.contains_key(location) {
-            files.insert(location.to_owned(), external_file(path, location).map_err(|reason| reason.0)?);
+    let outline = input.unchanged(outline::read(input).map_err(Reason::from))?;
+    let mut fetch = |extent: &Extent, is_needed: bool| -> Outcome<Option<Bytes>> {
+        let (length, end) = (files.admit(&extent.location)?, extent.range.end);
+        if end > length {
+            return Err(format!("it is cut short: {end} bytes are called for, and it has {length}").into());
         }
-        Ok(Bytes::from_owner(files[location].clone()))
+        let is_read = is_needed || weights == Weights::Read;
+        is_read.then(|| Ok(Bytes::from_owner(Owner(copy(files, extent)?)))).transpose()
     };
-    let model = cg_onnx::read(Bytes::from_owner(map.clone()), &mut external);
-    model.map_err(|reason| Reason(impostor(map.as_ref(), None).unwrap_or(reason)))
+    let model = cg_onnx::read(outline.into(), &mut |extent, is_needed| fetch(extent, is_needed).map_err(|it| it.0));
+    model.map_err(|reason| input.explain(None, reason.into()))
 }
 
-/// A link may not lead out of the model's folder. Where the model is itself a link, as in a hub's cache, the folder
-/// that it leads to is its own too.
-fn external_file(model: &Path, location: &Path) -> Outcome<Map> {
-    let folder = fs::canonicalize(std::path::absolute(model)?.with_file_name(""))?;
-    let file = fs::canonicalize(folder.join(location))?;
-    if !file.starts_with(&folder) && file.parent() != fs::canonicalize(model)?.parent() {
-        return Err("it is a link that leads outside the model's own folder".into());
-    }
-    let map = Map::open(&file)?;
-    match impostor(map.as_ref(), None).filter(|_| map.as_ref().starts_with(b"version https://")) {
-        Some(pointer) => Err(pointer.into()),
-        None => Ok(map),
-    }
+fn copy(files: &Files, extent: &Extent) -> Outcome<Arc<dyn Foreign>> {
+    let input = files.open(&extent.location)?;
+    input.unchanged(memory::copy(&input, extent.range.clone()).map_err(Reason::from))
 }
 
 pub(crate) struct Constants {
     pub tensors: BTreeMap<String, cg_onnx::Tensor>,
-    maps: Vec<Map>,
+    files: Files,
 }
 
-pub(crate) fn constants(path: &Path, map: &Map) -> Outcome<Constants> {
-    let mut files = HashMap::new();
-    let constants = model(path, map, &mut files)?.values.into_iter().filter_map(|value| value.constant);
-    let tensors = constants.map(|constant| (constant.key, constant.tensor)).collect();
-    Ok(Constants { tensors, maps: files.into_values().chain([map.clone()]).collect() })
+pub(crate) fn constants(path: &Path, input: &Input) -> Outcome<Constants> {
+    let mut files = Files::of(path, input);
+    let constants = model(input, &mut files, Weights::Unread)?.values.into_iter().filter_map(|value| value.constant);
+    Ok(Constants { tensors: constants.map(|constant| (constant.key, constant.tensor)).collect(), files })
 }
 
 impl Constants {
-    /// A tensor that lies in a map is a view of that map, so that it can give its pages back.
-    pub fn view(&self, tensor: &cg_onnx::Tensor) -> Outcome<Tensor> {
-        let bytes = tensor.bytes();
-        let Some(map) = self.maps.iter().find(|map| map.0.as_ptr_range().contains(&bytes.as_ptr())) else {
-            return shared(tensor, bytes);
-        };
-        let start = bytes.as_ptr().addr() - map.0.as_ptr().addr();
-        let view = Tensor::from_foreign(tensor.dtype, &tensor.shape, Arc::new(map.clone()), start..start + bytes.len());
-        Ok(view.map_err(|error| error.message)?)
-    }
-}
-
-pub fn model_tensor(tensor: &cg_onnx::Tensor) -> Result<Tensor, Reason> {
-    shared(tensor, tensor.bytes())
-}
-
-fn shared(tensor: &cg_onnx::Tensor, bytes: Bytes) -> Outcome<Tensor> {
-    struct Shared(Bytes);
-
-    impl Foreign for Shared {}
-
-    impl AsRef<[u8]> for Shared {
-        fn as_ref(&self) -> &[u8] {
-            &self.0
+    pub fn load(&self, tensor: &cg_onnx::Tensor) -> Outcome<Tensor> {
+        match tensor.unread() {
+            Some(extent) => with_elements(tensor, copy(&self.files, extent)?),
+            None => model_tensor(tensor),
         }
     }
+}
 
-    let all = 0..bytes.len();
-    Ok(Tensor::from_foreign(tensor.dtype, &tensor.shape, Arc::new(Shared(bytes)), all)
-        .map_err(|error| error.message)?)
+/// For a model that was read with its weights.
+pub fn model_tensor(tensor: &cg_onnx::Tensor) -> Result<Tensor, Reason> {
+    with_elements(tensor, Arc::new(Shared(tensor.bytes())))
+}
+
+fn with_elements(tensor: &cg_onnx::Tensor, bytes: Arc<dyn Foreign>) -> Outcome<Tensor> {
+    let all = 0..(*bytes).as_ref().len();
+    Ok(Tensor::from_foreign(tensor.dtype, &tensor.shape, bytes, all).map_err(|error| error.message)?)
+}
+
+/// Lends a tensor's memory to [`Bytes`].
+struct Owner(Arc<dyn Foreign>);
+
+impl AsRef<[u8]> for Owner {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+}
+
+/// Lends [`Bytes`] to a tensor.
+struct Shared(Bytes);
+
+impl Foreign for Shared {}
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }

@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{Read, Write};
 
 use cg_kernels::Tensor;
 use cg_types::{DType, TensorInfo};
@@ -14,6 +14,7 @@ use safetensors::tensor::{self, Metadata};
 
 use crate::elements::{self, Layout};
 use crate::error::{Outcome, Reason};
+use crate::input::Input;
 
 /// The format's own limit.
 const TABLE_BYTES: u64 = 100_000_000;
@@ -37,24 +38,28 @@ const DTYPES: [(Dtype, DType); 14] = [
     (Dtype::C64, DType::C64),
 ];
 
-pub fn layouts(bytes: &[u8]) -> Outcome<BTreeMap<String, Layout>> {
-    let size = match bytes.split_first_chunk() {
+pub fn layouts(input: &Input) -> Outcome<BTreeMap<String, Layout>> {
+    let size = match input.signature().split_first_chunk() {
         Some((size, [] | [b'{', ..])) => u64::from_le_bytes(*size),
         Some(_) => return Err("it is not a safetensors file: it does not start with a table of tensors".into()),
-        None => return Err(Reason::cut_short(PREFIX as u128, bytes.len())),
+        None => return Err(Reason::cut_short(PREFIX as u128, input.length)),
     };
     if size > TABLE_BYTES {
         return Err(Reason::damaged(format!("it claims to be {size} bytes long, and the limit is {TABLE_BYTES}")));
     }
     let data = PREFIX + size as usize;
-    let table = bytes.get(PREFIX..data).ok_or_else(|| Reason::cut_short(data as u128, bytes.len()))?;
-    let table: Metadata = serde_json::from_slice(table).map_err(Reason::damaged)?;
-    let end = data as u128 + table.data_len() as u128;
-    if end > bytes.len() as u128 {
-        return Err(Reason::cut_short(end, bytes.len()));
+    if data > input.length {
+        return Err(Reason::cut_short(data as u128, input.length));
     }
-    if end < bytes.len() as u128 {
-        return Err(Reason::damaged(format!("it accounts for {end} of the file's {} bytes", bytes.len())));
+    let mut table = vec![0; size as usize];
+    input.at(PREFIX).read_exact(&mut table)?;
+    let table: Metadata = serde_json::from_slice(&table).map_err(Reason::damaged)?;
+    let end = data as u128 + table.data_len() as u128;
+    if end > input.length as u128 {
+        return Err(Reason::cut_short(end, input.length));
+    }
+    if end < input.length as u128 {
+        return Err(Reason::damaged(format!("it accounts for {end} of the file's {} bytes", input.length)));
     }
     let layout = |(name, entry): (String, &tensor::TensorInfo)| {
         let dtype = DTYPES.iter().find(|(theirs, _)| *theirs == entry.dtype).map(|&(_, ours)| ours);

@@ -9,7 +9,7 @@ use atomic_write_file::AtomicWriteFile;
 use cg_kernels::Tensor;
 
 use crate::error::{Error, Outcome};
-use crate::{Format, npy, npz, safetensors};
+use crate::{Format, links, npy, npz, safetensors};
 
 pub enum Contents {
     /// For an npy file.
@@ -18,7 +18,7 @@ pub enum Contents {
     Named(Vec<(String, Tensor)>),
 }
 
-/// Writes the format that the extension names. Tensors that are mapped from `path` keep their old values.
+/// Writes the format that the extension names.
 pub fn save(path: &Path, contents: &Contents) -> Result<(), Error> {
     let saved = Format::require(path).and_then(|format| match (format, contents) {
         (Format::Npy, Contents::Single(tensor)) => replace(path, |out| npy::write(out, tensor)),
@@ -55,8 +55,9 @@ fn distinct(tensors: &[(String, Tensor)]) -> Outcome<&[(String, Tensor)]> {
 /// Fills a temporary file beside `path`, then renames it. On Linux it has no name until then, so not even a killed
 /// process leaves it behind.
 fn replace(path: &Path, fill: impl FnOnce(&mut BufWriter<AtomicWriteFile>) -> Outcome<()>) -> Outcome<()> {
-    // A link stays a link: it is its target that is replaced.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    // A link stays a link: it is its target that is replaced, or made.
+    let path = links::chain(&std::path::absolute(path)?).last().filter(|target| !target.is_symlink());
+    let path = path.ok_or("it is a link that leads back to itself")?;
     match fs::metadata(&path).ok() {
         Some(old) if old.is_dir() => return Err("it is a folder".into()),
         Some(old) if !old.is_file() => return Err("it is not an ordinary file".into()),

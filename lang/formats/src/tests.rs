@@ -97,7 +97,7 @@ fn each_bad_file_is_called_what_it_is() {
         ("a.npy", &npy("'<f4'", "False", "(1000000, 1000000)", &[]), "calls for 4000000000"),
         ("a.npy", &npy("'<f4'", "False", "(4294967296, 4294967296)", &[]), "no file could hold"),
         ("a.npy", &npy("'<f4'", "False", "(-1,)", &[]), "no valid `shape`"),
-        ("a.npy", &npy(&"[(".repeat(900), "False", "()", &[]), "structured array"),
+        ("a.npy", &npy(&"[(".repeat(900), "False", "()", &[]), "not a Python dictionary"),
         ("a.npy", b"", "empty"),
         ("a.npz", &zipped("x.npy", CompressionMethod::Stored, &small)[..60], "cut short"),
         ("a.npz", &zipped("x.npy", CompressionMethod::Deflated, &[&small[..], &[0; 9999]].concat()), "past the"),
@@ -150,11 +150,49 @@ fn a_foreign_element_type_is_an_error_only_when_it_is_read() {
 }
 
 #[test]
-fn saving_over_a_mapped_file_leaves_its_tensors_alone() {
+fn a_loaded_tensor_outlasts_any_write_to_its_file() {
     let folder = Folder::new();
-    let mapped = folder.round_trip("t.safetensors", &Tensor::from_slice(&[5000], &[7u8; 5000]).unwrap()).unwrap();
-    folder.round_trip("t.safetensors", &Tensor::scalar(1u8)).unwrap();
-    assert_eq!(mapped.to_vec::<u8>(), [7; 5000]);
+    let sevens = vec![7u8; 300_000];
+    for name in ["t.npy", "t.npz", "t.safetensors"] {
+        let loaded = folder.round_trip(name, &Tensor::from_slice(&[sevens.len()], &sevens).unwrap()).unwrap();
+        for contents in [&[0; 400_000][..], &[]] {
+            folder.file(name, contents);
+            assert!(loaded.to_vec::<u8>() == sevens, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_write_between_the_header_and_the_elements_is_an_error() {
+    let folder = Folder::new();
+    let file = TensorFile::open(&folder.file("a.npy", &npy("'|u1'", "False", "(2,)", &[1, 2]))).unwrap();
+    folder.file("a.npy", &npy("'|u1'", "False", "(3,)", &[3, 4, 5]));
+    assert!(file.single().unwrap_err().reason.contains("another program wrote to it"));
+}
+
+#[test]
+fn headers_from_python_2_and_of_any_structured_array_are_read() {
+    let folder = Folder::new();
+    let old = TensorFile::open(&folder.file("a.npy", &npy("u'|u1'", "False", "(1L, 2L)", &[1, 2]))).unwrap();
+    assert_eq!(old.single().unwrap().shape(), [1, 2]);
+    let nested = format!("{}'<f4'{}", "[('a', ".repeat(500), ")]".repeat(500));
+    let wide = format!("[{}]", "('feature', '<f4', (2L,)), ".repeat(1000));
+    for fields in [&nested, &wide, r#"[("it's }, [", '<f4'), ('\':', '|O')]"#] {
+        let header = read_header(&folder.file("a.npy", &npy(fields, "False", "(0,)", &[]))).unwrap();
+        assert!(matches!(header, Header::Single(info) if info.dtype == Err("structured array".into())));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_save_goes_through_links_to_a_file_that_is_yet_to_be_made() {
+    let folder = Folder::new();
+    for (link, target) in [("a.npy", "b.npy"), ("b.npy", "c.npy"), ("loop.npy", "loop.npy")] {
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    folder.round_trip("a.npy", &Tensor::scalar(1u8)).unwrap();
+    assert!(folder.path("a.npy").is_symlink() && folder.path("b.npy").is_symlink() && folder.path("c.npy").is_file());
+    assert!(folder.round_trip("loop.npy", &Tensor::scalar(1u8)).unwrap_err().reason.contains("back to itself"));
 }
 
 #[test]

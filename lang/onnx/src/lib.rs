@@ -22,7 +22,7 @@ pub use prost::Message;
 pub use prost::bytes::Bytes;
 pub use read::{ExternalData, read};
 pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
-pub use tensor::{Element, Tensor};
+pub use tensor::{Element, Extent, Tensor};
 pub use translate::{Options, Translation, translate};
 
 /// Whether the extension says that a file is a model.
@@ -32,6 +32,6 @@ pub fn is_model(path: &Path) -> bool {
 
 /// The source for a model that has no external data, and is in a file called `file`. An error is a clause about it.
 pub fn source(bytes: Bytes, file: &str) -> Result<String, String> {
-    let model = read(bytes, &mut |_| Err("there is no folder to find it in".to_owned()))?;
+    let model = read(bytes, &mut |_, _| Err("there is no folder to find it in".to_owned()))?;
     translate(&model, file, &Options::default()).map(|translation| translation.text)
 }

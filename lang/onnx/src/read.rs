@@ -8,7 +8,6 @@ mod order;
 mod scan;
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use cg_source::{limits, quoted};
 use prost::Message;
@@ -17,10 +16,11 @@ use prost::bytes::Bytes;
 use crate::model::Names;
 use crate::proto::{self, TypeKind};
 use crate::tensor::Fault;
-use crate::{Block, Constant, Declared, Model, Node, Op, Size, Tensor, Value, ValueId, element_type};
+use crate::{Block, Constant, Declared, Extent, Model, Node, Op, Size, Tensor, Value, ValueId, element_type};
 
-/// Gives the whole of a file, by a path that does not climb out of the model's folder; or a clause that says why not.
-pub type ExternalData<'a> = dyn FnMut(&Path) -> Result<Bytes, String> + 'a;
+/// Gives the bytes of an extent, whose location does not climb out of the model's folder; or a clause that says why
+/// not. Unless the flag says that they are needed, it may only see that they are there.
+pub type ExternalData<'a> = dyn FnMut(&Extent, bool) -> Result<Option<Bytes>, String> + 'a;
 
 /// An error is a clause about the file.
 type Outcome<T> = Result<T, String>;

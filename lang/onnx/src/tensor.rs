@@ -1,5 +1,6 @@
 //! A tensor in a model, however it is stored.
 
+use std::ops::Range;
 use std::path::{Component, Path};
 
 use cg_source::limits;
@@ -21,6 +22,15 @@ pub struct Tensor {
     data: Bytes,
     /// For a sparse tensor, where each of those goes.
     positions: Option<Vec<usize>>,
+    /// Set in place of `data`, and never for a small tensor.
+    unread: Option<Box<Extent>>,
+}
+
+/// A part of a file.
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub location: String,
+    pub range: Range<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,18 +57,27 @@ impl Tensor {
     pub(crate) fn dense(proto: &proto::Tensor, external: &mut ExternalData) -> Result<Tensor, Fault> {
         let dtype = element_type(proto.data_type.into()).map_err(Fault::Element)?;
         let (shape, length) = shape_and_bytes(&proto.dims, dtype)?;
-        let data = match &proto.raw_data {
-            _ if proto.data_location() == DataLocation::External => external_data(proto, length, external)?,
-            Some(raw) if !raw.is_empty() => raw.clone(),
-            _ => typed_data(proto, dtype).into(),
-        };
-        if data.len() != length {
-            return Err(format!("`{dtype}{shape:?}` calls for {length} bytes, and it has {}", data.len()).into());
+        let mut tensor = Tensor { dtype, shape, data: Bytes::new(), positions: None, unread: None };
+        match &proto.raw_data {
+            _ if proto.data_location() == DataLocation::External => {
+                let extent = extent(proto, length)?;
+                match external(&extent, tensor.is_small()).map_err(|reason| unreadable(&extent.location, &reason))? {
+                    Some(data) => tensor.data = data,
+                    None => tensor.unread = Some(Box::new(extent)),
+                }
+            }
+            Some(raw) if !raw.is_empty() => tensor.data = raw.clone(),
+            _ => tensor.data = typed_data(proto, dtype).into(),
         }
-        Ok(Tensor { dtype, shape, data, positions: None })
+        let found = tensor.unread().map_or(tensor.data.len(), |extent| extent.range.len());
+        if found != length {
+            return Err(format!("`{dtype}{:?}` calls for {length} bytes, and it has {found}", tensor.shape).into());
+        }
+        Ok(tensor)
     }
 
     pub(crate) fn sparse(proto: &proto::SparseTensor, external: &mut ExternalData) -> Result<Tensor, Fault> {
+        let external: &mut ExternalData = &mut |extent, _| external(extent, true);
         let values = Tensor::dense(proto.values.as_ref().ok_or("it has no values")?, external)?;
         let (shape, length) = shape_and_bytes(&proto.dims, values.dtype)?;
         if length > DENSE_BYTES {
@@ -82,7 +101,12 @@ impl Tensor {
     /// A scalar, or a vector, with these bytes.
     pub(crate) fn of_bytes(dtype: DType, is_scalar: bool, data: Vec<u8>) -> Tensor {
         let shape = if is_scalar { Vec::new() } else { vec![data.len() / dtype.size()] };
-        Tensor { dtype, shape, data: data.into(), positions: None }
+        Tensor { dtype, shape, data: data.into(), positions: None, unread: None }
+    }
+
+    /// Where its elements are, if they were left in their file.
+    pub fn unread(&self) -> Option<&Extent> {
+        self.unread.as_deref()
     }
 
     pub fn info(&self) -> TensorInfo {
@@ -94,7 +118,7 @@ impl Tensor {
         self.shape.iter().product()
     }
 
-    /// Little-endian and row-major. Only for a sparse tensor are they made here.
+    /// Little-endian and row-major. Only for a sparse tensor are they made here. There are none if it is unread.
     pub fn bytes(&self) -> Bytes {
         let Some(positions) = &self.positions else { return self.data.clone() };
         let size = self.dtype.size();
@@ -105,7 +129,7 @@ impl Tensor {
         dense.into()
     }
 
-    /// `None` for complex numbers.
+    /// `None` for complex numbers, and if it is unread.
     pub fn elements(&self) -> Option<Vec<Element>> {
         let element = |bytes: &[u8]| {
             let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
@@ -120,7 +144,8 @@ impl Tensor {
                 _ => Element::Int(((bits << spare) as i64 >> spare).into()),
             }
         };
-        (!self.dtype.is_complex()).then(|| self.bytes().chunks(self.dtype.size()).map(element).collect())
+        (!self.dtype.is_complex() && self.unread.is_none())
+            .then(|| self.bytes().chunks(self.dtype.size()).map(element).collect())
     }
 
     /// Its one element.
@@ -161,21 +186,19 @@ fn typed_data(proto: &proto::Tensor, dtype: DType) -> Vec<u8> {
     }
 }
 
-fn external_data(proto: &proto::Tensor, length: usize, external: &mut ExternalData) -> Result<Bytes, Fault> {
+fn extent(proto: &proto::Tensor, length: usize) -> Result<Extent, Fault> {
     let entry = |key: &str| proto.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
     let number = |key: &str, default: usize| {
         entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| format!("its external {key} is {text:?}")))
     };
     let location = entry("location").ok_or("its data is external, and has no location")?;
-    let cannot = |reason: &str| format!("cannot read its data from {location:?}: {reason}");
-    let path = Path::new(location);
-    if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        return Err(cannot("that is outside the model's own folder").into());
+    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(unreadable(location, "that is outside the model's own folder"));
     }
-    let (file, start) = (external(path).map_err(|reason| cannot(&reason))?, number("offset", 0)?);
-    let end = start.saturating_add(number("length", length)?);
-    if end > file.len() {
-        return Err(cannot(&format!("it is cut short: {end} bytes are called for, and it has {}", file.len())).into());
-    }
-    Ok(file.slice(start..end))
+    let start = number("offset", 0)?;
+    Ok(Extent { location: location.clone(), range: start..start.saturating_add(number("length", length)?) })
+}
+
+fn unreadable(location: &str, reason: &str) -> Fault {
+    format!("cannot read its data from {location:?}: {reason}").into()
 }

@@ -7,6 +7,9 @@ use std::io::{self, IsTerminal};
 pub use anstyle::Style;
 use anstyle::{AnsiColor, Effects};
 
+use crate::escape::trusted;
+pub use crate::escape::{harmless, harmless_json, is_harmful};
+
 pub const ERROR: Style = AnsiColor::Red.on_default().effects(Effects::BOLD);
 pub const WARNING: Style = AnsiColor::Yellow.on_default().effects(Effects::BOLD);
 pub const SUCCESS: Style = AnsiColor::Green.on_default();
@@ -45,7 +48,11 @@ impl Screen {
         Screen { color: !refused && env::var_os("TERM").is_none_or(|name| name != "dumb"), width }
     }
 
+    /// The result is for [`harmless`], which turns its marks into colours.
     pub fn paint(self, style: Style, text: impl Display) -> String {
-        if self.color { format!("{style}{text}{style:#}") } else { text.to_string() }
+        if !self.color {
+            return text.to_string();
+        }
+        format!("{}{text}{}", trusted(&format!("{style}")), trusted(&format!("{style:#}")))
     }
 }

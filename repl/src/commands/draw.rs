@@ -23,5 +23,6 @@ pub fn write_picture(analysis: &Analysis, file: FileId, graph: &str, output: &Pa
     };
     let (graph, _) = find_graph(analysis, file, graph)?;
     let picture = cg_draw::draw(analysis, graph, format).map_err(Stop::failure)?;
+    super::spare_inputs(output)?;
     cg_formats::write_whole(output, picture.as_bytes()).map_err(Stop::failure)
 }

@@ -30,6 +30,7 @@ pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset) -> 
     };
     let requirements =
         (!model.requirements.is_empty()).then(|| listed(model.requirements.iter().map(|it| it.to_string())));
+    super::spare_inputs(output)?;
     model.save(output).map_err(Stop::failure)?;
     if let Some(requirements) = requirements {
         remark(format!("`{}` requires {requirements}, which the model does not check", graph.name));

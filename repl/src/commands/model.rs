@@ -13,7 +13,7 @@ use crate::wording::nearest;
 
 pub fn source_for(job: &Job, seeds: Option<&Seeds>, reporter: &mut Reporter) -> Outcome<String> {
     let mut unreadable = |reason: String| reporter.unreadable(&job.file, &reason);
-    let file = ModelFile::open(&job.file).map_err(&mut unreadable)?;
+    let file = ModelFile::outline(&job.file).map_err(&mut unreadable)?;
     let keep = job.keep.iter().map(|name| kept(&file.model, name)).collect::<Outcome<_>>()?;
     let sizes = match seeds {
         Some(seeds) if job.input.is_empty() && job.inputs.is_empty() => seeded_sizes(&file, seeds),

@@ -58,6 +58,7 @@ impl Program {
             }
             Work::Statements(cg_eval::schedule(analysis, &statements))
         };
+        job.output.as_deref().map_or(Ok(()), super::spare_inputs)?;
         Ok(Program { sources, file, machine: Machine::new(job.kernels.into(), Arc::default()), work })
     }
 
@@ -98,6 +99,8 @@ impl Program {
 
 impl Output {
     pub fn save(&self, path: &Path) -> Outcome {
+        // The run may have loaded a path that it computed.
+        super::spare_inputs(path)?;
         let mut tensors = cg_eval::named_tensors(&self.name, &self.value, &self.ty).map_err(Stop::failure)?;
         let contents = match (cg_formats::Format::of(path), tensors.len()) {
             (Some(cg_formats::Format::Npy), 1) => Contents::Single(tensors.remove(0).1),

@@ -47,7 +47,9 @@ fn converse(state: &RefCell<State>, screen: Screen) -> rustyline::Result<()> {
     }
 
     while !state.borrow().has_quit {
-        let input = match editor.readline(&(PROMPT, screen.paint(terminal::STRONG, PROMPT))) {
+        let input = match editor
+            .readline(&(PROMPT, terminal::harmless(&screen.paint(terminal::STRONG, PROMPT)).into_owned()))
+        {
             Ok(input) => input,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => break,

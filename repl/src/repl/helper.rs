@@ -15,7 +15,7 @@ use super::commands::{self, Argument};
 use super::input::is_unfinished;
 use super::state::State;
 use crate::show::highlight;
-use crate::terminal::{self, Screen};
+use crate::terminal::{self, Screen, harmless, is_harmful};
 
 const INDENT: &str = "    ";
 /// Longer input is not checked again at every key.
@@ -42,16 +42,22 @@ impl Validator for Helper<'_> {
     }
 }
 
-impl Highlighter for Helper<'_> {
-    fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        let Some((name, rest)) = commands::split(line) else { return highlight(line, self.screen).into() };
+impl Helper<'_> {
+    fn painted(&self, line: &str) -> String {
+        let Some((name, rest)) = commands::split(line) else { return highlight(line, self.screen) };
         let style = if commands::argument_of(name).is_some() { terminal::KEYWORD } else { terminal::Style::new() };
         let command = self.screen.paint(style, &line[..line.len() - rest.len()]);
-        (command + &code_start(line).map_or_else(|| rest.to_owned(), |_| highlight(rest, self.screen))).into()
+        command + &code_start(line).map_or_else(|| rest.to_owned(), |_| highlight(rest, self.screen))
+    }
+}
+
+impl Highlighter for Helper<'_> {
+    fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
+        harmless(&self.painted(line)).into_owned().into()
     }
 
     fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
-        self.screen.paint(terminal::FAINT, hint).into()
+        harmless(&self.screen.paint(terminal::FAINT, hint)).into_owned().into()
     }
 
     fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
@@ -82,7 +88,7 @@ impl Hinter for Helper<'_> {
             let is_sound = !proposal.diagnostics.iter().any(Diagnostic::is_error);
             is_sound.then(|| commands::type_given(session, proposal))?
         });
-        ty.filter(|ty| ty != "()" && ty.len() < self.screen.width).map(|ty| TypeHint(format!("  # {ty}")))
+        ty.filter(|ty| ty != "()" && ty.len() < self.screen.width).map(|ty| TypeHint(format!("  # {}", harmless(&ty))))
     }
 }
 
@@ -116,7 +122,10 @@ impl Completer for Helper<'_> {
                         .then(|| cg_ide::complete(session.analysis(), session.file(), cursor - start))
                 });
                 let cg_ide::Completions { replaces, candidates } = found.unwrap_or_default();
-                Ok((start + replaces.start, candidates.into_iter().map(|candidate| pair(candidate.text)).collect()))
+                Ok((
+                    start + replaces.start,
+                    candidates.into_iter().map(|it| pair(harmless(&it.text).into_owned())).collect(),
+                ))
             }
         }
     }
@@ -125,6 +134,8 @@ impl Completer for Helper<'_> {
 /// The files that complete `before[start..]`. Asking within quotes keeps spaces from being escaped.
 fn paths(before: &str, start: usize) -> rustyline::Result<(usize, Vec<Pair>)> {
     let quoted = format!("\"{}", &before[start..]);
-    let (_, files) = FilenameCompleter::new().complete_path(&quoted, quoted.len())?;
+    let (_, mut files) = FilenameCompleter::new().complete_path(&quoted, quoted.len())?;
+    // The editor writes them to the terminal as they are.
+    files.retain(|file| !file.replacement.contains(is_harmful));
     Ok((start, files))
 }

@@ -98,7 +98,8 @@ impl<'a> Row<'a> {
     }
 
     pub fn say(&self) {
-        crate::terminal::say(serde_json::to_string(self).expect("a row has only text and numbers in it"));
+        let row = serde_json::to_string(self).expect("a row has only text and numbers in it");
+        crate::terminal::say(crate::terminal::harmless_json(&row));
     }
 }
 

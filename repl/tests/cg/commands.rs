@@ -164,7 +164,20 @@ fn a_closed_pipe_ends_a_run_quietly() {
     let mut child = sandbox.command(&["run", "a.cg"]).spawn().unwrap();
     assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "again");
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+    assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
+}
+
+#[cfg(unix)]
+#[test]
+fn no_command_succeeds_without_a_reader() {
+    let sandbox = Sandbox::with(&[("a.cg", "let a = 1\na\ntest \"t\" { assert(true) }\n")]);
+    for command in [&["run", "a.cg"][..], &["test", "a.cg"], &["check", "a.cg", "--types"], &["ir", "a.cg"]] {
+        // A child that another test is starting could keep a pipe's reader open, but cannot undo a shutdown.
+        let (writer, _reader) = std::os::unix::net::UnixStream::pair().unwrap();
+        writer.shutdown(std::net::Shutdown::Write).unwrap();
+        let output = sandbox.command(command).stdout(std::os::fd::OwnedFd::from(writer)).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()), "{command:?}");
+    }
 }
 
 #[test]

@@ -49,6 +49,15 @@ fn names_stay_text() {
 }
 
 #[test]
+fn no_picture_holds_a_character_that_xml_lacks() {
+    let name = "`a\\u{fffe}\\u{ffff}\\u{1}`";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cg", format!("graph main({name}: f32) {{ {name} * `b\u{ffff}` }}"));
+    sandbox.cg(&["draw", "a.cg", "-o", "g.svg"]).fails(1, &["unknown-name"]);
+    assert!(!fs::read_to_string(sandbox.path("g.svg")).unwrap().contains(['\u{fffe}', '\u{ffff}', '\x01']));
+}
+
+#[test]
 fn wrong_usage_writes_nothing() {
     let sandbox = Sandbox::with(&[("model.cg", MODEL)]);
     sandbox.cg(&["draw", "model.cg", "-o", "g.png"]).fails(2, &[".svg, .dot or .mmd"]);

@@ -80,18 +80,73 @@ fn a_gradient_refuses_to_replay_a_load_of_a_file_that_has_changed() {
     let start = "save(\"d.npy\", [2.0])\nlet x = [1.0]\nlet y = sum(x * (load(\"d.npy\") as f32[1]))\n";
     let run = |rest: &str| Sandbox::with(&[("a.cg", &format!("{start}{rest}"))]).cg(&["run", "a.cg"]);
     assert_eq!(run("print(grad(y, x))").output(), "[2.0]\n");
-    run("save(\"d.npy\", [3.0, 4.0])\ngrad(y, x)").fails(1, &["a.cg:3:", "but it has changed"]);
+    assert_eq!(run("save(\"d.npy\", [2.0])\nprint(grad(y, x))").output(), "[2.0]\n");
+    run("save(\"d.npy\", [3.0])\ngrad(y, x)").fails(1, &["a.cg:3:", "but it has changed"]);
 }
 
-/// A limit on the size of files stands in for a full disk, and kills the process unless its signal is ignored.
+#[test]
+fn a_load_below_a_save_has_the_type_that_is_saved() {
+    let sandbox = Sandbox::new();
+    let run = |source: &str| {
+        sandbox.pipe(&[], "save(\"a.npy\", 7)").output();
+        sandbox.write("a.cg", source);
+        sandbox.cg(&["run", "a.cg"])
+    };
+    for source in [
+        "save(\"a.npy\", [1.0, 2.0])\nprint(load(\"a.npy\"))",
+        "save(\"a.npy\", true)\nfor i in range(2) { save(\"./a.npy\", [1.0, 2.0]) }\nprint(load(\"a.npy\"))",
+        "let path = \"a.npy\"\nsave(path, [1.0, 2.0])\nprint(load(path))",
+        "graph f(x: f32[N]) { save(\"a.npy\", x); load(\"a.npy\") }\nprint(f([1.0, 2.0]))",
+    ] {
+        assert_eq!(run(source).output(), "[1.0, 2.0]\n", "{source}");
+    }
+    assert_eq!(run("let a = load(\"a.npy\")\nsave(\"a.npy\", [a, a])\nprint(a)").output(), "7\n");
+    run("graph keep() { save(\"a.npy\", [1.0]) }\nkeep()\nload(\"a.npy\")").fails(1, &["needs a type"]);
+}
+
+#[test]
+fn no_output_replaces_an_input() {
+    let source = "graph main(x: f32[1]) { x * load(\"w.npy\") }";
+    let sandbox = Sandbox::with(&[("a.cg", source), ("a.dot", source)]);
+    sandbox.pipe(&[], "save(\"w.npy\", [2.0])\nsave(\"x.npy\", [3.0])").output();
+    sandbox.cg(&["export", "a.cg", "-o", "a.onnx"]).output();
+    for command in [
+        "run a.cg --input x=x.npy --output ./x.npy",
+        "run a.cg --input x=x.npy --output w.npy",
+        "export a.onnx -o a.onnx",
+        "draw a.dot -o a.dot",
+    ] {
+        let arguments: Vec<_> = command.split(' ').collect();
+        let contents = || fs::read(sandbox.path(arguments[arguments.len() - 1])).unwrap();
+        let before = contents();
+        sandbox.cg(&arguments).fails(2, &["is also an input"]);
+        assert_eq!(contents(), before, "{command}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn no_name_or_contents_can_command_the_terminal() {
+    let odd = "\x1b[31m\x07\u{9b}\u{202e}";
+    let source = format!("test \"{odd}\" {{ print(\"{odd}\") }}\n");
+    let sandbox = Sandbox::with(&[(&format!("bad/{odd}.cg"), &format!("nope # {odd}")), ("t.cg", &source)]);
+    sandbox.write("i.json", serde_json::json!({ "weight_map": { "a": odd } }).to_string());
+    for command in [&["check", "bad"][..], &["test", "t.cg"], &["schema", "i.json"], &["check", &format!("--{odd}")]] {
+        let ran = sandbox.cg(command);
+        let text = ran.stdout + &ran.stderr;
+        assert!(text.contains("\\u{202e}") && !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{text:?}");
+    }
+    let ran = sandbox.cg(&["check", "bad", "--format", "json"]);
+    assert!(ran.stdout.is_ascii() && ran.rows("diagnostic")[0].to_string().contains("\u{9b}\u{202e}.cg"), "{ran:?}");
+}
+
+/// A limit on the size of files stands in for a full disk.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_save_that_is_cut_off_leaves_the_old_file_and_nothing_else() {
-    for (limits, complaint) in [("trap '' XFSZ; ulimit -f 64", "cannot write"), ("ulimit -c 0; ulimit -f 64", "")] {
-        let sandbox = Sandbox::with(&[("a.cg", "save(\"w.npy\", ones([1000000]))"), ("w.npy", "old")]).limited(limits);
-        let ran = sandbox.cg(&["run", "a.cg"]);
-        assert!(ran.status != Some(0) && ran.stderr.contains(complaint), "{ran:?}");
-        assert_eq!(fs::read(sandbox.path("w.npy")).unwrap(), b"old");
-        assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 2);
-    }
+    let sandbox =
+        Sandbox::with(&[("a.cg", "save(\"w.npy\", ones([1000000]))"), ("w.npy", "old")]).limited("ulimit -f 64");
+    sandbox.cg(&["run", "a.cg"]).fails(1, &["write-failed", "cannot write"]);
+    assert_eq!(fs::read(sandbox.path("w.npy")).unwrap(), b"old");
+    assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 2);
 }

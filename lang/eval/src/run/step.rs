@@ -53,8 +53,11 @@ impl Run<'_> {
             Compute::Host { graph, types } => self.host(graph, types, inputs, frame)?,
             Compute::Load { folder, ty } => {
                 let path = folder.join(frame.read(&inputs[0]).text()?);
-                self.machine.versions.note(step.place, &path, step.is_backward)?;
-                self.console.load(path, ty)?.into()
+                let value = self.console.load(path.clone(), ty)?;
+                if self.may_be_replayed || step.is_backward {
+                    self.machine.versions.note(step.place, &path, &value, step.is_backward)?;
+                }
+                value.into()
             }
         })
     }

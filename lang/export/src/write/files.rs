@@ -1,9 +1,10 @@
 //! A model as a file, or as two where its weights do not fit in one.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use cg_formats::write_whole_with;
+use cg_formats::{model_mentions, was_read, write_whole_with};
 use cg_kernels::Tensor;
 use cg_onnx::{Message, element_code, proto};
 
@@ -22,8 +23,24 @@ fn length(tensor: &Tensor) -> usize {
     tensor.len() * tensor.dtype().size()
 }
 
+/// The name for the weights of the model at `path`: the first that is free, or that only the model it replaces uses.
+fn data_name(path: &Path) -> String {
+    let model = path.file_name().unwrap_or_default().to_string_lossy();
+    let others = || {
+        let entries = fs::read_dir(path.with_file_name(".")).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|it| cg_onnx::is_model(it) && it.file_name() != path.file_name())
+    };
+    let is_available = |name: &String| {
+        let (data, entry) = (path.with_file_name(name), proto::Entry { key: "location".into(), value: name.clone() });
+        let is_own = || !was_read(&data) && model_mentions(path, &entry.encode_to_vec());
+        !data.exists() || (is_own() && !others().any(|other| model_mentions(&other, name.as_bytes())))
+    };
+    let numbered = (2..).map(|number| format!("{model}.{number}.data"));
+    [format!("{model}.data")].into_iter().chain(numbered).find(is_available).expect("numbers do not run out")
+}
+
 impl Model {
-    /// A model of more than 2 GiB has its weights beside it, in a file of the same name with `.data` added.
+    /// A model of more than 2 GiB has its weights beside it, in a file whose name ends in `.data`.
     pub fn save(self, path: &Path) -> Result<(), cg_formats::Error> {
         write_whole_with(path, |out| self.write(out, path, LONGEST_MESSAGE))
     }
@@ -38,7 +55,7 @@ impl Model {
         let mut tensors: Vec<_> = self.initializers.iter().map(|it| (header(it), &it.1)).collect();
         let weight: usize = tensors.iter().map(|(header, it)| header.encoded_len() + length(it) + FRAMING).sum();
         let is_long = self.message.encoded_len() + weight > longest;
-        let location = format!("{}.data", path.file_name().unwrap_or_default().to_string_lossy());
+        let location = if is_long { data_name(path) } else { String::new() };
 
         // Each with the gap before it.
         let (mut external, mut end) = (Vec::new(), 0usize);
@@ -92,5 +109,22 @@ mod tests {
         assert_eq!(written[1].raw_data.as_deref(), Some(&[2, 2, 2][..]));
         let data = std::fs::read(folder.path().join("m.onnx.data")).unwrap();
         assert_eq!((&data[..2000], &data[4096..]), (&[1; 2000][..], &[3; 1024][..]));
+    }
+
+    #[test]
+    fn weights_replace_only_those_of_the_model_that_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        let export = |value: u8| {
+            let initializers = vec![("w".to_owned(), Tensor::from_slice(&[2000], &[value; 2000]).unwrap())];
+            let model = Model { message: proto::Model::default(), initializers, requirements: Vec::new() };
+            write_whole_with(&path("m.onnx"), |out| model.write(out, &path("m.onnx"), 1000)).unwrap();
+            ["m.onnx.data", "m.onnx.2.data", "m.onnx.3.data"].map(|name| fs::read(path(name)).map_or(0, |it| it[0]))
+        };
+        assert_eq!([export(1), export(2)], [[1, 0, 0], [2, 0, 0]]);
+        fs::rename(path("m.onnx"), path("moved.onnx")).unwrap();
+        assert_eq!([export(3), export(4)], [[2, 3, 0], [2, 4, 0]]);
+        fs::copy(path("m.onnx"), path("copied.onnx")).unwrap();
+        assert_eq!(export(5), [2, 4, 5]);
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cg_source::Source;
 
 use super::lines::Lines;
+use crate::escape::{harmless, is_harmful};
 
 #[derive(Default)]
 pub struct Files {
@@ -36,7 +37,7 @@ impl Files {
 
 /// As many characters as `text`, but none that would command the terminal, or that ariadne alone takes to end a line.
 pub fn printable(text: &str) -> String {
-    text.replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t') || matches!(it, '\u{2028}' | '\u{2029}'), " ")
+    text.replace(is_harmful, " ")
 }
 
 /// The files of one report, by index.
@@ -50,6 +51,6 @@ impl ariadne::Cache<usize> for Quoted<'_> {
     }
 
     fn display<'a>(&self, index: &'a usize) -> Option<impl Display + 'a> {
-        self.0.get(*index).map(|file| file.name.clone())
+        self.0.get(*index).map(|file| harmless(&file.name).into_owned())
     }
 }

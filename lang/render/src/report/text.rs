@@ -9,6 +9,7 @@ use cg_source::{Diagnostic, Location, Severity};
 
 use super::files::{File, Files, Quoted, printable};
 use super::severity_name;
+use crate::escape::{harmless, trusted};
 use crate::terminal::{self, Screen};
 
 /// A longer line was written by a program, and quoting it would bury the message.
@@ -90,7 +91,13 @@ fn quotation(at: &Location, marks: &[Mark], color: Color, files: &mut Files, scr
     let report = report.with_config(Config::new().with_color(screen.color)).with_labels(labels).finish();
     report.write(Quoted(&quoted), &mut bytes).ok()?;
     // Its title line gives way to ours.
-    Some(String::from_utf8_lossy(&bytes).lines().skip(1).map(|line| line.trim_end().to_owned() + "\n").collect())
+    Some(
+        trusted(&String::from_utf8_lossy(&bytes))
+            .lines()
+            .skip(1)
+            .map(|line| line.trim_end().to_owned() + "\n")
+            .collect(),
+    )
 }
 
 fn marked_range(at: &Location, file: &File) -> Option<Range<usize>> {
@@ -107,7 +114,7 @@ fn references(marks: &[Mark], files: &mut Files) -> String {
     let reference = |mark: &Mark| {
         let file = files.get(&mark.at.source);
         let position = file.lines.position(mark.at.range.start);
-        format!("  {}:{}:{}: {}\n", file.name, position.line, position.column, printable(&mark.message))
+        format!("  {}:{}:{}: {}\n", harmless(&file.name), position.line, position.column, printable(&mark.message))
     };
     marks.iter().map(reference).collect()
 }

@@ -72,6 +72,45 @@ fn a_link_leads_out_only_to_where_the_model_does() {
     sandbox.cg(&["run", "own/m.onnx"]).output();
 }
 
+#[cfg(unix)]
+#[test]
+fn a_model_in_a_hub_cache_reads_the_caches_blobs_and_nothing_else() {
+    let sandbox = with_external_data("w.bin", "4");
+    let link = |link: &str, target: &str| {
+        sandbox.write(link, "");
+        std::fs::remove_file(sandbox.path(link)).unwrap();
+        std::os::unix::fs::symlink(sandbox.path(target), sandbox.path(link)).unwrap();
+    };
+    for (name, file, hash) in [("m.onnx", "own/m.onnx", "aa"), ("w.bin", "own/data/w.bin", "bb")] {
+        let (shared, own) = (format!("hub/blobs/{hash}/{hash}"), format!("hub/models--a--b/blobs/{hash}"));
+        sandbox.write(&shared, std::fs::read(sandbox.path(file)).unwrap());
+        link(&own, &shared);
+        link(&format!("hub/models--a--b/snapshots/1/onnx/{name}"), &own);
+    }
+    let model = "hub/models--a--b/snapshots/1/onnx/m.onnx";
+    assert!(sandbox.cg(&["run", model]).output().contains("20.0"));
+    std::fs::remove_file(sandbox.path("hub/models--a--b/blobs/bb")).unwrap();
+    link("hub/models--a--b/blobs/bb", "secret.bin");
+    sandbox.cg(&["check", model]).fails(1, &["outside"]);
+}
+
+#[test]
+fn large_tensors_are_left_in_the_file_until_they_are_loaded() {
+    let w = ramp("w", &[2000]);
+    let whole = model(graph(&[], Vec::new(), &["w"], vec![ramp("unused", &[3000]), w.clone()])).encode_to_vec();
+    let sandbox = Sandbox::new();
+    sandbox.write("m.onnx", &whole);
+    let outline = cg_formats::read_model(&sandbox.path("m.onnx"), cg_formats::Weights::Unread).unwrap();
+    let constants = outline.values.iter().flat_map(|value| &value.constant);
+    assert_eq!(constants.filter(|constant| constant.tensor.unread().is_some()).count(), 2);
+    let loaded = cg_formats::TensorFile::open(&sandbox.path("m.onnx")).unwrap().named("w").unwrap();
+    assert!(*loaded.to_le_bytes().unwrap() == *w.raw_data.unwrap());
+    for length in (0..whole.len()).step_by(97) {
+        sandbox.write("m.onnx", &whole[..length]);
+        assert!(cg_formats::read_header(&sandbox.path("m.onnx")).is_err(), "cut to {length}");
+    }
+}
+
 #[test]
 fn a_malformed_model_is_called_what_it_is() {
     let with = |nodes, tensors| model(graph(&["x f32 1"], nodes, &["y"], tensors)).encode_to_vec();
