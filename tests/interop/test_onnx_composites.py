@@ -80,6 +80,18 @@ def test_resize(c):
     c.add("Resize", x, roi, absent, sizes, mode="linear", coordinate_transformation_mode="tf_crop_and_resize")
 
 
+@agrees(rounds=4, modes=[CONSTANT, RUN_TIME])
+def test_nearest_ties(c):
+    c.opset = 19
+    for transform in ["half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric"]:
+        for rounding in ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]:
+            # An even size and an odd one put some coordinates just on a pixel, or halfway between two.
+            x, size = np.arange(2 * c.between(3, 15), dtype=F32), c.pick([6, 13, 19, 26])
+            c.add(
+                "Resize", x, None, None, ints([size]), coordinate_transformation_mode=transform, nearest_mode=rounding
+            )
+
+
 @agrees(rounds=9, modes=RANKED)
 def test_recurrent(c):
     steps, batch, width, hidden = c.each(4, 1, 3)

@@ -119,6 +119,8 @@ pub(crate) struct Checker<'db> {
     integers: FxHashMap<ValueId, Var>,
     /// The elements of small tensors that only ONNX's operators follow.
     pub traced: FxHashMap<ValueId, std::sync::Arc<[crate::builtins::Entry]>>,
+    /// In a model's translation for one run, what that run gives for each dim.
+    pub given_sizes: FxHashMap<Var, cg_types::Dim>,
     outcomes: onnx::Outcomes,
     builder: emit::Builder,
     gradients: roles::Gradients,
@@ -193,6 +195,7 @@ impl<'db> Checker<'db> {
             sizes: FxHashMap::default(),
             integers: FxHashMap::default(),
             traced: FxHashMap::default(),
+            given_sizes: FxHashMap::default(),
             outcomes: onnx::Outcomes::default(),
             builder: emit::Builder::default(),
             gradients: roles::Gradients::default(),

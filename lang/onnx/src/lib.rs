@@ -20,7 +20,7 @@ pub use model::{
 /// Gives the messages `decode` and `encode_to_vec`.
 pub use prost::Message;
 pub use prost::bytes::Bytes;
-pub use read::{ExternalData, read};
+pub use read::{ExternalData, SUBGRAPH_DEPTH, read};
 pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
 pub use tensor::{Element, Extent, Tensor};
 pub use translate::{Options, Translation, translate};

@@ -7,7 +7,7 @@ mod node;
 mod order;
 mod scan;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cg_source::{limits, quoted};
 use prost::Message;
@@ -25,6 +25,8 @@ pub type ExternalData<'a> = dyn FnMut(&Extent, bool) -> Result<Option<Bytes>, St
 /// An error is a clause about the file.
 type Outcome<T> = Result<T, String>;
 
+/// Subgraphs, one inside another. Protobuf's readers stop 100 messages deep, and each subgraph takes three.
+pub const SUBGRAPH_DEPTH: usize = 31;
 /// Subgraphs and calls of functions, one inside another.
 const DEPTH: usize = 48;
 /// About what a line of source takes, apart from the names in it.
@@ -37,6 +39,7 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
         let cause = error.rsplit(": ").next().unwrap_or_default();
         match cause {
             "buffer underflow" => "it is cut short, as by an unfinished download, or is not an ONNX model".to_owned(),
+            "recursion limit reached" => format!("its subgraphs are nested past the limit of {SUBGRAPH_DEPTH}"),
             _ => format!("it is damaged, or is not an ONNX model ({cause})"),
         }
     })?;
@@ -50,6 +53,7 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
         functions: model.functions.iter().map(|function| (key(function), function)).collect(),
         frame: Frame { opset: default_opset(&model.opset_import), ..Frame::default() },
         values: Vec::new(),
+        inputs: HashSet::new(),
         made_up: Vec::new(),
         nodes: Vec::new(),
         depth: 0,
@@ -79,6 +83,8 @@ struct Reader<'a, 'e> {
     functions: HashMap<[String; 3], &'a proto::Function>,
     frame: Frame<'a>,
     values: Vec<Value>,
+    /// Those of the main graph. One that has an initialiser is no constant, since a run may give it another value.
+    inputs: HashSet<ValueId>,
     /// The values whose names are not the model's own, and have yet to be told apart.
     made_up: Vec<ValueId>,
     /// Those of the block that is being read.
@@ -111,8 +117,7 @@ impl<'a> Reader<'a, '_> {
                     this.node(format!("input {}", shown(&input.name)), Op::Unsupported(vec![lack]), [], [id])?;
                 }
             }
-            let mut distinct = std::collections::HashSet::new();
-            inputs.retain(|&input| distinct.insert(input));
+            inputs.retain(|&input| this.inputs.insert(input));
             Ok((inputs, this.contents(graph)?))
         })
     }
@@ -125,10 +130,10 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn scoped<T>(&mut self, read: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        self.depth += 1;
         if self.depth > DEPTH {
             return Err(format!("its subgraphs and functions are nested past the limit of {DEPTH}"));
         }
+        self.depth += 1;
         self.frame.scopes.push(HashMap::new());
         let found = read(self)?;
         self.frame.scopes.pop();

@@ -21,8 +21,8 @@ const SLOTS: usize = limits::TYPE_NODES / 2;
 pub struct Options {
     /// Values of the main graph to give as well as the outputs.
     pub keep: Vec<ValueId>,
-    /// For a run, the rank of each tensor that it gives. Of the inputs that have an initialiser, only these are ports.
-    pub given: Option<BTreeMap<String, usize>>,
+    /// For a run, the shape of each tensor that it gives. Of the inputs that have an initialiser, only these are ports.
+    pub given: Option<BTreeMap<String, Vec<usize>>>,
     /// For some of the inputs, sizes as source in place of those that the model declares.
     pub sizes: HashMap<ValueId, Vec<String>>,
 }

@@ -19,7 +19,7 @@ pub fn source_for(job: &Job, seeds: Option<&Seeds>, reporter: &mut Reporter) -> 
         Some(seeds) if job.input.is_empty() && job.inputs.is_empty() => seeded_sizes(&file, seeds),
         _ => Ok(Options::default()),
     };
-    let options = Options { keep, given: Some(given_ranks(job)), ..sizes.map_err(&mut unreadable)? };
+    let options = Options { keep, given: Some(given_shapes(job)), ..sizes.map_err(&mut unreadable)? };
     Ok(file.translate(&options).map_err(unreadable)?.text)
 }
 
@@ -42,11 +42,11 @@ fn kept(model: &Model, name: &str) -> Outcome<ValueId> {
 }
 
 /// A file that cannot be read gives nothing here, and is reported when the inputs are gathered.
-fn given_ranks(job: &Job) -> BTreeMap<String, usize> {
-    let mut ranks = BTreeMap::new();
+fn given_shapes(job: &Job) -> BTreeMap<String, Vec<usize>> {
+    let mut shapes = BTreeMap::new();
     for path in &job.inputs {
         if let Ok(Header::Named(tensors)) = cg_formats::read_header(path) {
-            ranks.extend(tensors.into_iter().map(|(name, info)| (name, info.shape.len())));
+            shapes.extend(tensors.into_iter().map(|(name, info)| (name, info.shape)));
         }
     }
     for (port, path) in &job.input {
@@ -55,7 +55,7 @@ fn given_ranks(job: &Job) -> BTreeMap<String, usize> {
             Ok(Header::Named(mut all)) => all.remove(port).or_else(|| all.into_values().next()),
             Err(_) => None,
         };
-        ranks.insert(port.clone(), info.map_or(0, |info| info.shape.len()));
+        shapes.insert(port.clone(), info.map(|info| info.shape).unwrap_or_default());
     }
-    ranks
+    shapes
 }

@@ -91,6 +91,18 @@ fn all_that_cannot_be_written_is_listed_and_the_old_file_stays() {
 }
 
 #[test]
+fn branches_nest_no_deeper_than_protobuf_reads() {
+    let chain = |arms: usize| {
+        let tests: String = (0..arms).map(|arm| format!("if k == {arm} {{ x * {arm}.5 }} else ")).collect();
+        Sandbox::with(&[("m.cg", &format!("graph main(x: f32[N], k: i64) {{ {tests} {{ x }} }}"))])
+    };
+    let deepest = chain(31);
+    deepest.cg(&["export", "m.cg", "-o", "m.onnx"]).output();
+    deepest.cg(&["check", "m.onnx"]).output();
+    chain(32).cg(&["export", "m.cg", "-o", "m.onnx"]).fails(1, &["m.cg:1:", "31 deep"]);
+}
+
+#[test]
 fn ports_have_to_be_decided() {
     let source = "contract C { graph f() -> f32 }\ngraph main(c: C, x: float[3], y: f32[..S]) { (c.f(), x, y) }";
     let sandbox = Sandbox::with(&[("m.cg", source)]);

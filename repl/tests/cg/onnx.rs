@@ -1,6 +1,7 @@
 //! Whole ONNX models. The interop suites hold their numbers against onnxruntime.
 
 pub mod build;
+mod corners;
 mod files;
 mod import;
 

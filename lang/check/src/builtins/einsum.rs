@@ -10,7 +10,7 @@ use cg_types::{Dim, Extent, Shape};
 use equation::{Equation, Term};
 
 use super::domain::{self, Domain};
-use super::{argument, arrange, broadcast, convert, create, reduce, reshape};
+use super::{argument, arrange, broadcast, convert, create, onnx, reduce, reshape};
 use crate::infer::{Checker, Inferred, Operand, Value, counted};
 
 /// As in NumPy.
@@ -31,7 +31,8 @@ struct Labelled {
 
 pub(super) fn einsum(cx: &mut Checker, written: &Value, operands: &[Value]) -> Inferred {
     let equation = read(cx, written, operands.len())?;
-    let operands = domain::all_tensors(cx, operands, Domain::Number, None)?;
+    let operands = if cx.is_lenient() { with_ranks(cx, &equation, operands)? } else { operands.to_vec() };
+    let operands = domain::all_tensors(cx, &operands, Domain::Number, None)?;
     let batch = batch_shape(cx, &equation, &operands)?;
     if equation.output.ellipsis.is_none() && !batch.is_scalar() {
         let message =
@@ -44,7 +45,8 @@ pub(super) fn einsum(cx: &mut Checker, written: &Value, operands: &[Value]) -> I
 
     let mut pending = Vec::new();
     for (term, operand) in equation.inputs.iter().zip(&operands) {
-        pending.push(labelled(cx, term, operand, &batch)?);
+        let operand = if cx.is_lenient() { stretched(cx, term, operand, &batch, &sizes)? } else { operand.clone() };
+        pending.push(labelled(cx, term, &operand, &batch)?);
     }
     // A half type is rounded once, at the end, so where there is more than one step they all take place in `f32`.
     if pending.len() > 2 || (pending.len() == 2 && (0..2).any(|index| !unshared(&pending, index, &output).is_empty())) {
@@ -88,6 +90,37 @@ fn read(cx: &mut Checker, written: &Value, operands: usize) -> Inferred<Equation
     })
 }
 
+/// For ONNX: each operand whose rank only the run knows, in a type with the axes that its term names.
+fn with_ranks(cx: &mut Checker, equation: &Equation, operands: &[Value]) -> Inferred<Vec<Value>> {
+    let with_rank = |(term, operand): (&Term, &Value)| match term.ellipsis {
+        _ if !operand.shape().is_some_and(Shape::is_unranked) => Ok(operand.clone()),
+        Some(front) => onnx::with_ends(cx, operand, front as u64, (term.letters.len() - front) as u64),
+        None => onnx::of_rank(cx, operand, term.letters.len()),
+    };
+    equation.inputs.iter().zip(operands).map(with_rank).collect()
+}
+
+/// For ONNX, in which any size may be 1 and stretch: `operand` with the sizes that the operands have in common.
+fn stretched(
+    cx: &mut Checker,
+    term: &Term,
+    operand: &Operand,
+    batch: &Shape,
+    sizes: &BTreeMap<char, Dim>,
+) -> Inferred<Operand> {
+    let full = |(label, own): (&Label, &Extent)| match label {
+        Label::Batch(_) if broadcast::is_one(cx, own) => own.clone(),
+        Label::Batch(index) => batch.0[*index].clone(),
+        Label::Letter(letter) => Extent::Dim(sizes[letter].clone()),
+    };
+    let shape = Shape(own_labels(term, operand, batch).iter().zip(&operand.shape.0).map(full).collect());
+    if shape == operand.shape {
+        return Ok(operand.clone());
+    }
+    let inputs = vec![operand.ir, reshape::sizes_ir(cx, &shape)?];
+    domain::apply(cx, Primitive::Broadcast, inputs, &operand.storage, shape)
+}
+
 /// The positions in `operand`'s shape that `...` stands for.
 fn under_ellipsis(term: &Term, operand: &Operand) -> std::ops::Range<usize> {
     let start = term.ellipsis.unwrap_or(0);
@@ -97,11 +130,13 @@ fn under_ellipsis(term: &Term, operand: &Operand) -> std::ops::Range<usize> {
 /// Checks each operand's rank, and broadcasts what `...` stands for.
 fn batch_shape(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> Inferred<Shape> {
     let mut parts = Vec::new();
+    // A run with no name cannot be lined up with the sizes of another operand.
+    let is_alone = cx.is_lenient() && equation.inputs.iter().filter(|term| term.ellipsis.is_some()).count() == 1;
     for (term, operand) in equation.inputs.iter().zip(operands) {
         let (rank, letters) = (operand.shape.0.len(), term.letters.len());
         let fits = if term.ellipsis.is_some() { rank >= letters } else { rank == letters };
         let covers = |(position, run): (usize, &cg_types::Var)| {
-            run.name.is_some() && under_ellipsis(term, operand).contains(&position)
+            (run.name.is_some() || is_alone) && under_ellipsis(term, operand).contains(&position)
         };
         if !fits || !operand.shape.run().is_none_or(covers) {
             let least = if term.ellipsis.is_some() { "at least " } else { "" };
@@ -118,11 +153,13 @@ fn letter_sizes(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> 
     for (term, operand) in equation.inputs.iter().zip(operands) {
         let batch = under_ellipsis(term, operand);
         let positions = (0..operand.shape.0.len()).filter(|position| !batch.contains(position));
-        for (&letter, position) in term.letters.iter().zip(positions) {
+        for (index, (&letter, position)) in term.letters.iter().zip(positions).enumerate() {
             let size = argument::size_at(&operand.shape, position);
             let (owner, known) = seen.entry(letter).or_insert((operand, size.clone()));
             let message = format!("`einsum` has two sizes for the index `{letter}`: {{left}} and {{right}}");
-            *known = broadcast::same_size(cx, (owner, known), (operand, size), &message)?;
+            let may_stretch = cx.is_lenient() && !term.letters[..index].contains(&letter);
+            let common = may_stretch.then(|| onnx::stretched_size(cx, known, size, &message)).flatten();
+            *known = common.map_or_else(|| broadcast::same_size(cx, (owner, known), (operand, size), &message), Ok)?;
         }
     }
     Ok(seen.into_iter().map(|(letter, (_, size))| (letter, size)).collect())
@@ -135,9 +172,13 @@ fn labels(term: &Term, batch: std::ops::Range<usize>) -> Vec<Label> {
     labels
 }
 
+fn own_labels(term: &Term, operand: &Operand, batch: &Shape) -> Vec<Label> {
+    labels(term, batch.0.len() - under_ellipsis(term, operand).len()..batch.0.len())
+}
+
 /// `operand` with no run, no axis that only stretches, and no label twice.
 fn labelled(cx: &mut Checker, term: &Term, operand: &Operand, batch: &Shape) -> Inferred<Labelled> {
-    let mut labels = labels(term, batch.0.len() - under_ellipsis(term, operand).len()..batch.0.len());
+    let mut labels = own_labels(term, operand, batch);
     let flat = Shape::of(operand.shape.0.iter().map(|extent| Shape::new(vec![extent.clone()]).count()));
     let mut tensor = reshape::to(cx, operand, flat)?;
     let stretches = |position: &usize| match labels[*position] {

@@ -2,6 +2,7 @@
 
 mod clamp;
 mod follow;
+mod given;
 mod layout;
 mod means;
 mod private;
@@ -12,6 +13,7 @@ use cg_ir::UnaryOp;
 use cg_source::Code;
 pub(super) use follow::followed_size;
 pub(crate) use follow::{Entry, entries};
+pub(super) use means::{of_rank, with_ends};
 pub(super) use stretch::{stretch_to, stretched_size};
 
 use super::{einsum, elementwise};
@@ -72,6 +74,8 @@ impl Checker<'_> {
             ("_stretching_to", [x, model]) => means::stretching_to(cx, x, model),
             ("_shaped_like", [x, model]) => means::shaped_like(cx, x, model),
             ("_opaque", [x]) => means::opaque(cx, x),
+            ("_as_given", [sizes]) => given::as_given(cx, sizes),
+            ("_reversed_axes", [x]) => layout::reversed_axes(cx, x),
             ("_reshape", [x, shape, allowzero]) => layout::reshape(cx, x, shape, allowzero),
             ("_clamped", [x, axis, start, end, step]) => clamp::clamped(cx, x, axis, [start, end, step]),
             ("_pool", _) => window::pool(cx, args),

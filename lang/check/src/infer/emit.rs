@@ -76,9 +76,7 @@ impl Checker<'_> {
     }
 
     fn add_node(&mut self, op: Op, inputs: Vec<ValueId>, outputs: &[Value]) {
-        if let [output] = outputs {
-            self.trace_node(&op, &inputs, output);
-        }
+        let assumed = if let [output] = outputs { self.trace_node(&op, &inputs, output) } else { Vec::new() };
         if self.goal == Goal::Ir {
             let (outputs, place) = (outputs.iter().filter_map(|output| output.ir).collect(), self.place(self.here));
             let node =
@@ -86,6 +84,7 @@ impl Checker<'_> {
             self.builder.block().nodes.push(node);
         }
         outputs.iter().for_each(|output| self.read_sizes(output));
+        assumed.iter().for_each(|(at, dim)| _ = self.confirm(&outputs[0], *at, dim));
     }
 
     /// Adds a parameter to the block being built.

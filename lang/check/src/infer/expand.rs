@@ -55,6 +55,7 @@ impl<'db> Checker<'db> {
             ("_declared", [x, name, dtype, shape], _) if let Some(name) = name.as_text() => {
                 self.hold_to_declaration(x, name, dtype, shape)
             }
+            ("_given", [x, sizes], _) => Ok(self.note_given(x, sizes)),
             ("_trips", [x], _) => self.trips(x),
             ("_item", [x], _) => self.only_element(x),
             ("address", [text], _) => self.address(text),

@@ -1,6 +1,7 @@
 //! Finds what the outputs need, and drops the rest: nodes, and values that a loop carries or a branch gives for nothing.
 
-use cg_source::{Diagnostic, Place};
+use cg_onnx::SUBGRAPH_DEPTH;
+use cg_source::{Code, Diagnostic, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::Block;
@@ -100,6 +101,20 @@ fn sift(wires: &mut Vec<Wire>, skipped: usize, flags: &[bool]) {
     wires.retain(|_| flags.next() == Some(&true));
 }
 
+/// The first branch or loop whose subgraphs would lie too deep for protobuf to read them.
+fn too_deep(nodes: &[Node], blocks: &[Block], block: BlockId, depth: usize) -> Option<Diagnostic> {
+    let own = blocks[block.0].nodes.iter().map(|&node| &nodes[node]);
+    own.flat_map(|node| node.blocks().into_iter().map(move |inner| (node, inner))).find_map(|(node, inner)| {
+        if depth < SUBGRAPH_DEPTH {
+            return too_deep(nodes, blocks, inner, depth + 1);
+        }
+        let message =
+            format!("this cannot be exported: a model's branches and loops nest at most {SUBGRAPH_DEPTH} deep");
+        let help = "each `else if` is one level: test for half of the cases first, or choose with `where`";
+        Some(Diagnostic::new(Code::LimitExceeded, node.site.place, message).help(help))
+    })
+}
+
 impl Net {
     /// Fails with one refusal for each place that has any.
     pub fn finish(self, outputs: Vec<Wire>) -> Result<Graphs, Vec<Diagnostic>> {
@@ -124,6 +139,7 @@ impl Net {
                 refusals.push(too_early(self.opset, PASSING_SEQUENCES, what, node.site.place));
             }
         }
+        refusals.extend(too_deep(&nodes, &blocks, BlockId::MAIN, 0));
         let mut seen = FxHashSet::<Place>::default();
         refusals.retain(|refusal| seen.insert(refusal.at));
         if refusals.is_empty() { Ok(Graphs { opset: self.opset, wires, nodes, blocks, inputs }) } else { Err(refusals) }

@@ -18,7 +18,8 @@ const ELEMENT_TYPES: [&str; 8] =
 impl<'a> Reader<'a, '_> {
     pub(super) fn attributes(&mut self, node: &'a proto::Node, title: &str) -> Outcome<Attributes<'a>> {
         let mut attributes = Attributes::new();
-        for attribute in &node.attribute {
+        // A name that starts with two underscores is a tool's own note.
+        for attribute in node.attribute.iter().filter(|attribute| !attribute.name.starts_with("__")) {
             let name = attribute.name.as_str();
             self.spend(name.len() + 4)?;
             let value = match (attribute.ref_attr_name.as_str(), &self.frame.call) {
@@ -53,6 +54,9 @@ impl<'a> Reader<'a, '_> {
             (Kind::String, _) => text(proto.s.as_deref().unwrap_or_default()),
             (Kind::Ints, _) => Attribute::List(proto.ints.iter().copied().map(Attribute::Int).collect()),
             (Kind::Floats, _) => Attribute::List(proto.floats.iter().copied().map(Attribute::Float).collect()),
+            (Kind::Strings, _) if name == "activations" => {
+                Attribute::List(proto.strings.iter().map(|bytes| text(activation(bytes))).collect())
+            }
             (Kind::Strings, _) => Attribute::List(proto.strings.iter().map(|bytes| text(bytes)).collect()),
             (Kind::Tensor, Some(tensor)) => match self.tensor(tensor)? {
                 Ok(tensor) if tensor.is_small() => Attribute::Tensor(tensor),
@@ -61,6 +65,13 @@ impl<'a> Reader<'a, '_> {
             _ => return Ok(Err(None)),
         })))
     }
+}
+
+/// The name of a recurrent layer's activation as ONNX spells it. onnxruntime takes it in any case.
+fn activation(name: &[u8]) -> &[u8] {
+    const NAMES: &str =
+        "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus";
+    NAMES.split(' ').map(str::as_bytes).find(|known| known.eq_ignore_ascii_case(name)).unwrap_or(name)
 }
 
 /// The oldest writers leave it unsaid.

@@ -1,5 +1,7 @@
 //! `If` and `Loop`.
 
+use std::collections::HashSet;
+
 use super::node::Site;
 use super::{Outcome, Reader, declared};
 use crate::{Block, Element, Loop, Node, Op, ValueId, proto};
@@ -27,15 +29,16 @@ impl<'a> Reader<'a, '_> {
         expect_ports(&site, "body", graph, 2 + initial.len(), 1 + site.proto.output.len().max(initial.len()))?;
         let index = self.helper("iteration");
         let ((going, states), mut body) = self.loop_body(|this| {
-            let ports: Vec<ValueId> = graph.input.iter().map(|it| this.define(&it.name)).collect::<Outcome<_>>()?;
-            let is_vector =
-                |at: usize| declared(&graph.input[at]).is_ok_and(|it| it.shape.is_some_and(|it| it.len() == 1));
+            let inputs = given_inputs(graph);
+            let ports: Vec<ValueId> = inputs.iter().map(|&it| this.define(&it.name)).collect::<Outcome<_>>()?;
+            let is_vector = |at: usize| declared(inputs[at]).is_ok_and(|it| it.shape.is_some_and(|it| it.len() == 1));
             this.bind(&site.title, ports[0], if is_vector(0) { "[{0}]" } else { "{0}" }, &[index])?;
             this.bind(&site.title, ports[1], if is_vector(1) { "[true]" } else { "true" }, &[])?;
             this.initializers(graph)?;
             Ok(((ports[1], ports[2..].to_vec()), this.contents(graph)?))
         })?;
         let next = body.results.remove(0);
+        // ONNX's text ignores this where the node has no condition, but onnxruntime does not, and exporters rely on it.
         let next_source = origin(&body.nodes, next);
         let never_stops = next_source == going || self.is_true(&body.nodes, next_source);
         let is_counted = count.is_some() && never_stops && condition.is_none_or(|it| self.is_true(&self.nodes, it));
@@ -62,7 +65,8 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn is_true(&self, nodes: &[Node], value: ValueId) -> bool {
-        let constant = self.values[origin(nodes, value).0].constant.as_ref();
+        let source = origin(nodes, value);
+        let constant = self.values[source.0].constant.as_ref().filter(|_| !self.inputs.contains(&source));
         constant.is_some_and(|constant| constant.tensor.item() == Some(Element::Bool(true)))
     }
 }
@@ -76,8 +80,14 @@ fn origin(nodes: &[Node], value: ValueId) -> ValueId {
     })
 }
 
+/// The inputs of a subgraph that its node gives. Before version 4 of the format, its initialisers are listed too.
+pub fn given_inputs(graph: &proto::Graph) -> Vec<&proto::ValueInfo> {
+    let initializers: HashSet<&str> = graph.initializer.iter().map(|tensor| tensor.name.as_str()).collect();
+    graph.input.iter().filter(|input| !initializers.contains(input.name.as_str())).collect()
+}
+
 pub fn expect_ports(site: &Site, name: &str, graph: &proto::Graph, inputs: usize, outputs: usize) -> Outcome<()> {
-    let found = (graph.input.len(), graph.output.len());
+    let found = (given_inputs(graph).len(), graph.output.len());
     match found == (inputs, outputs) {
         true => Ok(()),
         false => site.fault(format!(

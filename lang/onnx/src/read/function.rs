@@ -28,8 +28,8 @@ impl<'a> Reader<'a, '_> {
         let mut attributes: Attributes = function.attribute_proto.iter().map(|it| (it.name.as_str(), it)).collect();
         let known: Vec<&str> =
             function.attribute.iter().map(String::as_str).chain(attributes.keys().copied()).collect();
+        // The body cannot refer to any other, so those change nothing.
         attributes.extend(known.into_iter().filter_map(|name| site.attributes.remove_entry(name)));
-        self.refuse_unread(&site)?;
 
         let own = if site.proto.name.is_empty() { &function.name } else { &site.proto.name };
         let prefix = self.frame.call.as_ref().map_or(own.clone(), |outer| format!("{}/{own}", outer.prefix));

@@ -28,6 +28,17 @@ fn last_change(operator: &str) -> i64 {
     CHANGES.iter().find(|(_, names)| names.split(' ').any(|name| name == operator)).map_or(1, |(opset, _)| *opset)
 }
 
+/// The opset in which to read an operator, for a model that imports `opset`.
+fn opset_for(operator: &str, opset: i64) -> i64 {
+    match operator {
+        // onnxruntime had these before ONNX did, and its optimiser writes them into older models.
+        "LayerNormalization" => opset.max(17),
+        "ThresholdedRelu" => opset.max(10),
+        _ if opset >= last_change(operator) => opset.max(*OPSETS.start()),
+        _ => opset,
+    }
+}
+
 /// A node that is being read.
 pub struct Site<'a> {
     pub proto: &'a proto::Node,
@@ -70,7 +81,7 @@ impl<'a> Reader<'a, '_> {
             return self.lacking(site, vec![format!("the operator {}", shown(&format!("{domain}.{name}")))]);
         }
         let Some(opset) = self.frame.opset else { return site.fault("the default operator set is not imported") };
-        let opset = if opset < *OPSETS.start() && opset >= last_change(name) { *OPSETS.start() } else { opset };
+        let opset = opset_for(name, opset);
         match name {
             _ if !OPSETS.contains(&opset) => {
                 let lack = format!("opset {opset}, only {} to {}", OPSETS.start(), OPSETS.end());
@@ -141,8 +152,9 @@ impl<'a> Reader<'a, '_> {
         let mut outputs = self.outputs(&site)?;
         let named = site.proto.output.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         // How many parts a `Split` makes is part of its meaning.
-        if outputs.len() > 1 {
-            outputs.truncate(if site.proto.op_type == "Split" { outputs.len() } else { named.max(1) });
+        let is_split = site.proto.op_type == "Split";
+        if outputs.len() > 1 || is_split {
+            outputs.truncate(if is_split { outputs.len() } else { named.max(1) });
             attributes.push(("outputs".to_owned(), Attribute::Int(outputs.len() as i64)));
         }
         while site.inputs.pop_if(|input| input.is_none()).is_some() {}

@@ -1,6 +1,6 @@
 //! `Scan`, as a loop that takes one row of each sequence.
 
-use super::control::expect_ports;
+use super::control::{expect_ports, given_inputs};
 use super::node::Site;
 use super::{Outcome, Reader};
 use crate::{Attribute, Loop, Op, Operator, ValueId, proto};
@@ -103,7 +103,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn scan_body(&mut self, graph: &'a proto::Graph, given: &[ValueId]) -> Outcome<Vec<ValueId>> {
-        for (input, &value) in graph.input.iter().zip(given) {
+        for (input, &value) in given_inputs(graph).into_iter().zip(given) {
             let port = self.define(&input.name)?;
             self.bind(&format!("input {}", super::shown(&input.name)), port, "{0}", &[value])?;
         }

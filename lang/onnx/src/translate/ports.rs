@@ -26,8 +26,11 @@ impl<'a> Writer<'a> {
         ports.sort_by_key(|&id| model[id].constant.is_some());
         let mut dims = self.dims(&ports);
         self.line(&format!("@onnx\n@allow({})\ngraph main(", ALLOWED.map(Code::name).join(", ")), "");
+        let mut opening = ") {".to_owned();
         for &id in &ports {
-            let rank = options.given.as_ref().and_then(|given| given.get(&model[id].name)).copied();
+            let shape = options.given.as_ref().and_then(|given| given.get(&model[id].name));
+            opening.extend(shape.filter(|it| !it.is_empty()).map(|it| format!(" _given({}, {it:?});", self.name(id))));
+            let rank = shape.map(Vec::len);
             let rest = match (&model[id].constant, &model[id].declared) {
                 (Some(default), declared) if options.given.is_none() || declared.is_none() => {
                     format!("{} = {}", default.tensor.ty(), self.constant(default))
@@ -41,7 +44,8 @@ impl<'a> Writer<'a> {
             };
             self.binding("    ", &[id], &format!(": {rest},"), "");
         }
-        self.line(") {", "");
+        // On this line, so that a node has the same line in every translation.
+        self.line(&opening, "");
         self.ports.extend(ports);
     }
 

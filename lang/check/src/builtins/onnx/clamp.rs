@@ -1,5 +1,6 @@
 //! ONNX's slices, whose bounds are clamped to the axis.
 
+use cg_source::Code;
 use cg_types::{Condition, Dim, Relation};
 
 use super::layout::is_of_sizes;
@@ -23,8 +24,11 @@ pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value
     let x = domain::tensor(cx, x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     let (size, backwards) = (size_at(&x.shape, position), slice::descends(cx, step)?);
-    // No axis is so long that a greater step would differ.
-    let step = step.as_constant().map_or(step.clone(), |step| step.clamp(-FAR, FAR).into());
+    let step = match step.as_constant() {
+        // Any step that is as long as the axis takes one entry at most.
+        Some(far) if far.saturating_abs() > FAR && spans(cx, FAR, size) => Dim::from(far.signum() * FAR),
+        _ => step.clone(),
+    };
     let (from, end) = (located(cx, start, size), located(cx, end, size));
     let (one, first) = (Dim::from(1), from.maximum(&zero));
     // Each way that the two ends may be clamped bounds the distance between them.
@@ -48,13 +52,25 @@ pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value
 /// Exporters write this, or more, for "as far as the axis goes".
 const FAR: i64 = i32::MAX as i64;
 
+/// Whether an axis of this size has at most `length` entries. If that is about `FAR` or more, a size that is no constant is
+/// taken to, which keeps the result's size simple, and the run checks it.
+fn spans(cx: &mut Checker, length: i64, size: &Dim) -> bool {
+    if let Some(size) = size.as_constant() {
+        return size <= length;
+    }
+    if (FAR - 1..i64::MAX / 2).contains(&length) {
+        let message = format!("`{}` takes {{right}} for the end of an axis, but this one has {{left}}", cx.operation);
+        cx.check_in_run(Condition::new(size.clone(), Relation::Le, length.into()), Code::LimitExceeded, &message);
+    }
+    length >= FAR - 1
+}
+
 /// Where `bound` is on an axis of this size, counted from the front. It may be past either end.
-fn located(cx: &Checker, bound: &Dim, size: &Dim) -> Dim {
+fn located(cx: &mut Checker, bound: &Dim, size: &Dim) -> Dim {
     let zero = Dim::from(0);
-    let is_far = |at: i64| at >= size.as_constant().map_or(FAR, |size| size.saturating_add(1));
     match bound.as_constant() {
-        Some(at) if is_far(at) => return size.clone(),
-        Some(at) if is_far(at.saturating_neg()) => return Dim::from(-1),
+        Some(at) if at > 0 && spans(cx, at, size) => return size.clone(),
+        Some(at) if at < 0 && spans(cx, -1 - at, size) => return Dim::from(-1),
         _ if cx.proves(bound, Relation::Ge, &zero) => return bound.clone(),
         _ if cx.proves(bound, Relation::Lt, &zero) => return bound + size,
         _ => {}

@@ -3,6 +3,7 @@
 //! Exporters compute sizes with any operator and in any element type. So inside an operator, each primitive is also
 //! evaluated on what is known of its operands, and an operator follows sizes by being written over primitives.
 
+mod confirm;
 mod entry;
 mod evaluate;
 
@@ -64,13 +65,15 @@ impl Checker<'_> {
 
     /// Notes that `result` is `original` in another element type.
     pub(in crate::builtins) fn trace_cast(&mut self, original: &Value, result: &Value) {
-        if let Some(entries) = entries(self, original) {
+        // Outside an operator, nothing would confirm a size that may have been rounded.
+        let is_trusted = self.is_lenient() || !original.ir.is_some_and(|ir| confirm::may_be_rounded(self, ir));
+        if let Some(entries) = entries(self, original).filter(|_| is_trusted) {
             trace(self, result, entries.iter().cloned());
         }
     }
 
-    /// Notes what follows of the output of a node.
-    pub fn trace_node(&mut self, op: &Op, inputs: &[ValueId], output: &Value) {
+    /// Notes what follows of the output of a node, and gives the entries of it that the run has to confirm.
+    pub fn trace_node(&mut self, op: &Op, inputs: &[ValueId], output: &Value) -> Vec<(usize, Dim)> {
         match op {
             Op::Retype => self.traced.extend(output.ir.zip(inputs.first().and_then(|it| self.traced.get(it).cloned()))),
             Op::Dim(dim) if self.is_lenient() => trace(self, output, [Entry::Whole(dim.clone())]),
@@ -78,10 +81,12 @@ impl Checker<'_> {
                 let sizes = output.shape().and_then(small);
                 if let Some(entries) = sizes.and_then(|sizes| evaluate::primitive(self, primitive, inputs, &sizes)) {
                     trace(self, output, entries);
+                    return confirm::assumed(self, primitive, inputs, output).unwrap_or_default();
                 }
             }
             _ => {}
         }
+        Vec::new()
     }
 
     /// Lets cg's own rules know what has been traced of `value`, and the other way round.

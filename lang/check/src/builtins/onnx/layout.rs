@@ -5,7 +5,7 @@ use cg_source::{Code, limits};
 use cg_types::{Condition, Dim, Extent, Relation, Shape, VarKind};
 
 use super::follow::{self, Entry};
-use super::means;
+use super::{given, means};
 use crate::builtins::argument::{self, size_at};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range, Reach};
@@ -48,7 +48,16 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Va
     };
     let (mut x, mut numbers) = (x.clone(), numbers.to_vec());
     let copies_sizes = argument::constant(cx, allowzero, "`allowzero`")? == 0;
+    let ranked = x.shape().and_then(Shape::dims).unwrap_or_default();
     for (axis, number) in numbers.iter_mut().enumerate().rev() {
+        if let Number::Int(size) = number
+            && size.as_constant().is_none()
+        {
+            let Some(settled) = settled_entry(cx, size, ranked.get(axis).filter(|_| copies_sizes)) else {
+                return Ok(Value::none(cx.here));
+            };
+            *size = settled;
+        }
         if copies_sizes && number.as_integer() == Some(0) {
             x = means::with_axes(cx, &x, &[axis as i64])?;
             let own = means::shape_of(cx, &x)?;
@@ -61,6 +70,35 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Va
         }
     }
     reshape::reshape(cx, &x, &Value { span: shape.span, ..index::vector(cx, numbers) })
+}
+
+/// An entry of `Reshape`'s shape that is no constant, and would copy the size `own` if it were 0. `None` if data decides
+/// whether it does.
+fn settled_entry(cx: &mut Checker, size: &Dim, own: Option<&Dim>) -> Option<Dim> {
+    let (one, value) = (Dim::from(1), given::value(cx, size));
+    if value == Some(-1) {
+        return Some(given::fixed(cx, size, -1));
+    }
+    let Some(own) = own.filter(|&own| own != size) else { return Some(size.clone()) };
+    if value == Some(0) && given::value(cx, own) != Some(0) {
+        return Some(given::fixed(cx, size, 0));
+    }
+    if !cx.proves(size, Relation::Ge, &one) && !cx.proves(size, Relation::Eq, own) {
+        if size.has_var(|var| var.name.is_none()) {
+            return None;
+        }
+        let message = format!(
+            "`{}` is given {size} as a size, but here that is 0, which without `allowzero` would copy {own}",
+            cx.operation
+        );
+        cx.check_in_run(Condition::new(size.clone(), Relation::Ge, own.minimum(&one)), Code::ReshapeMismatch, &message);
+    }
+    Some(size.clone())
+}
+
+pub(super) fn reversed_axes(cx: &mut Checker, x: &Value) -> Inferred {
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    cx.primitive(Primitive::Transpose(None), vec![x.ir], x.storage, Shape::new(vec![Extent::Run(unknown_run())]))
 }
 
 pub(super) fn expand(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {

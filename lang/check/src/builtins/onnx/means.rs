@@ -34,7 +34,7 @@ pub(super) fn with_rank(cx: &mut Checker, x: &Value, rank: &Value) -> Inferred {
 }
 
 /// `x`, which must have this rank. Where its type does not say, the run checks.
-pub(super) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> Inferred {
+pub(in crate::builtins) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> Inferred {
     match shape_of(cx, x)?.rank() {
         Some(own) if own == rank => Ok(x.clone()),
         Some(_) => {
@@ -65,9 +65,13 @@ pub(super) fn with_axes(cx: &mut Checker, x: &Value, axes: &[i64]) -> Inferred {
     if front > 0 && back < 0 {
         return cx.unsupported(cx.here, "axes counted from both ends of a tensor whose rank only the run knows");
     }
+    with_ends(cx, x, front.unsigned_abs(), back.unsigned_abs())
+}
+
+/// `x`, whose rank only the run knows, in a type that has so many axes before its run and after it.
+pub(in crate::builtins) fn with_ends(cx: &mut Checker, x: &Value, front: u64, back: u64) -> Inferred {
     let sizes = |count: u64| (0..count.min(limits::RANK as u64)).map(|_| Extent::Dim(unknown_size()));
-    let shape = sizes(front.unsigned_abs()).chain([Extent::Run(unknown_run())]).chain(sizes(back.unsigned_abs()));
-    reshown(cx, x, Shape(shape.collect()))
+    reshown(cx, x, Shape(sizes(front).chain([Extent::Run(unknown_run())]).chain(sizes(back)).collect()))
 }
 
 pub(super) fn stretching_to(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
@@ -190,9 +194,11 @@ pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
         return Ok(x.clone());
     }
     let operand = domain::tensor(cx, x, Domain::Integer)?;
+    // The cast is made even of what is followed, so that the run confirms that.
+    let wide = convert::to(cx, operand, &Storage::I64)?;
     match follow::entries(cx, x).and_then(|entries| entries.iter().map(Entry::as_number).collect()) {
-        Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, operand.shape, x.span) }),
-        None => Ok(convert::to(cx, operand, &Storage::I64)?.value()),
+        Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, wide.shape, x.span) }),
+        None => Ok(wide.value()),
     }
 }
 

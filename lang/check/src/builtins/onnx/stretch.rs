@@ -3,6 +3,7 @@
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, Verdict};
 
+use super::given;
 use crate::infer::Checker;
 
 /// 1 where `size` is 1, and otherwise 0.
@@ -41,7 +42,14 @@ pub(in crate::builtins) fn stretched_size(cx: &mut Checker, a: &Dim, b: &Dim, me
         (false, false) => return cx.equate(a, b, Code::ShapeMismatch, message).map(|size| cx.facts.simplify(&size)),
         (true, false) => b.clone(),
         (false, true) => a.clone(),
-        (true, true) if a.vars().iter().chain(&b.vars()).all(|var| var.name.is_some()) => a.maximum(b),
+        (true, true) if a.vars().iter().chain(&b.vars()).all(|var| var.name.is_some()) => {
+            // It is the greater but for 1 against 0, which the checks below refuse unless it is foreseen here.
+            match (given::value(cx, a), given::value(cx, b)) {
+                (Some(0), Some(1)) => a.clone(),
+                (Some(1), Some(0)) => b.clone(),
+                _ => a.maximum(b),
+            }
+        }
         // Data may leave nothing on one side, and then it is the 1 that stretches to 0.
         (true, true) => cx.opaque_size(&(a + (b - a) * is_one(a))),
     };

@@ -119,7 +119,8 @@ fn window(settings: &mut Settings, slides: &[Slide]) -> Window {
 pub(super) fn conv(cx: &mut Checker, args: &[Value]) -> Inferred {
     let (mut values, [kernel_shape, groups], attributes) = (args[..3].to_vec(), [&args[3], &args[4]], &args[5..9]);
     values.retain(|value| !value.is_none());
-    if let Some(rank) = values[..2].iter().find_map(|value| value.shape()?.rank()) {
+    let stated = kernel_shape.numbers().map(|sizes| sizes.len() + 2);
+    if let Some(rank) = values[..2].iter().find_map(|value| value.shape()?.rank()).or(stated) {
         for value in values[..2].iter_mut().filter(|value| value.shape().is_some_and(|it| it.run().is_some())) {
             *value = means::of_rank(cx, value, rank)?;
         }
