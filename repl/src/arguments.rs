@@ -142,6 +142,9 @@ pub enum Command {
         /// The .cg file to write
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
+        /// Replace the files even if they have been edited or trained
+        #[arg(long)]
+        force: bool,
     },
     /// Print the schemas that load a checkpoint
     Schema {

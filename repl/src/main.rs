@@ -59,7 +59,7 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Bench { job, seeds, profile, format }) => commands::bench(&job, &seeds, profile, format),
         Some(Command::Validate { job, validating, format }) => commands::validate(&job, &validating, format),
         Some(Command::Type { text, format }) => commands::describe_type(&text, format),
-        Some(Command::Import { model, output }) => commands::import(&model, &output),
+        Some(Command::Import { model, output, force }) => commands::import(&model, &output, force),
         Some(Command::Schema { checkpoint }) => commands::schema(&checkpoint),
         Some(Command::Explain { code }) => commands::explain(&code),
         Some(Command::Completions { shell }) => commands::completions(shell),

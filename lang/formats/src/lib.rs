@@ -18,6 +18,7 @@ mod shards;
 #[cfg(test)]
 mod tests;
 
+pub use self::safetensors::write as write_safetensors;
 pub use error::{Error, Reason};
 pub use file::{TensorFile, read_header};
 pub use format::Format;

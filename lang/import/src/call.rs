@@ -4,6 +4,7 @@ use cg_onnx::{Attribute, Node, Operator, ValueId};
 use cg_types::Dim;
 
 use crate::known::Known;
+use crate::term::Term;
 
 /// A node that is an operator.
 #[derive(Clone, Copy)]
@@ -24,6 +25,14 @@ impl Call<'_> {
 
     pub fn output(&self) -> ValueId {
         self.node.outputs[0]
+    }
+
+    pub fn dim(&self, dim: &Dim) -> Option<Term> {
+        self.known.dim(dim, self.output())
+    }
+
+    pub fn sizes(&self, dims: &[Dim]) -> Option<Term> {
+        self.known.sizes(dims, self.output())
     }
 
     pub fn int(&self, name: &str, default: i64) -> i64 {

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use cg_onnx::{Element, ValueId};
+use cg_types::DType;
 
 use crate::call::Call;
 use crate::known::Known;
@@ -17,15 +18,16 @@ const GELU_CUBIC: f64 = 0.044715;
 pub fn idiom(call: Call) -> Option<Term> {
     let is_arithmetic = matches!(call.operator.name.as_str(), "Add" | "Mul" | "Div") && call.is_float();
     let finder = Finder { known: call.known, result: call.output() };
-    is_arithmetic.then(|| finder.normalisation().or_else(|| finder.activation()))?
+    is_arithmetic.then(|| finder.normalisation(call).or_else(|| finder.activation()))?
 }
 
 /// `layer_norm` or `rms_norm`, if the scale and the bias that it has are vectors along the last axis.
-pub fn norm(known: &Known, is_centred: bool, x: ValueId, affine: [Option<ValueId>; 2], eps: String) -> Option<Term> {
+pub fn norm(call: Call, is_centred: bool, x: ValueId, affine: [Option<ValueId>; 2], eps: String) -> Option<Term> {
+    let known = call.known;
     let (last, dtype) = ([known.shape(x)?.pop()?], known.dtype(x)?);
     let vector = |given: Option<ValueId>, neutral| match given {
         Some(given) => (known.shape(given)? == last).then(|| known.operand(given)),
-        None => Some(Term::call(neutral, [known.sizes(&last)?].into_iter().chain(dtype_argument(dtype)))),
+        None => Some(Term::call(neutral, [call.sizes(&last)?].into_iter().chain(dtype_argument(dtype)))),
     };
     let bias = if is_centred { Some(vector(affine[1], "zeros")?) } else { None };
     let eps = (eps != "1e-5").then(|| Term::named("eps", eps));
@@ -58,10 +60,16 @@ impl Finder<'_> {
         self.inputs(id, name).into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
     }
 
-    /// Exporters round their constants, some of them to four digits.
-    fn is_near(&self, found: f64, wanted: f64) -> bool {
-        let is_half = self.known.dtype(self.result).is_some_and(|dtype| dtype.size() == 2);
-        (found / wanted - 1.0).abs() < if is_half { 4e-3 } else { 5e-5 }
+    /// Whether `found` is `wanted`, but for rounding to the element type.
+    fn is_rounded(&self, found: f64, wanted: f64) -> bool {
+        let epsilon = match self.known.dtype(self.result) {
+            _ if wanted == 1.0 || wanted == 0.5 => 0.0,
+            Some(DType::BF16) => 2f64.powi(-7),
+            Some(DType::F16) => 2f64.powi(-10),
+            Some(DType::F32) => f32::EPSILON.into(),
+            _ => f64::EPSILON,
+        };
+        (found / wanted - 1.0).abs() <= epsilon
     }
 
     /// Whether nothing on the way from `x` has broadcast it.
@@ -69,14 +77,14 @@ impl Finder<'_> {
         self.known.ty(x) == self.known.ty(self.result)
     }
 
-    fn normalisation(&self) -> Option<Term> {
+    fn normalisation(&self, last: Call) -> Option<Term> {
         let scaled = |id, bias| self.either_way(id, "Mul").map(move |(unit, scale)| (unit, [Some(scale), bias]));
         let shifted = self.either_way(self.result, "Add").flat_map(|(rest, bias)| scaled(rest, Some(bias)));
         let mut readings = shifted.chain(scaled(self.result, None)).chain([(self.result, [None, None])]);
         readings.find_map(|(unit, affine)| {
             let (x, is_centred, eps) = self.unit(unit).filter(|&(x, ..)| self.keeps_type(x))?;
             let eps = Element::Float(eps).spelled(self.known.dtype(x)?);
-            norm(self.known, is_centred, x, affine, eps).filter(|_| is_centred || affine[1].is_none())
+            norm(last, is_centred, x, affine, eps).filter(|_| is_centred || affine[1].is_none())
         })
     }
 
@@ -152,7 +160,7 @@ impl Finder<'_> {
     fn other_factors(&self, id: ValueId, x: ValueId, coefficient: f64, power: usize) -> Option<Vec<ValueId>> {
         let mut product = Product { coefficient: 1.0, power: 0, others: Vec::new() };
         self.multiply(&mut product, id, x, DEPTH);
-        (product.power == power && self.is_near(product.coefficient, coefficient)).then_some(product.others)
+        (product.power == power && self.is_rounded(product.coefficient, coefficient)).then_some(product.others)
     }
 
     fn multiply(&self, product: &mut Product, id: ValueId, x: ValueId, depth: usize) {

@@ -1,20 +1,19 @@
 //! What the model and the solver say of each value.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use cg_check::Requirement;
 use cg_disk::Solution;
 use cg_onnx::{Block, Element, Model, Node, Op, Tensor, ValueId};
-use cg_types::{Condition, DType, Dim, Facts, Relation, Type, Var};
+use cg_types::{Condition, DType, Dim, Facts, Relation, Type, Var, VarKind};
 
 use crate::call::Call;
+use crate::roles::{self, Role};
 
 /// What an [`Op::Expression`] that only passes its input on is written as.
 pub const COPY: &str = "{0}";
-
-/// Operators whose inputs after the first are settings, and never trained.
-const TAKE_SETTINGS: [&str; 9] = ["Resize", "Upsample", "Range", "OneHot", "Pow", "Clip", "Pad", "Dropout", "Where"];
 
 pub struct Known<'a> {
     pub model: &'a Model,
@@ -27,15 +26,21 @@ pub struct Known<'a> {
     makers: HashMap<ValueId, &'a Node>,
     /// What each value is only a copy of.
     originals: HashMap<ValueId, ValueId>,
-    settings: HashSet<ValueId>,
-    /// The value that stands for each loop's index, and for each size that only the run knows.
-    pub variables: HashMap<Var, ValueId>,
+    /// The inputs that have a default.
+    optional: HashSet<ValueId>,
+    /// Of the constants that go in the checkpoint.
+    pub roles: HashMap<ValueId, Role>,
+    /// Where each value is made, counted in the order of the source.
+    places: HashMap<ValueId, usize>,
+    /// The value that stands for each loop's index, and for each size that only the run knows; and the places at which
+    /// it is in scope.
+    variables: HashMap<Var, (ValueId, Range<usize>)>,
     /// The latter, with their axes, by the first tensor that has them. They are numbered on from the model's values.
     pub sizes: HashMap<ValueId, Vec<(ValueId, usize)>>,
 }
 
 impl<'a> Known<'a> {
-    pub fn new(model: &'a Model, body: &'a Block, solution: Solution) -> Known<'a> {
+    pub fn new(model: &'a Model, body: &'a Block, solution: Solution, optional: HashSet<ValueId>) -> Known<'a> {
         let stated = |requirement: &Requirement| match requirement {
             Requirement::Holds(condition) => Some(condition.clone()),
             _ => None,
@@ -53,34 +58,68 @@ impl<'a> Known<'a> {
             facts,
             makers: HashMap::new(),
             originals: HashMap::new(),
-            settings: HashSet::new(),
+            optional,
+            roles: HashMap::new(),
+            places: HashMap::new(),
             variables: HashMap::new(),
             sizes: HashMap::new(),
         };
-        known.survey(body);
+        known.survey(body, &model.inputs, &mut 0);
+        known.roles = roles::roles(&known, body);
         known
     }
 
-    fn survey(&mut self, block: &'a Block) {
+    /// `ports` are the values that `block` starts with, and `place` is the last one so far.
+    fn survey(&mut self, block: &'a Block, ports: &[ValueId], place: &mut usize) {
+        let mut bound = self.define(ports, place);
         for node in &block.nodes {
             if let Op::Loop(repeated) = &node.op {
-                let index = self.elements.get(&repeated.index).and_then(|all| all.first()?.as_var().cloned());
-                self.variables.extend(index.map(|var| (var, repeated.index)));
-                repeated.states.iter().for_each(|&state| self.find_sizes(state));
+                let (index, first) = (repeated.index, *place + 1);
+                let var = self.elements.get(&index).and_then(|all| all.first()?.as_var().cloned());
+                self.variables.extend(var.clone().map(|var| (var, (index, first..usize::MAX))));
+                self.survey(&repeated.body, &[&[index], &repeated.states[..]].concat(), place);
+                self.end_scope(var, *place);
+            } else {
+                node.blocks().iter().for_each(|branch| self.survey(branch, &[], place));
             }
-            node.blocks().iter().for_each(|block| self.survey(block));
             if let Some(original) = node.input(0).filter(|&input| self.is_copy(node, input)) {
                 self.originals.insert(node.outputs[0], self.original(original));
             }
-            if node.operator().is_some_and(|operator| TAKE_SETTINGS.contains(&operator.name.as_str())) {
-                let settings: Vec<_> = node.inputs.iter().skip(1).flatten().map(|&id| self.original(id)).collect();
-                self.settings.extend(settings);
-            }
-            for &output in &node.outputs {
-                self.makers.insert(output, node);
-                self.find_sizes(output);
+            self.makers.extend(node.outputs.iter().map(|&output| (output, node)));
+            bound.extend(self.define(&node.outputs, place));
+        }
+        self.end_scope(bound, *place);
+    }
+
+    /// Gives `values` the next place, and gives the sizes that they are the first to have.
+    fn define(&mut self, values: &[ValueId], place: &mut usize) -> Vec<Var> {
+        *place += 1;
+        let mut bound = Vec::new();
+        for &id in values {
+            self.places.insert(id, *place);
+            for (axis, dim) in self.shape(id).into_iter().flatten().enumerate() {
+                let is_new = |var: &&Var| var.name.is_none() && !self.variables.contains_key(var);
+                if let Some(var) = dim.as_var().filter(|var| var.kind == VarKind::Size).filter(is_new) {
+                    let size = ValueId(self.next_id());
+                    self.variables.insert(var.clone(), (size, *place + 1..usize::MAX));
+                    self.sizes.entry(id).or_default().push((size, axis));
+                    bound.push(var.clone());
+                }
             }
         }
+        bound
+    }
+
+    fn end_scope(&mut self, vars: impl IntoIterator<Item = Var>, last: usize) {
+        for var in vars {
+            self.variables.entry(var).and_modify(|(_, scope)| scope.end = last + 1);
+        }
+    }
+
+    /// The value that stands for `var`, if there is one in scope where `user` is made.
+    pub fn variable(&self, var: &Var, user: ValueId) -> Option<ValueId> {
+        let (value, scope) = self.variables.get(var)?;
+        scope.contains(self.places.get(&user)?).then_some(*value)
     }
 
     fn is_copy(&self, node: &Node, input: ValueId) -> bool {
@@ -91,16 +130,6 @@ impl<'a> Known<'a> {
             (_, "Dropout") => node.input(2).is_none(),
             (_, "Cast" | "CastLike" | "Reshape" | "Expand" | "Flatten") => self.ty(input) == self.ty(output),
             _ => false,
-        }
-    }
-
-    fn find_sizes(&mut self, id: ValueId) {
-        for (axis, dim) in self.shape(id).into_iter().flatten().enumerate() {
-            if let Some(var) = dim.as_var().filter(|var| var.name.is_none() && !self.variables.contains_key(var)) {
-                let size = ValueId(self.next_id());
-                self.variables.insert(var.clone(), size);
-                self.sizes.entry(id).or_default().push((size, axis));
-            }
         }
     }
 
@@ -146,22 +175,18 @@ impl<'a> Known<'a> {
         Some(Call { known: self, node, operator: node.operator()? })
     }
 
-    pub fn constant(&self, id: ValueId) -> Option<&'a Tensor> {
+    /// The tensor of a constant, or the default of an input.
+    pub fn stored(&self, id: ValueId) -> Option<&'a Tensor> {
         self.model.values.get(self.original(id).0)?.constant.as_ref().map(|constant| &constant.tensor)
     }
 
-    /// Whether a value belongs in the checkpoint: it is large, or looks like something that was trained.
+    pub fn constant(&self, id: ValueId) -> Option<&'a Tensor> {
+        self.stored(id).filter(|_| !self.optional.contains(&self.original(id)))
+    }
+
+    /// Whether a value is read from the checkpoint.
     pub fn is_weight(&self, id: ValueId) -> bool {
-        let id = self.original(id);
-        self.model.values.get(id.0).and_then(|value| value.constant.as_ref()).is_some_and(|constant| {
-            let tensor = &constant.tensor;
-            let is_parameter = !matches!(tensor.dtype, DType::I64 | DType::I32 | DType::Bool)
-                && !tensor.shape.is_empty()
-                && tensor.count() > 0
-                && !self.settings.contains(&id)
-                && !constant.key.to_lowercase().contains("const");
-            !tensor.is_small() || (constant.is_initializer && is_parameter)
-        })
+        self.constant(id).is_some() && self.roles.contains_key(&self.original(id))
     }
 
     /// Of an `i64` or `bool` tensor that is followed, or of any small constant of integers.
@@ -170,9 +195,9 @@ impl<'a> Known<'a> {
         self.elements.get(&id).map(|all| all.to_vec()).or_else(|| Some(written()?.into_iter().map(Dim::from).collect()))
     }
 
-    /// The one element of a constant.
+    /// The one element of a constant that is no weight.
     pub fn number(&self, id: ValueId) -> Option<f64> {
-        match self.constant(id)?.item()? {
+        match self.constant(id).filter(|_| !self.is_weight(id))?.item()? {
             Element::Float(value) => Some(value),
             Element::Int(value) => Some(value as f64),
             Element::Bool(_) => None,

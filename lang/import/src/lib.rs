@@ -12,16 +12,18 @@ mod lines;
 mod naming;
 mod native;
 mod operand;
+mod roles;
 mod term;
 mod text;
+mod ties;
 mod weights;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use cg_check::{Host, Workspace};
 use cg_disk::ModelFile;
-use cg_onnx::{Options, Tensor};
+use cg_onnx::{Model, Options, Size, Tensor, ValueId};
 use cg_source::{Diagnostic, Location, Severity};
 use cg_types::Header;
 use known::Known;
@@ -55,15 +57,18 @@ impl From<String> for Refusal {
 
 /// The source is for the file `output`, and loads the weights from the file `checkpoint` beside it.
 pub fn import(model: &Path, output: &Path, checkpoint: &str) -> Result<Import, Refusal> {
-    let file = ModelFile::open(model)?;
-    let mut solution = file.solve(&Options { given: Some(BTreeMap::new()), ..file.unified()? })?;
+    let mut file = ModelFile::open(model)?;
+    let optional = optional_inputs(&file.model);
+    let mut solution = file.solve(&with_ports(&file.model, &optional, file.unified()?))?;
     let warnings = std::mem::take(&mut solution.diagnostics);
     if warnings.iter().any(Diagnostic::is_error) {
         return Err(Refusal::Faulty(warnings));
     }
     let model_name = model.file_name().unwrap_or_default().to_string_lossy();
-    let body = branches::with_known_branches_taken(file.model.body.clone(), &solution);
-    let known = Known::new(&file.model, &body, solution);
+    let mut body = file.model.body.clone();
+    ties::untie_copies(&mut file.model, &mut body, |id| optional.contains(&id));
+    let body = branches::with_known_branches_taken(body, &solution);
+    let known = Known::new(&file.model, &body, solution, optional);
     let wishes = naming::wishes(&known, &body);
 
     let (mut kept, mut attempts) = (HashSet::new(), 0);
@@ -86,6 +91,26 @@ pub fn import(model: &Path, output: &Path, checkpoint: &str) -> Result<Import, R
             return Err(Refusal::Faulty(problems));
         }
     }
+}
+
+/// The inputs that have an initialiser, and that a run may give all the same.
+fn optional_inputs(model: &Model) -> HashSet<ValueId> {
+    let is_optional = |id: &ValueId| model[*id].constant.is_some() && !model.lists_all_initializers;
+    model.inputs.iter().copied().filter(is_optional).collect()
+}
+
+/// `options` with each of `optional` as a port. A default cannot bind a dim, so their open sizes are `?`.
+fn with_ports(model: &Model, optional: &HashSet<ValueId>, mut options: Options) -> Options {
+    let given = options.given.get_or_insert_default();
+    for &id in optional {
+        let own = model[id].constant.as_ref().map_or(&[][..], |default| &default.tensor.shape);
+        let declared = model[id].declared.as_ref().and_then(|declared| declared.shape.as_ref());
+        let is_open = |axis| declared.and_then(|sizes| sizes.get(axis)).is_some_and(|it| !matches!(it, Size::Fixed(_)));
+        let size = |(axis, size): (usize, &usize)| if is_open(axis) { "?".to_owned() } else { size.to_string() };
+        options.sizes.insert(id, own.iter().enumerate().map(size).collect());
+        given.insert(model[id].name.clone(), own.len());
+    }
+    options
 }
 
 /// Has the weights before they are written.

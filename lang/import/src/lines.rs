@@ -37,6 +37,7 @@ pub fn lines(known: &Known, body: &Block, kept: &HashSet<ValueId>, wishes: Wishe
     let mut planner = Planner { known, kept, wishes, lines, used, next_id, block: 0, blocks: 1 };
     planner.plain(Term::tuple(known.model.outputs(&[]).into_iter().map(|id| known.operand(id)).collect()));
     planner.nodes(body);
+    known.model.inputs.iter().rev().for_each(|&input| planner.sizes(input));
     planner.lines.reverse();
     Lines { lines: inline::inlined(planner.lines, &planner.wishes), wishes: planner.wishes }
 }

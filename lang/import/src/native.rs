@@ -5,6 +5,8 @@ mod network;
 mod reduce;
 mod shape;
 
+use std::collections::HashSet;
+
 use cg_onnx::ValueId;
 use cg_types::{Dim, Relation};
 
@@ -51,6 +53,12 @@ impl Call<'_> {
     pub fn position(&self, axis: i64) -> Option<usize> {
         let rank = self.known.rank(self.input(0)?)? as i64;
         (-rank..rank).contains(&axis).then(|| axis.rem_euclid(rank) as usize)
+    }
+
+    /// `None` if an axis is there twice.
+    fn positions(&self, axes: &[i64]) -> Option<Vec<usize>> {
+        let positions: Vec<usize> = axes.iter().map(|&axis| self.position(axis)).collect::<Option<_>>()?;
+        (positions.iter().collect::<HashSet<_>>().len() == axes.len()).then_some(positions)
     }
 
     pub fn is_last(&self, axis: i64) -> bool {

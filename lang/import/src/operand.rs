@@ -15,9 +15,23 @@ impl Known<'_> {
         let id = self.original(id);
         match (self.literal(id), self.dtype(id)) {
             (Some(literal), Some(dtype)) => typed(literal, dtype),
-            _ if self.is_weight(id) => Term { pieces: vec![Piece::Weight(id)], level: Level::Atom },
+            _ if self.is_weight(id) => Term::weight(id),
             _ => Term::value(id),
         }
+    }
+
+    /// As [`Known::operand`], but arithmetic on it is in its element type, where that on literals alone is in `f64`.
+    pub fn rounded_operand(&self, id: ValueId) -> Term {
+        let literal = self.literal(id).filter(|_| self.dtype(id) == Some(DType::F32));
+        literal.map_or_else(|| self.operand(id), |literal| Term::call("cast", [literal, "f32".into()]))
+    }
+
+    /// The inputs that a run need not give, each with its default.
+    pub fn optional_inputs(&self) -> impl Iterator<Item = (ValueId, Term)> {
+        self.model.inputs.iter().filter(|&&id| self.constant(id).is_none()).filter_map(|&id| {
+            let tensor = self.stored(id)?;
+            Some((id, if self.roles.contains_key(&id) { Term::weight(id) } else { tensor.literal().into() }))
+        })
     }
 
     /// For broadcasting against `other`, which has the same element type.
@@ -43,8 +57,8 @@ impl Known<'_> {
             Some(tensor) => Some(tensor.literal().into()),
             None => {
                 let shape: Vec<i64> = self.shape(id)?.iter().map(Dim::as_constant).collect::<Option<_>>()?;
-                let elements = self.followed(id).filter(|all| !all.is_empty() || shape == [0])?;
-                Some(nested(elements, &shape))
+                let is_spelled_empty = shape == [0] && self.dtype(id) == Some(DType::I64);
+                Some(nested(self.followed(id).filter(|all| !all.is_empty() || is_spelled_empty)?, &shape))
             }
         }
     }
@@ -62,22 +76,22 @@ impl Known<'_> {
         let is_bool = self.dtype(id)? == DType::Bool;
         let spell = |dim: &Dim| match is_bool {
             true => Some(Element::Bool(dim.as_constant()? != 0).spelled(DType::Bool).into()),
-            false => self.dim(dim),
+            false => self.dim(dim, id),
         };
         self.elements(id)?.iter().map(spell).collect()
     }
 
-    /// `None` if it depends on data that no name holds.
-    pub fn dim(&self, dim: &Dim) -> Option<Term> {
+    /// `None` if it depends on data that no name holds where `user` is made.
+    pub fn dim(&self, dim: &Dim, user: ValueId) -> Option<Term> {
         if let Some(name) = dim.as_var().filter(|var| self.dims.contains(var)).and_then(|var| var.name.as_ref()) {
             return Some(spelled_name(name).into());
         }
         let is_plain = |var: &Var| self.dims.contains(var) && var.name.as_ref().is_some_and(|it| !it.contains(MARK));
-        if dim.fault().is_some() || !dim.vars().iter().all(|var| is_plain(var) || self.variables.contains_key(var)) {
+        if dim.fault().is_some() || !dim.vars().iter().all(|var| is_plain(var) || self.variable(var, user).is_some()) {
             return None;
         }
         let marked = dim.substitute(&mut |var| {
-            let name = format!("{MARK}{}{MARK}", self.variables.get(var)?.0);
+            let name = format!("{MARK}{}{MARK}", self.variable(var, user)?.0);
             Some(Dim::var(Var { name: Some(name.into()), ..var.clone() }))
         });
         let text = marked.to_string().replace(&format!("`{MARK}"), &MARK.to_string());
@@ -94,8 +108,8 @@ impl Known<'_> {
         Some(Term { pieces: text.split(MARK).enumerate().filter_map(piece).collect(), level })
     }
 
-    pub fn sizes(&self, dims: &[Dim]) -> Option<Term> {
-        Some(Term::list(dims.iter().map(|dim| self.dim(dim)).collect::<Option<Vec<_>>>()?))
+    pub fn sizes(&self, dims: &[Dim], user: ValueId) -> Option<Term> {
+        Some(Term::list(dims.iter().map(|dim| self.dim(dim, user)).collect::<Option<Vec<_>>>()?))
     }
 
     /// A dim of the ports alone, as a type has it.

@@ -43,6 +43,14 @@ impl Term {
         Term { pieces: vec![Piece::Value(id, Level::Any)], level: Level::Atom }
     }
 
+    pub fn weight(id: ValueId) -> Term {
+        Term { pieces: vec![Piece::Weight(id)], level: Level::Atom }
+    }
+
+    pub fn starts_with_minus(&self) -> bool {
+        matches!(self.pieces.first(), Some(Piece::Text(text)) if text.starts_with('-'))
+    }
+
     pub fn of(level: Level, parts: impl IntoIterator<Item = Term>) -> Term {
         Term { pieces: parts.into_iter().flat_map(|part| part.pieces).collect(), level }
     }

@@ -9,7 +9,7 @@ use crate::FIRST_WORDS;
 use crate::known::Known;
 use crate::lines::{Line, Lines};
 use crate::naming::Wishes;
-use crate::term::Piece;
+use crate::term::{Piece, Term};
 use crate::weights::{SCHEMA, Weights};
 
 pub struct Text {
@@ -22,11 +22,15 @@ impl Text {
     pub fn new(known: &Known, lines: Lines, weights: &Weights, model: &str, checkpoint: &str) -> Text {
         let mut source = format!("{FIRST_WORDS}{}\n\n", cg_source::quoted(model).trim_matches('`'));
         let mut writer = Writer::new(known, &lines, weights);
-        let mut ports: Vec<String> = writer.ports(known);
+        let required = known.model.inputs.iter().filter(|&&id| known.stored(id).is_none());
+        let mut ports: Vec<String> = required.map(|&id| writer.port(known, id)).collect();
         if !weights.paths.is_empty() {
             let loaded = writer.scope.for_good("weights");
             _ = writeln!(source, "{}\nlet {loaded}: {SCHEMA} = load({})\n", weights.schemas, spelled_text(checkpoint));
             ports.push(format!("{}: {SCHEMA} = {loaded}", writer.parameters));
+        }
+        for (id, default) in known.optional_inputs() {
+            ports.push(format!("{} = {}", writer.port(known, id), writer.term(&default)));
         }
         let output = |id: ValueId| format!("{}: {}", spelled_name(&known.model[id].name), known.written_type(id));
         let results: Vec<String> = known.model.outputs(&[]).into_iter().map(output).collect();
@@ -103,7 +107,10 @@ impl<'a> Writer<'a> {
             let name = scope.take(&known.model[id].name, 0, last_reads.get(&id).copied().unwrap_or(0));
             names.insert(id, spelled_name(&name));
         }
-        let parameters = if weights.paths.is_empty() { String::new() } else { scope.for_good("p") };
+        // An input `p.1` would be taken for a slot of `p`.
+        let is_taken = known.model.inputs.iter().any(|&id| known.model[id].name.starts_with("p."));
+        let wish = if is_taken { "parameters" } else { "p" };
+        let parameters = if weights.paths.is_empty() { String::new() } else { scope.for_good(wish) };
         let kinds: HashSet<&str> =
             weights.paths.values().filter_map(|path| Some(&path.section.as_ref()?.0[..])).collect();
         let mut kinds: Vec<&str> = kinds.into_iter().collect();
@@ -122,9 +129,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn ports(&self, known: &Known) -> Vec<String> {
-        let port = |&id: &ValueId| Some(format!("{}: {}", self.names.get(&id)?, known.written_type(id)));
-        known.model.inputs.iter().filter_map(port).collect()
+    fn port(&self, known: &Known, input: ValueId) -> String {
+        format!("{}: {}", self.names[&input], known.written_type(input))
     }
 
     fn line(&mut self, position: usize, line: &Line) -> String {
@@ -135,7 +141,7 @@ impl<'a> Writer<'a> {
             _ = writeln!(text, "{gap}let {} = {}{way}", self.aliases[kind.as_str()], self.parameters);
             self.section = section;
         }
-        let term: String = line.term.pieces.iter().map(|piece| self.piece(piece)).collect();
+        let term = self.term(&line.term);
         if let Some((word, values)) = &line.binding {
             let pattern =
                 spelled_tuple(values.iter().map(|id| id.map_or("_".to_owned(), |id| self.bind(id, position + 1))));
@@ -151,10 +157,14 @@ impl<'a> Writer<'a> {
         name
     }
 
+    fn term(&self, term: &Term) -> String {
+        term.pieces.iter().map(|piece| self.piece(piece)).collect()
+    }
+
     fn piece(&self, piece: &Piece) -> String {
         match piece {
             Piece::Text(text) => text.clone(),
-            Piece::Value(id, _) => self.names.get(id).cloned().unwrap_or_default(),
+            Piece::Value(id, _) => self.names[id].clone(),
             Piece::Weight(id) => {
                 let path = &self.weights.paths[id];
                 match &path.section {

@@ -9,6 +9,7 @@ use cg_types::Header;
 use crate::known::Known;
 use crate::lines::Lines;
 use crate::naming::{identifier, is_generated, scope, snake_case};
+use crate::roles::Role;
 
 pub const SCHEMA: &str = "Weights";
 
@@ -31,7 +32,9 @@ pub struct Path {
 
 impl<'a> Weights<'a> {
     pub fn new(known: &Known<'a>, body: &Block, lines: &Lines) -> Weights<'a> {
-        let used: HashSet<ValueId> = lines.lines.iter().flat_map(|line| line.term.weights()).collect();
+        let defaults: Vec<_> = known.optional_inputs().map(|(_, default)| default).collect();
+        let terms = lines.lines.iter().map(|line| &line.term).chain(&defaults);
+        let used: HashSet<ValueId> = terms.flat_map(|term| term.weights()).collect();
         let mut readers: BTreeMap<ValueId, Option<(&Node, usize)>> = used.iter().map(|&id| (id, None)).collect();
         body.walk(&mut |node| {
             for (position, input) in node.inputs.iter().enumerate() {
@@ -45,10 +48,10 @@ impl<'a> Weights<'a> {
         let (mut keys, mut layers) = (Names::default(), Layers::default());
         let (mut tensors, mut ids, mut types) = (BTreeMap::new(), Vec::new(), Vec::new());
         for (id, reader) in readers {
-            let (own, Some(tensor)) = (&known.model[id].name, known.constant(id)) else { continue };
+            let (own, Some(tensor)) = (&known.model[id].name, known.stored(id)) else { continue };
             let wish = reader.filter(|_| is_generated(own)).map(|(node, position)| layers.key(known, node, position));
             let key = keys.fresh(&dotted(wish.as_ref().unwrap_or(own)));
-            let role = if reader.is_some_and(is_statistic) { "fixed " } else { "" };
+            let role = if known.roles[&id] == Role::Fixed && tensor.dtype.is_float() { "fixed " } else { "" };
             types.push((key.clone(), format!("{role}{}", tensor.ty())));
             tensors.insert(key, tensor);
             ids.push(id);
@@ -74,11 +77,6 @@ impl<'a> Weights<'a> {
     pub fn tensors(&self) -> Vec<(String, Tensor)> {
         self.tensors.iter().map(|(key, &tensor)| (key.clone(), tensor.clone())).collect()
     }
-}
-
-/// A running mean or variance, which no gradient should move.
-fn is_statistic((node, position): (&Node, usize)) -> bool {
-    position >= 3 && node.operator().is_some_and(|operator| operator.name == "BatchNormalization")
 }
 
 fn is_number(part: &str) -> bool {

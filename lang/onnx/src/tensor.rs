@@ -131,7 +131,14 @@ impl Tensor {
 
     /// `None` for complex numbers, and if it is unread.
     pub fn elements(&self) -> Option<Vec<Element>> {
-        let element = |bytes: &[u8]| {
+        (!self.dtype.is_complex() && self.unread.is_none()).then(|| self.each_element().collect())
+    }
+
+    /// Of a tensor that has been read, and is not complex.
+    pub fn each_element(&self) -> impl Iterator<Item = Element> {
+        let (all, size) = (self.bytes(), self.dtype.size());
+        (0..self.count()).map(move |at| {
+            let bytes = &all[at * size..][..size];
             let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
             let spare = 64 - 8 * bytes.len();
             match self.dtype {
@@ -143,9 +150,7 @@ impl Tensor {
                 DType::U8 | DType::U16 | DType::U32 | DType::U64 => Element::Int(bits.into()),
                 _ => Element::Int(((bits << spare) as i64 >> spare).into()),
             }
-        };
-        (!self.dtype.is_complex() && self.unread.is_none())
-            .then(|| self.bytes().chunks(self.dtype.size()).map(element).collect())
+        })
     }
 
     /// Its one element.

@@ -39,6 +39,7 @@ impl<'a> Inputs<'a> {
             };
             inputs.assign(port, path, &name_in_own_file(port, path, &tensors)?, &tensors)?;
         }
+        let ports: BTreeMap<_, _> = graph.ports.iter().map(|port| (port.name.as_str(), port)).collect();
         for path in job.inputs.iter().rev() {
             let Header::Named(tensors) = cg_formats::read_header(path).map_err(Stop::failure)? else {
                 let path = path.display();
@@ -46,11 +47,19 @@ impl<'a> Inputs<'a> {
                     "{path} has no names in it; give it to a port with `--input PORT={path}`"
                 )));
             };
-            for port in &graph.ports {
-                if !inputs.origins.contains_key(&port.name) && under(&port.name, &tensors).next().is_some() {
-                    inputs.assign(port, path, &port.name, &tensors)?;
+            let (mut shares, mut ignored) = (BTreeMap::<_, BTreeMap<_, _>>::new(), Vec::new());
+            for (name, info) in tensors {
+                match port_for(&name, &ports) {
+                    Some(port) => _ = shares.entry(port.name.as_str()).or_default().insert(name, info),
+                    None => ignored.push(name),
                 }
             }
+            for (name, tensors) in shares {
+                if !inputs.origins.contains_key(&ports[name].name) {
+                    inputs.assign(ports[name], path, name, &tensors)?;
+                }
+            }
+            remark_ignored(graph, path, &ignored);
         }
         Ok(inputs)
     }
@@ -105,6 +114,22 @@ impl<'a> Inputs<'a> {
     fn load(&self, port: &Name, ty: &Type) -> Outcome<Value> {
         let (path, name) = &self.origins[port];
         cg_eval::load_named(path, name, ty).map_err(Stop::failure)
+    }
+}
+
+/// The port of this name, or else the one that has it as a part. A model may have both `input` and `input.1`.
+fn port_for<'a>(name: &str, ports: &BTreeMap<&str, &'a Port>) -> Option<&'a Port> {
+    let mut wholes = name.rmatch_indices('.').filter_map(|(dot, _)| ports.get(&name[..dot]));
+    ports.get(name).or_else(|| wholes.find(|port| !matches!(port.ty, Some(Type::Tensor(_))))).copied()
+}
+
+/// A misspelt name would otherwise leave a port at its default in silence.
+fn remark_ignored(graph: &Signature, path: &Path, names: &[String]) {
+    const SHOWN: usize = 4;
+    if !names.is_empty() {
+        let more = if names.len() > SHOWN { format!(", nor for {} more", names.len() - SHOWN) } else { String::new() };
+        let names = listed(names.iter().take(SHOWN).map(|name| name.escape_debug().to_string()));
+        remark(format!("`{}` has no port for {names} in {}{more}", graph.name, path.display()));
     }
 }
 

@@ -4,6 +4,7 @@ pub mod build;
 mod corners;
 mod files;
 mod import;
+mod random;
 
 use build::{graph, int, integers, model, node, port, ramp, saved, subgraph, tensor};
 use cg_onnx::proto::{Attribute, Function, Model, Tensor, TypeKind};

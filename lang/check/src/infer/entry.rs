@@ -24,7 +24,10 @@ pub struct EntryInputs {
 
 impl EntryInputs {
     pub fn fills(&self, port: &Port) -> bool {
-        has_part(&self.tensors, &port.name)
+        match port.ty {
+            Some(Type::Tensor(_)) => self.tensors.contains_key(port.name.as_str()),
+            _ => has_part(&self.tensors, &port.name),
+        }
     }
 }
 

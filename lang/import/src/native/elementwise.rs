@@ -7,7 +7,7 @@ use crate::call::Call;
 use crate::term::{Level, Term};
 
 pub fn rule(call: Call) -> Option<Term> {
-    let (known, name, x) = (call.known, call.operator.name.as_str(), call.operand(0)?);
+    let (known, name, x) = (call.known, call.operator.name.as_str(), call.known.rounded_operand(call.input(0)?));
     let dtype = known.dtype(call.input(0)?)?;
     let function = |name: &str| Some(Term::call(name, [x.clone()]));
     let operator = |symbol| joined(call, |a, b| a.binary(symbol, b));
@@ -54,11 +54,11 @@ fn joined(call: Call, join: impl Fn(Term, Term) -> Term) -> Option<Term> {
         inputs.sort_by_key(|&input| known.is_weight(input));
     }
     let [a, b, rest @ ..] = &inputs[..] else { return None };
-    let first = join(known.operand_beside(*a, *b), known.operand_beside(*b, *a));
+    let left = if known.literal(*b).is_some() { known.rounded_operand(*a) } else { known.operand_beside(*a, *b) };
+    let first = join(left, known.operand_beside(*b, *a));
     Some(rest.iter().fold(first, |all, &next| join(all, known.operand(next))))
 }
 
-/// A bound that is left out is the greatest finite number, which infinity is not, so both must be there.
 fn clip(call: Call, x: Term, dtype: DType) -> Option<Term> {
     let (known, first) = (call.known, call.input(0)?);
     let bound = |name, position| {

@@ -1,7 +1,7 @@
 //! Products, windows and normalisations.
 
 use cg_onnx::Attribute;
-use cg_types::Dim;
+use cg_types::{DType, Dim};
 
 use crate::call::Call;
 use crate::idioms::norm;
@@ -15,7 +15,7 @@ pub fn rule(call: Call) -> Option<Term> {
     match name {
         _ if !is_uniform || !dtype.is_float() => None,
         "MatMul" => product(call, x),
-        "Gemm" => gemm(call),
+        "Gemm" => gemm(call, dtype),
         "Conv" | "ConvTranspose" => convolution(call),
         "MaxPool" | "AveragePool" => pool(call, x),
         "Gelu" => {
@@ -31,7 +31,8 @@ pub fn rule(call: Call) -> Option<Term> {
         }
         "LayerNormalization" | "RMSNormalization" if call.is_last(call.int("axis", -1)) => {
             let is_centred = name == "LayerNormalization";
-            norm(known, is_centred, call.input(0)?, [call.input(1), call.input(2)], eps)
+            let is_widened = matches!(call.operator.attribute("stash_type"), Some(Attribute::Element(DType::F64)));
+            norm(call, is_centred, call.input(0)?, [call.input(1), call.input(2)], eps).filter(|_| !is_widened)
         }
         "BatchNormalization" if call.int("training_mode", 0) == 0 && call.int("spatial", 1) == 1 => {
             let inputs = call.inputs().filter(|inputs| known.rank(inputs[0]) >= Some(2))?;
@@ -59,7 +60,14 @@ fn product(call: Call, x: Term) -> Option<Term> {
     is_settled.then_some(x.binary("@", call.operand(1)?))
 }
 
-fn gemm(call: Call) -> Option<Term> {
+fn gemm(call: Call, dtype: DType) -> Option<Term> {
+    // With a `beta` of 0, not even a NaN in the bias counts.
+    let bias = call.input(2).filter(|_| call.float("beta", 1.0) != 0.0);
+    let is_scaled = call.float("alpha", 1.0) != 1.0 || (bias.is_some() && call.float("beta", 1.0) != 1.0);
+    // The scales are `f32`, which a narrower type may not hold.
+    if call.known.rank(call.input(0)?) != Some(2) || (is_scaled && dtype.wide() != dtype) {
+        return None;
+    }
     let factor = |position, flag| {
         let factor = call.operand(position)?;
         Some(if call.int(flag, 0) == 0 { factor } else { Term::call("transpose", [factor]) })
@@ -69,7 +77,7 @@ fn gemm(call: Call) -> Option<Term> {
         scale => term.binary("*", Attribute::Float(scale).to_string().into()),
     };
     let product = scaled(factor(0, "transA")?.binary("@", factor(1, "transB")?), "alpha");
-    match call.input(2) {
+    match bias {
         Some(bias) => call.broadcasts(&[bias]).then(|| product.binary("+", scaled(call.known.operand(bias), "beta"))),
         None => Some(product),
     }
@@ -89,9 +97,11 @@ fn setting(name: &str, values: Option<Vec<i64>>, default: i64) -> Option<Term> {
 /// What each axis is padded by, if that is the same at both its ends.
 fn padding(call: Call) -> Option<Vec<i64>> {
     let pads = match call.text("auto_pad") {
-        None | Some("NOTSET") => call.ints("pads").unwrap_or_default(),
+        None | Some("NOTSET" | "") => call.ints("pads").unwrap_or_default(),
         Some("VALID") => Vec::new(),
-        Some(_) if call.operator.name == "Conv" && setting("", call.ints("strides"), 1).is_none() => {
+        Some("SAME_UPPER" | "SAME_LOWER")
+            if call.operator.name == "Conv" && setting("", call.ints("strides"), 1).is_none() =>
+        {
             let kernel = call.known.shape(call.input(1)?)?;
             let dilations = call.ints("dilations").unwrap_or_default().into_iter().chain(std::iter::repeat(1));
             let half = |(size, dilation): (&Dim, i64)| {

@@ -29,9 +29,9 @@ pub fn rule(call: Call) -> Option<Term> {
         },
     };
     // To ONNX the greatest of nothing is the least value, and to cg it is an error.
-    let has_some =
-        |&axis: &i64| call.position(axis).is_some_and(|at| call.known.proves(&shape[at], Relation::Gt, &Dim::from(0)));
-    if axes.is_empty() || (matches!(name, "ReduceMax" | "ReduceMin") && !axes.iter().all(has_some)) {
+    let has_some = |&at: &usize| call.known.proves(&shape[at], Relation::Gt, &Dim::from(0));
+    let positions = call.positions(&axes)?;
+    if axes.is_empty() || (matches!(function, "max" | "min") && !positions.iter().all(has_some)) {
         return None;
     }
     let axis = (keeps || axes.len() < shape.len()).then(|| Term::named("axis", Term::integers(&axes)));

@@ -10,8 +10,7 @@ use crate::term::{Level, Term};
 pub fn rule(call: Call) -> Option<Term> {
     let (known, x) = (call.known, call.operand(0)?);
     let (before, after) = (known.shape(call.input(0)?)?, known.shape(call.output())?);
-    // A size that this node is the first to have cannot be written before it.
-    let sizes = || known.sizes(&after).filter(|_| !known.sizes.contains_key(&call.output()));
+    let sizes = || call.sizes(&after);
     let all = || Some(call.inputs()?.into_iter().map(|input| known.operand(input)));
     match call.operator.name.as_str() {
         "Reshape" | "Flatten" => Some(Term::call("reshape", [x, sizes()?])),
@@ -21,12 +20,14 @@ pub fn rule(call: Call) -> Option<Term> {
             let axes = call.constants("axes", 1).filter(|axes| !axes.is_empty())?;
             Some(Term::call(&call.operator.name.to_lowercase(), [x, Term::integers(&axes)]))
         }
-        "Transpose" => Some(transpose(x, call.ints("perm").unwrap_or_default())),
+        "Transpose" => Some(transpose(x, &call.positions(&call.ints("perm").unwrap_or_default())?)),
         "Concat" => Some(Term::call("concat", [Term::list(all()?), axis(call.int("axis", 0))])),
-        "Tile" => Some(Term::call("tile", [x, known.sizes(&known.elements(call.input(1)?)?)?])),
+        "Tile" => Some(Term::call("tile", [x, call.sizes(&known.elements(call.input(1)?)?)?])),
         "Einsum" => {
-            let is_constant = |dims: Vec<Dim>| dims.iter().all(|dim| dim.as_constant() != Some(1));
-            let never_stretches = call.inputs()?.into_iter().all(|input| known.shape(input).is_some_and(is_constant));
+            // Checking then shows the sizes of an index to be equal, or sends the node back.
+            let is_settled = |dim: &Dim| dim.as_constant() != Some(1) && known.stated(dim).is_some();
+            let is_settled = |input| known.shape(input).is_some_and(|dims| dims.iter().all(is_settled));
+            let never_stretches = call.inputs()?.into_iter().all(is_settled);
             let equation = spelled_text(call.text("equation").filter(|_| never_stretches && sizes().is_some())?);
             Some(Term::call("einsum", [equation.into()].into_iter().chain(all()?)))
         }
@@ -55,11 +56,11 @@ fn filled(call: Call, sizes: Term) -> Option<Term> {
     Some(Term::call(function, [Some(sizes), value, dtype_argument(dtype)].into_iter().flatten()))
 }
 
-fn transpose(x: Term, order: Vec<i64>) -> Term {
-    let moved: Vec<i64> = (0..).zip(&order).filter(|(at, axis)| at != *axis).map(|(at, _)| at).collect();
+fn transpose(x: Term, order: &[usize]) -> Term {
+    let moved: Vec<usize> = (0..order.len()).filter(|&at| order[at] != at).collect();
     match moved[..] {
         _ if order.is_empty() || order == [1, 0] => Term::call("transpose", [x]),
-        [a, b] => Term::call("swapaxes", [x, Term::integers(&[a]), Term::integers(&[b])]),
+        [a, b] => Term::call("swapaxes", [x, a.to_string().into(), b.to_string().into()]),
         _ => Term::call("transpose", [x, format!("{order:?}").into()]),
     }
 }
@@ -69,34 +70,37 @@ fn range(call: Call) -> Option<Term> {
     let [start, stop, step] = [0, 1, 2].map(|position| known.elements(call.input(position)?)?.pop());
     let (start, stop) = (start?, stop?);
     let is_plain = step?.as_constant() == Some(1) && known.dtype(call.output())? == DType::I64;
-    let from = known.dim(&start).filter(|_| is_plain && known.proves(&start, Relation::Le, &stop))?;
-    let bounds = [from, known.dim(&stop)?].into_iter().skip(usize::from(start.as_constant() == Some(0)));
+    let from = call.dim(&start).filter(|_| is_plain && known.proves(&start, Relation::Le, &stop))?;
+    let bounds = [from, call.dim(&stop)?].into_iter().skip(usize::from(start.as_constant() == Some(0)));
     Some(Term::call("arange", bounds.chain(dtype_argument(DType::I64))))
+}
+
+/// In ONNX any position may count from the end. In cg, one does if it is a negative constant or is written `-e`.
+fn subscript(call: Call, position: &Dim) -> Option<Term> {
+    let is_from_front = || call.known.proves(position, Relation::Ge, &Dim::from(0));
+    call.dim(position).filter(|term| position.as_constant().is_some() || (is_from_front() && !term.starts_with_minus()))
 }
 
 fn gather(call: Call, x: Term) -> Option<Term> {
     let (known, indices, position) = (call.known, call.input(1)?, call.position(call.int("axis", 0))?);
-    let is_scalar = known.rank(indices)? == 0;
-    // In ONNX any index may count from the end; in cg a scalar does only if it is known to.
-    let may_be_negative = |dim: &Dim| dim.as_constant().is_none() && !known.proves(dim, Relation::Ge, &Dim::from(0));
-    if is_scalar && known.elements(indices).is_none_or(|all| all.iter().any(may_be_negative)) {
-        return None;
+    if known.rank(indices)? == 0 {
+        let index = subscript(call, known.elements(indices)?.first()?)?;
+        return Some(x.index(std::iter::repeat_n(":".into(), position).chain([index])));
     }
-    let index = known.literal(indices).filter(|_| is_scalar).unwrap_or_else(|| known.operand(indices));
-    match is_scalar || (position == 0 && known.made_by(indices, "Neg").is_none() && known.literal(indices).is_none()) {
-        true => Some(x.index(std::iter::repeat_n(":".into(), position).chain([index]))),
-        false => Some(Term::call("take", [x, index, axis(position as i64)])),
+    match position == 0 && known.literal(indices).is_none() {
+        true => Some(x.index([known.operand(indices)])),
+        false => Some(Term::call("take", [x, known.operand(indices), axis(position as i64)])),
     }
 }
 
 fn slice(call: Call, x: Term, shape: &[Dim]) -> Option<Term> {
     let (known, zero) = (call.known, Dim::from(0));
     let (starts, ends) = (call.list("starts", 1)?, call.list("ends", 2)?);
-    let (axes, steps) = (call.constants("axes", 3)?, call.constants("steps", 4)?);
+    let (axes, steps) = (call.positions(&call.constants("axes", 3)?)?, call.constants("steps", 4)?);
     let mut subscripts = vec![None; shape.len()];
     for (at, (start, end)) in starts.iter().zip(&ends).enumerate() {
-        let position = call.position(axes.get(at).copied().unwrap_or(at as i64))?;
-        let (size, step) = (&shape[position], steps.get(at).copied().unwrap_or(1));
+        let position = axes.get(at).copied().unwrap_or(at);
+        let (size, step) = (shape.get(position)?, steps.get(at).copied().unwrap_or(1));
         // A bound as it is written, and counted from the front. It must not need clamping.
         let bound = |bound: &Dim, default: &Dim| {
             let is_far = bound.as_constant().is_some_and(|bound| bound >= i32::MAX.into());
@@ -107,7 +111,7 @@ fn slice(call: Call, x: Term, shape: &[Dim]) -> Option<Term> {
             };
             let is_inside = known.proves(&zero, Relation::Le, &place) && known.proves(&place, Relation::Le, size);
             let written =
-                if place == *default { "".into() } else { known.dim(if place == *size { size } else { bound })? };
+                if place == *default { "".into() } else { subscript(call, if place == *size { size } else { bound })? };
             is_inside.then_some((written, place))
         };
         let ((from, first), (until, last)) = (bound(start, &zero)?, bound(end, size)?);
@@ -134,7 +138,7 @@ fn pad(call: Call, x: Term, rank: usize) -> Option<Term> {
         Some(value) => Some(known.scalar(value)?),
         None => call.operator.attribute("value").map(|value| value.to_string().into()),
     };
-    Some(Term::call("pad", [x, known.sizes(&pads[..rank])?, known.sizes(&pads[rank..])?].into_iter().chain(value)))
+    Some(Term::call("pad", [x, call.sizes(&pads[..rank])?, call.sizes(&pads[rank..])?].into_iter().chain(value)))
 }
 
 /// Into parts of one size.

@@ -1,5 +1,8 @@
 //! Models from their messages, in few words.
 
+use std::fmt::Debug;
+use std::str::FromStr;
+
 use cg_onnx::proto::{self, Attribute, AttributeKind, Graph, Model, Node, OperatorSet, Size, Tensor, ValueInfo};
 use cg_onnx::{Message, element_code};
 use cg_types::DType;
@@ -47,6 +50,67 @@ pub fn ramp(name: &str, dims: &[i64]) -> Tensor {
 
 pub fn integers(name: &str, values: &[i64]) -> Tensor {
     Tensor { int64_data: values.to_vec(), ..tensor(name, DType::I64, &[values.len() as i64]) }
+}
+
+pub fn floats(name: &str, dims: &[i64], values: impl IntoIterator<Item = f32>) -> Tensor {
+    Tensor { float_data: values.into_iter().collect(), ..tensor(name, DType::F32, dims) }
+}
+
+/// Makes nodes from text such as `s = Shape x; y = Concat s [-1,2] axis=0`. A number or a list is a constant.
+#[derive(Default)]
+pub struct Script {
+    pub tensors: Vec<Tensor>,
+}
+
+impl Script {
+    pub fn nodes(&mut self, text: &str) -> Vec<Node> {
+        text.split(';').map(|text| self.node(text)).collect()
+    }
+
+    fn node(&mut self, text: &str) -> Node {
+        let (mut words, mut attributes) = (Vec::new(), Vec::new());
+        for word in text.split_whitespace() {
+            match word.split_once('=').filter(|_| word != "=") {
+                Some((name, value)) => attributes.push(attribute(name, value)),
+                None if word.starts_with(|it: char| it.is_ascii_digit() || "[-".contains(it)) => {
+                    words.push(self.constant(word));
+                }
+                None => words.push(word.to_owned()),
+            }
+        }
+        node(&words.join(" "), attributes)
+    }
+
+    fn constant(&mut self, text: &str) -> String {
+        let name = format!("val_{}", self.tensors.len() + 1000);
+        let dims = if text.starts_with('[') { vec![text.split(',').count() as i64] } else { Vec::new() };
+        self.tensors.push(match text.contains('.') {
+            true => floats(&name, &dims, numbers(text)),
+            false => Tensor { int64_data: numbers(text), ..tensor(&name, DType::I64, &dims) },
+        });
+        name
+    }
+}
+
+fn numbers<T: FromStr<Err: Debug>>(text: &str) -> Vec<T> {
+    text.trim_matches(['[', ']']).split(',').map(|number| number.parse().unwrap()).collect()
+}
+
+fn attribute(name: &str, value: &str) -> Attribute {
+    let of = |kind: AttributeKind| Attribute { name: name.into(), kind: kind.into(), ..Attribute::default() };
+    match (value.parse(), value.parse()) {
+        (Ok(whole), _) => int(name, whole),
+        (_, Ok(float)) => Attribute { f: Some(float), ..of(AttributeKind::Float) },
+        _ if value.starts_with('[') => Attribute { ints: numbers(value), ..of(AttributeKind::Ints) },
+        _ => Attribute { s: Some(value.as_bytes().to_vec().into()), ..of(AttributeKind::String) },
+    }
+}
+
+/// A model from the text of a [`Script`].
+pub fn scripted(inputs: &[&str], text: &str, outputs: &[&str], tensors: Vec<Tensor>) -> Model {
+    let mut script = Script { tensors };
+    let nodes = script.nodes(text);
+    model(graph(inputs, nodes, outputs, script.tensors))
 }
 
 pub fn graph(inputs: &[&str], node: Vec<Node>, outputs: &[&str], initializer: Vec<Tensor>) -> Graph {
