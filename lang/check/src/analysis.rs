@@ -157,10 +157,17 @@ impl Analysis {
 
     /// Hints included, in order of position.
     pub fn diagnostics(&self, file: FileId) -> Vec<Diagnostic<Location>> {
+        let mut diagnostics = self.untried_diagnostics(file);
+        self.try_fixes(file, &mut diagnostics);
+        diagnostics
+    }
+
+    pub(crate) fn untried_diagnostics(&self, file: FileId) -> Vec<Diagnostic<Location>> {
         let items = self.items(file);
         self.with_help_on(items, || items.iter().flat_map(|&item| self.item_diagnostics(item)).collect())
     }
 
+    /// Their fixes are offered only after [`Analysis::try_fixes`].
     pub fn item_diagnostics(&self, item: ItemId) -> Vec<Diagnostic<Location>> {
         let input = self.db.item(item);
         if input.settled(&self.db).is_some() {
@@ -172,6 +179,9 @@ impl Analysis {
         let mut all: Vec<Diagnostic> = syntax.chain(checked.diagnostics.iter().cloned()).collect();
         if checked.gradients.binds_slots || self.kind(item) == Kind::Impl {
             all.extend(crate::instances::binding_fault(&self.db, input).clone());
+        }
+        if !all.iter().any(Diagnostic::is_error) {
+            all.extend(crate::instances::unmet_need(&self.db, input));
         }
         if checked.gradients.binds_slots || !checked.gradients.requests.is_empty() {
             all.extend(crate::reach::diagnostics(&self.db, input).cloned());

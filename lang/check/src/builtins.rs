@@ -41,6 +41,7 @@ pub(crate) const PRELUDE: &[(&str, &str)] = &[
     ("network.cg", include_str!("../prelude/network.cg")),
     ("gradient.cg", include_str!("../prelude/gradient.cg")),
     ("other.cg", include_str!("../prelude/other.cg")),
+    ("moments.cg", include_str!("../prelude/moments.cg")),
 ];
 
 #[expect(clippy::large_enum_variant, reason = "a few exist at a time, while one expression is checked")]

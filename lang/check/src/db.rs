@@ -91,6 +91,10 @@ pub(crate) struct Module {
     #[default]
     #[returns(copy)]
     pub is_hosted: bool,
+    /// Whether it is part of the standard library, which may use the prelude's private graphs.
+    #[default]
+    #[returns(copy)]
+    pub is_standard: bool,
 }
 
 #[salsa::input]

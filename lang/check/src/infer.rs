@@ -35,16 +35,19 @@ mod mismatch;
 mod model;
 mod onnx;
 mod origin;
+mod overflow;
 mod require;
 mod roles;
 mod slots;
 mod slotwise;
 mod stamp;
 mod statement;
+mod suggest;
 mod tangent;
 mod top_level;
 mod type_expr;
 mod unknown;
+mod uses;
 mod value;
 mod wording;
 
@@ -61,15 +64,19 @@ pub use host::Given;
 pub(crate) use host::check_host_call;
 pub(crate) use instance::{instance_gradients, lower_instance};
 pub(crate) use item::{check_header, check_item};
+pub(crate) use literal::fits;
+pub(crate) use mismatch::only_rounds;
 pub(crate) use onnx::Version;
+pub(crate) use require::{cite_requirement, unmet};
 use rustc_hash::FxHashMap;
 pub(crate) use stamp::put_in;
-pub(crate) use unknown::{unknown_run, unknown_size};
+pub(crate) use suggest::near_name;
+pub(crate) use unknown::{is_wild_dim, unknown_run, unknown_size};
 pub(crate) use value::{Known, Number, Operand, Test, Value};
-pub(crate) use wording::{counted, listed, near_name};
+pub(crate) use wording::{counted, listed};
 
 use crate::db::Db;
-use crate::instances::Instance;
+use crate::instances::{Instance, Use};
 use crate::interface::{Generic, Need, Note, Requirement, RequirementOrigin, Subject};
 
 /// Proof that the user has been told.
@@ -109,6 +116,12 @@ pub(crate) struct Checker<'db> {
     /// is checked in the run, and is a requirement only so that a binding that refutes it can be refused early.
     member: Option<usize>,
     needs: Vec<Need>,
+    /// The bindings and calls through which an impl's needs may reach this item.
+    uses: Vec<Use>,
+    /// While a step is lowered for one binding, the reach of that step.
+    step_reach: Option<Reach>,
+    /// While an impl is being found, those found for the schemas nested in it, each of which is asked several times.
+    offers: Option<FxHashMap<(Type, ItemId), binding::Offer<'db>>>,
     /// The binding that is being lowered, if any, and the schema that it gives each variable.
     instance: Option<Instance>,
     chosen: Substitution,
@@ -117,6 +130,8 @@ pub(crate) struct Checker<'db> {
     sizes: FxHashMap<Var, ValueId>,
     /// The variable that stands for a scalar computed from data.
     integers: FxHashMap<ValueId, Var>,
+    /// The operation behind each of those that is an arithmetic of dims, and may have left the range of `i64`.
+    unchecked: FxHashMap<Var, overflow::Operation>,
     /// The elements of small tensors that only ONNX's operators follow.
     pub traced: FxHashMap<ValueId, std::sync::Arc<[crate::builtins::Entry]>>,
     /// In a model's translation for one run, what that run gives for each dim.
@@ -189,6 +204,10 @@ impl<'db> Checker<'db> {
             generics: Vec::new(),
             member: None,
             needs: Vec::new(),
+            uses: Vec::new(),
+            step_reach: None,
+            offers: None,
+            unchecked: FxHashMap::default(),
             instance: None,
             chosen: Substitution::default(),
             var_count: 0,

@@ -1,6 +1,7 @@
 //! Functions that are not items: the graphs of contracts and impls, and generic graphs with their slots bound.
 
 mod faults;
+mod needs;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,10 +9,12 @@ use cg_ir::Function;
 use cg_source::{Diagnostic, ItemId};
 use cg_types::Type;
 pub(crate) use faults::{binding_fault, calls, is_bound};
+pub(crate) use needs::{Body, Target, Use, unmet_need};
 use rustc_hash::FxHashMap;
 
 use crate::db::{self, Db, Item};
 use crate::infer::lower_instance;
+use crate::interface::{Impl, Signature};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Instance {
@@ -58,16 +61,31 @@ impl Instances {
 /// The IR of an item or an instance. Inference may ask for an instance's only where `names::feeds_impl` is false.
 pub(crate) fn function(db: &dyn Db, id: ItemId) -> Option<Arc<Function>> {
     match db.instances().get(id) {
-        Some(instance) => instance_function(db, db.item(instance.item), id).clone().ok(),
+        Some(instance) => instance_function(db, db.item(instance.item), id).function.clone().ok(),
         None => db::function(db, db.item(id)).clone(),
     }
+}
+
+/// The graphs of an impl that have no slots, each with its id.
+fn plain_members<'a>(db: &'a dyn Db, of: &'a Impl) -> impl Iterator<Item = (ItemId, &'a Signature)> {
+    of.graphs.iter().filter(|graph| !graph.is_template()).map(move |graph| {
+        let instance = Instance { item: of.declared.item, member: graph.member, types: Vec::new(), graphs: Vec::new() };
+        (db.instances().id(instance), &**graph)
+    })
 }
 
 pub(crate) fn is_instance(id: ItemId) -> bool {
     id.0 >= FIRST
 }
 
+#[derive(Debug, PartialEq)]
+pub(crate) struct Lowered {
+    /// A failure comes with the first error that the binding meets, unless that is in another item.
+    pub function: Result<Arc<Function>, Option<Box<Diagnostic>>>,
+    pub body: Body,
+}
+
 #[salsa::tracked]
-fn instance_function(db: &dyn Db, item: Item, id: ItemId) -> Result<Arc<Function>, Option<Box<Diagnostic>>> {
-    lower_instance(db, item, &db.instances().get(id).ok_or(None)?)
+fn instance_function(db: &dyn Db, item: Item, id: ItemId) -> Lowered {
+    lower_instance(db, item, &db.instances().get(id).expect("the id of an instance"))
 }

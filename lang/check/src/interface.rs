@@ -19,6 +19,7 @@ pub(crate) struct Checked {
     /// One for each of a graph's requirements. They move with edits to the body, so they stay out of the interface.
     pub origins: Vec<RequirementOrigin>,
     pub needs: Vec<Need>,
+    pub body: crate::instances::Body,
     pub gradients: crate::reach::Taken,
 }
 
@@ -75,6 +76,8 @@ pub struct Signature {
     pub output_name: Option<Name>,
     pub output_role: Option<Role>,
     pub requirements: Vec<Requirement>,
+    /// Whether it binds a schema or calls an impl's graph, itself or through calls.
+    pub(crate) uses_impls: bool,
     /// The top-level statements that it reads, itself or through calls.
     pub(crate) reads: BTreeSet<ItemId>,
     /// A `var` that one of those depends on.

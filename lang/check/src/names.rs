@@ -4,6 +4,7 @@ mod components;
 mod cycles;
 mod free;
 mod saves;
+mod similar;
 
 use std::collections::BTreeSet;
 
@@ -15,6 +16,7 @@ pub(crate) use cycles::{cycle_of, feeds_impl};
 pub(crate) use free::{Mentions, lone_dims};
 use rustc_hash::FxHashMap;
 pub(crate) use saves::{is_same_path, saved_before, writers_above};
+pub(crate) use similar::similar;
 
 use crate::db::{Db, Item, Module};
 use crate::syntax::Syntax;
@@ -239,10 +241,20 @@ pub(crate) fn is_above(db: &dyn Db, statement: Item, item: Item) -> bool {
 /// The impls in `module` for a schema of this name, each with the name of its contract.
 #[salsa::tracked]
 pub(crate) fn impls_for(db: &dyn Db, module: Module, schema: Name) -> Vec<(Name, ItemId)> {
-    let suffix = format!(" for {schema}");
-    let impls = scope(db, module).names.iter().filter_map(|(name, known)| Some((name, known.get(Namespace::Impls)?)));
-    let mut impls: Vec<_> = impls.filter_map(|(name, item)| Some((name.strip_suffix(&suffix)?.into(), item))).collect();
-    impls.sort();
+    impls_by_schema(db, module).get(&schema).cloned().unwrap_or_default()
+}
+
+#[salsa::tracked]
+fn impls_by_schema(db: &dyn Db, module: Module) -> FxHashMap<Name, Vec<(Name, ItemId)>> {
+    let mut impls: FxHashMap<Name, Vec<_>> = FxHashMap::default();
+    for item in scope(db, module).names.values().filter_map(|known| known.get(Namespace::Impls)) {
+        if let ItemKind::Impl(implementation) = &crate::db::parsed(db, db.item(item)).item.kind
+            && let Some((contract, schema)) = impl_names(implementation)
+        {
+            impls.entry(schema.clone()).or_default().push((contract.clone(), item));
+        }
+    }
+    impls.values_mut().for_each(|of_one| of_one.sort());
     impls
 }
 

@@ -1,5 +1,6 @@
 //! A REPL's module. It grows by entries, each of which is proposed, and then either accepted or withdrawn whole.
 
+mod fixes;
 mod forget;
 mod lone_type;
 
@@ -69,7 +70,8 @@ impl Session {
     /// Adds an entry on trial, in place of any that is on trial already. Its relative paths start at the folder of
     /// its own path. The ids of a withdrawn entry's items are used again.
     pub fn propose(&mut self, entry: Source) -> Proposal {
-        self.propose_each(vec![entry]).remove(0)
+        let proposal = self.propose_each(vec![entry]).remove(0);
+        self.with_tried_fixes(proposal)
     }
 
     /// Adds several entries on trial as one, and tells of each.

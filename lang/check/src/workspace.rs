@@ -3,6 +3,7 @@
 mod hosted;
 mod library;
 mod links;
+mod trial;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use cg_types::Header;
 pub use library::STANDARD_LIBRARY;
 use rustc_hash::FxHashMap;
 use salsa::{Durability, Setter};
+pub(crate) use trial::{needs_trial, try_fixes};
 
 use crate::analysis::{Analysis, File, FileId, Layout};
 use crate::builtins::PRELUDE;

@@ -39,7 +39,7 @@ impl<'a> Sizes<'a> {
         if condition.relation.holds(left, right) {
             return Ok(());
         }
-        Err(Failure::new(code, message.replace("{left}", &left.to_string()).replace("{right}", &right.to_string())))
+        Err(Failure::new(code, condition.explain(message, |dim| self.of(dim).map_or_else(|_| dim.clone(), Dim::from))))
     }
 }
 

@@ -146,7 +146,7 @@ impl PartialEq for Scalar {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Check {
-    /// The error is `message`, with `{left}` and `{right}` replaced by the two sides' values.
+    /// The error is `message`, as `Condition::explain` fills it in.
     /// (one input for each of `Condition::vars`, as for [`Op::Dim`])
     Holds { condition: Condition, code: Code, message: String },
     /// That a tensor has the shape `expected`, in which -1 stands for any size. With `run`, any number of sizes may

@@ -141,7 +141,7 @@ impl Type {
         match self {
             Type::Record(record) => record.slots.iter().for_each(|slot| slot.ty.walk(visit)),
             Type::List(element, _) => element.walk(visit),
-            Type::Graph(graph) => graph.inputs.iter().chain([&graph.output]).for_each(|ty| ty.walk(visit)),
+            Type::Graph(graph) => graph.types().for_each(|ty| ty.walk(visit)),
             Type::Error | Type::Tensor(_) | Type::Abstract(_) | Type::None => {}
         }
     }
@@ -161,11 +161,17 @@ impl Type {
     }
 
     pub fn may_hold_float(&self) -> bool {
-        self.any(|ty| match ty.as_tensor().map(|tensor| tensor.storage.element().base()) {
-            Some(Storage::Var(_, Class::Any | Class::Tensor | Class::Num | Class::Memref | Class::Vector)) => true,
-            Some(storage) => storage.is(Class::Float),
-            None => matches!(ty, Type::Abstract(_)),
-        })
+        match self {
+            Type::Tensor(tensor) => match tensor.storage.element().base() {
+                Storage::Var(_, Class::Any | Class::Tensor | Class::Num | Class::Memref | Class::Vector) => true,
+                storage => storage.is(Class::Float),
+            },
+            Type::Record(record) => record.slots.may_hold_float(),
+            Type::List(element, _) => element.may_hold_float(),
+            Type::Graph(graph) => graph.types().any(Type::may_hold_float),
+            Type::Abstract(_) => true,
+            Type::Error | Type::None => false,
+        }
     }
 
     /// A schema that is an argument of another counts there, and again in each slot that holds it.
@@ -174,12 +180,16 @@ impl Type {
             TypeArgument::Type(ty) => ty.node_count(),
             TypeArgument::Dim(_) | TypeArgument::Storage(_) => 0,
         };
-        let mut count = 0;
-        self.walk(&mut |ty| count += 1 + ty.arguments().iter().map(of_argument).sum::<usize>());
-        count
+        let inside = match self {
+            Type::Record(record) => record.slots.node_count(),
+            Type::List(element, _) => element.node_count(),
+            Type::Graph(graph) => graph.types().map(Type::node_count).sum(),
+            Type::Error | Type::Tensor(_) | Type::Abstract(_) | Type::None => 0,
+        };
+        1 + inside + self.arguments().iter().map(of_argument).sum::<usize>()
     }
 
-    /// Every variable in it, in order of appearance, with repeats.
+    /// Every variable in it, in order of appearance. One may be repeated.
     pub fn vars(&self) -> Vec<Var> {
         fn of_storage(storage: &Storage) -> Option<Var> {
             match storage.element() {
@@ -187,25 +197,25 @@ impl Type {
                 _ => None,
             }
         }
-        let mut vars = Vec::new();
-        self.walk(&mut |ty| match ty {
-            Type::Tensor(tensor) => vars.extend(of_storage(&tensor.storage).into_iter().chain(tensor.shape.vars())),
-            Type::List(_, length) => vars.extend(length.vars()),
-            Type::Record(_) | Type::Abstract(_) => {
-                if let Type::Abstract(schema) = ty {
-                    vars.push(schema.var.clone());
-                }
-                for argument in ty.arguments() {
-                    match argument {
-                        TypeArgument::Dim(dim) => vars.extend(dim.vars()),
-                        TypeArgument::Storage(storage) => vars.extend(of_storage(storage)),
-                        TypeArgument::Type(ty) => vars.extend(ty.vars()),
-                    }
-                }
-            }
-            Type::Error | Type::Graph(_) | Type::None => {}
+        let arguments = self.arguments().iter().flat_map(|argument| match argument {
+            TypeArgument::Dim(dim) => dim.vars(),
+            TypeArgument::Storage(storage) => Vec::from_iter(of_storage(storage)),
+            TypeArgument::Type(ty) => ty.vars(),
         });
-        vars
+        match self {
+            Type::Tensor(tensor) => of_storage(&tensor.storage).into_iter().chain(tensor.shape.vars()).collect(),
+            Type::Record(record) => arguments.chain(record.slots.vars().iter().cloned()).collect(),
+            Type::List(element, length) => [length.vars(), element.vars()].concat(),
+            Type::Graph(graph) => graph.types().flat_map(Type::vars).collect(),
+            Type::Abstract(schema) => std::iter::once(schema.var.clone()).chain(arguments).collect(),
+            Type::Error | Type::None => Vec::new(),
+        }
+    }
+}
+
+impl GraphType {
+    fn types(&self) -> impl Iterator<Item = &Type> {
+        self.inputs.iter().chain([&self.output])
     }
 }
 

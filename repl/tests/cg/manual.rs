@@ -130,6 +130,7 @@ fn entry(paragraph: &str) -> String {
     let header = |line: &str| line.split(" {").next().unwrap_or(line).to_owned();
     let code = match code[0].split(' ').next() {
         Some("import") => return String::new(),
+        _ if code.iter().any(|line| line.starts_with("graph _")) => return String::new(),
         Some("contract") => [code[0].to_owned()]
             .into_iter()
             .chain(code[1..].iter().map(|line| header(line)))

@@ -1,6 +1,7 @@
 //! Seeded property tests. `CG_ROUNDS=N` makes each of them try N times as many cases.
 
 mod editing;
+mod fixes;
 mod generator;
 mod programs;
 

@@ -6,7 +6,7 @@ use cg_types::{Class, DType, Storage, Type};
 
 use super::domain::{self, Domain};
 use super::{argument, fold};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, only_rounds};
 
 /// The element type that an argument such as `f16` names.
 pub(super) fn element_type(cx: &mut Checker, dtype: &Value) -> Inferred<Storage> {
@@ -41,7 +41,9 @@ pub(super) fn cast(cx: &mut Checker, x: &Value, dtype: &Value) -> Inferred {
 
 /// `value` as `storage`, whatever is lost by it.
 pub(super) fn converted(cx: &mut Checker, value: &Value, storage: &Storage) -> Inferred {
-    let value = cx.adapt(value, exact_home(value, storage))?;
+    let may_overflow = |number: &Number| matches!(number, Number::Int(dim) if cx.may_overflow(dim));
+    let is_real = storage.is(Class::Float) && value.numbers().is_some_and(|all| all.iter().any(may_overflow));
+    let value = cx.adapt(value, if is_real { &Storage::F64 } else { exact_home(value, storage) })?;
     let x = domain::held(cx, &value)?;
     if x.storage.base() == storage {
         return cx.retyped(&value, Type::tensor(storage.clone(), x.shape));
@@ -82,7 +84,11 @@ pub(super) fn promote(cx: &mut Checker, value: &Value, dtype: &Value) -> Inferre
     // The name is the first token only in a plain call, where the operand is the third.
     let name = Span { start: cx.here.start, end: cx.here.start + 1 };
     let is_plain = cx.is_written_here() && value.span.start == name.start + 2;
-    cx.fail(if is_plain { problem.replace(cx.place(name), "cast") } else { problem })
+    cx.fail(if is_plain && only_rounds(&x.storage, &storage) {
+        problem.replace(cx.place(name), "cast")
+    } else {
+        problem
+    })
 }
 
 /// The element types that `storage` may turn out to be.

@@ -159,6 +159,12 @@ fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> In
             Some(DimFault::TooComplex | DimFault::DivisionByZero) => {}
         }
     }
+    if let (Number::Int(a), Number::Int(b)) = (left, right)
+        && matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Pow | BinaryOp::ShiftLeft)
+        && cx.is_written_here()
+    {
+        return cx.unchecked_integer(op, a, b).map(Number::Int);
+    }
     let (result, _) = scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::I64)?;
     Ok(Number::Int(cx.integer(&result)?))
 }

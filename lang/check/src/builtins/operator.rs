@@ -122,9 +122,8 @@ fn integer_mistake(cx: &Checker, op: BinaryOp, left: &Value, right: &Value) -> O
             let mut problem = domain::refusal(cx, typed, Domain::Fractional);
             problem.fix = None;
             let problem = problem.help("`//` divides integers, rounding down; for a fraction, `cast` to a float first");
-            let symbol = cg_source::Span { start: left.span.end, end: right.span.start };
-            let is_written = cx.is_written_here() && symbol.start + 1 == symbol.end;
-            Some(if is_written { problem.surround(cx.place(symbol), "/", "") } else { problem })
+            let to_cast = [left, right].into_iter().filter(|value| cx.is_written_here() && !value.adapts);
+            Some(to_cast.fold(problem, |problem, value| problem.surround(cx.place(value.span), "cast(", ", f32)")))
         }
         BinaryOp::Pow if right.adapts && right.as_number()?.as_integer()? < 0 => {
             let problem = cx.problem(Code::StorageMismatch, "an integer has no negative powers");

@@ -27,7 +27,11 @@ pub(super) fn total(
         let counts = convert::converted(cx, x, &Storage::I64)?;
         return reduce(cx, kind, &counts, axis, keepdims);
     }
-    match followed(kind, x).filter(|_| axis.is_none() && keepdims.as_bool() == Some(false)) {
+    let is_whole = axis.is_none() && keepdims.as_bool() == Some(false);
+    if let Some(total) = exact_total(kind, x).filter(|_| is_whole && x.adapts) {
+        cx.refuse_fault(&total)?;
+    }
+    match followed(kind, x).filter(|_| is_whole) {
         Some(dim) if x.adapts => Ok(Value::dim(dim, cx.here)),
         Some(dim) => Ok(reduce(cx, kind, x, axis, keepdims)?.with_known(Known::Numbers(Arc::new([Number::Int(dim)])))),
         None => reduce(cx, kind, x, axis, keepdims),
@@ -36,6 +40,10 @@ pub(super) fn total(
 
 /// The sum or product of an `i64` vector that is followed.
 pub(super) fn followed(kind: Reduction, x: &Value) -> Option<Dim> {
+    exact_total(kind, x).filter(|total| total.fault().is_none())
+}
+
+fn exact_total(kind: Reduction, x: &Value) -> Option<Dim> {
     let mut numbers = x.numbers().filter(|_| x.storage() == Some(&Storage::I64))?.iter();
     let total = numbers.try_fold(Dim::from(i64::from(kind == Reduction::Prod)), |total, number| match (kind, number) {
         (Reduction::Sum, Number::Int(dim)) => Some(total + dim),
@@ -43,7 +51,7 @@ pub(super) fn followed(kind: Reduction, x: &Value) -> Option<Dim> {
         (Reduction::Prod, Number::Run(run)) => Some(total * Dim::product(run.clone())),
         _ => None,
     });
-    total.filter(|total| total.fault().is_none() && kind != Reduction::Mean)
+    total.filter(|_| kind != Reduction::Mean)
 }
 
 pub(super) fn reduce(cx: &mut Checker, kind: Reduction, x: &Value, axis: &Value, keepdims: &Value) -> Inferred {

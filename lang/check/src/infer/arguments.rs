@@ -13,6 +13,10 @@ use super::{Checker, Inferred, Value, counted, listed};
 use crate::interface::{Port, Signature, Subject};
 use crate::names::Namespace;
 
+/// Names that other tools have for arguments.
+const PORT_SYNONYMS: &[(&str, &str)] =
+    &[("dim", "axis"), ("dims", "axes"), ("ddof", "correction"), ("ignore_index", "ignore")];
+
 /// A call whose arguments fit: a value for each port, at its own type, and what the callee's variables are.
 pub(super) struct Bound {
     pub values: Vec<Value>,
@@ -35,7 +39,13 @@ impl Checker<'_> {
                     let problem = refuse(format!("`{name}` has no {noun} `{}`", ident.name));
                     let names = || ports.iter().map(|port| &port.name);
                     let problem = problem.help(format!("it has {}", listed(names().map(|name| format!("`{name}`")))));
-                    self.suggest(problem, if ident.name == "dim" { "axes" } else { &ident.name }, names())
+                    let is_synonym = |port: &&Name| PORT_SYNONYMS.contains(&(ident.name.as_str(), port.as_str()));
+                    match names().find(is_synonym) {
+                        Some(ours) => {
+                            problem.help(format!("did you mean `{ours}`?")).replace(self.place(span), ours.as_str())
+                        }
+                        None => self.suggest(problem, &ident.name, names()),
+                    }
                 }),
                 None if any_named => Err(refuse("an argument with no name cannot follow a named one".into())),
                 None if position < ports.len() => Ok(position),

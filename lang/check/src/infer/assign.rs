@@ -118,12 +118,7 @@ impl Checker<'_> {
                 }
                 export.declared
             }
-            (None, None) => {
-                let problem = self.problem(Code::UnknownName, format!("unknown name `{name}`"));
-                let problem =
-                    problem.help(format!("a new name is bound with `let {name} = …`, or with `var` if it will change"));
-                return self.fail(problem.surround(self.place(self.here), "let ", ""));
-            }
+            (None, None) => return self.fail(self.unknown_target(name)),
         };
         let problem = self.problem(Code::NotAssignable, format!("`{name}` is not a `var`, so it cannot be assigned"));
         let help = format!("declare it with `var {name} = …`, or bind the name anew with `let {name} = …`");

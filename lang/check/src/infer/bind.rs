@@ -153,7 +153,11 @@ impl<'a> Binder<'a> {
 
     /// `ty` as far as it is decided, with its bound for a storage that is not.
     pub fn so_far(&self, ty: &Type) -> Type {
-        self.values.ty(ty).map_storages(&|storage| match storage {
+        let ty = self.values.ty(ty);
+        if !ty.vars().iter().any(|var| self.owns(var)) {
+            return ty;
+        }
+        ty.map_storages(&|storage| match storage {
             Storage::Var(var, bound) if self.owns(var) => Storage::Class(*bound),
             other => other.clone(),
         })

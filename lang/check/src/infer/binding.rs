@@ -7,12 +7,14 @@ use cg_types::{Class, SchemaName, Storage, Substitution, Type, TypeArgument, Var
 use super::bind::{Binder, has_open_argument};
 use super::flow::{Flow, Refusal};
 use super::stamp::put_in;
-use super::{Checker, Inferred, Number, Value};
+use super::{Checker, Inferred, Number, Value, unmet};
 use crate::db::{self, Module};
+use crate::instances::Target;
 use crate::interface::{Contract, Generic, Impl, Interface, Requirement};
 use crate::names;
 
 /// What a value offers of a contract.
+#[derive(Clone)]
 pub(super) struct Offer<'db> {
     pub contract: SchemaName,
     /// The impl and its variables, unless the value is itself a slot.
@@ -74,6 +76,22 @@ impl<'db> Checker<'db> {
 
     /// What `value` offers of the contract `wanted`. An impl's variables that its schema leaves open stay in it.
     pub(super) fn offer(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Offer<'db>> {
+        let key = (value.ty.clone(), wanted.item);
+        if let Some(offer) = self.offers.as_ref().and_then(|offers| offers.get(&key)) {
+            return Ok(offer.clone());
+        }
+        let is_outermost = self.offers.is_none();
+        self.offers.get_or_insert_default();
+        let offer = self.find_offer(value, wanted);
+        if is_outermost {
+            self.offers = None;
+        } else if let (Some(offers), Ok(offer)) = (&mut self.offers, &offer) {
+            offers.insert(key, offer.clone());
+        }
+        offer
+    }
+
+    fn find_offer(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Offer<'db>> {
         let found = match (&value.ty, value.ty.schema()) {
             (Type::Abstract(slot), _) => {
                 match slot.contract.as_ref().filter(|own| own.item == wanted.item && !slot.is_tangent) {
@@ -225,7 +243,10 @@ impl<'db> Checker<'db> {
             }
         }
         if let Some((implementation, values)) = &offer.implementation {
-            self.at(value.span, |this| this.meet_needs(implementation, None, values))?;
+            self.at(value.span, |this| {
+                this.note_use(Target::Binding(implementation.declared.item), values.clone());
+                this.meet_needs(implementation, None, values)
+            })?;
         }
         Ok(offer.implementation)
     }
@@ -289,7 +310,8 @@ impl<'db> Checker<'db> {
         if slot == contract.declared { problem } else { problem.label(slot, format!("the slot asks for `{wanted}`")) }
     }
 
-    /// Refuses what an impl's bodies need and these `values` refute. The bodies check the rest in the run.
+    /// Refuses what an impl's bodies need and these `values` refute, so that what reads the result stays quiet. What
+    /// shows only through calls is found later, by [`unmet_need`](crate::instances::unmet_need).
     pub(super) fn meet_needs(
         &mut self,
         implementation: &Impl,
@@ -313,8 +335,9 @@ impl<'db> Checker<'db> {
                 Requirement::Holds(condition)
                     if condition.vars().iter().all(is_decided) && is_refuted(self, condition) =>
                 {
+                    let message = unmet(&format!("the impl of `{}`", implementation.contract.name), condition);
                     let problem =
-                        self.unmet(&format!("the impl of `{}`", implementation.contract.name), condition, values);
+                        self.problem(Code::UnmetRequirement, condition.explain(&message, |dim| values.dim(dim)));
                     return self.fail(self.cite_requirement(problem, Some(*origin)));
                 }
                 Requirement::Real(storage @ (Storage::Var(var, _) | Storage::Wide(var, _)))

@@ -37,9 +37,9 @@ impl Checker<'_> {
                 let message = format!("a condition must be one `bool`, found {}", value.described());
                 let problem = self.diagnostic(Code::TypeMismatch, value.span, message);
                 self.fail(match value.storage() {
-                    Some(storage) if storage.flows_into(&Storage::BOOL) => problem
-                        .help("reduce it with `all` or `any`, or choose element by element with `where`")
-                        .surround(self.place(value.span), "all(", ")"),
+                    Some(storage) if storage.flows_into(&Storage::BOOL) => {
+                        problem.help("reduce it with `all` or `any`, or choose element by element with `where`")
+                    }
                     _ => problem.help("compare it with something, as in `x != 0`"),
                 })
             }

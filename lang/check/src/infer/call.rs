@@ -114,7 +114,12 @@ impl Checker<'_> {
         match (&value.ty, &value.known) {
             (Type::Graph(ty), _) => self.port_call(&value, ty, args),
             (_, Known::Storage(storage)) => {
-                self.fail(problem.help(format!("to convert, write `cast(…, {storage})` or `promote(…, {storage})`")))
+                let to = match storage {
+                    Storage::Class(Class::Int) => &Storage::I64,
+                    Storage::Class(_) => &Storage::F32,
+                    concrete => concrete,
+                };
+                self.fail(problem.help(format!("to convert, write `cast(…, {to})` or `promote(…, {to})`")))
             }
             _ => self.fail(problem),
         }

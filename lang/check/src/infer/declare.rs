@@ -71,6 +71,7 @@ impl Checker<'_> {
             output_name: None,
             output_role: None,
             requirements: self.requirements.iter().map(|(requirement, _)| requirement.clone()).collect(),
+            uses_impls: !self.uses.is_empty(),
             reads: self.reads.clone(),
             var_read: self.var_read.clone(),
         }
@@ -237,7 +238,7 @@ impl Checker<'_> {
         for (index, port) in ports.iter_mut().enumerate() {
             if let (Some(default), Some(ty)) = (&mut port.default, &port.ty) {
                 // What a default needs binds only the calls that use it.
-                let (requirements, facts) = (self.requirements.len(), self.facts.clone());
+                let (requirements, uses, facts) = (self.requirements.len(), self.uses.len(), self.facts.clone());
                 let wanted = super::flow::Wanted { what: &format!("`{}`", port.name), declared: Some(port.declared) };
                 let (_, checked) = self.inside(Default::default(), |this| {
                     if let Type::Graph(_) = ty {
@@ -251,6 +252,7 @@ impl Checker<'_> {
                     }
                 });
                 self.requirements.truncate(requirements);
+                self.uses.truncate(uses);
                 self.facts = facts;
                 if checked.is_err() {
                     default.kind = ast::ExprKind::Error;

@@ -226,7 +226,7 @@ impl Checker<'_> {
                 self.facts.assume(condition);
             }
             Verdict::Unknown => {
-                let message = format!("`{condition}` is required, but its sides are {{left}} and {{right}}");
+                let message = super::unmet("this graph", &condition);
                 self.require(condition, Code::UnmetRequirement, &message)?;
             }
         }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use cg_ir::{Function, Op, ValueId, with_stack};
-use cg_source::{Diagnostic, ItemId, Severity};
+use cg_source::{ItemId, Severity};
 use cg_syntax::ast::ItemKind;
 use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
 
@@ -15,22 +15,18 @@ use super::flow::Wanted;
 use super::unknown::is_wild;
 use super::{Checker, Inferred, Known, Reach, Unit, Value};
 use crate::db::{self, Db, Item};
-use crate::instances::Instance;
+use crate::instances::{Instance, Lowered, Target};
 use crate::interface::{Generic, Signature};
 use crate::reach::Request;
 
 /// The owner of the variables in an instance's schemas.
 const INSTANCE: ItemId = ItemId(u32::MAX - 1);
 
-/// A failure comes with the first error that the binding meets, unless that is in another item.
-pub(crate) fn lower_instance(
-    db: &dyn Db,
-    item: Item,
-    instance: &Instance,
-) -> Result<Arc<Function>, Option<Box<Diagnostic>>> {
-    let (checker, function) = walk_instance(db, item, instance);
-    function
-        .ok_or_else(|| checker.diagnostics.into_iter().find(|it| it.code.severity() == Severity::Error).map(Box::new))
+pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lowered {
+    let (mut checker, function) = walk_instance(db, item, instance);
+    let body = checker.take_body();
+    let error = || checker.diagnostics.into_iter().find(|it| it.code.severity() == Severity::Error).map(Box::new);
+    Lowered { function: function.ok_or_else(error), body }
 }
 
 /// The gradients that an instance takes, at the types of its binding.
@@ -113,6 +109,8 @@ impl Checker<'_> {
             let inputs = self.port_inputs(values)?;
             return Ok(self.emit(Op::Unbound, inputs, result));
         }
+        let outer = self.step_reach;
+        self.step_reach.get_or_insert(self.reach);
         // The binding has shown that the sizes agree, though nothing here can prove it again.
         let (_, lowered) = self.assuming(self.facts.clone(), Reach::Never, |this| {
             let reveal = |value: &Value| match this.chosen.ty(&value.ty) {
@@ -123,6 +121,7 @@ impl Checker<'_> {
             let lowered = lower(this, values)?;
             this.flow(&lowered, &this.chosen.ty(&result), &Wanted { what: "this binding", declared: None })
         });
+        self.step_reach = outer;
         self.retyped(&lowered?, result)
     }
 
@@ -157,16 +156,18 @@ impl Checker<'_> {
                 VarKind::Size | VarKind::Integer => inputs.push(self.dim_ir(&bound.generics.dims[var])),
             }
         }
-        let mut canonical = Substitution::default();
+        let (mut canonical, mut back) = (Substitution::default(), Substitution::default());
         for (index, (var, bound)) in variables(&schemas).into_iter().enumerate() {
             let own = Var { owner: INSTANCE, index: index as u32, ..var.clone() };
             match bound {
                 Some(bound) => {
                     storages.push(Storage::Var(var.clone(), bound));
+                    back.storages.insert(own.clone(), Storage::Var(var.clone(), bound));
                     canonical.storages.insert(var, Storage::Var(own, bound));
                 }
                 None => {
                     inputs.extend(self.sizes_ir(std::slice::from_ref(&var)));
+                    back.rename(own.clone(), var.clone());
                     canonical.rename(var, own);
                 }
             }
@@ -176,6 +177,12 @@ impl Checker<'_> {
         let types = schemas.iter().map(|schema| canonical.ty(schema)).collect();
         let is_item = member.is_none() && !graph.is_template();
         let callee = if is_item { item } else { self.db.instances().id(Instance { item, member, types, graphs }) };
+        if !is_item || graph.uses_impls {
+            back.dims.extend(bound.generics.dims.clone());
+            back.runs.extend(bound.generics.runs.clone());
+            back.storages.extend(bound.generics.storages.clone());
+            self.note_use(Target::Call(callee), back);
+        }
         self.gradients.taken.binds_slots |= graph.is_template();
         if self.allowed.contains(&cg_source::Code::UnreachedGradient) {
             self.gradients.taken.excused_calls.push(self.place(self.here));

@@ -28,10 +28,8 @@ pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) 
     checker.drop_repeats();
     let gradients = checker.take_gradients();
     let origins = checker.requirements.iter().map(|(_, origin)| *origin).collect();
-    (
-        Checked { interface, function, diagnostics: checker.diagnostics, origins, needs: checker.needs, gradients },
-        checker.notes.unwrap_or_default(),
-    )
+    let (body, Checker { diagnostics, needs, notes, .. }) = (checker.take_body(), checker);
+    (Checked { interface, function, diagnostics, origins, needs, body, gradients }, notes.unwrap_or_default())
 }
 
 /// The interface of a contract or an impl.

@@ -84,6 +84,9 @@ impl Checker<'_> {
 
     fn lower_number(&mut self, number: &Number, storage: &Storage) -> Inferred {
         let (ir, natural, shape) = match number {
+            Number::Int(dim) if self.is_computed_in_floats(dim, storage) => {
+                (self.real_ir(dim)?, Storage::F64, Shape::default())
+            }
             Number::Int(dim) if dim.as_constant().is_none() => (self.dim_ir(dim), Storage::I64, Shape::default()),
             Number::Real(ir) => (*ir, Storage::F64, Shape::default()),
             Number::Run(run) => {
@@ -92,9 +95,19 @@ impl Checker<'_> {
             constant => return self.lower_numbers(&Value::number(constant.clone(), self.here), storage),
         };
         if natural != *storage {
-            return self.primitive(Primitive::Cast, vec![ir], storage.clone(), shape);
+            let cast = self.primitive(Primitive::Cast, vec![ir], storage.clone(), shape)?;
+            let may_be_f16 = storage.dtype() == Some(DType::F16) || matches!(storage, Storage::Var(_, Class::Float));
+            if let Some(narrowed) = cast.ir.filter(|_| natural == Storage::F64 && may_be_f16 && self.is_written_here())
+            {
+                self.check_finite(ir, narrowed)?;
+            }
+            return Ok(cast);
         }
         Ok(Value { ir: Some(ir), ..Value::pending(self.builder.type_of(ir).clone(), Known::Nothing, self.here) })
+    }
+
+    fn is_computed_in_floats(&self, dim: &Dim, storage: &Storage) -> bool {
+        self.may_overflow(dim) && (storage.is(Class::Float) || storage.is(Class::Complex))
     }
 
     /// Requires that `number` fits `storage`. `callee` is the requirement that asks for it, if one does.
@@ -110,6 +123,11 @@ impl Checker<'_> {
         let fits = match (number, storage.base()) {
             (Number::Bool(_) | Number::Run(_), _) => true,
             (Number::Int(dim), _) if dim.fault().is_some() => return self.refuse_fault(dim),
+            (Number::Int(dim), element)
+                if self.is_computed_in_floats(dim, element) && element.dtype() != Some(DType::F16) =>
+            {
+                true
+            }
             (_, element) if let Some(dtype) = element.dtype() => match number {
                 Number::Int(dim) if dim.as_constant().is_none() => return self.require_dim_fits(dim, dtype, callee),
                 _ => fits(number, dtype),
@@ -186,7 +204,7 @@ impl Checker<'_> {
     }
 }
 
-fn fits(number: &Number, dtype: DType) -> bool {
+pub(crate) fn fits(number: &Number, dtype: DType) -> bool {
     match (number.as_integer(), dtype.int_range(), number.as_float()) {
         (Some(value), Some((low, high)), _) => (low..=high).contains(&value),
         (_, _, Some(value)) => dtype.holds(value),

@@ -2,6 +2,7 @@
 
 use cg_source::{Code, Name, Place, Span};
 use cg_syntax::ast::Ident;
+use cg_syntax::ast::ItemKind;
 use cg_types::{Storage, Type};
 use rustc_hash::FxHashMap;
 
@@ -109,9 +110,22 @@ impl Checker<'_> {
             if !self.failed {
                 let hint =
                     self.diagnostic(Code::UnusedName, local.declared.span, format!("`{}` is never used", local.name));
-                self.warn(hint.help("a name that starts with `_` may go unused").surround(local.declared, "_", ""));
+                let hint = hint.help("a name that starts with `_` may go unused");
+                self.warn(if self.is_renamed_alone(&local) { hint.surround(local.declared, "_", "") } else { hint });
             }
         }
         result
+    }
+
+    /// Whether a `_` before an unused name is all that has to change. Callers name a port, and assignments a `var`.
+    fn is_renamed_alone(&self, local: &Local) -> bool {
+        let syntax = self.home().syntax(self.db);
+        let is_port = match &syntax.parsed().item.kind {
+            ItemKind::Graph(graph) => graph.body.as_ref().is_none_or(|body| !body.span.contains(local.declared.span)),
+            _ => false,
+        };
+        let renamed = Name::from(format!("_{}", local.name));
+        let is_taken = self.locals.find(&renamed).is_some() || self.find_binding(&renamed).is_some();
+        !is_port && !is_taken && local.var_type.is_none()
     }
 }

@@ -2,42 +2,14 @@
 
 use std::path::PathBuf;
 
-use cg_source::{Code, Diagnostic, ItemId, Name, Span};
+use cg_source::{Code, ItemId, Name, Span};
 use cg_syntax::ast::{Expr, ExprKind, Ident};
 use cg_types::{Dim, Storage, Type, VarKind};
 
-use super::{Checker, Inferred, Unit, Value, near_name};
+use super::{Checker, Inferred, Unit, Value};
 use crate::db::{self, Item, Module};
 use crate::interface::{Interface, Subject};
 use crate::names::{self, Kind, Namespace};
-
-/// Names that other tools have for built-in things.
-const SYNONYMS: &[(&str, &str)] = &[
-    ("float16", "f16"),
-    ("bfloat16", "bf16"),
-    ("float32", "f32"),
-    ("float64", "f64"),
-    ("double", "f64"),
-    ("int8", "i8"),
-    ("int16", "i16"),
-    ("int32", "i32"),
-    ("int64", "i64"),
-    ("uint8", "u8"),
-    ("usize", "i64"),
-    ("str", "string"),
-    ("concatenate", "concat"),
-    ("cat", "concat"),
-    ("expand_dims", "unsqueeze"),
-    ("permute", "transpose"),
-    ("astype", "cast"),
-    ("randn", "normal"),
-    ("rand", "uniform"),
-    ("range", "arange"),
-    ("clamp", "clip"),
-    ("conv2d", "conv"),
-    ("conv1d", "conv"),
-    ("println", "print"),
-];
 
 impl<'db> Checker<'db> {
     /// The item whose text is being walked.
@@ -67,7 +39,8 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_private = name.starts_with('_') && !self.is_model && !self.db.is_built_in(self.module());
+        let is_library = || self.db.is_built_in(self.module()) || self.module().is_standard(self.db);
+        let is_private = name.starts_with('_') && !self.is_model && !is_library();
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 
@@ -207,60 +180,5 @@ impl<'db> Checker<'db> {
             Some(item) => self.item_value(item, name, span),
             None => Err(self.unknown_member(module, ident)),
         }
-    }
-
-    pub(super) fn unknown_member(&mut self, module: Module, ident: &Ident) -> super::Reported {
-        if module == self.db.operators() {
-            return self.unknown_operator(ident);
-        }
-        let span = self.shown(ident.span);
-        let problem = self.diagnostic(Code::UnknownName, span, format!("the imported file has no `{}`", ident.name));
-        self.report(self.suggest(problem, &ident.name, names::scope(self.db, module).names.keys().map(Name::as_str)))
-    }
-
-    pub(super) fn unknown_name(&mut self, name: &Name, span: Span, namespace: Namespace) -> super::Reported {
-        if self.locals.broken_types.contains(name) {
-            return self.give_up::<()>().unwrap_err();
-        }
-        let what = if namespace == Namespace::Types { "type" } else { "name" };
-        let problem = self.diagnostic(Code::UnknownName, span, format!("unknown {what} `{name}`"));
-        let scopes = [self.module(), self.db.prelude()].map(|module| names::scope(self.db, module));
-        if namespace == Namespace::Values && scopes[0].bindings.contains_key(name) {
-            let message = format!("`{name}` is bound only further down");
-            return self
-                .report(self.diagnostic(Code::UnavailableBinding, span, message).help("move its `let` above this"));
-        }
-        if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| theirs == name) {
-            return self.report(problem.help(format!("did you mean `{ours}`?")).replace(self.place(span), *ours));
-        }
-        if name == "onnx" {
-            return self.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
-        }
-        if name == "len" {
-            return self.report(problem.help("a size is read with `shape(x)[0]`, or named in a port: `x: f32[N]`"));
-        }
-        let storages: Vec<Storage> = Storage::built_in().chain(self.locals.storages.values().cloned()).collect();
-        let mut candidates: Vec<&str> = storages.iter().map(Storage::name).collect();
-        for (candidate, definitions) in scopes.iter().flat_map(|scope| &scope.names) {
-            let as_value = definitions.get(Namespace::Values).or(definitions.last_binding);
-            let fits = definitions.get(Namespace::Types).or(as_value.filter(|_| namespace == Namespace::Values));
-            candidates.extend(fits.filter(|_| !candidate.starts_with('_')).map(|_| candidate.as_str()));
-        }
-        let locals = self.locals.stack.iter().filter(|_| namespace == Namespace::Values);
-        candidates.extend(locals.map(|local| local.name.as_str()));
-        self.report(self.suggest(problem, name, candidates))
-    }
-
-    /// Offers the candidate nearest to `name`, which is what `problem` points at.
-    pub(super) fn suggest<S: AsRef<str>>(
-        &self,
-        problem: Diagnostic,
-        name: &str,
-        candidates: impl IntoIterator<Item = S>,
-    ) -> Diagnostic {
-        let Some(near) = near_name(name, candidates) else { return problem };
-        let (at, near) = (problem.at, near.as_ref());
-        let problem = problem.help(format!("did you mean `{near}`?"));
-        if self.is_written_here() { problem.replace(at, cg_source::quoted(near)) } else { problem }
     }
 }

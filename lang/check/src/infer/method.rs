@@ -70,7 +70,7 @@ impl<'db> Checker<'db> {
                     true => "a value has the graphs of the contracts that its schema has an impl of".to_owned(),
                     false => format!("it has {}", listed(graphs().map(|name| format!("`{name}`")))),
                 };
-                self.suggest(problem.help(help), name, graphs())
+                self.suggest_function(problem.help(help), name, graphs())
             }
             ref several => {
                 let names = listed(several.iter().map(|(contract, _)| format!("`{}`", contract.name)));

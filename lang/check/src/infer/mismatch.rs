@@ -81,6 +81,17 @@ impl Checker<'_> {
         };
         // Only an operand that the user wrote out can be wrapped.
         let wrappable = value.span != self.here || self.is_written_here();
-        if wrappable { problem.help(help).surround(at, before, after) } else { problem.help(help) }
+        if wrappable && only_rounds(found.base(), element) {
+            problem.help(help).surround(at, before, after)
+        } else {
+            problem.help(help)
+        }
     }
+}
+
+/// Whether a conversion does no more than round. One that may truncate or wrap is a choice, and so never a fix.
+pub(crate) fn only_rounds(from: &Storage, to: &Storage) -> bool {
+    let is_narrow = to.dtype().is_some_and(|dtype| dtype.wide() != dtype);
+    let to_float = to.is(Class::Float) && (from.is(Class::Float) || (from.is(Class::Int) && !is_narrow));
+    from == to || from.promotes_to(to) || to_float || to.is(Class::Complex)
 }

@@ -42,7 +42,7 @@ impl<'db> Checker<'db> {
         let message = format!("this version of cg does not support the ONNX operator `{}`", ident.name);
         let problem = self.diagnostic(Code::Unsupported, self.shown(ident.span), message);
         let names = names::scope(self.db, self.db.operators()).names.keys().map(Name::as_str);
-        self.report(self.suggest(problem, &ident.name, names.filter(|name| !name.starts_with('_'))))
+        self.report(self.suggest_function(problem, &ident.name, names.filter(|name| !name.starts_with('_'))))
     }
 
     pub(super) fn call_operator(&mut self, graph: &'db Signature, args: &[Arg]) -> Inferred {

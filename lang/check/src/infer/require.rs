@@ -2,10 +2,10 @@
 
 use cg_ir::{Check, Op};
 use cg_source::{Code, Diagnostic, limits};
-use cg_types::{Class, Condition, Dim, Relation, Storage, Substitution, Var, VarKind, Verdict};
+use cg_types::{Class, Condition, Dim, Relation, Storage, Substitution, Var, Verdict};
 
-use super::{Checker, Inferred, Number, Reach, Unit, listed};
-use crate::db;
+use super::{Checker, Inferred, Number, Reach, Unit};
+use crate::db::{self, Db};
 use crate::interface::{Requirement, RequirementOrigin, Signature};
 
 /// Whether only the run knows `dim`.
@@ -36,19 +36,18 @@ impl Checker<'_> {
         self.facts.proves(left, relation, right)
     }
 
-    /// Requires `condition`. Where it fails, now or in the run, the error is `message`, with `{left}` and `{right}`
-    /// replaced by its two sides.
+    /// Requires `condition`. Where it fails, now or in the run, the error is `message`, as
+    /// [`Condition::explain`] fills it in.
     pub fn require(&mut self, condition: Condition, code: Code, message: &str) -> Inferred<()> {
         self.try_require(condition, code, message).map_err(|problem| self.report(*problem))
     }
 
     /// As [`Checker::require`], but gives the error back, for labels and help to be added.
     pub fn try_require(&mut self, condition: Condition, code: Code, message: &str) -> Result<(), Box<Diagnostic>> {
-        if self.settle(&condition, code, message, None) {
+        if self.settle(&condition, code, message) {
             return Ok(());
         }
-        let message = message.replace("{left}", &condition.left.to_string());
-        Err(Box::new(self.problem(code, message.replace("{right}", &condition.right.to_string()))))
+        Err(Box::new(self.problem(code, condition.explain(message, Dim::clone))))
     }
 
     /// Makes two sizes equal, and gives the better known of them; or `None`, for the caller to report. Only a
@@ -61,15 +60,19 @@ impl Checker<'_> {
         let equality = Condition::new(left.clone(), Relation::Eq, right.clone());
         let equal = match self.facts.prove(&equality) {
             Verdict::True => true,
-            _ if self.reach == Reach::Never => self.settle(&equality, code, message, None),
+            _ if self.reach == Reach::Never => self.settle(&equality, code, message),
             Verdict::False => false,
-            Verdict::Unknown if is_unknown(left) || is_unknown(right) => self.settle(&equality, code, message, None),
-            Verdict::Unknown if self.in_operator => self.settle(&equality, code, message, None),
+            Verdict::Unknown if is_unknown(left) || is_unknown(right) => self.settle(&equality, code, message),
+            Verdict::Unknown if self.in_operator => self.settle(&equality, code, message),
             Verdict::Unknown => self.facts.divisibilities(left, right).is_some_and(|conditions| {
                 if conditions.iter().all(|condition| self.may_become_requirement(&condition.vars())) {
-                    conditions.iter().all(|condition| self.settle(condition, code, message, None))
+                    // `message` speaks of the two sizes, and not of the sides of a divisibility.
+                    if self.is_member_body() {
+                        self.check_in_run(equality.clone(), code, message);
+                    }
+                    conditions.iter().all(|condition| self.settle(condition, code, &unmet("this", condition)))
                 } else {
-                    self.settle(&equality, code, message, None)
+                    self.settle(&equality, code, message)
                 }
             }),
         };
@@ -77,7 +80,17 @@ impl Checker<'_> {
     }
 
     /// Sees to it that `condition` holds from here on, unless it is refuted.
-    fn settle(&mut self, condition: &Condition, code: Code, message: &str, callee: Option<RequirementOrigin>) -> bool {
+    fn settle(&mut self, condition: &Condition, code: Code, message: &str) -> bool {
+        self.settle_with(condition, None, |this| this.check_in_run(condition.clone(), code, message))
+    }
+
+    /// `check` has the run check it, where no caller will.
+    fn settle_with(
+        &mut self,
+        condition: &Condition,
+        callee: Option<RequirementOrigin>,
+        check: impl FnOnce(&mut Self),
+    ) -> bool {
         // What is too complex to follow is left to the kernel, which checks its own operands.
         if condition.left.fault().is_some() || condition.right.fault().is_some() {
             return true;
@@ -96,7 +109,7 @@ impl Checker<'_> {
             self.add_requirement(Requirement::Holds(simple), callee);
         }
         if !is_requirement || self.is_member_body() {
-            self.check_in_run(condition.clone(), code, message);
+            check(self);
         }
         self.facts.assume(condition.clone());
         true
@@ -168,10 +181,10 @@ impl Checker<'_> {
                     let (name, condition) = (&callee.name, arguments.condition(general));
                     self.refuse_fault(&condition.left)?;
                     self.refuse_fault(&condition.right)?;
-                    let in_run =
-                        format!("`{name}` requires `{general}`, but here its sides are {{left}} and {{right}}");
-                    if !self.settle(&condition, Code::UnmetRequirement, &in_run, origin) {
-                        let problem = self.unmet(&format!("`{name}`"), general, arguments);
+                    let message = || unmet(&format!("`{name}`"), general);
+                    if !self.settle_with(&condition, origin, |this| this.check_call(general, arguments, message())) {
+                        let message = general.explain(&message(), |dim| arguments.dim(dim));
+                        let problem = self.problem(Code::UnmetRequirement, message);
                         return self.fail(self.cite_requirement(problem, origin));
                     }
                 }
@@ -180,28 +193,37 @@ impl Checker<'_> {
         Ok(())
     }
 
-    pub(super) fn unmet(&self, callee: &str, requirement: &Condition, arguments: &Substitution) -> Diagnostic {
-        let values = requirement.vars().into_iter().map(|var| {
-            let dim = if var.kind == VarKind::Run { Dim::product(var) } else { Dim::var(var) };
-            format!("{dim} is {}", arguments.dim(&dim))
-        });
-        let mut message = format!("{callee} requires `{requirement}`, but here {}", listed(values));
-        for side in [&requirement.left, &requirement.right].into_iter().filter(|side| side.vars().len() > 1) {
-            message.extend(arguments.dim(side).as_constant().map(|value| format!(", so {side} is {value}")));
+    /// Has the run check a callee's requirement in the callee's own terms, so that a failure can name each size.
+    fn check_call(&mut self, general: &Condition, arguments: &Substitution, message: String) {
+        let input = |var: Var| match arguments.runs.get(&var) {
+            Some(run) => self.shape_ir(run),
+            None => Ok(self.dim_ir(&arguments.dim(&Dim::var(var)))),
+        };
+        if let Ok(inputs) = general.vars().into_iter().map(input).collect::<Inferred<Vec<_>>>() {
+            let check = Check::Holds { condition: general.clone(), code: Code::UnmetRequirement, message };
+            self.effect(Op::Check(check), inputs);
         }
-        self.problem(Code::UnmetRequirement, message)
     }
 
-    /// Labels the line that a requirement comes from. Only an error looks into a callee's body like this.
-    pub(super) fn cite_requirement(&self, problem: Diagnostic, mut origin: Option<RequirementOrigin>) -> Diagnostic {
-        loop {
-            match origin {
-                Some(RequirementOrigin::Callee(item, index)) => {
-                    origin = db::checked(self.db, self.db.item(item)).origins.get(index).copied();
-                }
-                Some(RequirementOrigin::Line(place)) => return problem.label(place, "this is what needs it"),
-                None => return problem,
+    pub(super) fn cite_requirement(&self, problem: Diagnostic, origin: Option<RequirementOrigin>) -> Diagnostic {
+        cite_requirement(self.db, problem, origin)
+    }
+}
+
+/// The message for a requirement that is not met, for [`Condition::explain`] to fill in.
+pub(crate) fn unmet(requirer: &str, requirement: &Condition) -> String {
+    format!("{requirer} requires `{requirement}`, but here {{sizes}}")
+}
+
+/// Labels the line that a requirement comes from. Only an error looks into a callee's body like this.
+pub(crate) fn cite_requirement(db: &dyn Db, problem: Diagnostic, mut origin: Option<RequirementOrigin>) -> Diagnostic {
+    loop {
+        match origin {
+            Some(RequirementOrigin::Callee(item, index)) => {
+                origin = db::checked(db, db.item(item)).origins.get(index).copied();
             }
+            Some(RequirementOrigin::Line(place)) => return problem.label(place, "this is what needs it"),
+            None => return problem,
         }
     }
 }

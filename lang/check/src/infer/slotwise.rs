@@ -14,6 +14,17 @@ use super::tangent::{AtSlot, is_tangent};
 use super::{Checker, Inferred, Known, Number, Reported, Value};
 use crate::interface::Signature;
 
+/// The element type that an operation on a slot works in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Precision {
+    /// The slot's.
+    Own,
+    /// The slot's, or `f32` if that is narrower.
+    Wide,
+    /// Scalars keep theirs, for a built-in that converts them itself.
+    AsGiven,
+}
+
 /// Whether `ty` is, or has in it, a schema or a schema's tangent.
 fn has_schema(ty: &Type) -> bool {
     ty.any(|ty| matches!(ty, Type::Abstract(_)) || matches!(ty, Type::Record(record) if record.schema.is_some()))
@@ -42,14 +53,16 @@ impl<'db> Checker<'db> {
             (BinaryOp::MatMul, ..) => Err(self.expected("a tensor", if is_movable(left) { left } else { right })),
             (BinaryOp::Add | BinaryOp::Sub, false, true) if is_movable(left) => self.moved(left, right, apply),
             (BinaryOp::Add, true, false) if is_movable(right) => self.moved(right, left, apply),
-            _ => self.slot_by_slot(&operands, apply),
+            // A factor such as 1e-8 may not fit a narrow slot, though the product does.
+            (BinaryOp::Mul | BinaryOp::Div, a, b) if a != b => self.slot_by_slot(&operands, Precision::Wide, apply),
+            _ => self.slot_by_slot(&operands, Precision::Own, apply),
         })
     }
 
     /// `op operand`, if that is a tangent or a schema value.
     pub fn prefix_on_slots(&mut self, op: UnaryOp, operand: &Value) -> Option<Inferred> {
         (is_tangent(&operand.ty) || has_schema(&operand.ty)).then(|| {
-            self.slot_by_slot(std::slice::from_ref(operand), &mut |this, operands| {
+            self.slot_by_slot(std::slice::from_ref(operand), Precision::Own, &mut |this, operands| {
                 let operand = if op == UnaryOp::Not { this.truth(&operands[0])? } else { operands[0].clone() };
                 this.prefix(op, operand)
             })
@@ -76,7 +89,11 @@ impl<'db> Checker<'db> {
             ("assert_close", [a, b, ..]) if [a, b].iter().any(|it| matches!(it.known, Known::Parts(_))) => return None,
             ("assert_close", [a, b, settings @ ..]) => self.check_slots(name, &[a.clone(), b.clone()], settings),
             ("assert", [condition, settings @ ..]) => self.check_slots(name, std::slice::from_ref(condition), settings),
-            _ => self.slot_by_slot(values, &mut |this, values| this.call_on_tensors(graph, values)),
+            ("_sum_squares", [tangent, dtype]) => self.sum_squares(tangent, dtype),
+            _ => {
+                let precision = if name.starts_with('_') { Precision::AsGiven } else { Precision::Own };
+                self.slot_by_slot(values, precision, &mut |this, values| this.call_on_tensors(graph, values))
+            }
         })
     }
 
@@ -100,7 +117,7 @@ impl<'db> Checker<'db> {
     }
 
     /// Applies an operation whose operands are tangents of one type, and scalars.
-    fn slot_by_slot(&mut self, operands: &[Value], apply: AtSlot<'_, 'db>) -> Inferred {
+    fn slot_by_slot(&mut self, operands: &[Value], precision: Precision, apply: AtSlot<'_, 'db>) -> Inferred {
         let is_other = |value: &&Value| !is_tangent(&value.ty) && !value.is_scalar() && !value.is_none();
         if let Some(other) = operands.iter().find(is_other) {
             return Err(self.refuse_operand(other));
@@ -115,10 +132,17 @@ impl<'db> Checker<'db> {
         }
         let at_slot = &mut |this: &mut Self, tensors: &[Value]| {
             let storage = tensors[0].storage().ok_or(Reported)?;
+            let working = if precision == Precision::Wide { storage.base().wide() } else { storage.clone() };
+            let is_converted = |scalar: &Value| {
+                precision != Precision::AsGiven && scalar.storage().is_some_and(|own| own.is(Class::Float))
+            };
             let operands =
                 operands.iter().enumerate().map(|(at, operand)| match tangents.iter().position(|&it| it == at) {
+                    Some(position) if precision == Precision::Wide => {
+                        this.cast(&Value { span: operand.span, ..tensors[position].clone() }, &working)
+                    }
                     Some(position) => Ok(Value { span: operand.span, ..tensors[position].clone() }),
-                    None if operand.storage().is_some_and(|own| own.is(Class::Float)) => this.cast(operand, storage),
+                    None if is_converted(operand) => this.cast(operand, &working),
                     None => Ok(operand.clone()),
                 });
             let operands = operands.collect::<Inferred<Vec<_>>>()?;
@@ -181,10 +205,23 @@ impl<'db> Checker<'db> {
         })
     }
 
+    /// The sum of the squares in every slot, each taken in `dtype`.
+    fn sum_squares(&mut self, tangent: &Value, dtype: &Value) -> Inferred {
+        let (none, no) = (Value::none(self.here), Value::number(Number::Bool(false), self.here));
+        let start = self.built_in("cast", vec![Value::dim(Dim::from(0), self.here), dtype.clone()], None)?;
+        let (tangent, start) = (self.fixed(tangent)?, self.fixed(&start)?);
+        self.fold_slots(&tangent, start, &mut |this, values| {
+            let slot = this.built_in("cast", vec![values[1].clone(), dtype.clone()], None)?;
+            let squares = this.operator(BinaryOp::Mul, slot.clone(), slot)?;
+            let part = this.built_in("sum", vec![squares, none.clone(), no.clone(), none.clone()], None)?;
+            this.operator(BinaryOp::Add, values[0].clone(), part)
+        })
+    }
+
     /// `assert` or `assert_close`, of every slot.
     fn check_slots(&mut self, name: &str, operands: &[Value], settings: &[Value]) -> Inferred {
         let lead = operands.iter().position(|operand| is_tangent(&operand.ty)).unwrap_or(0);
-        self.slot_by_slot(operands, &mut |this, tensors| {
+        self.slot_by_slot(operands, Precision::Own, &mut |this, tensors| {
             let checked = if let [condition] = tensors { vec![this.truth(condition)?] } else { tensors.to_vec() };
             this.built_in(name, [&checked, settings].concat(), None).map(|_| tensors[lead].clone())
         })?;

@@ -265,6 +265,9 @@ impl Checker<'_> {
         let Some(general) = schema.output.schema() else { return self.give_up() };
         let values =
             self.type_arguments(general, schema.declared, &schema.generics, arguments, abstracts.inside_schema())?;
+        if schema.generics.is_empty() {
+            return Ok(schema.output.clone());
+        }
         self.substituted(&schema.output, &values)
     }
 

@@ -28,7 +28,7 @@ pub(super) fn is_wild(var: &Var) -> bool {
 }
 
 /// Whether `dim` stands for any size. One too complex to follow does.
-pub(super) fn is_wild_dim(dim: &Dim) -> bool {
+pub(crate) fn is_wild_dim(dim: &Dim) -> bool {
     dim.fault().is_some() || dim.has_var(is_wild)
 }
 

@@ -4,7 +4,7 @@ use cg_ir::Op;
 use cg_source::{Code, Diagnostic, ItemId, Place, Severity, limits};
 use rustc_hash::FxHashSet;
 
-use super::{Instance, function, instance_function, is_instance};
+use super::{function, instance_function, is_instance, plain_members};
 use crate::db::{self, Db, Item};
 use crate::interface::Interface;
 
@@ -14,13 +14,8 @@ const HELP: &str = "use a `for` or `while` loop";
 pub(crate) fn binding_fault(db: &dyn Db, item: Item) -> Option<Diagnostic> {
     let id = item.id(db);
     match db::interface(db, item) {
-        Interface::Impl(implementation) => {
-            implementation.graphs.iter().filter(|graph| !graph.is_template()).find_map(|graph| {
-                let instance = Instance { item: id, member: graph.member, types: Vec::new(), graphs: Vec::new() };
-                let start = db.instances().id(instance);
-                refused_call(db, start).or_else(|| way_back(db, start, &graph.name))
-            })
-        }
+        Interface::Impl(implementation) => plain_members(db, implementation)
+            .find_map(|(start, graph)| refused_call(db, start).or_else(|| way_back(db, start, &graph.name))),
         Interface::Graph(graph) if !graph.is_template() => {
             refused_call(db, id).or_else(|| way_back(db, id, &graph.name))
         }
@@ -112,7 +107,7 @@ impl Search<'_> {
 /// The error in an instance whose item has none.
 fn own_error(db: &dyn Db, id: ItemId) -> Option<Box<Diagnostic>> {
     let item = db.item(db.instances().get(id)?.item);
-    let error = instance_function(db, item, id).clone().err()??;
+    let error = instance_function(db, item, id).function.clone().err()??;
     let mut own = db::checked(db, item).diagnostics.iter();
     (!own.any(|it| it.code.severity() == Severity::Error)).then_some(error)
 }

@@ -70,3 +70,58 @@ fn fixes_mend_the_mistake() {
     assert_mended("graph f(x: f32[N]) { x.shape }", "{ shape(x) }");
     assert_mended("schema P { weight: f32 }\ngraph f(p: P) { p.weigth }", "p.weight");
 }
+
+#[test]
+fn a_fix_keeps_the_meaning() {
+    assert_mended("arange(0, 64, 2) / 64", "cast(arange(0, 64, 2), f32) / 64");
+    assert_mended("graph f(a: i64, b: i64) { (a + 1) / b }", " / cast(b, f32)");
+    assert_mended("topk([1.0], 1)", "top_k(");
+    assert_mended("sum([[1.0]], dim = 1)", "axis = 1");
+    for text in [
+        "graph f(x: f32[N]) -> i64[N] { x }",
+        "graph f(a: f32[N], b: f32[N]) { if a != b { 1 } else { 0 } }",
+        "graph f(layer1: f32) { layer2 }",
+        "graph f(q_proj: f32) { k_proj }",
+        "graph f(encoded: f32) { decoded }",
+        "graph f(x: f32) { var total = x; totl = total + 1; total }",
+    ] {
+        assert_eq!(the_problem(text).fix, None, "in {text}");
+    }
+}
+
+#[test]
+fn a_fix_that_does_not_check_is_not_offered() {
+    for text in ["randn([2])", "graph f(n: i64) { zeros([n / 2]) }", "graph step(x: f32) -> f32 { stepp(x) }"] {
+        assert_eq!(the_problem(text).fix, None, "in {text}");
+    }
+}
+
+#[test]
+fn a_function_of_another_library_is_no_slip() {
+    for call in ["median", "tan", "log10", "inv", "sinh", "nanmax", "gru", "selu", "cumprod", "onnx.Tanhshrink"] {
+        let problem = the_problem(&format!("{call}([1.0])"));
+        assert_eq!((problem.help, problem.fix), (None, None), "for {call}");
+    }
+}
+
+#[test]
+fn a_slip_is_found_among_many_names() {
+    let lets: String = (0..500).map(|n| format!("let value{n} = 1\nlet other{n}_weight = 1\n")).collect();
+    assert_mended(&format!("{lets}valeu250 + 1"), "value250 + 1");
+    assert_mended(&format!("{lets}pther250_weight + 1"), "other250_weight + 1");
+}
+
+#[test]
+fn an_impls_need_is_traced_through_a_slot() {
+    let labels = labels(
+        "contract C { graph go(x: f32[N]) -> f32 }
+         schema S {}
+         impl C for S { graph go(x) { sum(reshape(x, [2, N // 2])) } }
+         graph use(c: C) { c.go(ones([7])) }
+         use(S())",
+    );
+    assert_eq!(
+        labels,
+        ["c.go(ones([7])): it is reached through this", "reshape(x, [2, N // 2]): this is what needs it"]
+    );
+}

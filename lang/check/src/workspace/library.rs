@@ -46,7 +46,8 @@ impl Workspace {
         if let Some(&file) = self.standard.get(name) {
             return Ok(file);
         }
-        let file = self.add_empty_file(Path::new(name));
+        let module = Module::builder(Vec::new()).is_standard(true).new(&self.analysis.db);
+        let file = self.add_file(Path::new(name), module);
         self.standard.insert(name, file);
         self.replace_text(file, text.to_owned());
         Ok(file)

@@ -40,7 +40,7 @@ impl Tracer<'_> {
                 let substitute = self.substitution(&condition.vars(), inputs)?;
                 let (left, right) = (substitute(&condition.left), substitute(&condition.right));
                 if net.is_unconditional() && net.decide(&left, condition.relation, &right) == Some(false) {
-                    let message = message.replace("{left}", &left.to_string()).replace("{right}", &right.to_string());
+                    let message = condition.explain(message, |dim| substitute(dim));
                     net.report(Diagnostic::new(*code, net.site().place, message));
                 }
                 net.assume(Condition::new(left, condition.relation, right));

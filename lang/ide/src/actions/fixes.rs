@@ -13,8 +13,10 @@ use crate::headers::touches;
 const TITLE_BYTES: usize = 60;
 
 pub(super) fn fixes(analysis: &Analysis, item: ItemId, lines: &Range<usize>) -> Vec<Action> {
-    let diagnostics = analysis.item_diagnostics(item).into_iter();
-    diagnostics.filter(|diagnostic| touches(&diagnostic.at.range, lines)).filter_map(fix).collect()
+    let mut diagnostics = analysis.item_diagnostics(item);
+    diagnostics.retain(|diagnostic| touches(&diagnostic.at.range, lines));
+    analysis.try_fixes(analysis.file_of(item), &mut diagnostics);
+    diagnostics.into_iter().filter_map(fix).collect()
 }
 
 fn fix(Diagnostic { code, at, message, help, fix, .. }: Diagnostic<Location>) -> Option<Action> {

@@ -143,7 +143,9 @@ fn ambiguity(value: &Expr, pipe: Span, stage: &Expr) -> Option<Diagnostic<Span>>
     };
     if let Some((op, ..)) = bare_operator(value) {
         let op = op.symbol();
-        return Some(error(&format!("`{op}`"), format!("write `a {op} (b |> f)` or `(a {op} b) |> f`"), target));
+        let error = error(&format!("`{op}`"), format!("write `a {op} (b |> f)` or `(a {op} b) |> f`"), target);
+        // Either may be meant.
+        return Some(Diagnostic { fix: None, ..error });
     }
     if let Some((op, ..)) = bare_operator(stage) {
         let op = op.symbol();

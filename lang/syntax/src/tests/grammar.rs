@@ -71,8 +71,9 @@ fn pipes() {
         ("(a + b) |> f as f32", "(f(|(a + b)) as f32)"),
         ("-x |> exp", "exp(|(Neg x))"),
     ]);
+    let either_way = only_error("x + 2 * y |> norm").1;
+    assert_eq!((either_way.code, either_way.fix), (Code::AmbiguousPipe, None));
     for (text, mended) in [
-        ("x + 2 * y |> norm", "x + 2 * (y |> norm)"),
         ("x |> f(a) * 2 + 1", "(x |> f(a)) * 2 + 1"),
         ("x |> f |> g == y", "(x |> f |> g) == y"),
         ("x |> top_k(3).values", "(x |> top_k(3)).values"),

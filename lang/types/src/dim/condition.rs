@@ -64,6 +64,23 @@ impl Relation {
 }
 
 impl Condition {
+    /// `message` with the values that `value` gives: of the two sides for `{left}` and `{right}`, and of each variable
+    /// for `{sizes}`, as in "D is 16 and H is 5, so D % H is 1".
+    pub fn explain(&self, message: &str, value: impl Fn(&Dim) -> Dim) -> String {
+        let as_dim = |var: Var| if var.kind == crate::VarKind::Run { Dim::product(var) } else { Dim::var(var) };
+        let each: Vec<_> = self.vars().into_iter().map(as_dim).map(|dim| format!("{dim} is {}", value(&dim))).collect();
+        let mut sizes = match &each[..] {
+            [] => "it does not hold".to_owned(),
+            [only] => only.clone(),
+            [others @ .., last] => format!("{} and {last}", others.join(", ")),
+        };
+        for side in [&self.left, &self.right].into_iter().filter(|side| side.vars().len() > 1) {
+            sizes.extend(value(side).as_constant().map(|value| format!(", so {side} is {value}")));
+        }
+        let (left, right) = (value(&self.left).to_string(), value(&self.right).to_string());
+        message.replace("{left}", &left).replace("{right}", &right).replace("{sizes}", &sizes)
+    }
+
     pub fn new(left: Dim, relation: Relation, right: Dim) -> Condition {
         Condition { left, relation, right }
     }

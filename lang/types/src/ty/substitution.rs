@@ -1,5 +1,6 @@
 //! Putting values in for variables.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -75,6 +76,9 @@ impl Substitution {
     }
 
     pub fn ty(&self, ty: &Type) -> Type {
+        if matches!(ty, Type::Record(_)) && !ty.vars().iter().any(|var| self.binds(var)) {
+            return ty.clone();
+        }
         self.with_map(|map| map.ty(ty))
     }
 
@@ -84,7 +88,7 @@ impl Substitution {
 
     fn with_map<T>(&self, apply: impl FnOnce(Map<'_>) -> T) -> T {
         let (dim, shape, storage) = (|it: &_| self.dim(it), |it: &_| self.shape(it), |it: &_| self.storage(it));
-        apply(Map { dim: &dim, shape: &shape, storage: &storage, types: &self.types })
+        apply(Map { dim: &dim, shape: &shape, storage: &storage, types: &self.types, done: RefCell::default() })
     }
 }
 
@@ -93,13 +97,21 @@ impl Type {
     pub fn map_dims(&self, change: &dyn Fn(&Dim) -> Dim) -> Type {
         let extent = |extent: &Extent| extent.as_dim().map_or_else(|| extent.clone(), |dim| Extent::Dim(change(dim)));
         let shape = |shape: &Shape| Shape(shape.0.iter().map(extent).collect());
-        Map { dim: change, shape: &shape, storage: &Storage::clone, types: &BTreeMap::new() }.ty(self)
+        Map { dim: change, shape: &shape, storage: &Storage::clone, types: &BTreeMap::new(), done: RefCell::default() }
+            .ty(self)
     }
 
     /// In a container, it is the storage of the elements that is changed.
     pub fn map_storages(&self, change: &dyn Fn(&Storage) -> Storage) -> Type {
         let storage = |storage: &Storage| storage.map_element(change);
-        Map { dim: &Dim::clone, shape: &Shape::clone, storage: &storage, types: &BTreeMap::new() }.ty(self)
+        Map {
+            dim: &Dim::clone,
+            shape: &Shape::clone,
+            storage: &storage,
+            types: &BTreeMap::new(),
+            done: RefCell::default(),
+        }
+        .ty(self)
     }
 }
 
@@ -109,6 +121,8 @@ struct Map<'a> {
     shape: &'a dyn Fn(&Shape) -> Shape,
     storage: &'a dyn Fn(&Storage) -> Storage,
     types: &'a BTreeMap<Var, Type>,
+    /// The schemas that have been mapped, by address: a nest of them holds each inner one many times.
+    done: RefCell<BTreeMap<*const Record, Type>>,
 }
 
 impl Map<'_> {
@@ -132,11 +146,17 @@ impl Map<'_> {
             Type::Tensor(tensor) => Type::tensor((self.storage)(&tensor.storage), (self.shape)(&tensor.shape)),
             Type::List(element, length) => Type::List(Arc::new(self.ty(element)), (self.dim)(length)),
             Type::Record(record) => {
+                if let Some(mapped) = self.done.borrow().get(&Arc::as_ptr(record)) {
+                    return mapped.clone();
+                }
                 let slot = |slot: &Slot| Slot { name: slot.name.clone(), role: slot.role, ty: self.ty(&slot.ty) };
                 let schema = record.schema.as_ref().map(|schema| self.named(schema));
                 let mapped = Record { schema, slots: record.slots.iter().map(slot).collect() };
-                // Shared where it can be: a nest of schemas holds each inner one many times.
-                if mapped == **record { ty.clone() } else { Type::Record(Arc::new(mapped)) }
+                let mapped = if mapped == **record { ty.clone() } else { Type::Record(Arc::new(mapped)) };
+                if record.schema.is_some() {
+                    self.done.borrow_mut().insert(Arc::as_ptr(record), mapped.clone());
+                }
+                mapped
             }
             Type::Graph(graph) => Type::Graph(Arc::new(GraphType {
                 inputs: graph.inputs.iter().map(|input| self.ty(input)).collect(),

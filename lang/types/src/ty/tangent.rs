@@ -41,10 +41,8 @@ impl Type {
                     None => Slot { name: None, role: None, ty: Type::unit() },
                 };
                 let schema = record.schema.clone().map(|schema| SchemaName { is_tangent: true, ..schema });
-                Type::Record(Arc::new(Record {
-                    schema,
-                    slots: record.tangent_sources().into_iter().map(slot).collect(),
-                }))
+                let slots = record.slots.tangent(|| record.tangent_sources().into_iter().map(slot).collect());
+                Type::Record(Arc::new(Record { schema, slots }))
             }
             Type::Abstract(schema) => {
                 Type::Abstract(Arc::new(Abstract { is_tangent: true, ..Abstract::clone(schema) }))

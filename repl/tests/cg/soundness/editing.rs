@@ -14,12 +14,12 @@ use crate::support::{assert_faultless, repository, rounds};
 /// One round takes one prefix in so many, and this many rounds take them all.
 const PREFIX_ROUNDS: usize = 50;
 
-struct Example {
-    path: PathBuf,
-    text: String,
+pub(super) struct Example {
+    pub path: PathBuf,
+    pub text: String,
 }
 
-fn examples() -> Vec<(String, Example)> {
+pub(super) fn examples() -> Vec<(String, Example)> {
     let paths = fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| (path.display().to_string(), Example { text: fs::read_to_string(&path).unwrap(), path });
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "cg")).map(read).collect()

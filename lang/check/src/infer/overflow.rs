@@ -1,0 +1,98 @@
+//! Arithmetic of dims that no dim can hold, such as `10 ** N`. It adapts like any other: a context that asks for a
+//! float gets it computed in floats, and one that asks for an integer has the run check that it fits.
+
+use cg_ir::{BinaryOp, Effect, Op, Primitive, UnaryOp, ValueId};
+use cg_source::Code;
+use cg_types::{Condition, Dim, Relation, Shape, Storage, Type, Var};
+
+use super::{Checker, Inferred, Known, Number, Value};
+
+#[derive(Clone)]
+pub(super) struct Operation {
+    op: BinaryOp,
+    left: Dim,
+    right: Dim,
+}
+
+impl Checker<'_> {
+    /// A variable for `left op right`, where `op` may leave the range of `i64`.
+    pub fn unchecked_integer(&mut self, op: BinaryOp, left: &Dim, right: &Dim) -> Inferred<Dim> {
+        // The integer may never be used, so computing it must not fail.
+        let unchecked = std::mem::take(&mut self.unchecked);
+        let exponent = if op == BinaryOp::Pow { right.maximum(&Dim::from(0)) } else { right.clone() };
+        let inputs = vec![self.dim_ir(left), self.dim_ir(&exponent)];
+        self.unchecked = unchecked;
+        let wrapped = self.primitive(Primitive::Binary(op), inputs, Storage::I64, Shape::default())?;
+        let result = self.integer(&wrapped)?;
+        let operation = Operation { op, left: left.clone(), right: right.clone() };
+        self.unchecked.extend(result.as_var().map(|var| (var.clone(), operation)));
+        Ok(result)
+    }
+
+    pub fn may_overflow(&self, dim: &Dim) -> bool {
+        !self.unchecked.is_empty() && dim.vars().iter().any(|var| self.unchecked.contains_key(var))
+    }
+
+    /// `dim` as an `f64` scalar.
+    pub(super) fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
+        use cg_types::Operation::{Add, Mul, Sub, Var};
+        let (op, left, right) = match dim.operation().ok().filter(|_| self.may_overflow(dim)) {
+            Some(Var(var)) => {
+                let Operation { op, left, right } = self.unchecked[&var].clone();
+                (op, left, right)
+            }
+            Some(Add(left, right)) => (BinaryOp::Add, left, right),
+            Some(Sub(left, right)) => (BinaryOp::Sub, left, right),
+            Some(Mul(left, right)) => (BinaryOp::Mul, left, right),
+            _ => {
+                let whole = self.dim_ir(dim);
+                return self.scalar_ir(Primitive::Cast, vec![whole], Storage::F64);
+            }
+        };
+        let (left, mut right) = (self.real_ir(&left)?, self.real_ir(&right)?);
+        if op == BinaryOp::ShiftLeft {
+            let two = self.real_ir(&Dim::from(2))?;
+            right = self.scalar_ir(Primitive::Binary(BinaryOp::Pow), vec![two, right], Storage::F64)?;
+        }
+        let op = if op == BinaryOp::ShiftLeft { BinaryOp::Mul } else { op };
+        self.scalar_ir(Primitive::Binary(op), vec![left, right], Storage::F64)
+    }
+
+    /// Has the run check that `var`, which is about to be used as an integer, has not wrapped.
+    pub(super) fn check_range(&mut self, var: &Var) -> Inferred<()> {
+        let Some(Operation { op, left, right }) = self.unchecked.get(var).cloned() else { return Ok(()) };
+        let operands = [left.vars(), right.vars()].concat();
+        operands.iter().try_for_each(|operand| self.check_range(operand))?;
+        if op == BinaryOp::Pow && !self.proves(&right, Relation::Ge, &Dim::from(0)) {
+            let is_natural = Condition::new(right, Relation::Ge, Dim::from(0));
+            let message = "an integer has no negative powers, and this one is {left}";
+            self.check_in_run(is_natural, Code::FailedCheck, message);
+        }
+        let real = self.real_ir(&Dim::var(var.clone()))?;
+        let size = self.scalar_ir(Primitive::Unary(UnaryOp::Abs), vec![real], Storage::F64)?;
+        let limit = self.adapt(&Value::number(Number::Float(i64::MAX as f64), self.here), &Storage::F64)?;
+        let inputs = vec![size, self.ir(&limit)?];
+        let fits = self.scalar_ir(Primitive::Binary(BinaryOp::Lt), inputs, Storage::BOOL)?;
+        self.assert(fits, "this arithmetic of dims overflows `i64`")
+    }
+
+    /// Has the run check that `real`, which is computed from dims, is still finite as `narrowed`, if it was before.
+    pub(super) fn check_finite(&mut self, real: ValueId, narrowed: ValueId) -> Inferred<()> {
+        let is_infinite = |value| self.scalar_ir(Primitive::Unary(UnaryOp::IsInf), vec![value], Storage::BOOL);
+        let both = [real, narrowed].into_iter().map(is_infinite).collect::<Inferred<_>>()?;
+        let fits = self.scalar_ir(Primitive::Binary(BinaryOp::Eq), both, Storage::BOOL)?;
+        self.assert(fits, "this arithmetic of dims is too large for the element type that its context asks for")
+    }
+
+    fn assert(&mut self, condition: ValueId, message: &str) -> Inferred<()> {
+        let message = Value::pending(Type::scalar(Storage::String), Known::Text(message.into()), self.here);
+        let inputs = vec![condition, self.ir(&message)?];
+        self.effect(Op::Effect(Effect::Assert), inputs);
+        Ok(())
+    }
+
+    fn scalar_ir(&mut self, op: Primitive, inputs: Vec<ValueId>, storage: Storage) -> Inferred<ValueId> {
+        let result = self.primitive(op, inputs, storage, Shape::default())?;
+        self.ir(&result)
+    }
+}

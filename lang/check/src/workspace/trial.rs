@@ -1,0 +1,117 @@
+//! A fix is offered only once it has been tried: it must remove its diagnostic, and bring no new error.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cg_source::{Code, Diagnostic, Edit, Location, Severity, Source};
+use cg_syntax::ast::ItemKind;
+use cg_types::Header;
+use rustc_hash::FxHashMap;
+
+use super::{Host, Workspace};
+use crate::analysis::{Analysis, FileId};
+use crate::db::Db;
+
+/// Each trial may check the whole text again, so a long one gets fewer.
+const TRIALS: std::ops::RangeInclusive<usize> = 2..=32;
+const TRIED_BYTES: usize = 1 << 19;
+
+/// Whether its fix has to be tried. That of a hint is safe as it is made.
+pub(crate) fn needs_trial(diagnostic: &Diagnostic<Location>) -> bool {
+    diagnostic.fix.is_some() && diagnostic.severity() != Severity::Hint
+}
+
+/// Takes the fixes that fail from those of `diagnostics` that are in `source`. `check` gives all that a text has.
+pub(crate) fn try_fixes(
+    source: &Arc<Source>,
+    diagnostics: &mut [Diagnostic<Location>],
+    mut check: impl FnMut(String) -> Vec<Diagnostic<Location>>,
+) {
+    let mut fixable = diagnostics.iter_mut().filter(|it| needs_trial(it) && Arc::ptr_eq(&it.at.source, source));
+    let (mut before, trials) = (None, (TRIED_BYTES / source.text.len().max(1)).clamp(*TRIALS.start(), *TRIALS.end()));
+    for diagnostic in fixable.by_ref().take(trials) {
+        let before = before.get_or_insert_with(|| tally(check(source.text.clone()))).clone();
+        let own = (diagnostic.code, diagnostic.message.clone());
+        let is_sound = diagnostic.fix.as_ref().and_then(|fix| fixed(source, fix)).is_some_and(|text| {
+            let after = tally(check(text));
+            let mut errors = after.iter().filter(|((code, _), _)| code.severity() == Severity::Error);
+            after.get(&own) < before.get(&own) && errors.all(|(key, count)| Some(count) <= before.get(key))
+        });
+        diagnostic.fix.take_if(|_| !is_sound);
+    }
+    fixable.for_each(|diagnostic| diagnostic.fix = None);
+}
+
+fn tally(diagnostics: Vec<Diagnostic<Location>>) -> FxHashMap<(Code, String), usize> {
+    let mut counts = FxHashMap::default();
+    diagnostics.into_iter().for_each(|it| *counts.entry((it.code, it.message)).or_default() += 1);
+    counts
+}
+
+/// `None` if the edits overlap, or are in another text.
+fn fixed(source: &Arc<Source>, fix: &[(Location, Edit)]) -> Option<String> {
+    let (mut edits, mut text, mut copied) = (Vec::from_iter(fix), String::new(), 0);
+    edits.sort_by_key(|(at, _)| at.range.start);
+    for (at, edit) in edits {
+        text += source.text.get(copied..at.range.start).filter(|_| Arc::ptr_eq(&at.source, source))?;
+        text += &edit.apply(at.text());
+        copied = at.range.end;
+    }
+    Some(text + &source.text[copied..])
+}
+
+impl Analysis {
+    /// Takes from `diagnostics`, which are of `file`, the fixes that do not check.
+    pub fn try_fixes(&self, file: FileId, diagnostics: &mut [Diagnostic<Location>]) {
+        let mut copy = None;
+        try_fixes(self.source(file), diagnostics, |text| {
+            let workspace = copy.get_or_insert_with(|| self.copy_of(file));
+            let file = workspace.set_text(self.path(file), text);
+            workspace.analysis().untried_diagnostics(file)
+        });
+    }
+
+    /// A workspace of its own with `file` and all that it reads, as they are here.
+    fn copy_of(&self, file: FileId) -> Workspace {
+        let is_standard = |file: &FileId| self.module(*file).is_standard(&self.db);
+        let files: Vec<FileId> = self.with_imports(file).into_iter().filter(|file| !is_standard(file)).collect();
+        let mut host = Recorded::default();
+        for &id in files.iter().flat_map(|&file| self.items(file)) {
+            let (item, db) = (self.db.item(id), &self.db);
+            let whole = |path: &str| item.folder(db).join(path);
+            host.headers.extend(item.headers(db).iter().map(|(path, header)| (whole(path), header.clone())));
+            if let (ItemKind::Import(import), Some(imported)) = (&self.tree(id).kind, self.imported(id)) {
+                host.identities.insert(whole(&import.path.name), self.path(imported).to_owned());
+            }
+        }
+        let mut workspace = Workspace::for_checking(host);
+        for file in files {
+            let copy = workspace.file_for(self.path(file));
+            workspace.replace_text(copy, self.source(file).text.clone());
+        }
+        workspace
+    }
+}
+
+/// What another workspace's host has answered.
+#[derive(Default)]
+struct Recorded {
+    identities: FxHashMap<PathBuf, PathBuf>,
+    headers: FxHashMap<PathBuf, Result<Arc<Header>, String>>,
+}
+
+const UNREAD: &str = "it has not been read";
+
+impl Host for Recorded {
+    fn read_source(&self, _: &Path) -> Result<String, String> {
+        Err(UNREAD.to_owned())
+    }
+
+    fn read_header(&self, path: &Path) -> Result<Header, String> {
+        self.headers.get(path).cloned().ok_or(UNREAD)?.map(Arc::unwrap_or_clone)
+    }
+
+    fn identify(&self, path: &Path) -> PathBuf {
+        self.identities.get(path).cloned().unwrap_or_else(|| path.to_owned())
+    }
+}
