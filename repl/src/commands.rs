@@ -24,7 +24,7 @@ use std::process::ExitCode;
 pub use bench::bench;
 pub use check::check;
 use clap::CommandFactory;
-pub use draw::{draw, write_picture};
+pub use draw::{draw, picture};
 pub use explain::explain;
 pub use export::export;
 pub use fmt::fmt;

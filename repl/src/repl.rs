@@ -1,14 +1,17 @@
 //! The REPL. [`State`](state::State) takes input; a terminal or a pipe supplies it.
 
-mod batch;
 mod commands;
 mod editor;
 mod helper;
+mod history;
 mod input;
 mod inspect;
+mod interrupted;
+mod panics;
 mod pipe;
 mod state;
 mod transcript;
+mod written;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -21,5 +24,6 @@ pub fn start(file: Option<&Path>) -> Outcome {
     if let Some(file) = file {
         std::fs::metadata(file).map_err(|error| Stop::failure(cg_formats::Error::reading(file, error)))?;
     }
+    panics::keep_quiet();
     if io::stdin().is_terminal() { editor::run(State::new(), file) } else { pipe::run(State::new(), file) }
 }

@@ -142,6 +142,10 @@ impl Analysis {
         &db::parsed(&self.db, self.db.item(item)).item
     }
 
+    pub fn tokens(&self, item: ItemId) -> &Arc<[cg_syntax::Token]> {
+        &self.layout(item).raw.tokens
+    }
+
     /// The `##` comment above it.
     pub fn doc(&self, item: ItemId) -> &str {
         &self.layout(item).raw.doc

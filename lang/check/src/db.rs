@@ -12,7 +12,7 @@ use cg_types::Header;
 use crate::infer::{Goal, check_header, check_item};
 use crate::instances::Instances;
 use crate::interface::{Checked, Interface, Need, Note};
-use crate::names::{Kind, kind};
+use crate::names::{Kind, SessionScope, kind};
 use crate::syntax::Syntax;
 
 #[salsa::db]
@@ -23,6 +23,8 @@ pub(crate) trait Db: salsa::Database {
     fn operators(&self) -> Module;
     fn instances(&self) -> &Instances;
     fn goal(&self) -> Goal;
+    /// The scope of `module`, if that is a REPL's.
+    fn session_scope(&self, module: Module) -> Option<&SessionScope>;
 
     fn is_built_in(&self, module: Module) -> bool {
         module == self.prelude() || module == self.operators()
@@ -39,6 +41,7 @@ pub(crate) struct Database {
     operators: Option<Module>,
     instances: Instances,
     goal: Goal,
+    pub session: Option<Arc<SessionScope>>,
 }
 
 impl Database {
@@ -50,6 +53,7 @@ impl Database {
             operators: None,
             instances: Instances::default(),
             goal,
+            session: None,
         };
         db.prelude = Some(Module::new(&db, Vec::new()));
         db.operators = Some(Module::new(&db, Vec::new()));
@@ -80,6 +84,13 @@ impl Db for Database {
 
     fn goal(&self) -> Goal {
         self.goal
+    }
+
+    fn session_scope(&self, module: Module) -> Option<&SessionScope> {
+        let scope = self.session.as_deref().filter(|scope| scope.module == module)?;
+        // Each change to the scope sets the module's items, so reading those tracks it.
+        module.items(self);
+        Some(scope)
     }
 }
 

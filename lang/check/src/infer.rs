@@ -71,7 +71,7 @@ pub(crate) use require::{cite_requirement, unmet};
 use rustc_hash::FxHashMap;
 pub(crate) use stamp::put_in;
 pub(crate) use suggest::near_name;
-pub(crate) use unknown::{is_wild_dim, unknown_run, unknown_size};
+pub(crate) use unknown::{is_wild, is_wild_dim, unknown_run, unknown_size};
 pub(crate) use value::{Known, Number, Operand, Test, Value};
 pub(crate) use wording::{counted, listed};
 
@@ -145,6 +145,8 @@ pub(crate) struct Checker<'db> {
     /// The top-level statements read, here or through calls, and a `var` that any of them depends on.
     reads: BTreeSet<ItemId>,
     var_read: Option<Name>,
+    /// The top-level names read, each with the statement that bound it.
+    bindings: BTreeSet<(Name, ItemId)>,
     globals: FxHashMap<cg_ir::Global, Value>,
     /// What has been saved so far to each path that is known.
     saves: Vec<(Name, Type)>,
@@ -221,6 +223,7 @@ impl<'db> Checker<'db> {
             dropped_axes: FxHashMap::default(),
             reads: BTreeSet::new(),
             var_read: None,
+            bindings: BTreeSet::new(),
             globals: FxHashMap::default(),
             saves: Vec::new(),
             diagnostics: Vec::new(),

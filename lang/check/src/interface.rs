@@ -80,6 +80,8 @@ pub struct Signature {
     pub(crate) uses_impls: bool,
     /// The top-level statements that it reads, itself or through calls.
     pub(crate) reads: BTreeSet<ItemId>,
+    /// The top-level names that its body reads, itself or through calls, each with the statement that bound it.
+    pub(crate) bindings: BTreeSet<(Name, ItemId)>,
     /// A `var` that one of those depends on.
     pub(crate) var_read: Option<Name>,
 }

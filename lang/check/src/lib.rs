@@ -22,7 +22,7 @@ pub use infer::{Entry, EntryInputs, Given, OpenEntry};
 pub use interface::{
     Contract, Export, Generic, Impl, Interface, Note, Port, Requirement, Signature, Statement, Subject,
 };
-pub use session::{Proposal, Session};
+pub use session::{Accepted, Proposal, Session};
 pub use workspace::{Host, STANDARD_LIBRARY, Workspace};
 
 /// The stack of a thread that checks. The solver recurses through calls, and pages that it never reaches cost nothing.

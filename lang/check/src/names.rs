@@ -5,6 +5,7 @@ mod cycles;
 mod free;
 mod saves;
 mod similar;
+mod session;
 
 use std::collections::BTreeSet;
 
@@ -12,11 +13,12 @@ use cg_source::{ItemId, Name};
 use cg_syntax::TokenKind;
 use cg_syntax::ast::{self, ItemKind};
 pub(crate) use components::components;
-pub(crate) use cycles::{cycle_of, feeds_impl};
+pub(crate) use cycles::{bindings_behind, cycle_of, feeds_impl};
 pub(crate) use free::{Mentions, lone_dims};
 use rustc_hash::FxHashMap;
 pub(crate) use saves::{is_same_path, saved_before, writers_above};
 pub(crate) use similar::similar;
+pub(crate) use session::{Removed, SessionScope};
 
 use crate::db::{Db, Item, Module};
 use crate::syntax::Syntax;
@@ -143,12 +145,19 @@ pub(crate) fn mentions(db: &dyn Db, item: Item) -> &Mentions {
     item.syntax(db).mentions()
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Scope {
     pub names: FxHashMap<Name, Definitions>,
     /// For each name, the statements that bind or assign it, in order.
     pub bindings: FxHashMap<Name, Vec<ItemId>>,
+    /// They rise through the module. In a session they have gaps.
     pub positions: FxHashMap<ItemId, usize>,
+    /// By the name of a schema, the name of each contract that it has an impl of.
+    impls: FxHashMap<Name, BTreeSet<Name>>,
+    /// For each definition that a session has accepted, the top-level names that it reads. It sees the last binding of
+    /// each above the `horizon`, wherever it stands itself.
+    follows: FxHashMap<ItemId, BTreeSet<Name>>,
+    horizon: usize,
 }
 
 /// The first item of a name in each namespace.
@@ -169,37 +178,78 @@ impl Definitions {
     }
 }
 
+pub(crate) fn scope(db: &dyn Db, module: Module) -> &Scope {
+    db.session_scope(module).map_or_else(|| file_scope(db, module), |session| &session.scope)
+}
+
 #[salsa::tracked]
-pub(crate) fn scope(db: &dyn Db, module: Module) -> Scope {
+fn file_scope(db: &dyn Db, module: Module) -> Scope {
     let mut scope = Scope::default();
-    let declarations = || module.items(db).iter().map(|&id| (id, declares(db, db.item(id))));
-    for (position, (id, declares)) in declarations().enumerate() {
+    for (position, &id) in module.items(db).iter().enumerate() {
         scope.positions.insert(id, position);
-        if let Declares::Item(name, namespaces) = declares {
-            let definitions = scope.names.entry(name.clone()).or_default();
-            namespaces.iter().for_each(|&namespace| _ = definitions.items[namespace as usize].get_or_insert(id));
+        if let Declares::Item(name, namespaces) = declares(db, db.item(id)) {
+            scope.define(id, name, namespaces);
         }
     }
-    let mut vars = BTreeSet::new();
-    for (id, declares) in declarations() {
-        let Declares::Statement { binds, mutable, dims, assigns } = declares else { continue };
-        let is_new = |name: &&Name| scope.names.get(*name).is_none_or(Definitions::is_only_a_test);
-        let assigned = assigns.iter().filter(|name| vars.contains(name));
-        let defined: BTreeSet<&Name> = binds.iter().chain(dims.iter().filter(is_new)).chain(assigned).collect();
-        for name in defined {
-            scope.names.entry(name.clone()).or_default().last_binding = Some(id);
-            scope.bindings.entry(name.clone()).or_default().push(id);
-        }
-        binds.iter().for_each(|name| _ = if *mutable { vars.insert(name) } else { vars.remove(name) });
+    for &id in module.items(db) {
+        scope.bind(id, scope.bound_by(db, id));
     }
     scope
 }
 
 impl Scope {
-    pub fn binding_above(&self, item: ItemId, name: &str) -> Option<ItemId> {
-        let (bindings, position) = (self.bindings.get(name)?, self.positions.get(&item)?);
-        bindings[..bindings.partition_point(|binding| self.positions[binding] < *position)].last().copied()
+    fn define(&mut self, item: ItemId, name: &Name, namespaces: &[Namespace]) {
+        let definitions = self.names.entry(name.clone()).or_default();
+        namespaces.iter().for_each(|&namespace| _ = definitions.items[namespace as usize].get_or_insert(item));
+        if let ([Namespace::Impls], Some((contract, schema))) = (namespaces, name.split_once(" for ")) {
+            self.impls.entry(schema.into()).or_default().insert(contract.into());
+        }
     }
+
+    /// The names that `statement` binds or assigns, if it comes next.
+    fn bound_by(&self, db: &dyn Db, statement: ItemId) -> BTreeSet<Name> {
+        let Declares::Statement { binds, dims, assigns, .. } = declares(db, db.item(statement)) else {
+            return BTreeSet::new();
+        };
+        let is_new = |name: &&Name| self.names.get(*name).is_none_or(Definitions::is_only_a_test);
+        let is_var = |name: &&Name| {
+            let last = self.names.get(*name).and_then(|known| known.last_binding);
+            matches!(last.map(|last| declares(db, db.item(last))), Some(Declares::Statement { binds, mutable, assigns, .. })
+                if if binds.contains(name) { *mutable } else { assigns.contains(*name) })
+        };
+        binds.iter().chain(dims.iter().filter(is_new)).chain(assigns.iter().filter(is_var)).cloned().collect()
+    }
+
+    fn bind(&mut self, statement: ItemId, names: impl IntoIterator<Item = Name>) {
+        for name in names {
+            self.names.entry(name.clone()).or_default().last_binding = Some(statement);
+            self.bindings.entry(name).or_default().push(statement);
+        }
+    }
+
+    pub fn binding_above(&self, item: ItemId, name: &str) -> Option<ItemId> {
+        let is_followed = self.follows.get(&item).is_some_and(|names| names.contains(name));
+        let position = if is_followed { self.horizon } else { *self.positions.get(&item)? };
+        let bindings = self.bindings.get(name)?;
+        bindings[..bindings.partition_point(|binding| self.positions[binding] < position)].last().copied()
+    }
+
+    pub fn has_impls(&self) -> bool {
+        !self.impls.is_empty()
+    }
+
+    /// The impls for a schema of this name, each with the name of its contract.
+    pub fn impls_for(&self, schema: &Name) -> impl Iterator<Item = (Name, ItemId)> {
+        self.impls.get(schema).into_iter().flatten().filter_map(move |contract| {
+            let known = self.names.get(format!("{contract} for {schema}").as_str())?;
+            Some((contract.clone(), known.get(Namespace::Impls)?))
+        })
+    }
+}
+
+/// The items of `module` that may import or save a file, in order.
+fn file_users(db: &dyn Db, module: Module) -> Vec<ItemId> {
+    db.session_scope(module).map_or_else(|| module.items(db).clone(), SessionScope::file_users)
 }
 
 // Inference asks these small questions rather than reading the scope, so that it reruns only when an answer changes.
@@ -238,28 +288,13 @@ pub(crate) fn is_above(db: &dyn Db, statement: Item, item: Item) -> bool {
     positions.get(&statement.id(db)) < positions.get(&item.id(db))
 }
 
-/// The impls in `module` for a schema of this name, each with the name of its contract.
 #[salsa::tracked]
 pub(crate) fn impls_for(db: &dyn Db, module: Module, schema: Name) -> Vec<(Name, ItemId)> {
-    impls_by_schema(db, module).get(&schema).cloned().unwrap_or_default()
-}
-
-#[salsa::tracked]
-fn impls_by_schema(db: &dyn Db, module: Module) -> FxHashMap<Name, Vec<(Name, ItemId)>> {
-    let mut impls: FxHashMap<Name, Vec<_>> = FxHashMap::default();
-    for item in scope(db, module).names.values().filter_map(|known| known.get(Namespace::Impls)) {
-        if let ItemKind::Impl(implementation) = &crate::db::parsed(db, db.item(item)).item.kind
-            && let Some((contract, schema)) = impl_names(implementation)
-        {
-            impls.entry(schema.clone()).or_default().push((contract.clone(), item));
-        }
-    }
-    impls.values_mut().for_each(|of_one| of_one.sort());
-    impls
+    scope(db, module).impls_for(&schema).collect()
 }
 
 #[salsa::tracked]
 pub(crate) fn imports(db: &dyn Db, module: Module) -> Vec<Module> {
-    let items = module.items(db).iter().map(|&id| db.item(id)).filter(|&item| kind(db, item) == Kind::Import);
+    let items = file_users(db, module).into_iter().map(|id| db.item(id)).filter(|&item| kind(db, item) == Kind::Import);
     items.filter_map(|item| item.imported(db).clone()?.ok()).collect()
 }

@@ -36,7 +36,7 @@ pub trait Host: Send {
 }
 
 pub struct Workspace {
-    analysis: Analysis,
+    pub(crate) analysis: Analysis,
     host: Box<dyn Host>,
     by_identity: FxHashMap<PathBuf, FileId>,
     standard: FxHashMap<&'static str, FileId>,
@@ -216,12 +216,18 @@ impl Workspace {
     }
 
     /// Makes items of `source`, which are not yet among the file's.
-    pub(crate) fn add_items(&mut self, file: FileId, source: Source) -> Vec<ItemId> {
+    fn add_items(&mut self, file: FileId, source: Source) -> Vec<ItemId> {
         let source = Arc::new(source);
         cg_syntax::cut(&source.text).into_iter().map(|raw| self.put_item(None, file, &source, raw)).collect()
     }
 
-    fn put_item(&mut self, continued: Option<ItemId>, file: FileId, source: &Arc<Source>, raw: RawItem) -> ItemId {
+    pub(crate) fn put_item(
+        &mut self,
+        continued: Option<ItemId>,
+        file: FileId,
+        source: &Arc<Source>,
+        raw: RawItem,
+    ) -> ItemId {
         let module = self.analysis.module(file);
         let folder = || source.path.parent().unwrap_or(Path::new("")).to_owned();
         let syntax = || Syntax::new(raw.tokens.clone());
@@ -257,7 +263,7 @@ impl Workspace {
         id
     }
 
-    pub(crate) fn set_items(&mut self, file: FileId, items: Vec<ItemId>) {
+    fn set_items(&mut self, file: FileId, items: Vec<ItemId>) {
         if self.analysis.items(file) != items {
             self.analysis.module(file).set_items(&mut self.analysis.db).to(items);
         }
@@ -266,7 +272,13 @@ impl Workspace {
     /// Frees items that nothing will refer to again.
     pub(crate) fn discard(&mut self, items: &[ItemId]) {
         items.iter().for_each(|item| _ = self.linked.remove(item));
-        for &id in items {
+        self.unsettle(items);
+        self.spare.extend(items);
+    }
+
+    /// Undoes [`Workspace::settle`].
+    pub(crate) fn unsettle(&mut self, statements: &[ItemId]) {
+        for &id in statements {
             let db = &mut self.analysis.db;
             if db.item(id).settled(db).is_some() {
                 db.item(id).set_settled(db).to(None);
@@ -274,7 +286,6 @@ impl Workspace {
                 Arc::make_mut(&mut self.analysis.as_run).remove(&id);
             }
         }
-        self.spare.extend(items);
     }
 
     /// Frees what a gradient would replay of these statements, which from now on have no function.

@@ -4,6 +4,7 @@
 //! and planning marks the last use of every value, which lets a kernel reuse a buffer or write in place.
 
 mod assertion;
+mod brake;
 mod cache;
 mod console;
 mod failure;
@@ -21,6 +22,7 @@ mod value;
 mod versions;
 mod watch;
 
+pub use brake::{Brake, Stopped};
 pub use console::{Console, HostCall, Silent};
 pub use failure::Failure;
 pub use files::{load, load_named, named_tensors, save};

@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicBool;
 
 use cg_ir::{Function, Global, Program};
 use cg_kernels::Context;
-use cg_source::{Diagnostic, ItemId};
+use cg_source::{Diagnostic, ItemId, Place};
 use cg_types::Type;
 use rustc_hash::FxHashMap;
 
 use crate::cache::Cache;
 use crate::run::Run;
 use crate::versions::Versions;
-use crate::{Console, Scheduled, Value};
+use crate::{Brake, Console, Scheduled, Stopped, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
@@ -70,6 +70,18 @@ impl Machine {
         Run::new(self, program, console).statement(statement, &[]).map_err(|error| *error)
     }
 
+    /// Runs a statement that is the loop at `place`. If `brake` stops it after some whole steps, its globals are stored
+    /// as those left them. The brake's flag has to be this machine's.
+    pub fn run_loop(
+        &mut self,
+        program: &dyn Program,
+        place: Place,
+        brake: &Brake,
+        console: &mut dyn Console,
+    ) -> Result<Option<Stopped>, Diagnostic> {
+        Run::new(self, program, console).braked_loop(place, brake).map_err(|error| *error)
+    }
+
     /// As [`Machine::run_statement`], but the globals that the rest of the script does not read are used up, whether or
     /// not it succeeds.
     pub fn run_scheduled(
@@ -110,6 +122,11 @@ impl Machine {
     /// Its statement then need not run.
     pub fn set_global(&mut self, global: Global, value: Value) {
         self.globals.insert(global, value);
+    }
+
+    /// Takes away what a statement that has just run has stored, in order.
+    pub fn take_globals(&mut self, statement: ItemId) -> Vec<Value> {
+        (0..).map_while(|index| self.globals.remove(&Global { statement, index })).collect()
     }
 
     /// Frees the other globals.

@@ -19,7 +19,7 @@ use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 use crate::plan::{Call, Plan, Planner, Step};
 use crate::prepare::Use;
-use crate::{Console, Machine, Value, schedule, versions};
+use crate::{Brake, Console, Machine, Stopped, Value, schedule, versions};
 
 /// A chain of calls longer than this is cut short in an error, but for the outermost.
 const CALLS_SHOWN: usize = 64;
@@ -47,6 +47,9 @@ pub(crate) struct Run<'a> {
     may_be_replayed: bool,
     /// A watched operation whose own branch or loop is running, and which has more to do after that.
     unfinished: Option<Place>,
+    /// The loop that may be stopped between two steps, until it starts.
+    braked: Option<(Place, &'a Brake)>,
+    stopped: Option<Stopped>,
 }
 
 impl<'a> Run<'a> {
@@ -55,6 +58,8 @@ impl<'a> Run<'a> {
             is_watched: console.watcher().is_some(),
             may_be_replayed: false,
             unfinished: None,
+            braked: None,
+            stopped: None,
             machine,
             program,
             console,
@@ -71,6 +76,11 @@ impl<'a> Run<'a> {
     pub fn statement(&mut self, statement: ItemId, handed_over: &[Global]) -> Ran<(Value, Type)> {
         self.shows_progress = true;
         self.define_globals(statement, handed_over)
+    }
+
+    pub fn braked_loop(&mut self, place: Place, brake: &'a Brake) -> Ran<Option<Stopped>> {
+        self.braked = Some((place, brake));
+        self.statement(place.item, &[]).map(|_| self.stopped)
     }
 
     pub fn entry(&mut self, function: &Arc<Function>, arguments: Vec<Value>) -> Ran<Value> {

@@ -75,6 +75,7 @@ codes! {
     TwoWayBroadcast = "two-way-broadcast", Warning;
     ReorderingReshape = "reordering-reshape", Warning;
     PinnedSize = "pinned-size", Warning;
+    StaleBinding = "stale-binding", Warning;
     UnreachedGradient = "unreached-gradient", Warning;
     Incompatible = "incompatible", Warning;
     NotPortable = "not-portable", Warning;

@@ -13,16 +13,17 @@ use crate::stop::{Outcome, Stop};
 pub fn draw(file: &Path, graph: Option<&str>, output: &Path) -> Outcome {
     let mut sources = Sources::new(Format::Text);
     let file = sources.open(file)?;
-    write_picture(sources.analysis(), file, graph.unwrap_or(super::program::DEFAULT_GRAPH), output)?;
+    let picture = picture(sources.analysis(), file, graph.unwrap_or(super::program::DEFAULT_GRAPH), output)?;
+    cg_formats::write_whole(output, picture.as_bytes()).map_err(Stop::failure)?;
     sources.check(file)
 }
 
-pub fn write_picture(analysis: &Analysis, file: FileId, graph: &str, output: &Path) -> Outcome {
+/// In the format that the extension of `output` names.
+pub fn picture(analysis: &Analysis, file: FileId, graph: &str, output: &Path) -> Outcome<String> {
     let Some(format) = cg_draw::Format::of(output) else {
         return Err(Stop::misuse(format!("the output {} must end in .svg, .dot or .mmd", output.display())));
     };
     let (graph, _) = find_graph(analysis, file, graph)?;
-    let picture = cg_draw::draw(analysis, graph, format).map_err(Stop::failure)?;
     super::spare_inputs(output)?;
-    cg_formats::write_whole(output, picture.as_bytes()).map_err(Stop::failure)
+    cg_draw::draw(analysis, graph, format).map_err(Stop::failure)
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use cg_check::{Host, Interface, NameKind, Proposal, Session};
+use cg_check::{Host, Interface, NameKind, Proposal, Session, Workspace};
 use cg_disk::Disk;
 use cg_source::{Diagnostic, quoted};
 
@@ -36,7 +36,7 @@ const COMMANDS: &[Command] = &[
     Command { name: "vars", argument: Argument::Nothing, summary: "all that is defined", run: vars },
     Command { name: "load", argument: Argument::File, summary: "enter a file's items and run its statements", run: load },
     Command { name: "reload", argument: Argument::Nothing, summary: "load and import the same files again", run: reload },
-    Command { name: "save", argument: Argument::File, summary: "write the session as a file that runs", run: save },
+    Command { name: "save", argument: Argument::File, summary: "write the session as a file that runs; `--force` replaces any file", run: save },
     Command { name: "draw", argument: Argument::Name, summary: "draw a graph to NAME.svg, or to a FILE given next", run: draw },
     Command { name: "ir", argument: Argument::Expression, summary: "show it, or a graph, as it will run; with `--no-opt`, as written", run: inspect::ir },
     Command { name: "time", argument: Argument::Expression, summary: "run it, and say how long that took", run: time },
@@ -197,15 +197,29 @@ fn reload(state: &mut State, _: &str) -> Outcome {
     state.reporter.report_all(&errors).and(state.enter(""))
 }
 
+/// Takes `--force` from either end of `argument`, and says whether it was there.
+fn without_force(argument: &str) -> (&str, bool) {
+    let leading =
+        argument.strip_prefix("--force").filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
+    let trailing = argument.strip_suffix("--force").filter(|rest| rest.ends_with(char::is_whitespace));
+    leading.or(trailing).map_or((argument, false), |rest| (rest.trim(), true))
+}
+
 fn draw(state: &mut State, argument: &str) -> Outcome {
+    let (argument, is_forced) = without_force(argument);
     let (name, file) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
     let output = if file.is_empty() { PathBuf::from(format!("{name}.svg")) } else { path(file.trim()) };
-    crate::commands::write_picture(state.session.analysis(), state.session.file(), name, &output)?;
+    let picture = crate::commands::picture(state.session.analysis(), state.session.file(), name, &output)?;
+    state.written.write(&output, picture, is_forced)?;
     remark(format!("drew {}", output.display()));
     Ok(())
 }
 
 fn save(state: &mut State, argument: &str) -> Outcome {
+    let (argument, is_forced) = without_force(argument);
+    if argument.is_empty() {
+        return Err(Stop::failure("this command is written `:save FILE`"));
+    }
     let path = path(argument);
     if cg_formats::Format::of(&path).is_some() {
         return Err(Stop::failure("`:save` writes the session as source; `save(path, value)` writes tensors"));
@@ -216,9 +230,18 @@ fn save(state: &mut State, argument: &str) -> Outcome {
         return Err(Stop::failure(format!("the session imports {}, so it cannot take its place", path.display())));
     }
     let text = state.transcript.text(&state.session, path.parent().unwrap_or(Path::new("")));
-    cg_formats::write_whole(&path, text.as_bytes()).map_err(Stop::failure)?;
+    state.written.write(&path, text.clone(), is_forced)?;
     remark(format!("saved {}", path.display()));
-    Ok(())
+    // Not every session can be told in one file: an imported file may have changed, for one.
+    let mut workspace = Workspace::for_checking(Disk);
+    let file = workspace.set_text(&path, text);
+    match workspace.analysis().diagnostics(file).into_iter().find(Diagnostic::is_error) {
+        Some(error) => {
+            state.reporter.report(&error);
+            Err(Stop::failure(format!("{} has all the entries, but needs mending before it runs", path.display())))
+        }
+        None => Ok(()),
+    }
 }
 
 fn time(state: &mut State, expression: &str) -> Outcome {
@@ -244,7 +267,7 @@ fn help(_: &mut State, _: &str) -> Outcome {
         stream(format!("{}{}", screen.paint(terminal::KEYWORD, format!("{:22}", command.usage())), command.summary));
     }
     stream(
-        "\nTab completes names, slots, commands and paths.\nCtrl-C stops an evaluation, and Ctrl-R searches the history.",
+        "\nTab completes names, slots, commands and paths.\nCtrl-C stops an evaluation, or a loop after a whole step. Ctrl-R searches the history.",
     );
     Ok(())
 }

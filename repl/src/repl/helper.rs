@@ -13,6 +13,7 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 
 use super::commands::{self, Argument};
 use super::input::is_unfinished;
+use super::panics;
 use super::state::State;
 use crate::show::highlight;
 use crate::terminal::{self, Screen, harmless, is_harmful};
@@ -37,23 +38,17 @@ fn code_start(line: &str) -> Option<usize> {
 impl Validator for Helper<'_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         // Two empty lines end any entry, so that a stray bracket gets its error and is no trap.
-        let goes_on = is_unfinished(context.input()) && !context.input().ends_with("\n\n");
+        let goes_on = || is_unfinished(context.input()) && !context.input().ends_with("\n\n");
+        // An entry that cannot be cut goes to the session, which reports the same error.
+        let goes_on = panics::catch(goes_on).unwrap_or(false);
         Ok(if goes_on { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
-    }
-}
-
-impl Helper<'_> {
-    fn painted(&self, line: &str) -> String {
-        let Some((name, rest)) = commands::split(line) else { return highlight(line, self.screen) };
-        let style = if commands::argument_of(name).is_some() { terminal::KEYWORD } else { terminal::Style::new() };
-        let command = self.screen.paint(style, &line[..line.len() - rest.len()]);
-        command + &code_start(line).map_or_else(|| rest.to_owned(), |_| highlight(rest, self.screen))
     }
 }
 
 impl Highlighter for Helper<'_> {
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        harmless(&self.painted(line)).into_owned().into()
+        let coloured = panics::catch(|| self.coloured(line)).unwrap_or_else(|_| line.to_owned());
+        harmless(&coloured).into_owned().into()
     }
 
     fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
@@ -82,6 +77,35 @@ impl Hinter for Helper<'_> {
     type Hint = TypeHint;
 
     fn hint(&self, line: &str, _: usize, _: &Context) -> Option<TypeHint> {
+        self.recovering(|| self.type_hint(line)).unwrap_or_else(|_| Some(TypeHint("  # internal error".to_owned())))
+    }
+}
+
+impl Completer for Helper<'_> {
+    type Candidate = Pair;
+
+    fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+        self.recovering(|| self.completions(line, cursor)).unwrap_or_else(|error| {
+            terminal::remark("");
+            error.report();
+            Ok((cursor, Vec::new()))
+        })
+    }
+}
+
+impl Helper<'_> {
+    fn recovering<T>(&self, work: impl FnOnce() -> T) -> Result<T, panics::InternalError> {
+        panics::catch(work).inspect_err(|_| self.state.borrow_mut().recover())
+    }
+
+    fn coloured(&self, line: &str) -> String {
+        let Some((name, rest)) = commands::split(line) else { return highlight(line, self.screen) };
+        let style = if commands::argument_of(name).is_some() { terminal::KEYWORD } else { terminal::Style::new() };
+        let command = self.screen.paint(style, &line[..line.len() - rest.len()]);
+        command + &code_start(line).map_or_else(|| rest.to_owned(), |_| highlight(rest, self.screen))
+    }
+
+    fn type_hint(&self, line: &str) -> Option<TypeHint> {
         let code =
             line.get(code_start(line)?..).filter(|code| code.len() <= HINTED_BYTES && !code.trim().is_empty())?;
         let ty = self.state.borrow_mut().try_out(code, |session, proposal| {
@@ -90,12 +114,8 @@ impl Hinter for Helper<'_> {
         });
         ty.filter(|ty| ty != "()" && ty.len() < self.screen.width).map(|ty| TypeHint(format!("  # {}", harmless(&ty))))
     }
-}
 
-impl Completer for Helper<'_> {
-    type Candidate = Pair;
-
-    fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+    fn completions(&self, line: &str, cursor: usize) -> rustyline::Result<(usize, Vec<Pair>)> {
         let before = &line[..cursor];
         let pair = |text: String| Pair { display: text.clone(), replacement: text };
         if before.rsplit('\n').next().is_some_and(|start| start.trim().is_empty()) {

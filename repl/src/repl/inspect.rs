@@ -34,7 +34,7 @@ pub fn validate(state: &mut State, argument: &str) -> Outcome {
         options: Options::default(),
         precision: validating.precision.map(Into::into),
         given: state.machine.globals().map(|(global, value)| (global, value.clone())).collect(),
-        interrupt: state.interrupt.clone(),
+        interrupt: state.brake.flag(),
     };
     let (analysis, file, name) = (state.session.analysis(), state.session.file(), subject.trim());
     if analysis.graph(file, name).is_some() {
@@ -88,7 +88,6 @@ fn on_trial(
         [] => Err(Stop::failure("that is not an expression, so there is nothing to run")),
         statements => work(state.session.analysis(), statements, &mut state.machine, &mut state.reporter),
     });
-    state.machine.retain_globals(|global| !proposal.statements.contains(&global.statement));
-    state.session.withdraw();
+    state.withdraw();
     outcome
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use cg_source::limits::SOURCE_BYTES;
 
 use super::input::{Kind, is_unfinished, pieces};
+use super::panics;
 use super::state::{AfterFailure, State};
 use crate::stop::{Outcome, Stop};
 
@@ -18,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const CHUNK_BYTES: usize = 16 << 10;
 
 pub fn run(mut state: State, file: Option<&Path>) -> Outcome {
-    let mut outcome = file.map_or(Ok(()), |file| state.load(file));
+    let mut outcome = file.map_or(Ok(()), |file| state.guarded(|state| state.load(file)));
     let unreadable = |reason: String| Stop::failure(format!("cannot read the input: {reason}"));
     let (chunks, mut pending, mut is_open) = (read_in_background(), Vec::new(), true);
     let mut enough = CHUNK_BYTES;
@@ -50,11 +51,12 @@ pub fn run(mut state: State, file: Option<&Path>) -> Outcome {
 fn settled(bytes: &[u8]) -> usize {
     let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     let lines = &text[..text.rfind('\n').map_or(0, |end| end + 1)];
-    pieces(lines).iter().rfind(|piece| piece.kind != Kind::Definition).map_or(0, |last| last.offset)
+    let last = || pieces(lines).iter().rfind(|piece| piece.kind != Kind::Definition).map_or(0, |last| last.offset);
+    panics::catch(last).unwrap_or(lines.len())
 }
 
 fn is_complete(bytes: &[u8]) -> bool {
-    bytes.ends_with(b"\n") && !is_unfinished(&String::from_utf8_lossy(bytes))
+    bytes.ends_with(b"\n") && panics::catch(|| !is_unfinished(&String::from_utf8_lossy(bytes))).unwrap_or(true)
 }
 
 fn read_in_background() -> Receiver<io::Result<Vec<u8>>> {

@@ -1,22 +1,21 @@
 //! A session's definitions and values. An entry is checked and run on trial, and kept only if all of it succeeds.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use cg_check::{Host, Proposal, Session};
+use cg_check::{Accepted, Host, Proposal, Session};
 use cg_disk::Disk;
-use cg_eval::{Machine, Options};
+use cg_eval::{Brake, Machine, Options, Stopped};
 use cg_ir::Program;
-use cg_source::{Diagnostic, Location, Source};
+use cg_source::{Diagnostic, ItemId, Place, Source};
 use cg_syntax::TokenKind;
-use cg_syntax::ast::ItemKind;
+use cg_syntax::ast::{ItemKind, StatementKind};
 
-use super::commands;
 use super::input::{Kind, Piece, pieces};
-use super::transcript::{Transcript, name_of};
+use super::transcript::Transcript;
+use super::written::Written;
+use super::{commands, panics};
 use crate::commands::refuse_other_kinds;
 use crate::console::Terminal;
 use crate::report::Reporter;
@@ -24,16 +23,22 @@ use crate::stop::{Outcome, Stop};
 use crate::terminal::{self, Screen, remark, stream};
 use crate::wording::listed;
 
+/// Freeing what is no longer named takes time in proportion to the session. So it waits this many times as long as it
+/// will take, which keeps a long script linear, and at least as long as it takes to fill a little memory.
+const COLLECTION_PAUSES: u32 = 4;
+const LEAST_PAUSE: Duration = Duration::from_millis(5);
+
 pub struct State {
     pub session: Session,
     pub machine: Machine,
     pub transcript: Transcript,
     pub reporter: Reporter,
-    pub interrupt: Arc<AtomicBool>,
+    pub brake: Arc<Brake>,
+    pub written: Written,
     /// What `:reload` loads, in order.
     pub loaded: Vec<PathBuf>,
     pub has_quit: bool,
-    pub(super) accepting_took: Duration,
+    next_collection: Instant,
     /// The line of the input that is being taken, which names it in reports.
     line: usize,
 }
@@ -46,63 +51,56 @@ pub enum AfterFailure {
 
 impl State {
     pub fn new() -> State {
-        State::with_interrupt(Arc::default())
+        State::with_brake(Arc::default())
     }
 
-    fn with_interrupt(interrupt: Arc<AtomicBool>) -> State {
+    fn with_brake(brake: Arc<Brake>) -> State {
         State {
             session: Session::new(Disk),
-            machine: Machine::new(Options::default(), interrupt.clone()),
+            machine: Machine::new(Options::default(), brake.flag()),
             transcript: Transcript::default(),
             reporter: Reporter::default(),
-            interrupt,
+            brake,
+            written: Written::default(),
             loaded: Vec::new(),
             has_quit: false,
-            accepting_took: Duration::ZERO,
+            next_collection: Instant::now(),
             line: 1,
         }
     }
 
     pub fn reset(&mut self) {
-        *self = State { line: self.line, ..State::with_interrupt(self.interrupt.clone()) };
+        *self = State { line: self.line, ..State::with_brake(self.brake.clone()) };
     }
 
     /// Takes any number of whole lines.
     pub fn take(&mut self, input: &str, after_failure: AfterFailure) -> Outcome {
-        self.interrupt.store(false, Ordering::Relaxed);
+        self.brake.release();
         let (mut outcome, mut counted) = (Ok(()), 0);
-        let pieces = pieces(input);
+        let pieces = self.guarded(|_| Ok(pieces(input)))?;
         let mut lines = Vec::with_capacity(pieces.len());
         for piece in &pieces {
             self.line += input[counted..piece.offset].matches('\n').count();
             counted = piece.offset;
             lines.push(self.line);
         }
-        let (last_line, mut next, mut batch) = (self.line, 0, 1);
+        let (last_line, mut next) = (self.line, 0);
         // Definitions up to here have been tried together, and have an error.
         let mut tried = 0;
         while next < pieces.len() && !self.has_quit && (outcome.is_ok() || after_failure == AfterFailure::GoOn) {
             let rest = &pieces[next..];
             self.line = lines[next];
-            let (taken, result) = match rest[0].kind {
-                Kind::Command => (1, commands::obey(self, rest[0].text)),
-                Kind::Definition if next < tried => (1, self.enter(rest[0].text)),
-                Kind::Definition => {
+            let mut taken = 1;
+            let result = self.guarded(|state| match rest[0].kind {
+                Kind::Command => commands::obey(state, rest[0].text),
+                Kind::Definition if next >= tried => {
                     let run = &rest[..rest.iter().take_while(|piece| piece.kind == Kind::Definition).count()];
                     tried = next + run.len();
-                    self.together(run, input).map_or((0, Ok(())), |text| (run.len(), self.enter(text)))
+                    let together = state.together(run, input).inspect(|_| taken = run.len());
+                    state.enter(together.unwrap_or(rest[0].text))
                 }
-                Kind::Code => {
-                    // A `load` is checked against its file as the lines before it have left that.
-                    let plain =
-                        rest.iter().take(batch).take_while(|it| it.kind == Kind::Code && !it.text.contains("load"));
-                    let entries: Vec<Source> =
-                        plain.zip(&lines[next..]).map(|(piece, &line)| source(piece.text, line)).collect();
-                    let taken = if entries.len() > 1 { self.enter_batch(entries) } else { (0, Ok(())) };
-                    batch = (2 * taken.0.max(1)).min(self.largest_batch());
-                    if taken.0 > 0 { taken } else { (1, self.enter(rest[0].text)) }
-                }
-            };
+                Kind::Definition | Kind::Code => state.enter(rest[0].text),
+            });
             next += taken;
             outcome = outcome.and(result);
         }
@@ -111,12 +109,33 @@ impl State {
         outcome
     }
 
+    /// Runs `work`. A panic in it is reported, and costs only the entry that is on trial.
+    pub fn guarded<T>(&mut self, work: impl FnOnce(&mut State) -> Outcome<T>) -> Outcome<T> {
+        panics::catch(|| work(self)).unwrap_or_else(|error| {
+            self.recover();
+            Err(error.report())
+        })
+    }
+
+    /// Withdraws the entry that has met a panic. Looking at its items may meet the same one, once it is out of the scope.
+    pub fn recover(&mut self) {
+        _ = panics::catch(|| self.withdraw());
+    }
+
+    /// Takes back the entry on trial, with all that it has stored.
+    pub(super) fn withdraw(&mut self) {
+        self.session.on_trial().iter().for_each(|&item| drop(self.machine.take_globals(item)));
+        self.transcript.withdraw();
+        self.session.withdraw();
+    }
+
     /// Neighbouring definitions as one piece, so that they may use each other in any order; unless one has an error.
     fn together<'a>(&mut self, run: &[Piece<'a>], input: &'a str) -> Option<&'a str> {
         let [first, .., last] = run else { return None };
         let text = &input[first.offset..last.offset + last.text.len()];
-        let has_errors = self.try_out(text, |_, proposal| proposal.diagnostics.iter().any(Diagnostic::is_error));
-        (!has_errors).then_some(text)
+        let is_sound = || self.try_out(text, |_, proposal| !proposal.diagnostics.iter().any(Diagnostic::is_error));
+        // An internal error is met again, and reported, by the one definition that causes it.
+        panics::catch(is_sound).inspect_err(|_| self.recover()).ok()?.then_some(text)
     }
 
     /// Puts `text` on trial, until it is accepted or withdrawn.
@@ -160,61 +179,102 @@ impl State {
             self.refresh();
         }
         let proposal = self.session.propose(source);
-        self.run_or_forget(&proposal, runs_tests).inspect_err(|_| self.session.withdraw())?;
-        self.accept(&proposal.items)
-    }
-
-    /// Reports on an entry and runs it. If that fails, none of its values are kept.
-    pub(super) fn run_or_forget(&mut self, proposal: &Proposal, runs_tests: bool) -> Outcome {
-        self.reporter.report_all(&proposal.diagnostics).and_then(|()| self.run(proposal, runs_tests)).inspect_err(
-            |_| {
-                let withdrawn: BTreeSet<_> = proposal.statements.iter().collect();
-                self.machine.retain_globals(|global| !withdrawn.contains(&global.statement));
-            },
-        )
-    }
-
-    /// Keeps the `items` that are on trial.
-    pub(super) fn accept(&mut self, items: &[cg_source::ItemId]) -> Outcome {
-        self.transcript.record(&self.session, items);
-        let start = Instant::now();
-        let broken = self.session.accept();
-        self.machine.retain_globals(self.session.liveness());
-        self.session.forget_replaced();
-        self.accepting_took = start.elapsed();
-        if !broken.is_empty() {
-            self.name_broken(&broken);
+        match self.reporter.report_all(&proposal.diagnostics).and_then(|()| self.run(&proposal, runs_tests)) {
+            Ok(None) => self.accept(),
+            Ok(Some((statement, stopped))) => self.keep_whole_steps(&proposal, statement, stopped),
+            Err(stop) => {
+                self.withdraw();
+                Err(stop)
+            }
         }
-        self.reporter.report_all(&broken)
     }
 
-    /// Says which earlier items a redefinition has given these errors.
-    fn name_broken(&self, errors: &[Diagnostic<Location>]) {
+    /// Runs the entry on trial. If Ctrl-C stops a loop in it after some whole steps, it runs no further.
+    fn run(&mut self, proposal: &Proposal, runs_tests: bool) -> Outcome<Option<(ItemId, Stopped)>> {
+        let mut terminal = Terminal::new();
+        let stopped = self.in_turn(proposal, |state, item| {
+            let (analysis, machine) = (state.session.analysis(), &mut state.machine);
+            let ran = match &analysis.tree(item).kind {
+                ItemKind::Statement(it)
+                    if matches!(it.kind, StatementKind::For { .. } | StatementKind::While { .. }) =>
+                {
+                    machine.run_loop(analysis, Place { item, span: it.span }, &state.brake, &mut terminal)
+                }
+                _ => machine.run_statement(analysis, item, &mut terminal).map(|(value, ty)| {
+                    terminal.show(&value, &ty);
+                    None
+                }),
+            };
+            let stopped = ran.map_err(|error| state.reporter.fail(&analysis.locate_diagnostic(error)))?;
+            Ok(stopped.map(|stopped| (item, stopped)))
+        })?;
         let analysis = self.session.analysis();
-        let items = analysis.items(self.session.file()).iter().map(|&item| (item, analysis.item_diagnostics(item)));
-        let broken = items.filter(|(_, found)| found.iter().any(|diagnostic| errors.contains(diagnostic)));
-        let names: Vec<_> =
-            broken.filter_map(|(item, _)| name_of(analysis.tree(item))).map(|ident| &ident.name).collect();
-        let note = Screen::stderr().paint(terminal::WARNING, "note:");
-        let verb = if names.len() == 1 { "checks" } else { "check" };
-        remark(format!("{note} the new definition is kept, but {} no longer {verb}", listed(names)));
-    }
-
-    fn run(&mut self, proposal: &Proposal, runs_tests: bool) -> Outcome {
-        let (analysis, mut terminal) = (self.session.analysis(), Terminal::new());
-        let mut fail = |error| -> Stop { self.reporter.fail(&analysis.locate_diagnostic(error)) };
-        for &statement in &proposal.statements {
-            let (value, ty) = self.machine.run_statement(analysis, statement, &mut terminal).map_err(&mut fail)?;
-            terminal.show(&value, &ty);
-        }
-        for &item in proposal.items.iter().filter(|_| runs_tests) {
+        for &item in proposal.items.iter().filter(|_| runs_tests && stopped.is_none()) {
             if let (ItemKind::Test { name, .. }, Some(test)) = (&analysis.tree(item).kind, analysis.function(item)) {
-                self.machine.call(analysis, &test, Vec::new(), &mut terminal).map_err(&mut fail)?;
+                let ran = self.machine.call(analysis, &test, Vec::new(), &mut terminal);
+                ran.map_err(|error| self.reporter.fail(&analysis.locate_diagnostic(error)))?;
                 stream(format!("{}   {}", Screen::stdout().paint(terminal::SUCCESS, "ok"), name.name));
             }
         }
-        Ok(())
+        Ok(stopped)
     }
+
+    /// Has `run` give each statement on trial its values, and records it, until `run` has something to say.
+    pub(super) fn in_turn<T>(
+        &mut self,
+        proposal: &Proposal,
+        mut run: impl FnMut(&mut State, ItemId) -> Outcome<Option<T>>,
+    ) -> Outcome<Option<T>> {
+        self.transcript.begin(&proposal.items);
+        let mut statements = proposal.statements.iter().copied().peekable();
+        for stage in self.session.stages(&proposal.items) {
+            self.session.advance_to(stage[0]);
+            for statement in stage.iter().filter_map(|item| statements.next_if_eq(item)) {
+                if let Some(news) = run(self, statement)? {
+                    return Ok(Some(news));
+                }
+                self.transcript.record(&self.session, statement);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Keeps the entry on trial, and says what that has done to the rest of the session.
+    pub(super) fn accept(&mut self) -> Outcome {
+        self.transcript.accept();
+        let Accepted { broken, errors, outdated } = self.session.accept();
+        for (ty, holders) in outdated {
+            let (verb, pronoun) = if holders.len() == 1 { ("holds", "it") } else { ("hold", "them") };
+            note(format!(
+                "`{ty}` has changed, and {} still {verb} the old one; make {pronoun} again",
+                listed(&holders)
+            ));
+        }
+        if !broken.is_empty() {
+            let names = broken.iter().filter_map(|&item| Some(self.session.analysis().declared_name(item)?.name));
+            let verb = if broken.len() == 1 { "checks" } else { "check" };
+            note(format!("the new definition is kept, but {} no longer {verb}", listed(&Vec::from_iter(names))));
+        }
+        let outcome = self.reporter.report_all(&errors);
+        if Instant::now() >= self.next_collection {
+            self.collect();
+        }
+        outcome
+    }
+
+    /// Frees the values and the statements that no entry to come can refer to.
+    fn collect(&mut self) {
+        let size = |session: &Session| session.analysis().items(session.file()).len().max(1) as f64;
+        let (start, before) = (Instant::now(), size(&self.session));
+        self.machine.retain_globals(self.session.liveness());
+        self.session.forget_replaced();
+        let next_will_take = start.elapsed().mul_f64(size(&self.session) / before);
+        self.next_collection = Instant::now() + LEAST_PAUSE.max(COLLECTION_PAUSES * next_will_take);
+    }
+}
+
+pub fn note(message: String) {
+    remark(format!("{} {message}", Screen::stderr().paint(terminal::WARNING, "note:")));
 }
 
 /// An entry, named by the line of the input that it starts on.

@@ -3,14 +3,17 @@
 //! A file has one meaning for each name, and a session has had several. So each statement is recorded with the
 //! definitions as they stood when it ran, and those that have changed since are written under names of their own.
 
+mod text;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use cg_check::{Host, Session, Subject};
-use cg_disk::Disk;
-use cg_source::{Diagnostic, ItemId, Location, Name, Place, Span, quoted};
-use cg_syntax::TokenKind;
+use cg_check::{FileId, Interface, Session, Subject};
+use cg_ir::with_stack;
+use cg_source::{Diagnostic, ItemId, Location, Name, Place, Span};
+use cg_syntax::Token;
 use cg_syntax::ast::{self, ItemKind};
 
 #[derive(Clone, Default)]
@@ -19,188 +22,257 @@ pub struct Transcript {
     ages: HashMap<ItemId, usize>,
     entered: usize,
     /// Each is after those that it uses.
-    versions: Vec<(usize, Version)>,
-    /// The definitions among them. No two statements are the same.
-    known: HashMap<Version, usize>,
+    versions: Vec<Version>,
+    /// The definitions among them.
+    known: HashMap<Meaning, usize>,
+    /// The version of the impl that is written for each contract and schema.
+    impls: HashMap<(Owner, Owner), usize>,
+    /// A file has one impl of a contract for a schema. So when an impl changes, its contract starts a new version.
+    epochs: HashMap<Name, usize>,
     /// Built-in operations that have been used, which a later definition must not take over.
     built_ins: HashSet<Name>,
+    /// While an entry is on trial, how many versions there were before it.
+    trial: Option<usize>,
 }
 
 /// An item, with what each name in it meant at one time.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 struct Version {
+    /// Its place in the file.
+    age: usize,
     /// The comments and blank lines above it, and the comment after it.
     above: String,
     after: String,
     text: String,
-    is_statement: bool,
     folder: PathBuf,
     name: Option<Declared>,
     /// Where it names other versions.
     uses: Vec<(Range<usize>, usize)>,
-    /// For a definition, the ages of the statements whose bindings it reads.
+    /// Where it names a graph of a contract, with the contract's version. Such a graph is renamed with its contract.
+    members: Vec<(Range<usize>, usize)>,
+    /// `None` for a statement.
+    meaning: Option<Meaning>,
+}
+
+/// What makes two definitions the same, whatever their comments and spacing.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Meaning {
+    identity: Identity,
+    uses: Vec<usize>,
+    /// The ages of the statements whose bindings it reads.
     reads: BTreeSet<usize>,
+    is_sound: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
+enum Identity {
+    /// A schema or a storage keeps its id for as long as it is unchanged.
+    Type(ItemId),
+    Dim(Name, i64),
+    Import(Name, FileId),
+    Other {
+        tokens: Arc<[Token]>,
+        folder: PathBuf,
+        epoch: usize,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Owner {
+    Version(usize),
+    Imported(ItemId),
+}
+
+#[derive(Clone)]
 struct Declared {
     name: Name,
     /// `None` for an import that takes its name from its path.
     at: Option<Range<usize>>,
 }
 
+/// The version that each item has at one moment.
+struct Moment<'a> {
+    session: &'a Session,
+    age: usize,
+    versions: HashMap<ItemId, usize>,
+}
+
 impl Transcript {
-    /// `items` are the session's latest entry, which has run.
-    pub fn record(&mut self, session: &Session, items: &[ItemId]) {
-        for &item in items {
-            self.ages.insert(item, self.entered);
-            self.entered += 1;
-        }
-        let mut present = HashMap::new();
-        for &item in items.iter().filter(|&&item| is_statement(session, item)) {
-            self.version(session, item, &mut present);
+    /// Starts on the entry that is on trial.
+    pub fn begin(&mut self, items: &[ItemId]) {
+        self.trial = Some(self.versions.len());
+        self.ages.extend(items.iter().copied().zip(self.entered..));
+        self.entered += items.len();
+    }
+
+    /// `statement` has just run.
+    pub fn record(&mut self, session: &Session, statement: ItemId) {
+        let items: Vec<ItemId> = session.impls_behind(statement).into_iter().chain([statement]).collect();
+        self.moment(session, &items, self.ages[&statement]);
+        if self.trial.is_some_and(|earlier| self.versions.len() > earlier + 1) {
             self.join_last_two();
+        }
+    }
+
+    pub fn accept(&mut self) {
+        self.trial = None;
+        self.join_last_two();
+    }
+
+    pub fn withdraw(&mut self) {
+        if let Some(earlier) = self.trial.take() {
+            self.truncate(earlier);
+        }
+    }
+
+    fn truncate(&mut self, length: usize) {
+        let meanings: Vec<Meaning> = self.versions.drain(length..).filter_map(|version| version.meaning).collect();
+        if !meanings.is_empty() {
+            meanings.iter().for_each(|meaning| _ = self.known.remove(meaning));
+            self.impls.retain(|_, version| *version < length);
         }
     }
 
     /// Statements in a row that name no definition are kept as one text, so that each costs only its characters.
     fn join_last_two(&mut self) {
-        let [.., (age, earlier), (next_age, next)] = &mut self.versions[..] else { return };
-        let is_plain = |version: &Version| version.is_statement && version.uses.is_empty();
-        if *age + 1 == *next_age && is_plain(earlier) && is_plain(next) && earlier.folder == next.folder {
+        let [.., earlier, next] = &mut self.versions[..] else { return };
+        let is_plain = |it: &Version| it.meaning.is_none() && it.uses.is_empty() && it.members.is_empty();
+        if earlier.age + 1 == next.age && is_plain(earlier) && is_plain(next) && earlier.folder == next.folder {
             earlier.text.extend([&earlier.after, "\n", &next.above, &next.text]);
-            (*age, earlier.after) = (*next_age, std::mem::take(&mut next.after));
+            (earlier.age, earlier.after) = (next.age, std::mem::take(&mut next.after));
             self.versions.pop();
         }
     }
 
-    /// For a file in `folder`. Definitions that no longer check are written as comments.
-    pub fn text(&self, session: &Session, folder: &Path) -> String {
-        let analysis = session.analysis();
-        let mut transcript = self.clone();
-        let definitions = analysis.items(session.file()).iter().copied().filter(|&item| !is_statement(session, item));
-        let (mut present, mut broken) = (HashMap::new(), BTreeSet::new());
-        for item in definitions {
-            let version = transcript.version(session, item, &mut present);
-            broken.extend(analysis.item_diagnostics(item).iter().any(Diagnostic::is_error).then_some(version));
-        }
-        for (index, (_, version)) in transcript.versions.iter().enumerate() {
-            if version.uses.iter().any(|(_, used)| broken.contains(used)) {
-                broken.insert(index);
+    /// Finds the versions of `items` as they stand now, and of all that they use.
+    fn moment<'a>(&mut self, session: &'a Session, items: &[ItemId], age: usize) -> Moment<'a> {
+        let earlier = self.versions.len();
+        let mut now = Moment { session, age, versions: HashMap::new() };
+        items.iter().for_each(|&item| _ = self.version(item, &mut now));
+        let owner = |item| now.versions.get(&item).map_or(Owner::Imported(item), |&index| Owner::Version(index));
+        let (mut impls, mut changed) = (Vec::new(), BTreeSet::new());
+        for item in items {
+            if let Interface::Impl(it) = session.analysis().interface(*item)
+                && let (Some(schema), index) = (it.schema.schema(), now.versions[item])
+                && self.versions[index].is_sound()
+            {
+                let key = (owner(it.contract.item), owner(schema.item));
+                if matches!(key.0, Owner::Version(_)) && self.impls.get(&key).is_some_and(|&other| other != index) {
+                    changed.insert(&it.contract.name);
+                }
+                impls.push((key, index));
             }
         }
-        let names = transcript.names(&present.into_values().collect());
-        let mut order: Vec<_> = (0..transcript.versions.len()).collect();
-        order.sort_by_key(|&index| transcript.versions[index].0);
-        let write = |index: usize| {
-            let text = transcript.versions[index].1.text(&names[index], &names, folder);
-            if !broken.contains(&index) {
-                return text;
-            }
-            text.lines().fold("# This no longer checks:\n".to_owned(), |all, line| format!("{all}# {line}\n"))
-        };
-        order.into_iter().map(write).collect()
+        if changed.is_empty() {
+            self.impls.extend(impls);
+            return now;
+        }
+        self.truncate(earlier);
+        changed.into_iter().for_each(|contract| *self.epochs.entry(contract.clone()).or_default() += 1);
+        self.moment(session, items, age)
     }
 
-    /// The index of `item` as it stands now. `present` holds those that have been found already.
-    fn version(&mut self, session: &Session, item: ItemId, present: &mut HashMap<ItemId, usize>) -> usize {
-        if let Some(&index) = present.get(&item) {
+    /// The index of `item` as it stands now.
+    fn version(&mut self, item: ItemId, now: &mut Moment) -> usize {
+        if let Some(&index) = now.versions.get(&item) {
             return index;
         }
-        let analysis = session.analysis();
-        let whole = analysis.locate(analysis.whole(item));
+        let (session, analysis) = (now.session, now.session.analysis());
+        let (whole, tree) = (analysis.locate(analysis.whole(item)), analysis.tree(item));
         let within = |span| {
             let range = analysis.locate(Place { item, span }).range;
             range.start - whole.range.start..range.end - whole.range.start
         };
-        let (mut uses, mut reads, is_definition) = (BTreeMap::new(), BTreeSet::new(), !is_statement(session, item));
+        let is_own = |item| analysis.file_of(item) == session.file();
+        let (mut uses, mut members, mut reads) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
         // Definitions that use each other in a cycle have errors, and there the names are left as they are.
         let is_sound = !analysis.item_diagnostics(item).iter().any(Diagnostic::is_error);
+        let mut own_members = Vec::new();
         for note in analysis.notes(item).iter().filter(|_| is_sound) {
-            match note.subject {
-                Subject::Item(used) if used != item && analysis.file_of(used) == session.file() => {
+            match &note.subject {
+                &Subject::Item(used) if used != item && is_own(used) => {
                     let at = within(note.span);
-                    uses.insert(at.start, (at, self.version(session, used, present)));
+                    uses.insert(at.start, (at, with_stack(|| self.version(used, now))));
                 }
-                Subject::Item(used) if analysis.file_of(used) == analysis.prelude() => {
+                &Subject::Item(used) if analysis.file_of(used) == analysis.prelude() => {
                     self.built_ins.insert(whole.text()[within(note.span)].into());
                 }
-                Subject::Use(place) if is_definition && is_statement(session, place.item) => {
-                    reads.extend(self.ages.get(&place.item))
+                Subject::Graph(graph) => match contract_of(session, graph.declared.item) {
+                    contract if contract == item => own_members.push(within(note.span)),
+                    contract if is_own(contract) => {
+                        let at = within(note.span);
+                        members.insert(at.start, (at, with_stack(|| self.version(contract, now))));
+                    }
+                    _ => {}
+                },
+                Subject::Use(place) if is_own(place.item) && is_statement(session, place.item) => {
+                    reads.extend(self.ages.get(&place.item));
                 }
                 _ => {}
             }
         }
+
+        let folder = whole.source.path.parent().unwrap_or(Path::new("")).to_owned();
+        let name = declared(tree, within);
+        let meaning = (!is_statement(session, item)).then(|| Meaning {
+            identity: self.identity(session, item, name.as_ref().map(|it| it.name.clone()), &folder),
+            uses: uses.values().chain(members.values()).map(|(_, used)| *used).collect(),
+            reads: reads.clone(),
+            is_sound,
+        });
+        let next = self.versions.len();
+        let index = meaning.clone().map_or(next, |meaning| *self.known.entry(meaning).or_insert(next));
+        members.extend(own_members.into_iter().map(|at| (at.start, (at, index))));
+        // A definition that has followed a binding has to stand below that.
+        let age = if reads.last() > Some(&self.ages[&item]) { now.age } else { self.ages[&item] };
         let (above, after) = comments_around(&whole);
         let version = Version {
+            age,
             above: above.replace('\r', ""),
             after: after.to_owned(),
             text: whole.text().to_owned(),
-            is_statement: !is_definition,
-            folder: whole.source.path.parent().unwrap_or(Path::new("")).to_owned(),
-            name: declared(analysis.tree(item), within),
+            folder,
+            name,
             uses: uses.into_values().collect(),
-            reads,
+            members: members.into_values().collect(),
+            meaning,
         };
-        let next = self.versions.len();
-        let index = if is_definition { *self.known.entry(version.clone()).or_insert(next) } else { next };
-        if index == next {
-            self.versions.push((self.ages[&item], version));
+        match self.versions.get_mut(index) {
+            // The latest comments are the ones to keep.
+            Some(known) => *known = Version { age: known.age, ..version },
+            None => self.versions.push(version),
         }
-        present.insert(item, index);
+        now.versions.insert(item, index);
         index
     }
 
-    /// The new name of each version that needs one.
-    fn names(&self, current: &HashSet<usize>) -> Vec<Option<String>> {
-        let texts = self.versions.iter().map(|(_, version)| &version.text);
-        let words = texts.flat_map(|text| cg_syntax::lex(text).map(|(_, range)| text[range].to_owned()));
-        let mut taken: HashSet<String> = words.collect();
-        let name = |(index, (_, version)): (usize, &(usize, Version))| {
-            let name = &version.name.as_ref()?.name;
-            let candidates = (1..).map(|number| quoted(&format!("{name}_{number}")));
-            let is_outdated = !current.contains(&index) || self.built_ins.contains(name);
-            is_outdated.then_some(candidates)?.find(|candidate| taken.insert(candidate.clone()))
-        };
-        self.versions.iter().enumerate().map(name).collect()
+    fn identity(&self, session: &Session, item: ItemId, name: Option<Name>, folder: &Path) -> Identity {
+        let analysis = session.analysis();
+        match (name, analysis.interface(item), analysis.imported(item)) {
+            (_, Interface::Schema(_) | Interface::Storage(_) | Interface::Alias(_), _) => Identity::Type(item),
+            (Some(name), Interface::Dim(size), _) => Identity::Dim(name, *size),
+            (Some(name), _, Some(file)) => Identity::Import(name, file),
+            (name, interface, _) => {
+                let contract = name.filter(|_| matches!(interface, Interface::Contract(_)));
+                let epoch = contract.and_then(|name| self.epochs.get(&name).copied()).unwrap_or(0);
+                Identity::Other { tokens: analysis.tokens(item).clone(), folder: folder.to_owned(), epoch }
+            }
+        }
     }
 }
 
 impl Version {
-    fn text(&self, new_name: &Option<String>, names: &[Option<String>], folder: &Path) -> String {
-        let mut edits = self.path_edits(folder);
-        edits.extend(self.uses.iter().filter_map(|(at, used)| Some((at.clone(), names[*used].clone()?))));
-        edits.extend(self.name.as_ref().zip(new_name.clone()).map(|(declared, name)| match &declared.at {
-            Some(at) => (at.clone(), name),
-            None => (self.text.len()..self.text.len(), format!(" as {name}")),
-        }));
-        edits.sort_by_key(|(at, _)| at.start);
-        let mut text = self.above.clone();
-        let mut copied = 0;
-        for (at, new) in edits {
-            text += &self.text[copied..at.start];
-            text += &new;
-            copied = at.end;
-        }
-        text + &self.text[copied..] + &self.after + "\n"
+    fn is_sound(&self) -> bool {
+        self.meaning.as_ref().is_none_or(|meaning| meaning.is_sound)
     }
+}
 
-    /// Keeps the relative paths of imports and tensor files pointing where they did.
-    fn path_edits(&self, folder: &Path) -> Vec<(Range<usize>, String)> {
-        let [origin, folder] = [&self.folder, folder].map(|folder| Disk.identify(&Path::new(".").join(folder)));
-        let prefix = origin.strip_prefix(&folder).unwrap_or(&origin).join("");
-        let prefix = prefix.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
-        let (mut edits, mut previous) = (Vec::new(), TokenKind::Newline);
-        for (kind, range) in cg_syntax::lex(&self.text) {
-            if kind == TokenKind::String {
-                let path = Path::new(&self.text[range.start + 1..range.end - 1]);
-                if path.is_relative() && (previous == TokenKind::Import || cg_formats::Format::of(path).is_some()) {
-                    edits.push((range.start + 1..range.start + 1, prefix.clone()));
-                }
-            }
-            previous = kind;
-        }
-        edits
+/// The contract of an impl, or else `item` itself.
+fn contract_of(session: &Session, item: ItemId) -> ItemId {
+    if let Interface::Impl(implementation) = session.analysis().interface(item) {
+        implementation.contract.item
+    } else {
+        item
     }
 }
 
@@ -217,7 +289,7 @@ fn is_statement(session: &Session, item: ItemId) -> bool {
 }
 
 /// The name that is written in an item's header.
-pub fn name_of(item: &ast::Item) -> Option<&ast::Ident> {
+fn name_of(item: &ast::Item) -> Option<&ast::Ident> {
     match &item.kind {
         ItemKind::Import(import) => import.rename.as_ref(),
         ItemKind::Dim { name, .. }

@@ -17,6 +17,7 @@ mod onnx;
 mod optimiser;
 mod piped;
 mod prelude;
+mod redefinition;
 mod soundness;
 mod support;
 #[cfg(unix)]

@@ -126,8 +126,8 @@ fn reload_reads_loaded_and_imported_files_again() {
 }
 
 /// Enters `input`, saves the session at `path`, and holds the file's output against the session's.
-fn saved(sandbox: &Sandbox, input: &str, path: &str) -> String {
-    let session = sandbox.pipe(&[], &format!("{input}\n:save {path}\n"));
+pub fn saved(sandbox: &Sandbox, input: &str, path: &str) -> String {
+    let session = sandbox.pipe(&[], &format!("{input}\n:save {path} --force\n"));
     let text = std::fs::read_to_string(sandbox.path(path)).unwrap();
     assert!(!session.stdout.is_empty(), "{}", session.stderr);
     let ran = sandbox.cg(&["run", path]);
@@ -177,6 +177,28 @@ fn saving_over_a_source_file_loses_nothing() {
     assert_eq!(saved(&sandbox, ":load a.cg\nf(1.0)", "a.cg"), format!("{text}f(1.0)\n"));
     sandbox.pipe(&["a.cg"], ":save b.cg").fails(1, &["imports b.cg"]);
     assert_eq!(std::fs::read_to_string(sandbox.path("b.cg")).unwrap(), "dim N = 1\n");
+}
+
+#[test]
+fn only_what_the_session_wrote_is_replaced_unasked() {
+    let sandbox = Sandbox::with(&[("work.cg", "# A week of work.\n"), ("f.svg", "drawn by hand")]);
+    let read = |name| std::fs::read_to_string(sandbox.path(name)).unwrap();
+    let input = "graph f(x: f32) { x }\n:load work.cg\n:save work.cg\n:draw f\n";
+    sandbox.pipe(&[], input).fails(1, &["work.cg exists", "f.svg exists", "--force"]);
+    assert_eq!([read("work.cg"), read("f.svg")], ["# A week of work.\n", "drawn by hand"]);
+    sandbox.pipe(&[], "graph f(x: f32) { x }\n:draw f --force\n:save --force work.cg\n1\n:save ./work.cg").output();
+    assert_eq!(read("work.cg"), "graph f(x: f32) { x }\n1\n");
+
+    let mut child = sandbox.command(&[]).spawn().unwrap();
+    let mut remarks = BufReader::new(child.stderr.take().unwrap()).lines();
+    let mut save = || {
+        writeln!(child.stdin.as_mut().unwrap(), "1\n:save new.cg").unwrap();
+        remarks.next().unwrap().unwrap()
+    };
+    assert_eq!(save(), "saved new.cg");
+    sandbox.write("new.cg", "2\n");
+    assert_holds(&save(), &["has been changed since"]);
+    assert_eq!((child.wait().unwrap().code(), read("new.cg")), (Some(1), "2\n".to_owned()));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod editing;
 mod fixes;
 mod generator;
 mod programs;
+mod sessions;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -146,6 +146,18 @@ fn the_history_outlasts_the_process() {
 }
 
 #[test]
+fn sessions_only_add_to_the_history() {
+    let sandbox = Sandbox::new();
+    let earlier = b"#V2\n\xff\n1\n";
+    sandbox.write("state/cg/history", earlier);
+    let (mut one, mut other) = (Terminal::repl(&sandbox), Terminal::repl(&sandbox));
+    one.enter("2");
+    other.enter("(3 +\r4)");
+    let history = std::fs::read(sandbox.path("state/cg/history")).unwrap();
+    assert_eq!(history, [earlier, &b"2\n(3 +\\n4)\n"[..]].concat());
+}
+
+#[test]
 fn a_long_loop_shows_progress_and_ctrl_c_stops_it() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::repl(&sandbox);
@@ -153,7 +165,44 @@ fn a_long_loop_shows_progress_and_ctrl_c_stops_it() {
     terminal.press("for i in range(1000000000000) { n += i }\r").expect("of 1,000,000,000,000");
     terminal.press(CTRL_C).expect("error[interrupted]");
     terminal.expect(READY);
-    terminal.answers("for i in range(3) { n += i }; n", "i64 = 8");
+    terminal.answers("n > 5", "bool = true");
+}
+
+impl Terminal {
+    /// Starts a loop, stops it once `sign` has been shown, and gives the number of steps that it reports.
+    fn interrupt(&mut self, entry: &str, sign: &str) -> u64 {
+        self.press(entry).press("\r").expect(sign);
+        self.press(CTRL_C).expect("interrupted after step ");
+        self.expect(READY).split(|it: char| !it.is_ascii_digit()).next().unwrap().parse().unwrap()
+    }
+}
+
+#[test]
+fn ctrl_c_keeps_the_last_whole_step_for_gradients_and_for_save() {
+    let step = "first += rate; big[0] += 1; if first == 3 { print(-first) }; work = tanh(work @ work); last += rate";
+    for header in ["for i in range(9, -1000000000, -2)", "while first >= 0", "for (a, b) in [(1, 2); 100000]"] {
+        let sandbox = Sandbox::new();
+        let mut terminal = Terminal::repl(&sandbox);
+        terminal
+            .enter("let rate = 1.0; var (first, last) = (0.0, 0.0); var big = zeros([5000000]); var work = eye(200)");
+        let steps = terminal.interrupt(&format!("{header} {{ {step} }}; let never = 1"), "-3.0\r\n");
+        let kept = format!("{steps}.0 {steps}.0 {steps}.0 {steps}.0");
+        terminal.answers("print(first, big[0], last, grad(last, rate))", &kept);
+        terminal.answers("never", "unknown-name");
+        terminal.enter(":save s.cg");
+        assert_eq!(sandbox.cg(&["run", "s.cg"]).output().lines().last(), Some(&*kept));
+    }
+}
+
+#[test]
+fn ctrl_c_leaves_a_step_that_never_ends() {
+    let sandbox = Sandbox::with(&[(
+        "train.cg",
+        "var n = [0]\nfor i in range(9) { n[0] += 1; if i == 2 { print(-7); while n[0] > 0 {} } }\nlet after = 1\ngraph f() { after }\n",
+    )]);
+    let mut terminal = Terminal::repl(&sandbox);
+    assert_eq!(terminal.interrupt(":load train.cg", "-7\r\n"), 2);
+    terminal.answers("n", "i64[1] = [2]");
 }
 
 #[test]

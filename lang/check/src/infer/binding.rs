@@ -112,6 +112,9 @@ impl<'db> Checker<'db> {
             Some(None) => return self.give_up(),
             None => return self.fail(self.no_impl(value, wanted)),
         };
+        for (name, statement) in names::bindings_behind(self.db, self.db.item(implementation.declared.item)) {
+            self.read_binding(name, *statement);
+        }
         if value.ty.schema().is_some_and(has_open_argument) {
             let message = format!("a slot needs to know each size of `{}`", value.ty);
             let problem = self.diagnostic(Code::BindingMismatch, value.span, message);

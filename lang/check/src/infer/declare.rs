@@ -73,6 +73,7 @@ impl Checker<'_> {
             requirements: self.requirements.iter().map(|(requirement, _)| requirement.clone()).collect(),
             uses_impls: !self.uses.is_empty(),
             reads: self.reads.clone(),
+            bindings: self.bindings.clone(),
             var_read: self.var_read.clone(),
         }
     }
@@ -239,6 +240,7 @@ impl Checker<'_> {
             if let (Some(default), Some(ty)) = (&mut port.default, &port.ty) {
                 // What a default needs binds only the calls that use it.
                 let (requirements, uses, facts) = (self.requirements.len(), self.uses.len(), self.facts.clone());
+                let bindings = std::mem::take(&mut self.bindings);
                 let wanted = super::flow::Wanted { what: &format!("`{}`", port.name), declared: Some(port.declared) };
                 let (_, checked) = self.inside(Default::default(), |this| {
                     if let Type::Graph(_) = ty {
@@ -253,7 +255,7 @@ impl Checker<'_> {
                 });
                 self.requirements.truncate(requirements);
                 self.uses.truncate(uses);
-                self.facts = facts;
+                (self.facts, self.bindings) = (facts, bindings);
                 if checked.is_err() {
                     default.kind = ast::ExprKind::Error;
                 }

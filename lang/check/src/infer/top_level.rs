@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cg_ir::{Function, Global, Op, ValueId};
-use cg_source::{Code, ItemId, Name, Span};
+use cg_source::{Code, ItemId, Name, Place, Span};
 use cg_syntax::ast;
 use cg_types::{Storage, Type, Var};
 
@@ -96,6 +96,7 @@ impl<'db> Checker<'db> {
         };
         self.depend_on_var(if export.mutable { Some(name) } else { source.var_read.as_ref() }, statement, name, span)?;
         self.reads.insert(statement);
+        self.read_binding(name, statement);
         if export.adapts && export.known != Known::Nothing {
             return Ok(Value { adapts: true, ..Value::pending(export.ty.clone(), export.known.clone(), span) });
         }
@@ -157,7 +158,32 @@ impl<'db> Checker<'db> {
             return self.fail(problem.help("a statement may call a graph only below the `let`s that the graph reads"));
         }
         self.reads.extend(&callee.reads);
+        callee.bindings.iter().for_each(|(name, statement)| self.read_binding(name, *statement));
         Ok(())
+    }
+
+    /// Notes that this item reads the `name` that `statement` bound, perhaps in a graph that it calls. A statement or
+    /// a test is warned if the name has been bound again above it.
+    pub(super) fn read_binding(&mut self, name: &Name, statement: ItemId) {
+        let (db, item) = (self.db, self.db.item(self.item));
+        if db.item(statement).module(db) != item.module(db) || !self.bindings.insert((name.clone(), statement)) {
+            return;
+        }
+        // From the tree, as the later binding may itself be waiting for this item's interface.
+        let declared = |item: ItemId| match &db::parsed(db, db.item(item)).item.kind {
+            ast::ItemKind::Statement(statement) => Some(Place { item, span: statement.span }),
+            _ => None,
+        };
+        if matches!(self.kind(self.item), names::Kind::Statement | names::Kind::Test)
+            && let Some(latest) = names::binding_above(db, item, name.clone()).filter(|&latest| latest != statement)
+            && names::is_above(db, db.item(statement), db.item(latest))
+            && let (Some(earlier), Some(latest)) = (declared(statement), declared(latest))
+        {
+            let message = format!("this call reads an earlier `{name}`, although it has been bound again");
+            let problem = self.problem(Code::StaleBinding, message).label(earlier, "the call reads this");
+            let help = format!("a graph reads the `let` above its definition; pass `{name}` to a port instead");
+            self.warn(problem.label(latest, "bound again here").help(help));
+        }
     }
 
     /// Notes that `name`, from the item `source`, depends on `var`. Only the file's own script runs its `var`s.

@@ -23,7 +23,7 @@ pub(crate) fn unknown_run() -> Var {
     Var { name: None, owner: NOWHERE, index: 1, kind: VarKind::Run }
 }
 
-pub(super) fn is_wild(var: &Var) -> bool {
+pub(crate) fn is_wild(var: &Var) -> bool {
     var.owner == NOWHERE
 }
 

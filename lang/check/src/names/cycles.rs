@@ -18,13 +18,21 @@ pub(crate) struct Cycle {
 
 #[salsa::tracked]
 pub(crate) fn cycle_of(db: &dyn Db, item: Item) -> Option<Cycle> {
-    cycles(db, item.module(db)).get(&item.id(db)).cloned()
+    let module = item.module(db);
+    db.session_scope(module).map_or_else(|| cycles(db, module), |session| &session.cycles).get(&item.id(db)).cloned()
 }
 
 #[salsa::tracked]
 fn cycles(db: &dyn Db, module: Module) -> FxHashMap<ItemId, Cycle> {
-    let (items, scope) = (module.items(db), scope(db, module));
-    let targets = |&id: &ItemId| interface_dependencies(db, db.item(id)).iter().map(|it| scope.positions[it]).collect();
+    cycles_among(db, module.items(db))
+}
+
+/// The cycles that lie wholly within `items`, which are in their module's order.
+pub(super) fn cycles_among(db: &dyn Db, items: &[ItemId]) -> FxHashMap<ItemId, Cycle> {
+    let positions: FxHashMap<ItemId, usize> = items.iter().copied().zip(0..).collect();
+    let targets = |&id: &ItemId| {
+        interface_dependencies(db, db.item(id)).iter().filter_map(|it| positions.get(it).copied()).collect()
+    };
     let edges: Vec<Vec<usize>> = items.iter().map(targets).collect();
     let mut cycles = FxHashMap::default();
     for mut component in components(&edges) {
@@ -59,6 +67,22 @@ fn feeders(db: &dyn Db, module: Module) -> BTreeSet<ItemId> {
         }
     }
     found
+}
+
+/// The top-level bindings that the bodies of an impl read, themselves or through graphs. Its interface cannot tell.
+#[salsa::tracked]
+pub(crate) fn bindings_behind(db: &dyn Db, implementation: Item) -> BTreeSet<(Name, ItemId)> {
+    let scope = scope(db, implementation.module(db));
+    let (mut waiting, mut seen, mut read) = (vec![implementation.id(db)], BTreeSet::new(), BTreeSet::new());
+    while let Some(id) = waiting.pop() {
+        if seen.insert(id) {
+            let mentions = mentions(db, db.item(id));
+            read.extend(mentions.reads.iter().filter_map(|name| Some((name.clone(), scope.binding_above(id, name)?))));
+            let used = dependencies(db, scope, db.item(id), mentions).into_iter();
+            waiting.extend(used.filter(|&used| kind(db, db.item(used)) == Kind::Graph));
+        }
+    }
+    read
 }
 
 /// What the interface of `item` depends on: for a contract, not its default bodies. Few edits to a body change it.

@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use cg_source::{ItemId, Name};
 use rustc_hash::FxHashMap;
 
-use super::{Kind, Namespace, is_above, kind, mentions, scope};
+use super::{Kind, Namespace, file_users, is_above, kind, mentions, scope};
 use crate::db::{Db, Item, Module};
 
 /// The paths that an item saves to, with `None` for any that is not written out.
@@ -33,7 +33,7 @@ pub(crate) fn saved_before(db: &dyn Db, item: Item, path: Option<Name>) -> bool 
 
 #[salsa::tracked]
 fn savers(db: &dyn Db, module: Module) -> Vec<ItemId> {
-    module.items(db).iter().copied().filter(|&id| !mentions(db, db.item(id)).saves.is_empty()).collect()
+    file_users(db, module).into_iter().filter(|&id| !mentions(db, db.item(id)).saves.is_empty()).collect()
 }
 
 /// For an item that loads, the statements above it that will save and have not run yet, nearest first.
@@ -52,7 +52,7 @@ fn writers(db: &dyn Db, module: Module) -> Vec<(ItemId, Paths)> {
         return Vec::new();
     }
     let (scope, mut callers) = (scope(db, module), FxHashMap::<ItemId, Vec<ItemId>>::default());
-    for &id in module.items(db) {
+    for &id in scope.positions.keys() {
         for name in &mentions(db, db.item(id)).calls {
             if let Some(callee) = scope.names.get(name).and_then(|known| known.get(Namespace::Values)) {
                 callers.entry(callee).or_default().push(id);
@@ -66,5 +66,7 @@ fn writers(db: &dyn Db, module: Module) -> Vec<(ItemId, Paths)> {
         }
     }
     let is_to_run = |id: ItemId| kind(db, db.item(id)) == Kind::Statement && db.item(id).settled(db).is_none();
-    module.items(db).iter().filter_map(|id| written.remove_entry(id)).filter(|(id, _)| is_to_run(*id)).collect()
+    let mut writers: Vec<_> = written.into_iter().filter(|(id, _)| is_to_run(*id)).collect();
+    writers.sort_by_key(|(id, _)| scope.positions[id]);
+    writers
 }

@@ -1,18 +1,51 @@
 //! Frees what no entry to come can refer to, so that a session's size is that of what it has named.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use cg_ir::Op;
+use cg_ir::derivative::History;
+use cg_ir::{Global, Op};
 use cg_source::ItemId;
 
 use super::Session;
+use crate::analysis::NameKind;
 use crate::db::Db;
+use crate::infer::{Known, Number, is_wild};
 use crate::interface::Interface;
+use crate::names::SessionScope;
 
 impl Session {
+    /// Whether an entry to come could still read `global`, by its name or for a gradient.
+    pub fn liveness(&self) -> impl Fn(Global) -> bool + '_ {
+        let (analysis, live, replayed) = (self.analysis(), self.named_statements(), OnceCell::new());
+        move |global| {
+            let is_named = |statement| live.contains(&statement) || analysis.file_of(statement) != self.file;
+            let inputs = || History::new(analysis).inputs_between(live.iter().copied(), &is_named);
+            is_named(global.statement) || replayed.get_or_init(inputs).contains(&global)
+        }
+    }
+
+    /// The statements that a name still leads to, or that named a size in its type. Graphs read no others.
+    fn named_statements(&self) -> BTreeSet<ItemId> {
+        let analysis = self.analysis();
+        let mut live = BTreeSet::new();
+        for member in analysis.members(self.file) {
+            let NameKind::TopLevel { ty, global, .. } = member.kind else { continue };
+            let mut sizes = Vec::from_iter(ty.vars());
+            if let Interface::Statement(statement) = analysis.interface(global.statement)
+                && let Known::Numbers(numbers) = &statement.exports[global.index as usize].known
+            {
+                sizes.extend(numbers.iter().flat_map(Number::vars));
+            }
+            // No item owns a `?`.
+            live.extend(sizes.iter().filter(|size| !is_wild(size)).map(|size| size.owner).chain([global.statement]));
+        }
+        live
+    }
+
     /// The ids that this frees are used again, so drop the values that [`Session::liveness`] rules out first.
     pub fn forget_replaced(&mut self) {
-        let (named, statements) = (self.named_statements(), self.statements_among(&self.accepted));
+        let (named, statements) = (self.named_statements(), self.analysis().statements(self.file));
         let analysis = self.analysis();
         let inputs: Vec<BTreeSet<ItemId>> = statements.iter().map(|&statement| self.inputs(statement)).collect();
 
@@ -52,11 +85,10 @@ impl Session {
         let saves =
             |statement: ItemId| !crate::names::mentions(&analysis.db, analysis.db.item(statement)).saves.is_empty();
         let past: Vec<ItemId> = statements.into_iter().filter(is_past).collect();
-        let gone: BTreeSet<ItemId> = past.iter().copied().filter(|it| !mentioned.contains(it) && !saves(*it)).collect();
+        let gone: Vec<ItemId> = past.iter().copied().filter(|it| !mentioned.contains(it) && !saves(*it)).collect();
         self.workspace.forget_runs(&past);
-        self.accepted.retain(|item| !gone.contains(item));
-        self.workspace.set_items(self.file, self.accepted.clone());
-        self.workspace.discard(&Vec::from_iter(gone));
+        SessionScope::remove(self.db(), &gone);
+        self.workspace.discard(&gone);
         self.forget_replaced_graphs();
     }
 

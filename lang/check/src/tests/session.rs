@@ -1,14 +1,17 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use cg_source::{Code, Source};
 
 use super::NoFiles;
-use crate::{NameKind, Session};
+use crate::{NameKind, Session, Workspace};
 
 /// The codes of the entry's errors, or if it has none, of the errors that accepting it causes.
 fn enter(session: &mut Session, text: &str) -> Vec<Code> {
     let mut errors = session.propose(Source { path: "entry".into(), text: text.into() }).diagnostics;
     errors.retain(|it| it.is_error());
     if errors.is_empty() {
-        errors = session.accept();
+        errors = session.accept().errors;
     }
     session.withdraw();
     errors.iter().map(|it| it.code).collect()
@@ -30,6 +33,24 @@ fn a_redefinition_reaches_graphs_but_not_the_statements_that_have_run() {
     assert_eq!(enter(&mut session, "graph f() { concat([a, a]) }"), [Code::ShapeMismatch]);
     assert_eq!(enter(&mut session, "let b = f()"), []);
     assert_eq!(bindings(&session), ["a: f32[2]", "b: f32[4]"]);
+}
+
+#[test]
+fn an_entry_runs_as_many_queries_in_a_large_session_as_in_a_small_one() {
+    let queries = Arc::new(AtomicUsize::new(0));
+    let counter = queries.clone();
+    let count = move |_| _ = counter.fetch_add(1, Ordering::Relaxed);
+    let mut session = Session::in_workspace(Workspace::observed(NoFiles, count));
+    let round = |n| {
+        for entry in
+            ["let a# = 1.0", "graph f#(x: f32) { x * a# }", "let x = f#(1.0)", "let a# = x", "graph f#() { a# }"]
+        {
+            assert_eq!(enter(&mut session, &entry.replace('#', &format!("{n}"))), []);
+        }
+        queries.swap(0, Ordering::Relaxed)
+    };
+    let counts: Vec<usize> = (0..40).map(round).collect();
+    assert_eq!(counts[39], counts[4]);
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl Workspace {
     }
 
     /// ONNX's operators are read only once something mentions one.
-    pub(super) fn add_wanted_operators(&mut self) {
+    pub(crate) fn add_wanted_operators(&mut self) {
         if self.wants_operators && self.analysis.operators().is_none() {
             self.add_built_in("onnx", self.analysis.db.operators(), OPERATORS);
         }

@@ -4,6 +4,7 @@ use cg_ir::with_stack;
 use cg_source::{Code, Place};
 
 use super::{Frame, Ran, Run, element, in_step};
+use crate::brake::{Keeper, Stopped};
 use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 use crate::plan::{Action, Block, Compute, Step};
@@ -66,7 +67,7 @@ impl Run<'_> {
             Action::For(body) => {
                 let (start, stride, count) = range(step, frame).map_err(here)?;
                 frame.send(&step.inputs[3..], &mut self.passing);
-                self.repeat(step.place, Some(count), |run, done| {
+                self.repeat(step, Some((start, stride, count)), |run, done| {
                     if done < count {
                         frame.receive(&body.parameters[1..], &mut run.passing);
                         *frame.at(body.parameters[0]) = start.wrapping_add(stride.wrapping_mul(done as i64)).into();
@@ -77,7 +78,7 @@ impl Run<'_> {
             }
             Action::While { condition, body } => {
                 frame.send(&step.inputs, &mut self.passing);
-                self.repeat(step.place, None, |run, _| {
+                self.repeat(step, None, |run, _| {
                     frame.receive(&body.parameters, &mut run.passing);
                     run.block(condition, frame)?;
                     let continues = run.passing.pop().unwrap_or_default().truth().map_err(here)?;
@@ -94,25 +95,48 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Calls `advance` with the number of steps made so far, until it says that there was no other to make.
+    /// Calls `advance` with the number of steps made so far, until it says that there was no other to make. Between
+    /// steps, what the loop carries is at the top of `passing`.
     fn repeat(
         &mut self,
-        place: Place,
-        total: Option<u64>,
+        step: &Step,
+        range: Option<(i64, i64, u64)>,
         mut advance: impl FnMut(&mut Self, u64) -> Ran<bool>,
     ) -> Ran<()> {
         let shows_progress = std::mem::replace(&mut self.shows_progress, false);
-        let ran = with_stack(|| {
+        let is_this = |&mut (place, _): &mut (Place, _)| shows_progress && place == step.place && !step.is_backward;
+        let mut keeper = self.braked.take_if(is_this).map(|(_, brake)| Keeper::new(brake));
+        let (base, total) = (self.passing.len() - step.outputs.len(), range.map(|(.., count)| count));
+        let mut stopped = None;
+        let mut ran: Ran<()> = with_stack(|| {
             let mut done = 0;
             while advance(self, done)? {
-                self.poll(place)?;
                 done += 1;
-                if shows_progress && (done < FIRST_STEPS || done % PROGRESS_STRIDE == 0) {
+                let is_due = done < FIRST_STEPS || done % PROGRESS_STRIDE == 0;
+                if let Some(keeper) = &mut keeper
+                    && keeper.stops_after(done, &self.passing[base..], is_due)
+                {
+                    stopped = Some(done);
+                    break;
+                }
+                self.poll(step.place)?;
+                if shows_progress && is_due {
                     self.console.progress(done, total);
                 }
             }
             Ok(())
         });
+        if let Some(mut keeper) = keeper {
+            if ran.as_ref().is_err_and(|error| error.code == Code::Interrupted)
+                && let Some((steps, carried)) = keeper.kept.take()
+            {
+                self.passing.truncate(base);
+                self.passing.extend(carried);
+                (stopped, ran) = (Some(steps), Ok(()));
+            }
+            keeper.finish(stopped.is_some());
+            self.stopped = stopped.map(|steps| Stopped::after(steps, range));
+        }
         self.shows_progress = shows_progress;
         if shows_progress {
             self.console.progress_end();
