@@ -4,8 +4,8 @@ mod components;
 mod cycles;
 mod free;
 mod saves;
-mod similar;
 mod session;
+mod similar;
 
 use std::collections::BTreeSet;
 
@@ -17,8 +17,8 @@ pub(crate) use cycles::{bindings_behind, cycle_of, feeds_impl};
 pub(crate) use free::{Mentions, lone_dims};
 use rustc_hash::FxHashMap;
 pub(crate) use saves::{is_same_path, saved_before, writers_above};
-pub(crate) use similar::similar;
 pub(crate) use session::{Removed, SessionScope};
+pub(crate) use similar::similar;
 
 use crate::db::{Db, Item, Module};
 use crate::syntax::Syntax;

@@ -108,7 +108,8 @@ fn with_ports(model: &Model, optional: &HashSet<ValueId>, mut options: Options) 
         let is_open = |axis| declared.and_then(|sizes| sizes.get(axis)).is_some_and(|it| !matches!(it, Size::Fixed(_)));
         let size = |(axis, size): (usize, &usize)| if is_open(axis) { "?".to_owned() } else { size.to_string() };
         options.sizes.insert(id, own.iter().enumerate().map(size).collect());
-        given.insert(model[id].name.clone(), own.len());
+        // No size is known to be a run's.
+        given.insert(model[id].name.clone(), Vec::new());
     }
     options
 }

@@ -19,7 +19,7 @@ use super::{commands, panics};
 use crate::commands::refuse_other_kinds;
 use crate::console::Terminal;
 use crate::report::Reporter;
-use crate::stop::{Outcome, Stop};
+use crate::stop::Outcome;
 use crate::terminal::{self, Screen, remark, stream};
 use crate::wording::listed;
 
