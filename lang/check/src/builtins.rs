@@ -20,6 +20,7 @@ mod operator;
 mod product;
 mod reduce;
 mod reshape;
+mod rule;
 mod scan;
 mod slice;
 mod window;

@@ -71,7 +71,6 @@ pub(crate) use require::{cite_requirement, unmet};
 use rustc_hash::FxHashMap;
 pub(crate) use stamp::put_in;
 pub(crate) use suggest::near_name;
-pub(crate) use unknown::{is_wild, is_wild_dim, unknown_run, unknown_size};
 pub(crate) use value::{Known, Number, Operand, Test, Value};
 pub(crate) use wording::{counted, listed};
 

@@ -27,9 +27,6 @@ pub(crate) struct Instance {
     pub graphs: Vec<ItemId>,
 }
 
-/// Ids from here up are instances'.
-const FIRST: u32 = 1 << 31;
-
 /// An id always means the same instance, so reading this needs no tracking.
 #[derive(Clone, Default)]
 pub(crate) struct Instances(Arc<Mutex<Table>>);
@@ -49,12 +46,12 @@ impl Instances {
         let Table { ids, instances } = &mut *self.table();
         *ids.entry(instance).or_insert_with_key(|instance| {
             instances.push(instance.clone());
-            ItemId(FIRST + instances.len() as u32 - 1)
+            ItemId::of_instance(instances.len() - 1)
         })
     }
 
     pub fn get(&self, id: ItemId) -> Option<Instance> {
-        self.table().instances.get(id.0.checked_sub(FIRST)? as usize).cloned()
+        self.table().instances.get(id.instance()?).cloned()
     }
 }
 
@@ -75,7 +72,7 @@ fn plain_members<'a>(db: &'a dyn Db, of: &'a Impl) -> impl Iterator<Item = (Item
 }
 
 pub(crate) fn is_instance(id: ItemId) -> bool {
-    id.0 >= FIRST
+    id.instance().is_some()
 }
 
 #[derive(Debug, PartialEq)]

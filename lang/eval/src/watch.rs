@@ -47,11 +47,7 @@ impl Kernel<'_> {
 
     /// Whether it only views, copies or measures its inputs, and so makes no new number.
     pub fn only_moves(self) -> bool {
-        use Primitive::*;
-        let Kernel::Primitive(primitive) = self else { return false };
-        matches!(primitive, StopGradient | Shape { .. } | Size { .. } | Reshape | Transpose(_) | SwapAxes(..))
-            || matches!(primitive, Broadcast | Concat { .. } | Stack { .. } | Pad | Compact)
-            || matches!(primitive, Index(_) | Update(_) | TakeAlongAxis { .. })
+        matches!(self, Kernel::Primitive(primitive) if primitive.only_moves())
     }
 }
 

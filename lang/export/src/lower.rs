@@ -18,8 +18,8 @@ mod simplify;
 mod unfold;
 mod window;
 
-use cg_ir::{Primitive, Reduction};
-use cg_types::{DType, Dim};
+use cg_ir::{Primitive, Reduction, ops};
+use cg_types::{DType, Dim, Shape};
 
 use crate::net::{Net, Site, Wire};
 
@@ -102,41 +102,46 @@ impl Net {
             Primitive::Iota => self.lower_iota(&self.dim(x)),
             Primitive::Random(distribution) => self.lower_random(*distribution, &self.dims(x)?, rest[0], dtype),
 
-            Primitive::Reduce { kind, axes, keepdims } => {
+            Primitive::Reduce(ops::Reduce { kind, axes, keepdims }) => {
                 self.lower_reduce(*kind, x, &resolve_all(axes.as_deref(), x.rank)?, *keepdims)
             }
-            Primitive::CumSum { axis } => self.lower_cumsum(x, at(axis)?),
-            Primitive::ArgSort { axis, descending } => self.top(x, at(axis)?, &self.shape(x)[at(axis)?], *descending),
+            Primitive::CumSum(ops::CumSum { axis }) => self.lower_cumsum(x, at(axis)?),
+            Primitive::ArgSort(ops::ArgSort { axis, descending }) => {
+                self.top(x, at(axis)?, &self.shape(x)[at(axis)?], *descending)
+            }
             Primitive::TopK => self.top(x, at(&-1)?, &self.dim(rest[0]), true),
             Primitive::NonZero => self.lower_nonzero(x),
 
-            Primitive::Shape { skip_front, skip_back } => {
+            Primitive::Shape(ops::ShapeOf { skip_front, skip_back }) => {
                 self.vector(self.shape(x).get(*skip_front..x.rank.checked_sub(*skip_back)?)?)
             }
-            Primitive::Size { axis } => self.scalar(&self.shape(x)[at(axis)?]),
+            Primitive::Size(ops::SizeOf { axis }) => self.scalar(&self.shape(x)[at(axis)?]),
             Primitive::Reshape => self.lower_reshape(x, &self.dims(rest[0])?),
-            Primitive::Transpose(_) | Primitive::SwapAxes(..) => self.lower_transpose(x, &order(primitive, x.rank)?),
+            Primitive::Transpose(_) | Primitive::SwapAxes(_) => {
+                self.lower_transpose(x, &primitive.permutation(&Shape::of(self.shape(x)))?)
+            }
             Primitive::Broadcast => self.lower_broadcast(x, &self.dims(rest[0])?)?,
-            Primitive::Concat { axis } => self.lower_concat(inputs, at(axis)?)?,
-            Primitive::Stack { axis } => self.lower_stack(inputs, resolve(*axis, x.rank + 1)?)?,
+            Primitive::Concat(ops::Concat { axis }) => self.lower_concat(inputs, at(axis)?)?,
+            Primitive::Stack(ops::Stack { axis }) => self.lower_stack(inputs, resolve(*axis, x.rank + 1)?)?,
             Primitive::Pad => self.lower_pad(x, &self.dims(rest[0])?, &self.dims(rest[1])?, rest[2])?,
 
-            Primitive::Index(subscripts) => self.lower_index(x, subscripts, rest)?,
-            Primitive::Update(subscripts) => self.lower_update(x, rest[0], subscripts, &rest[1..])?,
-            Primitive::AddAt(subscripts) => self.lower_add_at(x, rest[0], subscripts, &rest[1..])?,
-            Primitive::LastPicks(subscripts) => self.lower_last_picks(&self.dims(x)?, subscripts, rest)?,
-            Primitive::TakeAlongAxis { axis } => self.lower_take_along(x, rest[0], at(axis)?)?,
+            Primitive::Index(ops::Index(subscripts)) => self.lower_index(x, subscripts, rest)?,
+            Primitive::Update(ops::Update(subscripts)) => self.lower_update(x, rest[0], subscripts, &rest[1..])?,
+            Primitive::AddAt(ops::AddAt(subscripts)) => self.lower_add_at(x, rest[0], subscripts, &rest[1..])?,
+            Primitive::LastPicks(ops::LastPicks(subscripts)) => {
+                self.lower_last_picks(&self.dims(x)?, subscripts, rest)?
+            }
+            Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis }) => self.lower_take_along(x, rest[0], at(axis)?)?,
 
             Primitive::MatMul => self.lower_matmul(x, rest[0])?,
-            Primitive::Conv { .. }
-            | Primitive::ConvTranspose { .. }
-            | Primitive::Pool { .. }
-            | Primitive::Windowed(_) => self.lower_windowed(primitive, inputs)?,
+            Primitive::Windowed(op) => self.lower_windowed(op, inputs)?,
 
-            Primitive::Adjoint { of, operand } => self.lower_adjoint(of, *operand, x, rest)?,
-            Primitive::OrZero(product) => self.lower(product, inputs, dtype)?,
+            Primitive::Adjoint(ops::Adjoint { of, operand }) => self.lower_adjoint(of, *operand, x, rest)?,
+            Primitive::OrZero(ops::OrZero(product)) => self.lower(product, inputs, dtype)?,
             Primitive::SumTo => self.sum_to(x, &self.dims(rest[0])?),
-            Primitive::Cofactors { axes } => self.lower_cofactors(x, rest, &resolve_all(axes.as_deref(), x.rank)?),
+            Primitive::Cofactors(ops::Cofactors { axes }) => {
+                self.lower_cofactors(x, rest, &resolve_all(axes.as_deref(), x.rank)?)
+            }
         })
     }
 
@@ -145,26 +150,16 @@ impl Net {
         let shape = self.dims(inputs[operand])?;
         let other = || inputs[1 - operand];
         Some(match of {
-            Primitive::Reduce { kind, axes, .. } => {
+            Primitive::Reduce(ops::Reduce { kind, axes, .. }) => {
                 self.spread(cotangent, &resolve_all(axes.as_deref(), shape.len())?, &shape, *kind == Reduction::Mean)
             }
             Primitive::Pad => self.crop(cotangent, &self.dims(inputs[1])?, &shape),
-            Primitive::TakeAlongAxis { axis } => {
+            Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis }) => {
                 self.add_along(cotangent, other(), resolve(*axis, shape.len())?, &shape)
             }
             Primitive::MatMul => self.factor_adjoint(cotangent, other(), operand, &shape),
-            _ => self.windowed_adjoint(of, operand, cotangent, inputs, &shape)?,
+            Primitive::Windowed(op) => self.windowed_adjoint(op, operand, cotangent, inputs, &shape)?,
+            _ => return None,
         })
     }
-}
-
-/// The order of the axes after a `Transpose` or a `SwapAxes`.
-fn order(primitive: &Primitive, rank: usize) -> Option<Vec<usize>> {
-    let mut order = Vec::from_iter(0..rank);
-    match primitive {
-        Primitive::Transpose(Some(given)) => return (given.len() == rank).then(|| given.clone()),
-        Primitive::SwapAxes(a, b) => order.swap(resolve(*a, rank)?, resolve(*b, rank)?),
-        _ => order.reverse(),
-    }
-    Some(order)
 }

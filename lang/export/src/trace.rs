@@ -188,7 +188,7 @@ impl<'a> Tracer<'a> {
     fn node(&mut self, frame: &mut Frame, node: &Node) -> Option<Vec<Value>> {
         let (net, mut inputs) = (self.net, frame.get(&node.inputs));
         let is_operation = match &node.op {
-            Op::Primitive(primitive) => !matches!(primitive, Primitive::Shape { .. } | Primitive::Size { .. }),
+            Op::Primitive(primitive) => !matches!(primitive, Primitive::Shape(_) | Primitive::Size(_)),
             op => matches!(op, Op::Native { .. } | Op::Effect(_) | Op::If { .. } | Op::For { .. } | Op::While { .. }),
         };
         self.operations.extend(is_operation.then_some(node.place));

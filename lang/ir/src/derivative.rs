@@ -6,7 +6,6 @@
 //! later derivative sweeps over an earlier one, and forward mode is the reverse of the reverse.
 
 mod activity;
-mod build;
 mod cell;
 mod history;
 mod library;
@@ -20,7 +19,6 @@ use std::mem;
 use std::sync::Arc;
 
 use activity::Activity;
-use build::Builder;
 use cg_source::{Code, Diagnostic, ItemId, Place};
 use cg_types::Storage;
 pub use history::{History, with_callees};
@@ -28,7 +26,7 @@ use library::{Instance, Library, Scope};
 use reverse::Reverse;
 use trace::Tracer;
 
-use crate::{Block, Function, Mode, Node, Op, PathStep, Program, ValueId, with_stack};
+use crate::{Block, Builder, Function, Mode, Node, Op, PathStep, Program, ValueId, with_stack};
 
 type Derived<T> = Result<T, Box<Diagnostic>>;
 
@@ -53,6 +51,7 @@ pub fn expand(function: &Function, storages: &[Storage], program: &dyn Program) 
         }
     });
     let function = Function { name: function.name.clone(), storages: Vec::new(), body, types, sizes };
+    crate::verify(&function.body, &function.types, "differentiation");
     Ok(Some(Expansion { function, consulted: library.history.into_consulted() }))
 }
 

@@ -4,18 +4,24 @@
 //! around it. Sizes are ordinary `i64` values: a generic graph takes its dims as leading parameters, so the symbolic
 //! dims in types are never needed to run it. Only element types are left to specialise.
 
+mod builder;
 pub mod derivative;
 mod fused;
 mod op;
-mod primitive;
+pub mod ops;
+pub mod print;
+pub mod rules;
+mod verify;
 
 use std::sync::Arc;
 
+pub use builder::Builder;
 use cg_source::{ItemId, Name, Place};
 use cg_types::{Storage, Substitution, Type, Var};
 pub use fused::{Activation, Epilogue, Link};
 pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep, Scalar};
-pub use primitive::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
+pub use ops::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
+pub use verify::verify;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ValueId(pub u32);

@@ -2,13 +2,13 @@
 
 mod cofactors;
 
-use cg_ir::{BinaryOp, Primitive, Reduction};
+use cg_ir::{BinaryOp, Primitive, Reduction, ops};
 use cg_source::Code;
 pub use cofactors::cofactors;
 
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, cast, reshape, swap_axes};
-use crate::or_zero::{matmul_or_zero, product_or_zero};
+use crate::or_zero::matmul_or_zero;
 use crate::reduce::reduce;
 use crate::tensor::{Layout, Shape, resolve_axis};
 use crate::{Context, KernelError, Number, Result, Tensor, elementwise, index, window};
@@ -21,37 +21,28 @@ pub fn adjoint(
     cotangent: Tensor,
     inputs: &mut Arguments,
 ) -> Result<Tensor> {
-    if let Primitive::Windowed(inner) = primitive {
-        let settled = inner.clone().with_settings(&inputs.shape()?);
-        return adjoint(context, &settled, operand - 1, cotangent, inputs);
-    }
     let first = if operand > 0 { Some(inputs.tensor()?) } else { None };
     let shape = inputs.shape()?;
     if cotangent.is_empty() || shape.contains(&0) {
         return zeros(&cotangent, &shape);
     }
-    let other = || first.map_or_else(|| inputs.tensor(), Ok);
+    let mut other = || first.clone().map_or_else(|| inputs.tensor(), Ok);
     match primitive {
-        Primitive::Reduce { kind, axes, .. } => spread(context, *kind, cotangent, axes.as_deref(), &shape),
+        Primitive::Reduce(ops::Reduce { kind, axes, .. }) => spread(context, *kind, cotangent, axes.as_deref(), &shape),
         Primitive::Pad => {
             let low = inputs.shape()?;
             let crop = |layout: Layout, axis: usize| layout.narrow(axis, low[axis]..low[axis] + shape[axis]);
             let layout = (0..shape.len()).fold(cotangent.layout().clone(), crop);
             Ok(cotangent.with_layout(layout))
         }
-        Primitive::TakeAlongAxis { axis } => index::add_along_axis(context, cotangent, other()?, *axis, &shape),
+        Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis }) => {
+            index::add_along_axis(context, cotangent, other()?, *axis, &shape)
+        }
         Primitive::MatMul if operand == 0 => left_factor(context, cotangent, other()?, &shape),
         Primitive::MatMul => right_factor(context, cotangent, other()?, &shape),
-        Primitive::Conv { window, groups } | Primitive::ConvTranspose { window, groups, .. } => {
-            product_or_zero(context, cotangent, other()?, &|cotangent, other| match (primitive, operand) {
-                (Primitive::Conv { .. }, 0) => window::image_of(context, cotangent, other, window, *groups, &shape),
-                (Primitive::Conv { .. }, _) => window::weights_of(context, other, cotangent, window, *groups, &shape),
-                (_, 0) => window::features_of(context, cotangent, other, window, *groups, &shape),
-                _ => window::weights_of(context, cotangent, other, window, *groups, &shape),
-            })
-        }
-        Primitive::Pool { kernel, window, .. } => {
-            window::unpool(context, cotangent, inputs.optional(), kernel, window, &shape)
+        Primitive::Windowed(op) => {
+            let op = window::settled(op, inputs)?;
+            window::adjoint(context, &op, operand, cotangent, first.or_else(|| inputs.optional()), &shape)
         }
         _ => Err(KernelError::new(Code::Unsupported, format!("{primitive:?} has no adjoint"))),
     }

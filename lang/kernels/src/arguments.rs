@@ -20,6 +20,11 @@ impl Arguments {
         self.0.as_slice()
     }
 
+    /// Takes the last one away, as inputs of their own.
+    pub fn split_last(&mut self) -> Arguments {
+        Arguments::new(self.0.next_back().into_iter().collect())
+    }
+
     pub fn tensor(&mut self) -> Result<Tensor> {
         self.0.next().ok_or_else(|| KernelError::new(Code::BadArguments, "an operand is missing"))
     }

@@ -1,6 +1,6 @@
 //! From an operation of the IR to its kernel.
 
-use cg_ir::{Activation, Native, Primitive};
+use cg_ir::{Activation, Native, Primitive, ops};
 use cg_types::DType;
 use smallvec::SmallVec;
 
@@ -33,68 +33,64 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
             create::random(context, *distribution, &inputs.shape()?, inputs.integer()? as i64, dtype)
         }
 
-        Primitive::Reduce { kind, axes, keepdims } => {
+        Primitive::Reduce(ops::Reduce { kind, axes, keepdims }) => {
             reduce::reduce(context, *kind, inputs.tensor()?, axes.as_deref(), *keepdims)
         }
-        Primitive::CumSum { axis } => along_axis(inputs.tensor()?, *axis, |x| reduce::cumsum(context, &x)),
-        Primitive::ArgSort { axis, descending } => {
+        Primitive::CumSum(ops::CumSum { axis }) => along_axis(inputs.tensor()?, *axis, |x| reduce::cumsum(context, &x)),
+        Primitive::ArgSort(ops::ArgSort { axis, descending }) => {
             along_axis(inputs.tensor()?, *axis, |x| sort::argsort(context, &x, *descending, None))
         }
         Primitive::TopK => sort::argsort(context, &inputs.tensor()?, true, Some(inputs.size()?)),
         Primitive::NonZero => index::nonzero(context, inputs.tensor()?),
 
-        Primitive::Shape { skip_front, skip_back } => create::shape_of(&inputs.tensor()?, *skip_front, *skip_back),
-        Primitive::Size { axis } => {
+        Primitive::Shape(ops::ShapeOf { skip_front, skip_back }) => {
+            create::shape_of(&inputs.tensor()?, *skip_front, *skip_back)
+        }
+        Primitive::Size(ops::SizeOf { axis }) => {
             let x = inputs.tensor()?;
             Ok(Tensor::scalar(x.shape()[resolve_axis(*axis, x.rank())?] as i64))
         }
         Primitive::Reshape => movement::reshape(context, inputs.tensor()?, &inputs.shape()?),
-        Primitive::Transpose(None) => Ok(inputs.tensor()?.transposed()),
-        Primitive::Transpose(Some(order)) => inputs.tensor()?.permuted(order),
-        Primitive::SwapAxes(first, second) => movement::swap_axes(inputs.tensor()?, *first, *second),
+        Primitive::Transpose(ops::Transpose(None)) => Ok(inputs.tensor()?.transposed()),
+        Primitive::Transpose(ops::Transpose(Some(order))) => inputs.tensor()?.permuted(order),
+        Primitive::SwapAxes(ops::SwapAxes(first, second)) => movement::swap_axes(inputs.tensor()?, *first, *second),
         Primitive::Broadcast => movement::broadcast(inputs.tensor()?, &inputs.shape()?),
-        Primitive::Concat { axis } => movement::concat(context, inputs.rest(), *axis),
-        Primitive::Stack { axis } => movement::stack(context, inputs.rest(), *axis),
+        Primitive::Concat(ops::Concat { axis }) => movement::concat(context, inputs.rest(), *axis),
+        Primitive::Stack(ops::Stack { axis }) => movement::stack(context, inputs.rest(), *axis),
         Primitive::Pad => {
             movement::pad(context, &inputs.tensor()?, &inputs.shape()?, &inputs.shape()?, inputs.tensor()?)
         }
 
-        Primitive::Index(subscripts) => index::index(context, inputs.tensor()?, subscripts, inputs),
-        Primitive::Update(subscripts) => index::update(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs),
-        Primitive::AddAt(subscripts) => index::add_at(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs),
-        Primitive::TakeAlongAxis { axis } => {
+        Primitive::Index(ops::Index(subscripts)) => index::index(context, inputs.tensor()?, subscripts, inputs),
+        Primitive::Update(ops::Update(subscripts)) => {
+            index::update(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs)
+        }
+        Primitive::AddAt(ops::AddAt(subscripts)) => {
+            index::add_at(context, inputs.tensor()?, inputs.tensor()?, subscripts, inputs)
+        }
+        Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis }) => {
             index::take_along_axis(context, &inputs.tensor()?, inputs.tensor()?, *axis)
         }
 
         Primitive::MatMul => product::matmul(context, inputs.tensor()?, inputs.tensor()?),
-        Primitive::Conv { window, groups } => {
-            window::conv(context, (inputs.tensor()?, inputs.tensor()?, inputs.optional()), window, *groups)
-        }
-        Primitive::ConvTranspose { window, groups, output_padding } => {
-            let operands = (inputs.tensor()?, inputs.tensor()?, inputs.optional());
-            window::conv_transpose(context, operands, window, *groups, output_padding)
-        }
-        Primitive::Pool { kind, kernel, window, ceil_mode } => match (inputs.tensor()?, inputs.optional()) {
-            (x, None) => window::pool(context, x, *kind, kernel, window, *ceil_mode),
-            (x, Some(guide)) => window::guided_pool(context, x, guide, kernel, window, *ceil_mode),
-        },
-        Primitive::Windowed(inner) => {
-            let settled = inner.clone().with_settings(&inputs.shape()?);
-            run(context, &settled, inputs.rest().into(), dtype)
-        }
+        Primitive::Windowed(op) => window::run(context, op, inputs),
 
-        Primitive::Adjoint { of, operand } => adjoint::adjoint(context, of, *operand, inputs.tensor()?, inputs),
-        Primitive::OrZero(product) => {
-            let settings = if let Primitive::Windowed(_) = **product { inputs.optional() } else { None };
-            product_or_zero(context, inputs.tensor()?, inputs.tensor()?, &|a, b| {
+        Primitive::Adjoint(ops::Adjoint { of, operand }) => {
+            adjoint::adjoint(context, of, *operand, inputs.tensor()?, inputs)
+        }
+        Primitive::OrZero(ops::OrZero(product)) => {
+            let (a, b, settings) = (inputs.tensor()?, inputs.tensor()?, inputs.optional());
+            product_or_zero(context, a, b, &|a, b| {
                 let dtype = a.dtype();
-                run(context, product, settings.iter().cloned().chain([a, b]).collect(), dtype)
+                run(context, product, [a, b].into_iter().chain(settings.clone()).collect(), dtype)
             })
         }
         Primitive::Compact => movement::compact(context, inputs.tensor()?),
         Primitive::SumTo => adjoint::sum_to(context, inputs.tensor()?, &inputs.shape()?),
-        Primitive::LastPicks(subscripts) => index::last_picks(context, subscripts, inputs),
-        Primitive::Cofactors { axes } => adjoint::cofactors(context, inputs.tensor()?, inputs.rest(), axes.as_deref()),
+        Primitive::LastPicks(ops::LastPicks(subscripts)) => index::last_picks(context, subscripts, inputs),
+        Primitive::Cofactors(ops::Cofactors { axes }) => {
+            adjoint::cofactors(context, inputs.tensor()?, inputs.rest(), axes.as_deref())
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::window::{Convolution, Geometry};
 use crate::{Context, Element, Number, Result, Tensor};
 
 /// The element at an index of the row-major order.
-fn at(x: &Tensor, index: usize) -> Number {
+pub fn at(x: &Tensor, index: usize) -> Number {
     x.number_at(x.layout().position(index))
 }
 
@@ -19,7 +19,7 @@ fn fold(op: BinaryOp, dtype: DType, start: Number, mut terms: impl Iterator<Item
     terms.try_fold(start, |result, term| combine(op, dtype, result, term))
 }
 
-fn dot(dtype: DType, start: Number, mut pairs: impl Iterator<Item = (Number, Number)>) -> Result<Number> {
+pub fn dot(dtype: DType, start: Number, mut pairs: impl Iterator<Item = (Number, Number)>) -> Result<Number> {
     pairs.try_fold(start, |sum, (a, b)| combine(BinaryOp::Add, dtype, sum, combine(BinaryOp::Mul, dtype, a, b)?))
 }
 
@@ -64,7 +64,7 @@ pub fn matmul(context: &Context, product: &Product) -> Result<Tensor> {
     })
 }
 
-fn bias(conv: &Convolution, channel: usize) -> Number {
+pub fn bias(conv: &Convolution, channel: usize) -> Number {
     conv.bias.as_ref().map_or(Number::Int(0), |bias| at(bias, channel))
 }
 
@@ -79,21 +79,6 @@ pub fn conv(context: &Context, conv: &Convolution) -> Result<Tensor> {
             Some((at(x, input), at(weights, channel * inputs * taps + k)))
         });
         dot(x.dtype(), bias(conv, channel), pairs)
-    })
-}
-
-pub fn conv_transpose(context: &Context, conv: &Convolution) -> Result<Tensor> {
-    let Convolution { x, weights, geometry, groups, inputs, outputs, shape, .. } = conv;
-    let (taps, windows) = (geometry.taps(), geometry.output_len());
-    context.tabulate(x.dtype(), shape, &mut |index| {
-        let (plane, position) = (index / geometry.input_len(), index % geometry.input_len());
-        let pairs = (0..inputs * taps).filter_map(|k| {
-            let (source, tap) = (plane / outputs * inputs + k / taps, k % taps);
-            let window = geometry.reader(position, tap)?;
-            let filter = source % (groups * inputs) * outputs + plane % outputs;
-            Some((at(x, source * windows + window), at(weights, filter * taps + tap)))
-        });
-        dot(x.dtype(), bias(conv, plane % shape[1]), pairs)
     })
 }
 

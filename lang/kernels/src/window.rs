@@ -5,20 +5,83 @@ mod conv;
 mod direct;
 mod padded;
 mod pool;
+mod transposed;
 mod unfold;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-pub use adjoint::{features_of, guided_pool, image_of, unpool, weights_of};
+use adjoint::{features_of, guided_pool, unpool, weights_of};
 use cg_ir::Window;
-pub use conv::{Convolution, conv, conv_transpose, fused_conv};
-pub use pool::pool;
+use cg_ir::ops::{Conv, ConvTranspose, Numbers, Pool, Slide, WindowOp, Windowed};
+use cg_source::Code;
+use cg_types::Dim;
+use conv::conv;
+pub use conv::{Convolution, fused_conv};
 
+use crate::or_zero::product_or_zero;
+use crate::arguments::Arguments;
 use crate::error::ensure;
 use crate::memory::try_vec;
 use crate::reader::CHUNK;
 use crate::tensor::{Layout, Shape, checked_bytes};
-use crate::{Result, Tensor};
+use crate::{Context, KernelError, Result, Tensor};
+
+/// `op` with its numbers put in. If they are an input, that is taken away.
+pub fn settled<'a>(op: &'a Windowed, inputs: &mut Arguments) -> Result<Cow<'a, Windowed>> {
+    Ok(if op.is_dynamic {
+        Cow::Owned(op.clone().with_settings(&inputs.split_last().shape()?))
+    } else {
+        Cow::Borrowed(op)
+    })
+}
+
+pub fn run(context: &Context, op: &Windowed, inputs: &mut Arguments) -> Result<Tensor> {
+    let (Windowed { op, window, .. }, x) = (&*settled(op, inputs)?, inputs.tensor()?);
+    match op {
+        WindowOp::Conv(Conv { groups }) => conv(context, (x, inputs.tensor()?, inputs.optional()), window, *groups),
+        WindowOp::ConvTranspose(op) => transposed::run(context, (x, inputs.tensor()?, inputs.optional()), window, op),
+        WindowOp::Pool(Pool { kind, kernel, ceil_mode }) => match inputs.optional() {
+            None => pool::pool(context, x, *kind, kernel, window, *ceil_mode),
+            Some(guide) => guided_pool(context, x, guide, kernel, window, *ceil_mode),
+        },
+    }
+}
+
+/// The cotangent of the input at `operand`, which has this shape. `other` is the other operand, or a pool's guide.
+pub fn adjoint(
+    context: &Context,
+    Windowed { op, window, .. }: &Windowed,
+    operand: usize,
+    cotangent: Tensor,
+    other: Option<Tensor>,
+    shape: &[usize],
+) -> Result<Tensor> {
+    let groups = match op {
+        WindowOp::Pool(Pool { kernel, .. }) => return unpool(context, cotangent, other, kernel, window, shape),
+        WindowOp::Conv(Conv { groups }) | WindowOp::ConvTranspose(ConvTranspose { groups, .. }) => *groups,
+    };
+    let other = other.ok_or_else(|| KernelError::new(Code::BadArguments, "an operand is missing"))?;
+    product_or_zero(context, cotangent, other, &|cotangent, other| match (op, operand) {
+        (WindowOp::Conv(_), 0) => transposed::image_of(context, cotangent, other, window, groups, shape),
+        (WindowOp::Conv(_), _) => weights_of(context, other, cotangent, window, groups, shape),
+        (_, 0) => features_of(context, cotangent, other, window, groups, shape),
+        _ => weights_of(context, cotangent, other, window, groups, shape),
+    })
+}
+
+fn dim(size: usize) -> Dim {
+    Dim::from(size as i64)
+}
+
+fn slide(window: &Window, kernel: &[usize], axis: usize) -> Slide {
+    window.slide(axis, dim(kernel[axis]), Numbers::default())
+}
+
+/// `None` if it is negative. One that has overflowed is too large for any tensor.
+fn concrete(size: &Dim) -> Option<usize> {
+    size.as_constant().map_or(Some(usize::MAX), |size| size.try_into().ok())
+}
 
 /// Which element of an input plane each tap of the kernel reads, for each element of an output plane.
 pub struct Geometry<'a> {
@@ -59,33 +122,19 @@ impl<'a> Geometry<'a> {
         let input = spatial_axes(x, kernel, window)?;
         let mut output = Shape::new();
         for (axis, &size) in input.iter().enumerate() {
-            let ((before, after), stride) = (window.padding[axis], window.stride[axis] as i128);
-            let (padded, span) = (size + before + after, (kernel[axis] - 1) * window.dilation[axis] + 1);
-            let slack = padded as i128 - span as i128 + if ceil_mode { stride - 1 } else { 0 };
-            let mut count = slack.div_euclid(stride) + 1;
-            if ceil_mode && (count - 1) * stride >= (size + before) as i128 {
-                count -= 1;
-            }
-            ensure!(count >= 0, ShapeMismatch, "a window of {span} does not fit a padded size of {padded}");
-            output.push(count as usize);
+            let slide = slide(window, kernel, axis);
+            let count = concrete(&slide.windows(&dim(size), ceil_mode));
+            let padded = dim(size) + &slide.before + &slide.after;
+            ensure!(
+                count.is_some(),
+                ShapeMismatch,
+                "a window of {} does not fit a padded size of {padded}",
+                slide.span()
+            );
+            output.extend(count);
         }
         checked_bytes(cg_types::DType::Bool, kernel)?;
         Ok(Geometry { input: input.into(), kernel: kernel.into(), output, window })
-    }
-
-    /// That of the convolution whose output `x` could be.
-    fn transposed(x: &Tensor, kernel: &[usize], window: &'a Window, extra: &[usize]) -> Result<Geometry<'a>> {
-        let output = spatial_axes(x, kernel, window)?;
-        ensure!(extra.len() == output.len(), BadArguments, "the output padding needs an entry for each spatial axis");
-        let mut input = Shape::new();
-        for (axis, &size) in output.iter().enumerate() {
-            let ((before, after), span) = (window.padding[axis], (kernel[axis] - 1) * window.dilation[axis] + 1);
-            let full = (size as i128 - 1) * window.stride[axis] as i128 + span as i128 + extra[axis] as i128;
-            let cropped = full - (before + after) as i128;
-            ensure!(cropped >= 0, ShapeMismatch, "padding of {before} and {after} is more than the size, {full}");
-            input.push(usize::try_from(cropped).unwrap_or(usize::MAX));
-        }
-        Ok(Geometry { input, kernel: kernel.into(), output: output.into(), window })
     }
 
     pub fn input_len(&self) -> usize {

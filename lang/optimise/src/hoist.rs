@@ -2,10 +2,11 @@
 
 use std::mem;
 
+use cg_ir::rules::Effects;
 use cg_ir::{Block, Node, Op, ValueId, with_stack};
 use rustc_hash::FxHashSet;
 
-use crate::risk::Risk;
+use crate::effects;
 use crate::{Values, shapes};
 
 /// A tensor of more elements is not made on the chance that a loop will run.
@@ -37,17 +38,17 @@ fn take_invariants(block: &mut Block, is_sure_to_run: bool, values: &Values) -> 
     let mut is_next_to_run = is_sure_to_run;
     let is_large = |&output: &ValueId| values.shape(output).and_then(shapes::count) > Some(SPECULATED_ELEMENTS);
     let leaves = |node: &mut Node| {
-        let risk = Risk::of(node, values);
-        let is_free = match risk {
-            Risk::None => is_sure_to_run || !node.outputs.iter().any(is_large),
-            Risk::Guarded | Risk::Failure => is_next_to_run,
-            Risk::Effect => false,
+        let effects = effects::of(node, values);
+        let is_free = match effects {
+            Effects::None => is_sure_to_run || !node.outputs.iter().any(is_large),
+            Effects::Guarded | Effects::MayFail => is_next_to_run,
+            Effects::Observable => false,
         };
         let is_simple = !matches!(node.op, Op::If { .. } | Op::For { .. } | Op::While { .. });
         let leaves = is_free && is_simple && !node.inputs.iter().any(|input| varying.contains(input));
         if !leaves {
             varying.extend(&node.outputs);
-            is_next_to_run &= risk.is_silent();
+            is_next_to_run &= effects.is_silent();
         }
         leaves
     };

@@ -4,9 +4,9 @@
 //! marked `nofold`. Each takes time in proportion to the function, for they run whenever one is planned.
 
 mod dead;
+mod effects;
 mod fuse;
 mod hoist;
-mod risk;
 mod scoped;
 mod shapes;
 mod share;
@@ -15,7 +15,7 @@ mod values;
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Program};
+use cg_ir::{Block, Function, Program};
 use cg_kernels::{Context, Tensor};
 use cg_source::ItemId;
 use cg_types::Storage;
@@ -45,11 +45,17 @@ pub struct Optimised {
 pub fn optimise(subject: Subject, program: &dyn Program, context: &Context) -> Optimised {
     let mut values = Values::new(context);
     let (mut body, consulted) = simplify::simplify(subject, program, &mut values);
+    let verify = |body: &Block, values: &Values, pass| cg_ir::verify(body, values.types(), pass);
+    verify(&body, &values, "simplify");
     dead::remove(&mut body, &values);
+    verify(&body, &values, "dead");
     hoist::invariants(&mut body, &values);
+    verify(&body, &values, "hoist");
     share::subexpressions(&mut body, &values);
+    verify(&body, &values, "share");
     if !context.is_reference() {
         fuse::fuse(&mut body, &mut values);
+        verify(&body, &values, "fuse");
     }
     Optimised { function: values.into_function(subject.function.name.clone(), body), consulted }
 }

@@ -2,14 +2,12 @@
 //!
 //! Here a variable in a tensor's shape stands for one size throughout, so shapes that are written alike are equal.
 
+use cg_ir::rules::{Evident, Input};
 use cg_ir::{Block, Constant, Function, Op, Scalar, ValueId};
 use cg_kernels::{Context, Number, Tensor};
-use cg_source::{ItemId, Name};
-use cg_types::{DType, Shape, Storage, Type, Var, VarKind};
+use cg_source::{Name, limits};
+use cg_types::{DType, Dim, Owner, Shape, Storage, Type, Var, VarKind};
 use rustc_hash::FxHashMap;
-
-/// The owner of the variables that the optimiser makes.
-const OPTIMISER: ItemId = ItemId(u32::MAX - 3);
 
 pub struct Values<'a> {
     pub context: &'a Context,
@@ -28,6 +26,10 @@ impl<'a> Values<'a> {
 
     pub fn into_function(self, name: Name, body: Block) -> Function {
         Function { name, storages: Vec::new(), body, types: self.types, sizes: self.sizes }
+    }
+
+    pub fn types(&self) -> &[Type] {
+        &self.types
     }
 
     pub fn count(&self) -> usize {
@@ -55,7 +57,7 @@ impl<'a> Values<'a> {
 
     pub fn variable(&mut self, name: Option<Name>, kind: VarKind) -> Var {
         self.variables += 1;
-        Var { name, owner: OPTIMISER, index: self.variables, kind }
+        Var { name, owner: Owner::Optimiser, index: self.variables, kind }
     }
 
     pub fn type_of(&self, value: ValueId) -> &Type {
@@ -95,6 +97,23 @@ impl<'a> Values<'a> {
     pub fn number(&self, value: ValueId) -> Option<f64> {
         let mut numbers = self.constant(value)?.numbers().map(Number::to_f64);
         numbers.next().filter(|first| numbers.all(|other| other.to_bits() == first.to_bits()))
+    }
+
+    /// The elements of a constant that could be a size or a shape.
+    pub fn constant_sizes(&self, value: ValueId) -> Option<Shape> {
+        let could_be = |it: &&Tensor| it.dtype() == DType::I64 && it.rank() <= 1 && it.len() <= limits::RANK;
+        Some(Shape::of(self.constant(value).filter(could_be)?.to_vec::<i64>().into_iter().map(Dim::from)))
+    }
+
+    /// A tensor as a primitive's rules see it.
+    pub fn input(&self, value: ValueId, contents: Option<Shape>) -> Option<Input> {
+        let (shape, dtype, number) = (self.shape(value)?.clone(), self.dtype(value), self.number(value));
+        Some(Input { shape, length: None, contents, dtype, number })
+    }
+
+    /// What tensors broadcast to, if that is plain.
+    pub fn broadcast(&self, operands: &[ValueId]) -> Option<Shape> {
+        Evident::broadcast(operands.iter().map(|&operand| self.shape(operand)).collect::<Option<Vec<_>>>()?)
     }
 
     pub fn integer(&self, value: ValueId) -> Option<i64> {

@@ -2,7 +2,6 @@
 //! API.
 
 mod escape;
-pub mod ir;
 pub mod report;
 pub mod show;
 pub mod terminal;

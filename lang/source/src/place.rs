@@ -26,6 +26,20 @@ impl Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ItemId(pub u32);
 
+impl ItemId {
+    const FIRST_INSTANCE: u32 = 1 << 31;
+
+    /// The id of a function that is no item: a graph of a contract or an impl, or a generic graph with its slots bound.
+    pub fn of_instance(index: usize) -> ItemId {
+        ItemId(ItemId::FIRST_INSTANCE + index as u32)
+    }
+
+    /// The inverse of [`ItemId::of_instance`].
+    pub fn instance(self) -> Option<usize> {
+        self.0.checked_sub(ItemId::FIRST_INSTANCE).map(|index| index as usize)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
     pub item: ItemId,

@@ -27,7 +27,7 @@ pub use facts::{Facts, Verdict};
 pub use operation::Operation;
 use term::{Atom, Monomial, Term};
 
-use crate::Var;
+use crate::{Var, VarKind};
 
 /// The most terms in a dim, counting those inside its atoms. This bounds its depth too.
 const NESTED_TERMS: usize = 4 * DIM_TERMS;
@@ -68,6 +68,16 @@ impl Dim {
     /// The product of the sizes in a run.
     pub fn product(run: Var) -> Dim {
         Dim::atom(Atom::Var(run))
+    }
+
+    /// `?`
+    pub fn wildcard() -> Dim {
+        Dim::var(Var::wildcard(VarKind::Size))
+    }
+
+    /// Whether it stands for any size. One too complex to follow does.
+    pub fn is_wildcard(&self) -> bool {
+        self.fault().is_some() || self.has_var(Var::is_wildcard)
     }
 
     pub fn as_constant(&self) -> Option<i64> {

@@ -14,4 +14,4 @@ pub use storage::{Class, Container, Declared, Storage};
 pub use ty::{
     Abstract, Extent, GraphType, Record, SchemaName, Shape, Slot, Substitution, TensorType, Type, TypeArgument,
 };
-pub use var::{Var, VarKind};
+pub use var::{Owner, Var, VarKind};

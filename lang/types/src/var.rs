@@ -9,9 +9,22 @@ use cg_source::{ItemId, Name};
 pub struct Var {
     /// `None` for `?` and `..`, which are known only at run time, and so are checked only then.
     pub name: Option<Name>,
-    pub owner: ItemId,
+    pub owner: Owner,
     pub index: u32,
     pub kind: VarKind,
+}
+
+/// Who numbers a variable. Those of different owners never meet by accident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Owner {
+    Item(ItemId),
+    /// The key of a generic graph's instance, in which the caller's variables are numbered afresh.
+    Instance,
+    Inliner,
+    Optimiser,
+    Export,
+    /// See [`Var::wildcard`].
+    Nobody,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,6 +38,22 @@ pub enum VarKind {
     Storage,
     /// A whole schema.
     Type,
+}
+
+impl Var {
+    /// The `?` or `..` of a type as written. It stands for any size or run, and for another each time that it occurs.
+    pub fn wildcard(kind: VarKind) -> Var {
+        Var { name: None, owner: Owner::Nobody, index: 0, kind }
+    }
+
+    pub fn is_wildcard(&self) -> bool {
+        self.owner == Owner::Nobody
+    }
+
+    /// The item whose checking made it, if one did.
+    pub fn item(&self) -> Option<ItemId> {
+        if let Owner::Item(item) = self.owner { Some(item) } else { None }
+    }
 }
 
 impl fmt::Display for Var {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cg_check::{Analysis, FileId, Interface};
 use cg_eval::{Listed, Machine, Options};
 use cg_ir::Global;
-use cg_render::ir::Names;
+use cg_ir::print::Names;
 use cg_render::report::Files;
 use cg_source::{Diagnostic, ItemId, Place, quoted};
 
@@ -48,7 +48,7 @@ pub fn listing(analysis: &Analysis, file: FileId, listed: Listed, no_opt: bool) 
             _ => (Some(names.graph(*item)), &[][..]),
         };
         let ports: Vec<_> = ports.iter().filter(|port| port.dim.is_none()).map(|port| quoted(&port.name)).collect();
-        cg_render::ir::function(function, title.as_deref(), &ports, &names)
+        cg_ir::print::function(function, title.as_deref(), &ports, &names)
     });
     Ok(texts.collect::<Vec<_>>().join("\n"))
 }

@@ -1,12 +1,12 @@
 //! Reading the arguments that are not data: axes, flags, sizes and shapes.
 
 use cg_ir::ValueId;
-use cg_source::{Code, limits};
+use cg_source::{Code, Diagnostic, limits};
 use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage};
 
 use super::domain::{self, Domain};
 use super::{convert, index, onnx};
-use crate::infer::{Checker, Inferred, Number, Operand, Reported, Value, counted, unknown_run, unknown_size};
+use crate::infer::{Checker, Inferred, Number, Operand, Reported, Value, counted};
 
 /// A shape that an operation is asked for.
 pub(super) struct Target {
@@ -123,11 +123,11 @@ pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Targ
     let vector = domain::tensor(cx, value, Domain::Integer)?;
     let shape = match vector.shape.count().as_constant() {
         Some(rank) => {
-            let size = |at| onnx::followed_size(cx, value, at as usize).unwrap_or_else(unknown_size);
+            let size = |at| onnx::followed_size(cx, value, at as usize).unwrap_or_else(Dim::wildcard);
             let shape = Shape::of((0..rank.min(limits::RANK as i64)).map(size));
             within_rank(cx, rank).map(|_| shape)?
         }
-        None => Shape::new(vec![Extent::Run(unknown_run())]),
+        None => Shape::new(vec![Extent::wildcard()]),
     };
     Ok(Target { shape, vector: Some(convert::to(cx, vector, &Storage::I64)?) })
 }
@@ -146,18 +146,6 @@ pub(super) fn with_one_run(cx: &mut Checker, shape: Shape) -> Inferred<Shape> {
         return cx.fail(cx.problem(Code::RankMismatch, message));
     }
     Ok(shape)
-}
-
-/// The size at a position that an axis addresses, which is never a run's.
-pub(super) fn size_at(shape: &Shape, position: usize) -> &Dim {
-    shape.0[position].as_dim().expect("no axis addresses a run")
-}
-
-/// `shape` with another size at `position`.
-pub(super) fn resized(shape: &Shape, position: usize, size: Dim) -> Shape {
-    let mut shape = shape.clone();
-    shape.0[position] = Extent::Dim(size);
-    shape
 }
 
 /// The position in `x`'s shape that one axis addresses.
@@ -179,12 +167,11 @@ pub(super) fn axes(cx: &mut Checker, x: &Operand, axes: &Value) -> Inferred<Vec<
     Ok(positions)
 }
 
-/// The shape of `x` with `size` inserted at each of the axes `numbers` of the result, and their positions in order.
+/// The shape of `x` with a 1 inserted at each of the axes `numbers` of the result, and their positions in order.
 pub(super) fn new_axes(
     cx: &mut Checker,
     x: &Operand,
     numbers: &[i64],
-    size: &Dim,
     written: &Value,
 ) -> Inferred<(Shape, Vec<usize>)> {
     let rank = (x.shape.0.len() + numbers.len()) as i64;
@@ -197,7 +184,7 @@ pub(super) fn new_axes(
         return Err(no_axis(cx, x, number, written, numbers.len()));
     }
     let mut shape = x.shape.clone();
-    places.iter().for_each(|&(position, _)| shape.0.insert(position as usize, Extent::Dim(size.clone())));
+    places.iter().for_each(|&(position, _)| shape.0.insert(position as usize, Extent::Dim(1.into())));
     let position = |&(_, number): &(i64, i64)| {
         shape.position(number).ok_or_else(|| no_axis(cx, x, number, written, numbers.len()))
     };
@@ -232,13 +219,17 @@ const UNRANKED: &str = "its rank is known only at run time: state it first, as i
 
 /// Reports that the operation wants `what` in the place of a tensor of `x`'s rank.
 pub(super) fn wrong_rank(cx: &mut Checker, x: &Operand, what: &str) -> Reported {
+    cx.report(rank_problem(cx, x, what))
+}
+
+pub(super) fn rank_problem(cx: &Checker, x: &Operand, what: &str) -> Diagnostic {
     let message = format!("`{}` expects {what}, found `{}`", cx.operation, x.ty());
     let problem = cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value());
-    cx.report(match x.shape.run() {
+    match x.shape.run() {
         Some((_, run)) if run.name.is_none() => problem.help(UNRANKED),
         Some((_, run)) => problem.help(format!("`{run}` may stand for any number of axes, or none")),
         None => problem,
-    })
+    }
 }
 
 /// The sizes of a tensor whose rank has to be known.

@@ -1,11 +1,12 @@
 //! Views that reorder, add or drop axes.
 
-use cg_ir::{Primitive, Subscript};
+use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Code;
 use cg_types::{Dim, Extent, Shape};
 
-use super::argument::{self, size_at};
+use super::argument;
 use super::domain::{self, Domain};
+use super::rule::{self, Argument};
 use super::{reshape, slice};
 use crate::infer::{Checker, Inferred, Operand, Value, counted};
 
@@ -21,8 +22,7 @@ pub(super) fn transpose(cx: &mut Checker, x: &Value, axes: &Value) -> Inferred {
         let problem = cx.cite_type(cx.diagnostic(Code::InvalidAxis, axes.span, message), &x.value());
         return cx.fail(problem.help("`swapaxes(x, a, b)` exchanges just two"));
     }
-    let shape = Shape(order.iter().map(|&position| x.shape.0[position].clone()).collect());
-    cx.primitive(Primitive::Transpose(Some(order)), vec![x.ir], x.storage, shape)
+    Ok(rule::apply_to(cx, Primitive::Transpose(ops::Transpose(Some(order))), &x)?.value())
 }
 
 /// `x`, which has no run, with its axes in `order`.
@@ -30,16 +30,13 @@ pub(super) fn permuted(cx: &mut Checker, x: &Operand, order: Vec<usize>) -> Infe
     if order.is_sorted() {
         return Ok(x.clone());
     }
-    let shape = Shape(order.iter().map(|&position| x.shape.0[position].clone()).collect());
-    domain::apply(cx, Primitive::Transpose(Some(order)), vec![x.ir], &x.storage, shape)
+    rule::apply_to(cx, Primitive::Transpose(ops::Transpose(Some(order))), x)
 }
 
 pub(super) fn swapaxes(cx: &mut Checker, x: &Value, first: &Value, second: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let (first, second) = (argument::axis(cx, &x, first)?, argument::axis(cx, &x, second)?);
-    let mut shape = x.shape.clone();
-    shape.0.swap(first, second);
-    cx.primitive(Primitive::SwapAxes(x.shape.axis(first), x.shape.axis(second)), vec![x.ir], x.storage, shape)
+    Ok(rule::apply_to(cx, Primitive::SwapAxes(ops::SwapAxes(x.shape.axis(first), x.shape.axis(second))), &x)?.value())
 }
 
 /// A subscript for each entry of `shape`: `chosen` at `positions`, and elsewhere one that takes everything.
@@ -56,7 +53,7 @@ pub(super) fn squeeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let positions = argument::axes(cx, &x, axis)?;
     for &position in &positions {
-        let (size, axis) = (size_at(&x.shape, position), x.shape.axis(position));
+        let (size, axis) = (x.shape.size(position), x.shape.axis(position));
         let message = format!("`{}` drops only axes of size 1, but axis {axis} has size ", cx.operation);
         if cx.equate(size, &Dim::from(1), Code::ShapeMismatch, &format!("{message}{{left}}")).is_none() {
             return cx.fail(cx.cite_size(
@@ -71,26 +68,29 @@ pub(super) fn squeeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
 
 /// `x` without the axes at `positions`, whose sizes are 1.
 pub(super) fn squeezed(cx: &mut Checker, x: &Operand, positions: &[usize]) -> Inferred<Operand> {
-    let mut inputs = vec![x.ir];
-    inputs.extend(positions.iter().map(|_| cx.dim_ir(&Dim::from(0))));
-    let kept = x.shape.0.iter().enumerate().filter(|(position, _)| !positions.contains(position));
-    let shape = Shape(kept.map(|(_, extent)| extent.clone()).collect());
-    domain::apply(cx, Primitive::Index(subscripts(&x.shape, positions, Subscript::At)), inputs, &x.storage, shape)
+    let mut arguments = vec![Argument::Tensor(x)];
+    arguments.extend(positions.iter().map(|_| Argument::integer(cx.dim_ir(&0.into()), 0.into())));
+    rule::apply(
+        cx,
+        Primitive::Index(ops::Index(subscripts(&x.shape, positions, Subscript::At))),
+        &arguments,
+        &x.storage,
+    )
 }
 
 pub(super) fn unsqueeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let numbers = argument::constants(cx, axis, "each axis")?;
-    let (shape, positions) = argument::new_axes(cx, &x, &numbers, &Dim::from(1), axis)?;
-    cx.primitive(Primitive::Index(subscripts(&shape, &positions, Subscript::NewAxis)), vec![x.ir], x.storage, shape)
+    let (shape, positions) = argument::new_axes(cx, &x, &numbers, axis)?;
+    Ok(rule::apply_to(cx, Primitive::Index(ops::Index(subscripts(&shape, &positions, Subscript::NewAxis))), &x)?
+        .value())
 }
 
 /// `x` with a new axis of size 1 at `position`.
 pub(super) fn unsqueezed(cx: &mut Checker, x: &Operand, position: usize) -> Inferred<Operand> {
     let mut shape = x.shape.clone();
     shape.0.insert(position, Extent::Dim(Dim::from(1)));
-    let view = Primitive::Index(subscripts(&shape, &[position], Subscript::NewAxis));
-    domain::apply(cx, view, vec![x.ir], &x.storage, shape)
+    rule::apply_to(cx, Primitive::Index(ops::Index(subscripts(&shape, &[position], Subscript::NewAxis))), x)
 }
 
 pub(super) fn flip(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
@@ -101,7 +101,7 @@ pub(super) fn flip(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
         None => (reshape::flattened(cx, &x)?, vec![0]),
     };
     for position in positions {
-        let count = size_at(&flipped.shape, position).clone();
+        let count = flipped.shape.size(position).clone();
         let backwards = slice::Range { start: &count - Dim::from(1), count, step: Dim::from(-1) };
         flipped = backwards.of(cx, &flipped, position)?;
     }

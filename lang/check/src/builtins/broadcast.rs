@@ -1,12 +1,11 @@
-//! Holding shapes against each other: equal sizes, and NumPy's broadcasting.
+//! What the checker adds to the rules for equal sizes and broadcasting: labels, advice and a warning.
 
+use cg_ir::{Primitive, rules};
 use cg_source::{Code, Diagnostic};
-use cg_types::{Dim, Extent, Relation, Shape};
+use cg_types::{Dim, Extent, Relation, Shape, Storage};
 
-use super::onnx;
-use crate::infer::{Checker, Inferred, Operand, listed, unknown_run, unknown_size};
-
-const RUNS: &str = "a run broadcasts only against itself, or against nothing";
+use super::rule::{self, Argument};
+use crate::infer::{Checker, Inferred, Operand, listed};
 
 /// One of two sizes that have to be equal, and the tensor that it belongs to.
 pub(super) type Side<'a> = (&'a Operand, &'a Dim);
@@ -33,89 +32,33 @@ pub(super) fn try_same_size(cx: &mut Checker, left: Side, right: Side, message: 
     }))
 }
 
-/// The shape that two tensors must share, but for the size at `except`, which is left as `a` has it.
-pub(super) fn same_shape(cx: &mut Checker, a: &Operand, b: &Operand, except: Option<usize>) -> Inferred<Shape> {
-    let what = if except.is_some() { "the other sizes to agree" } else { "equal shapes" };
-    let found = format!("`{}` needs {what}, found {} and {}", cx.operation, a.shape, b.shape);
-    if a.shape.0.len() != b.shape.0.len() || a.shape.run() != b.shape.run() {
-        let differ = if a.shape.run().or(b.shape.run()).is_some() { "may differ" } else { "differ" };
-        let problem = cx.problem(Code::RankMismatch, format!("{found}, whose ranks {differ}"));
-        return cx.fail(cx.cite_type(cx.cite_type(problem, &a.value()), &b.value()));
-    }
-    let mut shape = a.shape.clone();
-    for (position, (left, right)) in shape.0.iter_mut().zip(&b.shape.0).enumerate() {
-        if let (Extent::Dim(p), Extent::Dim(q), false) = (left, right, except == Some(position)) {
-            *p = same_size(cx, (a, p), (b, q), &format!("{found}: {{left}} is not {{right}}"))?;
-        }
-    }
-    Ok(shape)
-}
-
 pub(super) fn is_one(cx: &Checker, extent: &Extent) -> bool {
     extent.as_dim().is_some_and(|dim| cx.proves(dim, Relation::Eq, &Dim::from(1)))
 }
 
-fn is_unranked(extent: &Extent) -> bool {
-    matches!(extent, Extent::Run(run) if run.name.is_none())
+/// Adds an elementwise primitive.
+pub(super) fn elementwise(cx: &mut Checker, op: Primitive, operands: &[&Operand], storage: &Storage) -> Inferred {
+    let result = rule::apply(cx, op, &Argument::tensors(operands.iter().copied()), storage)?;
+    if cx.is_written_here() && operands.iter().all(|operand| operand.shape != result.shape) {
+        warn_if_all_grow(cx, operands, &result.shape);
+    }
+    Ok(result.value())
 }
 
-/// The shape of an elementwise result.
-pub(super) fn elementwise(cx: &mut Checker, operands: &[&Operand]) -> Inferred<Shape> {
-    if let [first, rest @ ..] = operands
-        && rest.iter().all(|other| other.shape == first.shape || other.shape.is_scalar())
-    {
-        return Ok(first.shape.clone());
-    }
-    let shape = common(cx, &operands.iter().map(|operand| (*operand, &operand.shape.0[..])).collect::<Vec<_>>())?;
-    if cx.is_written_here() {
-        warn_if_all_grow(cx, operands, &shape);
-    }
-    Ok(shape)
-}
-
-/// Broadcasts some of the sizes of each tensor, aligned at their ends.
+/// Broadcasts some of the extents of each tensor.
 pub(super) fn common(cx: &mut Checker, parts: &[(&Operand, &[Extent])]) -> Inferred<Shape> {
-    let rank = parts.iter().map(|(_, extents)| extents.len()).max().unwrap_or(0);
-    let mut reversed = Vec::with_capacity(rank);
-    for depth in 1..=rank {
-        let mut column = (parts.iter())
-            .filter_map(|(owner, extents)| Some((*owner, extents[extents.len().checked_sub(depth)?].clone())));
-        let Some((mut a, mut extent)) = column.next() else { break };
-        for (b, other) in column {
-            match (&extent, &other) {
-                _ if extent == other => {}
-                (Extent::Dim(_), Extent::Dim(_)) if is_one(cx, &other) => {}
-                (Extent::Dim(_), Extent::Dim(_)) if is_one(cx, &extent) => (a, extent) = (b, other),
-                (Extent::Dim(p), Extent::Dim(q)) => {
-                    let message = format!("{}: {{left}} is not {{right}}", refusal(cx, a, b));
-                    let stretched = cx.is_lenient().then(|| onnx::stretched_size(cx, p, q, &message)).flatten();
-                    let size = stretched.map_or_else(|| try_same_size(cx, (a, p), (b, q), &message), Ok);
-                    extent = Extent::Dim(size.map_err(|problem| cx.report(with_advice(cx, *problem, a, b)))?);
-                }
-                // From here to the front, only the kernel can line the sizes up.
-                _ if is_unranked(&extent) || is_unranked(&other) => {
-                    reversed.push(Extent::Run(unknown_run()));
-                    return Ok(Shape(reversed.into_iter().rev().collect()));
-                }
-                _ => {
-                    let message = format!("{}: `{extent}` would have to line up with `{other}`", refusal(cx, a, b));
-                    let problem = cx.problem(Code::ShapeMismatch, message).help(RUNS);
-                    let problem = cx.cite_type(cx.cite_type(problem, &a.value()), &b.value());
-                    return cx.fail(with_advice(cx, problem, a, b));
-                }
-            }
-        }
-        reversed.push(extent);
-    }
-    Ok(Shape(reversed.into_iter().rev().collect()))
+    let extents = Vec::from_iter(parts.iter().map(|(_, extents)| *extents).enumerate());
+    let arguments = Argument::tensors(parts.iter().map(|(operand, _)| *operand));
+    rule::solve(cx, &arguments, |inputs, solver| rules::broadcast(inputs, &extents, solver))
 }
 
-fn refusal(cx: &Checker, a: &Operand, b: &Operand) -> String {
-    format!("`{}` cannot broadcast {} against {}", cx.operation, a.shape, b.shape)
+/// Requires that `x` broadcasts to `target`, whose sizes are those of `owner`.
+pub(super) fn stretches_to(cx: &mut Checker, x: &Operand, target: &Shape, owner: &Operand) -> Inferred<()> {
+    rule::solve(cx, &Argument::tensors([x, owner]), |inputs, solver| rules::stretch(inputs, 0, target, Some(1), solver))
 }
 
 /// Recognises the usual causes of a mismatch: a dropped axis, and a missing transpose.
-fn with_advice(cx: &Checker, problem: Diagnostic, a: &Operand, b: &Operand) -> Diagnostic {
+pub(super) fn with_advice(cx: &Checker, problem: Diagnostic, a: &Operand, b: &Operand) -> Diagnostic {
     let (short, long) = if a.shape.0.len() < b.shape.0.len() { (a, b) } else { (b, a) };
     let missing = long.shape.0.len() - short.shape.0.len();
     let mut rest = long.shape.0.iter();
@@ -147,7 +90,7 @@ fn warn_if_all_grow(cx: &mut Checker, operands: &[&Operand], result: &Shape) {
         result.0.iter().rev().any(|full| own.next().is_none_or(|extent| is_one(cx, extent)) && !is_one(cx, full))
     };
     let ranks_differ = tensors.windows(2).any(|pair| pair[0].shape.0.len() != pair[1].shape.0.len());
-    if !ranks_differ || result.0.iter().any(is_unranked) || !tensors.iter().all(grows) {
+    if !ranks_differ || result.is_unranked() || !tensors.iter().all(grows) {
         return;
     }
     let shapes = listed(tensors.iter().map(|operand| &operand.shape));
@@ -155,34 +98,4 @@ fn warn_if_all_grow(cx: &mut Checker, operands: &[&Operand], result: &Shape) {
     let warning = cx.problem(Code::TwoWayBroadcast, message);
     let warning = tensors.iter().fold(warning, |warning, operand| cx.cite_type(warning, &operand.value()));
     cx.warn(warning.help("if that is meant, give them equal ranks with `none`; if not, `squeeze` the axis of size 1"));
-}
-
-/// Requires that `x` broadcasts to `target`, which does not stretch. `owner` is the tensor that has its sizes, if any.
-pub(super) fn stretches_to(cx: &mut Checker, x: &Operand, target: &Shape, owner: Option<&Operand>) -> Inferred<()> {
-    let refusal = format!("`{}` cannot broadcast {} to {target}", cx.operation, x.shape);
-    let mut wanted = target.0.iter().rev();
-    for extent in x.shape.0.iter().rev() {
-        let problem = match (extent, wanted.next()) {
-            (_, Some(other)) if extent == other => continue,
-            (_, other) if is_unranked(extent) || other.is_some_and(is_unranked) => break,
-            (Extent::Dim(_), Some(Extent::Dim(q))) if is_one(cx, extent) || *q == unknown_size() => continue,
-            (Extent::Dim(p), Some(Extent::Dim(q))) => {
-                let message = format!("{refusal}: {{left}} is not {{right}}");
-                let stretches = cx.is_lenient() && onnx::stretch_to(cx, p, q, &message);
-                if stretches || cx.equate(p, q, Code::ShapeMismatch, &message).is_some() {
-                    continue;
-                }
-                let problem = cx.problem(Code::ShapeMismatch, format!("{refusal}: {p} is not {q}"));
-                let problem = cx.cite_size(problem, &x.value(), p);
-                owner.into_iter().fold(problem, |problem, owner| cx.cite_size(problem, &owner.value(), q))
-            }
-            (_, Some(other)) => {
-                let message = format!("{refusal}: `{extent}` would have to line up with `{other}`");
-                cx.problem(Code::ShapeMismatch, message).help(RUNS)
-            }
-            (_, None) => cx.problem(Code::RankMismatch, format!("{refusal}, which has fewer axes")),
-        };
-        return cx.fail(cx.cite_type(problem, &x.value()));
-    }
-    Ok(())
 }

@@ -1,12 +1,13 @@
 //! The operations that are run for what they do, and give nothing.
 
-use cg_ir::{Check, Effect, Op};
+use cg_ir::{Check, Effect, Op, rules};
 use cg_source::Code;
 use cg_types::{Class, DType, Storage, Type};
 
 use super::argument::{self, Target};
 use super::domain::{self, Domain};
-use super::{broadcast, convert, grow};
+use super::rule::{self, Argument};
+use super::{convert, grow};
 use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
 
 fn effect(cx: &mut Checker, effect: Effect, values: &[Value]) -> Inferred {
@@ -58,7 +59,7 @@ pub(super) fn assert_close(cx: &mut Checker, actual: &Value, expected: &Value, t
         let inputs = vec![a.ir, cx.shape_ir(&b.shape)?];
         cx.effect(Op::Check(Check::Shape { run: None, wanted: b.ty().to_string() }), inputs);
     } else {
-        broadcast::same_shape(cx, &a, &b, None)?;
+        rule::solve(cx, &Argument::tensors([&a, &b]), |inputs, solver| rules::common(inputs, None, solver))?;
     }
     let [rtol, atol] = tolerances;
     let (rtol, atol) = (convert::scalar(cx, rtol, &Storage::F64)?, convert::scalar(cx, atol, &Storage::F64)?);

@@ -4,7 +4,7 @@ mod equation;
 
 use std::collections::BTreeMap;
 
-use cg_ir::{BinaryOp, Primitive, Reduction, Subscript};
+use cg_ir::{BinaryOp, Primitive, Reduction, Subscript, ops};
 use cg_source::Code;
 use cg_types::{Dim, Extent, Shape};
 use equation::{Equation, Term};
@@ -154,7 +154,7 @@ fn letter_sizes(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> 
         let batch = under_ellipsis(term, operand);
         let positions = (0..operand.shape.0.len()).filter(|position| !batch.contains(position));
         for (index, (&letter, position)) in term.letters.iter().zip(positions).enumerate() {
-            let size = argument::size_at(&operand.shape, position);
+            let size = operand.shape.size(position);
             let (owner, known) = seen.entry(letter).or_insert((operand, size.clone()));
             let message = format!("`einsum` has two sizes for the index `{letter}`: {{left}} and {{right}}");
             let may_stretch = cx.is_lenient() && !term.letters[..index].contains(&letter);
@@ -231,7 +231,7 @@ fn contracted(cx: &mut Checker, a: &Labelled, b: &Labelled, needed: impl Fn(&Lab
     let columns: Vec<Label> = b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
     let (left, right) = (a.matrices(cx, &batch, &rows, &inner)?, b.matrices(cx, &batch, &inner, &columns)?);
     let op = if inner.is_empty() { Primitive::Binary(BinaryOp::Mul) } else { Primitive::MatMul };
-    let shape = argument::resized(&left.shape, batch.len() + 1, b.sizes(&columns).count());
+    let shape = left.shape.resized(batch.len() + 1, b.sizes(&columns).count());
     let product = domain::apply(cx, op, vec![left.ir, right.ir], &left.storage, shape)?;
     let shape = Shape([a.sizes(&batch).0, a.sizes(&rows).0, b.sizes(&columns).0].into_iter().flatten().collect());
     Ok(Labelled { tensor: reshape::to(cx, &product, shape)?, labels: [batch, rows, columns].concat() })
@@ -278,8 +278,9 @@ impl Labelled {
         let order = [&pair[..], &without(&Vec::from_iter(0..self.labels.len()), &pair)].concat();
         let labels = order[1..].iter().map(|&position| self.labels[position]).collect();
         let front = arrange::permuted(cx, &self.tensor, order)?;
-        let along = create::iota(cx, argument::size_at(&front.shape, 0))?.ir;
-        let (pick, shape) = (Primitive::Index(vec![Subscript::Positions; 2]), Shape::new(front.shape.0[1..].to_vec()));
+        let along = create::iota(cx, front.shape.size(0))?.ir;
+        let (pick, shape) =
+            (Primitive::Index(ops::Index(vec![Subscript::Positions; 2])), Shape::new(front.shape.0[1..].to_vec()));
         Ok(Labelled { tensor: domain::apply(cx, pick, vec![front.ir, along, along], &front.storage, shape)?, labels })
     }
 }

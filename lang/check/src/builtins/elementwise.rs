@@ -48,8 +48,7 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, value: &Value) -> Inferred {
 pub(super) fn select(cx: &mut Checker, condition: &Value, a: &Value, b: &Value, context: Option<&Storage>) -> Inferred {
     let condition = domain::tensor(cx, condition, Domain::Bool)?;
     let [a, b] = domain::tensors(cx, [a, b], Domain::Any, context)?;
-    let shape = broadcast::elementwise(cx, &[&condition, &a, &b])?;
-    cx.primitive(Primitive::Select, vec![condition.ir, a.ir, b.ir], a.storage, shape)
+    broadcast::elementwise(cx, Primitive::Select, &[&condition, &a, &b], &a.storage)
 }
 
 pub(super) fn stop_gradient(cx: &mut Checker, x: &Value) -> Inferred {

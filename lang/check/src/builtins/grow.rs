@@ -1,14 +1,15 @@
 //! Making a tensor larger: broadcasting, repeating and padding.
 
-use cg_ir::{BinaryOp, Primitive, Reduction, Subscript, ValueId};
+use cg_ir::{BinaryOp, Primitive, Reduction, Subscript, ValueId, ops};
 use cg_source::Code;
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage};
 
-use super::argument::{self, Target, resized, size_at};
+use super::argument::{self, Target};
 use super::domain::{self, Domain, apply};
 use super::operator::arithmetic;
+use super::rule::{self, Argument};
 use super::{arrange, broadcast, compare, convert, create, index, reduce, reshape, scan};
-use crate::infer::{Checker, Inferred, Operand, Value, counted, unknown_size};
+use crate::infer::{Checker, Inferred, Operand, Value, counted};
 
 pub(super) fn broadcast_to(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
@@ -17,19 +18,18 @@ pub(super) fn broadcast_to(cx: &mut Checker, x: &Value, shape: &Value) -> Inferr
 }
 
 pub(super) fn stretched(cx: &mut Checker, x: &Operand, target: Target) -> Inferred {
-    broadcast::stretches_to(cx, x, &target.shape, None)?;
-    let inputs = vec![x.ir, target.ir(cx)?];
-    cx.primitive(Primitive::Broadcast, inputs, x.storage.clone(), target.shape)
+    let arguments = [Argument::Tensor(x), Argument::Sizes(target.ir(cx)?, target.shape)];
+    Ok(rule::apply(cx, Primitive::Broadcast, &arguments, &x.storage)?.value())
 }
 
 /// `x` with the axis at `position` made `times` as long. The copies lie along a new axis at `copies`, just before it
 /// or just after, and the two are merged.
 fn multiplied(cx: &mut Checker, x: &Operand, position: usize, times: &Dim, copies: usize) -> Inferred<Operand> {
     let spaced = arrange::unsqueezed(cx, x, copies)?;
-    let shape = resized(&spaced.shape, copies, times.clone());
+    let shape = spaced.shape.resized(copies, times.clone());
     let inputs = vec![spaced.ir, cx.shape_ir(&shape)?];
     let copied = apply(cx, Primitive::Broadcast, inputs, &x.storage, shape)?;
-    reshape::to(cx, &copied, resized(&x.shape, position, size_at(&x.shape, position) * times))
+    reshape::to(cx, &copied, x.shape.resized(position, x.shape.size(position) * times))
 }
 
 pub(super) fn tile(cx: &mut Checker, x: &Value, reps: &Value) -> Inferred {
@@ -60,7 +60,7 @@ pub(super) fn repeat(cx: &mut Checker, x: &Value, repeats: &Value, axis: &Value)
         return Err(argument::wrong_rank(cx, &counts, "one count, or a vector of them"));
     };
     let message = "`repeat` needs a count for each of the {left} entries along the axis, found {right}";
-    broadcast::same_size(cx, (&x, size_at(&x.shape, position)), (&counts, length), message)?;
+    broadcast::same_size(cx, (&x, x.shape.size(position)), (&counts, length), message)?;
     let counts = convert::to(cx, counts, &Storage::I64)?;
     let total = match reduce::followed(Reduction::Sum, repeats) {
         Some(total) => total,
@@ -86,16 +86,17 @@ fn refuse_negative(cx: &mut Checker, counts: &Operand) -> Inferred<()> {
 fn sources(cx: &mut Checker, counts: &Operand, total: &Dim) -> Inferred<Operand> {
     let (int, length) = (&Storage::I64, counts.shape.count());
     let both = Shape::of([&length + total]);
-    let ends = apply(cx, Primitive::CumSum { axis: 0 }, vec![counts.ir], int, counts.shape.clone())?;
+    let ends = scan::cumsum(cx, &counts.value(), &Value::none(cx.here)).and_then(|ends| cx.operand(&ends))?;
     let positions = create::iota(cx, total)?;
-    let merged = apply(cx, Primitive::Concat { axis: 0 }, vec![ends.ir, positions.ir], int, both.clone())?;
-    let order = apply(cx, Primitive::ArgSort { axis: 0, descending: false }, vec![merged.ir], int, both)?.value();
+    let merged = apply(cx, Primitive::Concat(ops::Concat { axis: 0 }), vec![ends.ir, positions.ir], int, both.clone())?;
+    let order =
+        apply(cx, Primitive::ArgSort(ops::ArgSort { axis: 0, descending: false }), vec![merged.ir], int, both)?.value();
     let length = Value::dim(length, cx.here);
     let is_end = compare::compare(cx, Relation::Lt, &order, &length)?;
     let is_position = compare::compare(cx, Relation::Ge, &order, &length)?;
     let passed = scan::cumsum(cx, &is_end, &Value::none(cx.here))?;
     let inputs = vec![cx.ir(&passed)?, cx.ir(&is_position)?];
-    apply(cx, Primitive::Index(vec![Subscript::Mask]), inputs, int, positions.shape)
+    apply(cx, Primitive::Index(ops::Index(vec![Subscript::Mask])), inputs, int, positions.shape)
 }
 
 pub(super) fn pad(cx: &mut Checker, x: &Value, low: &Value, high: &Value, value: &Value) -> Inferred {
@@ -106,14 +107,12 @@ pub(super) fn pad(cx: &mut Checker, x: &Value, low: &Value, high: &Value, value:
         return Err(argument::wrong_rank(cx, &value, "a scalar to pad with"));
     }
     let (low, high) = (widths(cx, &x, low, "`low`")?, widths(cx, &x, high, "`high`")?);
-    let mut shape = x.shape.clone();
-    for (extent, added) in shape.0.iter_mut().zip(low.0.iter().zip(&high.0)) {
-        if let (Extent::Dim(size), (Extent::Dim(low), Extent::Dim(high))) = (extent, added) {
-            *size = &*size + low + high;
-        }
-    }
-    let inputs = vec![x.ir, widths_ir(cx, &low)?, widths_ir(cx, &high)?, value.ir];
-    cx.primitive(Primitive::Pad, inputs, x.storage, shape)
+    let mut argument = |widths: Shape| {
+        let of_sizes = Shape::of(widths.0.iter().filter_map(Extent::as_dim).cloned());
+        Ok(Argument::Sizes(widths_ir(cx, &widths)?, of_sizes))
+    };
+    let arguments = [Argument::Tensor(&x), argument(low)?, argument(high)?, Argument::Tensor(&value)];
+    Ok(rule::apply(cx, Primitive::Pad, &arguments, &x.storage)?.value())
 }
 
 /// A width for each size of `x`. Its run, which is never padded, keeps its place among them.
@@ -146,6 +145,6 @@ fn widths_ir(cx: &mut Checker, widths: &Shape) -> Inferred<ValueId> {
     let zeros = arithmetic(cx, BinaryOp::Mul, &run, &Value::dim(0.into(), cx.here))?;
     let [before, after] = [&widths.0[..position], &widths.0[position + 1..]].map(|side| Shape::new(side.to_vec()));
     let inputs = vec![cx.shape_ir(&before)?, cx.ir(&zeros)?, cx.shape_ir(&after)?];
-    let length = Shape::of([unknown_size()]);
-    Ok(apply(cx, Primitive::Concat { axis: 0 }, inputs, &Storage::I64, length)?.ir)
+    let length = Shape::of([Dim::wildcard()]);
+    Ok(apply(cx, Primitive::Concat(ops::Concat { axis: 0 }), inputs, &Storage::I64, length)?.ir)
 }

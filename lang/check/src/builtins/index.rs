@@ -1,20 +1,36 @@
 //! NumPy's indexing, to read and to update.
 
-use cg_ir::{Primitive, ValueId};
+use cg_ir::{Primitive, ops};
 use cg_source::{Code, Diagnostic};
-use cg_types::{Class, Dim, Extent, Shape, Storage};
+use cg_types::{Class, Dim, Shape, Storage};
 
 use super::domain::{self, Domain};
+use super::rule::{self, Argument};
 use super::slice::{self, Reach};
-use super::{Bound, Subscript, argument, arrange, broadcast, scan};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Reported, Value, counted, unknown_size};
+use super::{Bound, Subscript, arrange, scan};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Reported, Value, counted};
 
-/// The part of a tensor that subscripts address.
+/// Subscripts as the IR has them, and their inputs.
 #[derive(Default)]
 struct Selection {
     subscripts: Vec<cg_ir::Subscript>,
-    inputs: Vec<ValueId>,
-    shape: Shape,
+    inputs: Vec<Selector>,
+}
+
+enum Selector {
+    Tensor(Operand),
+    Integer(Argument<'static>),
+}
+
+impl Selection {
+    /// Its inputs, after `operands`.
+    fn arguments<'a>(&'a self, operands: &[&'a Operand]) -> Vec<Argument<'a>> {
+        let own = self.inputs.iter().map(|input| match input {
+            Selector::Tensor(tensor) => Argument::Tensor(tensor),
+            Selector::Integer(integer) => integer.clone(),
+        });
+        operands.iter().copied().map(Argument::Tensor).chain(own).collect()
+    }
 }
 
 pub(super) fn read(cx: &mut Checker, of: &Value, subscripts: &[Subscript]) -> Inferred {
@@ -23,9 +39,14 @@ pub(super) fn read(cx: &mut Checker, of: &Value, subscripts: &[Subscript]) -> In
         return Ok(entries);
     }
     let x = indexable(cx, of)?;
-    let Selection { subscripts, inputs, shape } = select(cx, &x, subscripts)?;
-    let part = cx.primitive(Primitive::Index(subscripts), [vec![x.ir], inputs].concat(), x.storage, shape)?;
-    Ok(part.with_known(entries.map_or(Known::Nothing, |entries| entries.known)))
+    let selection = select(cx, &x, subscripts)?;
+    let part = rule::apply(
+        cx,
+        Primitive::Index(ops::Index(selection.subscripts.clone())),
+        &selection.arguments(&[&x]),
+        &x.storage,
+    )?;
+    Ok(part.value().with_known(entries.map_or(Known::Nothing, |entries| entries.known)))
 }
 
 /// `of[index]`
@@ -35,7 +56,7 @@ pub(super) fn row(cx: &mut Checker, of: &Value, index: i64) -> Inferred {
 
 pub(super) fn update(cx: &mut Checker, of: &Value, subscripts: &[Subscript], part: &Value) -> Inferred {
     let x = indexable(cx, of)?;
-    let Selection { subscripts, inputs, shape } = select(cx, &x, subscripts)?;
+    let selection = select(cx, &x, subscripts)?;
     let adapted = cx.adapt(part, &x.storage)?;
     let new = domain::held(cx, &adapted)?;
     // A literal has no meaning of its own, so it may stand in a tensor of a declared storage.
@@ -45,8 +66,8 @@ pub(super) fn update(cx: &mut Checker, of: &Value, subscripts: &[Subscript], par
         let problem = cx.cite_storage(cx.diagnostic(Code::StorageMismatch, part.span, message), of);
         return cx.fail(cx.offer_conversion(cx.cite_storage(problem, &adapted), &adapted, &x.storage));
     }
-    broadcast::stretches_to(cx, &new, &shape, Some(&x))?;
-    cx.primitive(Primitive::Update(subscripts), [vec![x.ir, new.ir], inputs].concat(), x.storage, x.shape)
+    let update = Primitive::Update(ops::Update(selection.subscripts.clone()));
+    Ok(rule::apply(cx, update, &selection.arguments(&[&x, &new]), &x.storage)?.value())
 }
 
 pub(super) fn take(cx: &mut Checker, x: &Value, indices: &Value, axis: &Value) -> Inferred {
@@ -59,11 +80,8 @@ pub(super) fn take(cx: &mut Checker, x: &Value, indices: &Value, axis: &Value) -
 
 /// `x` with its axis at `position` indexed by `positions`.
 pub(super) fn gathered(cx: &mut Checker, x: &Operand, position: usize, positions: &Operand) -> Inferred<Operand> {
-    let mut shape = x.shape.clone();
-    shape.0.splice(position..=position, positions.shape.0.iter().cloned());
-    let shape = argument::with_one_run(cx, shape)?;
-    let gather = Primitive::Index(arrange::subscripts(&x.shape, &[position], cg_ir::Subscript::Positions));
-    domain::apply(cx, gather, vec![x.ir, positions.ir], &x.storage, shape)
+    let gather = Primitive::Index(ops::Index(arrange::subscripts(&x.shape, &[position], cg_ir::Subscript::Positions)));
+    rule::apply(cx, gather, &Argument::tensors([x, positions]), &x.storage)
 }
 
 /// Holds the least and greatest of some positions that are written out against the axis of `x` at `position`.
@@ -121,7 +139,7 @@ fn followed(cx: &Checker, of: &Value, subscripts: &[Subscript]) -> Option<Value>
 /// The literal vector of these numbers, among which there may be a run.
 pub(super) fn vector(cx: &Checker, numbers: Vec<Number>) -> Value {
     let has_run = numbers.iter().any(|number| matches!(number, Number::Run(_)));
-    let length = if has_run { unknown_size() } else { Dim::from(numbers.len() as i64) };
+    let length = if has_run { Dim::wildcard() } else { Dim::from(numbers.len() as i64) };
     Value::literal(numbers.into(), Shape::of([length]), cx.here)
 }
 
@@ -166,39 +184,21 @@ fn into_run(cx: &mut Checker, x: &Operand) -> Reported {
 
 fn select(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferred<Selection> {
     let rest = rest_width(cx, x, subscripts)?;
-    let mut selection = Selection::default();
-    // The tensors among the subscripts, and for them and the integers: which subscript, and where in the result.
-    let (mut tensors, mut picks) = (Vec::new(), Vec::new());
-    let mut position = 0;
-    for (index, subscript) in subscripts.iter().enumerate() {
-        let is_rest = matches!(subscript, Subscript::Ellipsis(_));
-        let extents = &x.shape.0[position..position + if is_rest { rest } else { width(subscript) }];
-        let result = &mut selection.shape.0;
-        let kind = match subscript {
-            Subscript::Ellipsis(_) => {
-                result.extend_from_slice(extents);
-                cg_ir::Subscript::Rest
-            }
-            Subscript::Value(Bound { value, .. }) if value.is_none() => {
-                result.push(Extent::Dim(Dim::from(1)));
-                cg_ir::Subscript::NewAxis
-            }
+    let (mut selection, mut position) = (Selection::default(), 0);
+    for subscript in subscripts {
+        selection.subscripts.push(match subscript {
+            Subscript::Ellipsis(_) => cg_ir::Subscript::Rest,
+            Subscript::Value(Bound { value, .. }) if value.is_none() => cg_ir::Subscript::NewAxis,
             Subscript::Value(Bound { value, .. }) if is_mask(value) => {
-                let mask = mask(cx, x, extents, value)?;
-                selection.inputs.push(mask.ir);
-                tensors.push(mask);
+                selection.inputs.push(Selector::Tensor(domain::tensor(cx, value, Domain::Bool)?));
                 cg_ir::Subscript::Mask
             }
-            _ if extents[0].as_dim().is_none() => return Err(into_run(cx, x)),
-            Subscript::Slice { start: None, stop: None, step: None, .. } => {
-                result.extend_from_slice(extents);
-                cg_ir::Subscript::Whole
-            }
+            _ if x.shape.0[position].as_dim().is_none() => return Err(into_run(cx, x)),
+            Subscript::Slice { start: None, stop: None, step: None, .. } => cg_ir::Subscript::Whole,
             Subscript::Slice { start, stop, step, span } => {
                 let bounds = [start.as_ref(), stop.as_ref()];
                 let range = cx.at(*span, |cx| slice::range(cx, x, position, bounds, step.as_ref()))?;
-                selection.inputs.extend(range.inputs(cx)?);
-                result.push(Extent::Dim(range.count));
+                selection.inputs.extend(range.arguments(cx)?.map(Selector::Integer));
                 cg_ir::Subscript::Slice
             }
             Subscript::Value(Bound { value, .. }) if !value.storage().is_some_and(|it| it.is(Class::Int)) => {
@@ -206,29 +206,20 @@ fn select(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferred<S
             }
             Subscript::Value(index) if index.value.is_scalar() => {
                 let at = slice::locate(cx, x, position, index, Reach::Element)?;
-                selection.inputs.push(cx.ir(&Value::dim(at, cx.here))?);
+                selection
+                    .inputs
+                    .push(Selector::Integer(Argument::integer(cx.ir(&Value::dim(at.clone(), cx.here))?, at)));
                 cg_ir::Subscript::At
             }
             Subscript::Value(Bound { value, .. }) => {
                 require_known_positions(cx, x, position, value)?;
-                let positions = domain::tensor(cx, value, Domain::Integer)?;
-                selection.inputs.push(positions.ir);
-                tensors.push(positions);
+                selection.inputs.push(Selector::Tensor(domain::tensor(cx, value, Domain::Integer)?));
                 cg_ir::Subscript::Positions
             }
-        };
-        if matches!(kind, cg_ir::Subscript::At | cg_ir::Subscript::Positions | cg_ir::Subscript::Mask) {
-            picks.push((index, result.len()));
-        }
-        selection.subscripts.push(kind);
-        position += extents.len();
+        });
+        position += if matches!(subscript, Subscript::Ellipsis(_)) { rest } else { width(subscript) };
     }
-    selection.shape.0.extend_from_slice(&x.shape.0[position..]);
-    // As in NumPy, what tensors pick out stays in place if they stand together, and otherwise goes first.
-    let together = picks.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
-    let place = picks.first().filter(|_| together).map_or(0, |first| first.1);
-    selection.shape.0.splice(place..place, picked(cx, &tensors)?.0);
-    Ok(Selection { shape: argument::with_one_run(cx, selection.shape)?, ..selection })
+    Ok(selection)
 }
 
 fn not_an_index(cx: &mut Checker, value: &Value) -> Reported {
@@ -238,41 +229,4 @@ fn not_an_index(cx: &mut Checker, value: &Value) -> Reported {
         true => problem.help("`//` divides integers, and `/` always gives a float"),
         false => cx.offer_conversion(problem, value, &Storage::I64),
     })
-}
-
-/// A mask that has to have the shape of `extents`, which are some of the sizes of `x`.
-fn mask(cx: &mut Checker, x: &Operand, extents: &[Extent], value: &Value) -> Inferred<Operand> {
-    let mask = domain::tensor(cx, value, Domain::Bool)?;
-    let message = format!(
-        "a mask of shape {} does not fit the axes {} of `{}`",
-        mask.shape,
-        Shape::new(extents.to_vec()),
-        x.ty()
-    );
-    for pair in mask.shape.0.iter().zip(extents) {
-        match pair {
-            (Extent::Dim(own), Extent::Dim(size)) => {
-                broadcast::same_size(cx, (&mask, own), (x, size), &format!("{message}: {{left}} is not {{right}}"))?;
-            }
-            (own, run) if own == run => {}
-            _ => {
-                return cx.fail(cx.cite_type(cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value()), value));
-            }
-        }
-    }
-    Ok(mask)
-}
-
-/// The shape that tensors of positions broadcast to. A mask counts as a vector whose length only the run knows.
-fn picked(cx: &mut Checker, tensors: &[Operand]) -> Inferred<Shape> {
-    let (masks, positions): (Vec<_>, Vec<_>) = tensors.iter().partition(|tensor| tensor.storage == Storage::BOOL);
-    let parts: Vec<_> = positions.into_iter().map(|tensor| (tensor, &tensor.shape.0[..])).collect();
-    let mut shape = broadcast::common(cx, &parts)?;
-    if !masks.is_empty() {
-        if let Some(Extent::Run(_)) = shape.0.pop() {
-            return cx.fail(cx.problem(Code::RankMismatch, "a mask cannot be paired with positions of unknown rank"));
-        }
-        shape.0.push(Extent::Dim(unknown_size()));
-    }
-    Ok(shape)
 }

@@ -1,22 +1,30 @@
 //! Joining tensors, and cutting one into parts.
 
-use cg_ir::{Primitive, ValueId};
+use cg_ir::{Primitive, ops};
 use cg_source::{Code, limits};
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage, Type};
 
-use super::argument::{self, resized, size_at};
+use super::argument;
 use super::domain::{self, Domain};
+use super::rule::{self, Argument};
 use super::slice::{self, Range};
-use super::{Bound, broadcast, index};
+use super::{Bound, index};
 use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
 
 /// What is to be joined.
 struct Parts {
     /// Each part; or, for a list that is passed whole, one that stands for them all.
     operands: Vec<Operand>,
-    inputs: Vec<ValueId>,
-    /// How many parts each operand stands for.
-    copies: Dim,
+    /// That of a list that is passed whole.
+    length: Option<Dim>,
+}
+
+impl Parts {
+    fn joined(&self, cx: &mut Checker, op: Primitive) -> Inferred {
+        let first = &self.operands[0];
+        let list = self.length.clone().map(|length| vec![Argument::List(first, length)]);
+        Ok(rule::apply(cx, op, &list.unwrap_or_else(|| Argument::tensors(&self.operands)), &first.storage)?.value())
+    }
 }
 
 /// The parts one by one, where there are few enough. Brackets of scalars have made a tensor, whose rows are its parts.
@@ -35,31 +43,22 @@ fn listed(cx: &mut Checker, list: &Value) -> Inferred<Option<Vec<Value>>> {
 }
 
 fn parts(cx: &mut Checker, parts: &Value, values: Option<Vec<Value>>) -> Inferred<Parts> {
-    let (operands, copies) = match (values, &parts.ty) {
-        (Some(values), _) => (domain::all_tensors(cx, &values, Domain::Any, None)?, Dim::from(1)),
+    let (operands, length) = match (values, &parts.ty) {
+        (Some(values), _) => (domain::all_tensors(cx, &values, Domain::Any, None)?, None),
         (None, Type::List(element, length)) => {
             // The list's own node stands in for a part, whose type is all that is read.
             let part = Value { ty: Type::clone(element), known: Known::Nothing, ..cx.fixed(parts)? };
-            (vec![domain::tensor(cx, &part, Domain::Any)?], length.clone())
+            (vec![domain::tensor(cx, &part, Domain::Any)?], Some(length.clone()))
         }
         _ => return Err(cx.expected("a list of tensors, as in `[a, b]`", parts)),
     };
-    let count = Dim::from(operands.len() as i64) * &copies;
+    let count = length.clone().unwrap_or(Dim::from(operands.len() as i64));
     let message = format!("`{}` needs at least one tensor", cx.operation);
     cx.require(Condition::new(count, Relation::Ge, Dim::from(1)), Code::BadArguments, &message)?;
     if operands.is_empty() {
         return cx.fail(cx.problem(Code::BadArguments, message));
     }
-    Ok(Parts { inputs: operands.iter().map(|operand| operand.ir).collect(), operands, copies })
-}
-
-/// The first operand, in the shape that all have but for the size at `except`.
-fn agreed(cx: &mut Checker, operands: &[Operand], except: Option<usize>) -> Inferred<Operand> {
-    let mut first = operands[0].clone();
-    for other in &operands[1..] {
-        first.shape = broadcast::same_shape(cx, &first, other, except)?;
-    }
-    Ok(first)
+    Ok(Parts { operands, length })
 }
 
 pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
@@ -69,13 +68,9 @@ pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
     if let Some(entries) = entries.clone().filter(|_| values.iter().flatten().all(|part| part.adapts)) {
         return Ok(entries);
     }
-    let Parts { operands, inputs, copies } = parts(cx, list, values)?;
-    let position = argument::axis(cx, &operands[0], axis)?;
-    let first = agreed(cx, &operands, Some(position))?;
-    let size = operands.iter().fold(Dim::from(0), |size, part| size + size_at(&part.shape, position) * &copies);
-    let join = Primitive::Concat { axis: first.shape.axis(position) };
-    let shape = resized(&first.shape, position, cx.facts.simplify(&size));
-    let joined = cx.primitive(join, inputs, first.storage, shape)?;
+    let parts = parts(cx, list, values)?;
+    let axis = parts.operands[0].shape.axis(argument::axis(cx, &parts.operands[0], axis)?);
+    let joined = parts.joined(cx, Primitive::Concat(ops::Concat { axis }))?;
     Ok(joined.with_known(entries.map_or(Known::Nothing, |entries| entries.known)))
 }
 
@@ -92,11 +87,10 @@ fn followed(parts: &[Value]) -> Option<Vec<Number>> {
 
 pub(super) fn stack(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
     let values = listed(cx, list)?;
-    let Parts { operands, inputs, copies } = parts(cx, list, values)?;
-    let first = agreed(cx, &operands, None)?;
+    let parts = parts(cx, list, values)?;
     let number = argument::constant(cx, axis, "its axis")?;
-    let (shape, _) = argument::new_axes(cx, &first, &[number], &(Dim::from(operands.len() as i64) * copies), axis)?;
-    cx.primitive(Primitive::Stack { axis: number }, inputs, first.storage, shape)
+    argument::new_axes(cx, &parts.operands[0], &[number], axis)?;
+    parts.joined(cx, Primitive::Stack(ops::Stack { axis: number }))
 }
 
 pub(super) fn split(cx: &mut Checker, x: &Value, parts: &Value, axis: &Value) -> Inferred {
@@ -108,7 +102,7 @@ pub(super) fn split(cx: &mut Checker, x: &Value, parts: &Value, axis: &Value) ->
 }
 
 fn equal_parts(cx: &mut Checker, x: &Operand, position: usize, parts: &Value) -> Inferred<Vec<Range>> {
-    let (size, parts) = (size_at(&x.shape, position), argument::constant(cx, parts, "the number of parts")?);
+    let (size, parts) = (x.shape.size(position), argument::constant(cx, parts, "the number of parts")?);
     if parts < 1 {
         return cx.fail(cx.problem(Code::InvalidDim, format!("`split` makes at least 1 part, not {parts}")));
     }

@@ -40,5 +40,5 @@ fn require_mask_fits(cx: &mut Checker, q: &Value, k: &Value, mask: &Value) -> In
     let (q, k, mask) = (domain::held(cx, q)?, domain::held(cx, k)?, domain::held(cx, mask)?);
     let ([queries @ .., _], [.., keys, _]) = (&q.shape.0[..], &k.shape.0[..]) else { return Ok(()) };
     let scores = Shape(queries.iter().chain([keys]).cloned().collect());
-    broadcast::stretches_to(cx, &mask, &scores, Some(&k))
+    broadcast::stretches_to(cx, &mask, &scores, &k)
 }

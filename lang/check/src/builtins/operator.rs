@@ -90,8 +90,7 @@ pub(super) fn arithmetic(cx: &mut Checker, op: BinaryOp, left: &Value, right: &V
 
 /// Adds an elementwise operation on two operands of one element type.
 pub(super) fn apply(cx: &mut Checker, op: BinaryOp, a: &Operand, b: &Operand, result: Storage) -> Inferred {
-    let shape = broadcast::elementwise(cx, &[a, b])?;
-    cx.primitive(Primitive::Binary(op), vec![a.ir, b.ir], result, shape)
+    broadcast::elementwise(cx, Primitive::Binary(op), &[a, b], &result)
 }
 
 fn logical(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred {

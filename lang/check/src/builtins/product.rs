@@ -2,49 +2,29 @@
 
 use cg_ir::Primitive;
 use cg_source::Diagnostic;
-use cg_types::{Dim, Extent, Shape};
+use cg_types::{Extent, Relation};
 
 use super::domain::{self, Domain};
-use super::{argument, broadcast};
+use super::rule::{self, Argument};
 use crate::infer::{Checker, Inferred, Operand, Value};
 
 pub(super) fn matmul(cx: &mut Checker, left: &Value, right: &Value) -> Inferred {
-    const NEEDED: &str = "a vector, a matrix, or a batch of matrices";
     let [a, b] = domain::tensors(cx, [left, right], Domain::Number, None)?;
-    let [outer @ .., Extent::Dim(columns)] = &a.shape.0[..] else { return Err(argument::wrong_rank(cx, &a, NEEDED)) };
-    let (batch, rows, last) = match &b.shape.0[..] {
-        [Extent::Dim(rows)] => (&[][..], rows, None),
-        [batch @ .., Extent::Dim(rows), last @ Extent::Dim(_)] => (batch, rows, Some(last)),
-        _ => return Err(argument::wrong_rank(cx, &b, NEEDED)),
-    };
-    if columns != rows {
-        let message = format!(
-            "`{}` cannot multiply {} by {}: the inner sizes are {{left}} and {{right}}",
-            cx.operation, a.shape, b.shape
-        );
-        if let Err(problem) = broadcast::try_same_size(cx, (&a, columns), (&b, rows), &message) {
-            return cx.fail(with_transpose(cx, *problem, (&a, columns), (&b, rows)));
-        }
+    match rule::try_solve(cx, &Argument::tensors([&a, &b]), |inputs, solver| Primitive::MatMul.shape(inputs, solver)) {
+        Ok(shape) => cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, shape),
+        Err(problem) => cx.fail(with_transpose(cx, *problem, &a, &b)),
     }
-    let mut shape = match outer {
-        // With no batch on the right, it makes no difference whether the left is a vector, a matrix or a batch.
-        _ if batch.is_empty() => Shape::new(outer.to_vec()),
-        [] => Shape::new(batch.to_vec()),
-        [own_batch @ .., own_rows @ Extent::Dim(_)] => {
-            let mut shape = broadcast::common(cx, &[(&a, own_batch), (&b, batch)])?;
-            shape.0.push(own_rows.clone());
-            shape
-        }
-        _ => return Err(argument::wrong_rank(cx, &a, "a matrix, or a batch of them, before a batch")),
-    };
-    shape.0.extend(last.cloned());
-    cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, shape)
 }
 
-/// Offers to transpose the side that would then fit.
-fn with_transpose(cx: &Checker, problem: Diagnostic, left: (&Operand, &Dim), right: (&Operand, &Dim)) -> Diagnostic {
-    let ((a, columns), (b, rows)) = (left, right);
+/// Where the inner sizes differ, offers to transpose the side that would then fit.
+fn with_transpose(cx: &Checker, problem: Diagnostic, a: &Operand, b: &Operand) -> Diagnostic {
+    let ([.., Extent::Dim(columns)], [Extent::Dim(rows)] | [.., Extent::Dim(rows), _]) =
+        (&a.shape.0[..], &b.shape.0[..])
+    else {
+        return problem;
+    };
     let (side, operand) = match (&a.shape.0[..], &b.shape.0[..]) {
+        _ if cx.proves(columns, Relation::Eq, rows) => return problem,
         (_, [.., _, Extent::Dim(last)]) if last == columns => ("right", b),
         ([.., Extent::Dim(own_rows), _], _) if own_rows == rows => ("left", a),
         _ => return problem,

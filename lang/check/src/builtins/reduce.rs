@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Primitive, Reduction};
-use cg_source::Code;
-use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage};
+use cg_ir::{Primitive, Reduction, ops};
+use cg_types::{Dim, Storage};
 
 use super::domain::{self, Domain};
+use super::rule::{self, Argument};
 use super::{argument, convert};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, unknown_run};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
 
 /// `sum`, `prod` or `mean`.
 pub(super) fn total(
@@ -72,9 +72,6 @@ pub(super) fn reduce(cx: &mut Checker, kind: Reduction, x: &Value, axis: &Value,
         cx.dropped_axes.insert(cx.place(cx.here), axis.span);
     }
     let keepdims = argument::flag(cx, keepdims, "keepdims")?;
-    if matches!(kind, Max | Min | ArgMax | ArgMin) {
-        require_elements(cx, &x, positions.as_deref())?;
-    }
     Ok(over(cx, kind, &x, positions.as_deref(), keepdims)?.value())
 }
 
@@ -86,38 +83,16 @@ pub(super) fn over(
     positions: Option<&[usize]>,
     keepdims: bool,
 ) -> Inferred<Operand> {
-    let extents = x.shape.0.iter().enumerate().filter_map(|(position, extent)| match extent {
-        _ if positions.is_some_and(|positions| !positions.contains(&position)) => Some(extent.clone()),
-        Extent::Dim(_) => keepdims.then(|| Extent::Dim(Dim::from(1))),
-        Extent::Run(_) => keepdims.then(|| Extent::Run(unknown_run())),
-    });
     let axes = positions.map(|positions| positions.iter().map(|&position| x.shape.axis(position)).collect());
     let storage = if matches!(kind, Reduction::ArgMax | Reduction::ArgMin) { &Storage::I64 } else { &x.storage };
-    domain::apply(cx, Primitive::Reduce { kind, axes, keepdims }, vec![x.ir], storage, Shape(extents.collect()))
-}
-
-fn reduced(x: &Operand, positions: Option<&[usize]>) -> Shape {
-    let pick = |positions: &[usize]| Shape(positions.iter().map(|&position| x.shape.0[position].clone()).collect());
-    positions.map_or_else(|| x.shape.clone(), pick)
-}
-
-fn require_elements(cx: &mut Checker, x: &Operand, positions: Option<&[usize]>) -> Inferred<()> {
-    let message = format!("`{}` of no elements has no value: `{}` is empty where it is reduced", cx.operation, x.ty());
-    for extent in reduced(x, positions).0 {
-        let size = Shape::new(vec![extent]).count();
-        let condition = Condition::new(size.clone(), Relation::Ge, Dim::from(1));
-        if let Err(problem) = cx.try_require(condition, Code::EmptyReduction, &message) {
-            return cx.fail(cx.cite_size(*problem, &x.value(), &size));
-        }
-    }
-    Ok(())
+    rule::apply(cx, Primitive::Reduce(ops::Reduce { kind, axes, keepdims }), &[Argument::Tensor(x)], storage)
 }
 
 /// How many elements a reduction over `axis` gathers into each result.
 pub(super) fn count(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
     let x = domain::held(cx, x)?;
     let positions = if axis.is_none() { None } else { Some(argument::axes(cx, &x, axis)?) };
-    let sizes = Value::sizes(&reduced(&x, positions.as_deref()), cx.here);
+    let sizes = Value::sizes(&positions.map_or(x.shape.clone(), |positions| x.shape.permuted(&positions)), cx.here);
     let none = Value::none(cx.here);
     total(cx, Reduction::Prod, &sizes, &none, &Value::number(Number::Bool(false), cx.here), &none)
 }

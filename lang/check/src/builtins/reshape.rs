@@ -96,8 +96,8 @@ fn require_count(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape) -> I
     let problem = cite_sizes(cx, problem, x, shape);
     let mended = (0..shape.0.len()).rev().find_map(|position| {
         shape.0[position].as_dim()?;
-        let size = count.exact_div(&argument::resized(shape, position, Dim::from(1)).count())?;
-        Some(argument::resized(shape, position, size))
+        let size = count.exact_div(&shape.resized(position, Dim::from(1)).count())?;
+        Some(shape.resized(position, size))
     });
     cx.fail(match mended {
         Some(mended) => problem.help(format!("{mended} would fit, and -1 stands for whatever size is left")),
@@ -115,7 +115,7 @@ fn cite_sizes(cx: &Checker, problem: Diagnostic, x: &Operand, shape: &Shape) -> 
 
 /// The size that the -1 at `position` stands for.
 fn missing_size(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape, position: usize) -> Inferred<Dim> {
-    let others = element_count(cx, &argument::resized(shape, position, Dim::from(1)))?;
+    let others = element_count(cx, &shape.resized(position, Dim::from(1)))?;
     let exact = count.exact_div(&others).or_else(|| cx.facts.simplify(count).exact_div(&cx.facts.simplify(&others)));
     if let Some(size) = exact {
         let simpler = cx.facts.simplify(&size);

@@ -1,11 +1,12 @@
 //! Positions and ranges along one axis, and their bounds. Nothing is clamped.
 
-use cg_ir::{Primitive, Subscript, ValueId};
+use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, VarKind};
 
-use super::argument::{self, resized, size_at};
-use super::{Bound, arrange, domain};
+use super::argument;
+use super::rule::{self, Argument};
+use super::{Bound, arrange};
 use crate::infer::{Checker, Inferred, Operand, Value};
 
 pub(super) struct Range {
@@ -15,16 +16,16 @@ pub(super) struct Range {
 }
 
 impl Range {
-    pub fn inputs(&self, cx: &mut Checker) -> Inferred<[ValueId; 3]> {
-        let [start, count, step] = [&self.start, &self.count, &self.step].map(|dim| Value::dim(dim.clone(), cx.here));
-        Ok([cx.ir(&start)?, cx.ir(&count)?, cx.ir(&step)?])
+    pub fn arguments<'a>(&self, cx: &mut Checker) -> Inferred<[Argument<'a>; 3]> {
+        let mut argument = |dim: &Dim| Ok(Argument::integer(cx.ir(&Value::dim(dim.clone(), cx.here))?, dim.clone()));
+        Ok([argument(&self.start)?, argument(&self.count)?, argument(&self.step)?])
     }
 
     /// This range of the axis of `x` at `position`.
     pub fn of(&self, cx: &mut Checker, x: &Operand, position: usize) -> Inferred<Operand> {
-        let inputs = [x.ir].into_iter().chain(self.inputs(cx)?).collect();
-        let view = Primitive::Index(arrange::subscripts(&x.shape, &[position], Subscript::Slice));
-        domain::apply(cx, view, inputs, &x.storage, resized(&x.shape, position, self.count.clone()))
+        let arguments = Vec::from_iter([Argument::Tensor(x)].into_iter().chain(self.arguments(cx)?));
+        let view = Primitive::Index(ops::Index(arrange::subscripts(&x.shape, &[position], Subscript::Slice)));
+        rule::apply(cx, view, &arguments, &x.storage)
     }
 }
 
@@ -37,7 +38,7 @@ pub(super) enum Reach {
 
 /// Where `bound` is on the axis of `x` at `position`, counted from the front.
 pub(super) fn locate(cx: &mut Checker, x: &Operand, position: usize, bound: &Bound, reach: Reach) -> Inferred<Dim> {
-    let (value, size, zero) = (argument::integer(cx, &bound.value)?, size_at(&x.shape, position), Dim::from(0));
+    let (value, size, zero) = (argument::integer(cx, &bound.value)?, x.shape.size(position), Dim::from(0));
     let (what, within) = match reach {
         Reach::Element => ("index", Relation::Lt),
         Reach::End => ("slice position", Relation::Le),
@@ -71,7 +72,7 @@ pub(super) fn range(
     [start, stop]: [Option<&Bound>; 2],
     step: Option<&Value>,
 ) -> Inferred<Range> {
-    let size = size_at(&x.shape, position);
+    let size = x.shape.size(position);
     let step = step.map_or(Ok(Dim::from(1)), |step| argument::integer(cx, step))?;
     let backwards = descends(cx, &step)?;
     let mut locate = |bound: Option<&Bound>, reach, default| {

@@ -7,8 +7,8 @@ use cg_types::{Class, Dim, Extent, SchemaName, Shape, Storage, Substitution, Typ
 use rustc_hash::FxHashMap;
 
 use super::flow::{Wanted, same_slots};
-use super::unknown::{has_wild, is_wild_dim};
-use super::{Checker, Inferred, Known, Value, unknown_run, unknown_size};
+use super::unknown::has_wild;
+use super::{Checker, Inferred, Known, Value};
 use crate::db;
 use crate::interface::{Generic, Interface};
 
@@ -49,7 +49,7 @@ pub(super) fn align<'a>(pattern: &'a Shape, actual: &'a Shape) -> Option<Alignme
 }
 
 pub(super) fn has_open_argument(name: &SchemaName) -> bool {
-    name.arguments.iter().any(|argument| matches!(argument, TypeArgument::Dim(dim) if is_wild_dim(dim)))
+    name.arguments.iter().any(|argument| matches!(argument, TypeArgument::Dim(dim) if dim.is_wildcard()))
 }
 
 /// What a variable with this bound is when it meets `storage`, if it may meet it.
@@ -82,7 +82,7 @@ impl<'a> Binder<'a> {
 
     pub fn size(&mut self, pattern: &Dim, actual: &Dim, decider: &Value) {
         let lone = pattern.as_var().filter(|var| var.kind != VarKind::Run && self.owns(var));
-        let Some(var) = lone.filter(|_| !is_wild_dim(actual)) else { return };
+        let Some(var) = lone.filter(|_| !actual.is_wildcard()) else { return };
         // A size that is known says more than a `?`, which is then checked against it.
         let is_unknown = |dim: &Dim| dim.has_var(|var| var.name.is_none());
         if self.values.dims.get(var).is_none_or(|earlier| is_unknown(earlier) && !is_unknown(actual)) {
@@ -242,7 +242,7 @@ impl<'a> Binder<'a> {
         if let Some((run, sizes)) = alignment.run
             && self.owns(run)
             && !self.values.binds(run)
-            && !sizes.vars().any(|var| super::unknown::is_wild(&var))
+            && !sizes.vars().any(|var| var.is_wildcard())
         {
             self.values.runs.insert(run.clone(), sizes);
             self.deciders.insert(run.clone(), decider.clone());
@@ -326,7 +326,7 @@ impl Checker<'_> {
         let Some(tensor) = value.ty.as_tensor() else { return Ok(()) };
         if tensor.shape.is_unranked() && align(pattern, &tensor.shape).is_none() {
             let unknown =
-                |extent: &Extent| extent.as_dim().map_or(Extent::Run(unknown_run()), |_| Extent::Dim(unknown_size()));
+                |extent: &Extent| extent.as_dim().map_or(Extent::wildcard(), |_| Extent::Dim(Dim::wildcard()));
             let (shape, storage) = (Shape(pattern.0.iter().map(unknown).collect()), tensor.storage.clone());
             *value = self.at(value.span, |this| {
                 this.check_shape(value, &shape, shown)?;

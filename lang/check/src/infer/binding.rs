@@ -269,7 +269,7 @@ impl<'db> Checker<'db> {
             }),
             (TypeArgument::Dim(offered), TypeArgument::Dim(asked)) => {
                 let message = format!("the slot's `{}` is {{right}}, but the impl's is {{left}}", generic.var);
-                super::unknown::is_wild_dim(asked) || self.equate(offered, asked, Code::FailedCheck, &message).is_some()
+                asked.is_wildcard() || self.equate(offered, asked, Code::FailedCheck, &message).is_some()
             }
             (TypeArgument::Type(offered), TypeArgument::Type(asked)) => {
                 self.conform(offered, None, asked, Flow { what: "the slot", trusting: false }).is_ok()

@@ -9,8 +9,7 @@ use cg_syntax::ast::{self, BinaryOp, Expr};
 use cg_types::{Condition, Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type, Verdict};
 
 use super::flow::{Flow, Refusal, Wanted, same_slots};
-use super::unknown::{is_wild, is_wild_dim};
-use super::{Checker, Inferred, Known, Number, Reach, Test, Value, unknown_run, unknown_size};
+use super::{Checker, Inferred, Known, Number, Reach, Test, Value};
 use crate::names::Mentions;
 
 /// One branch, checked but still open, so that its value can yet be brought to the type of the other's.
@@ -270,15 +269,15 @@ impl Checker<'_> {
 /// What two shapes have in common, with `?` or `..` for the rest.
 pub(super) fn shared_shape(a: &Shape, b: &Shape) -> Shape {
     if a.0.len() != b.0.len() || a.run() != b.run() {
-        return Shape::new(vec![Extent::Run(unknown_run())]);
+        return Shape::new(vec![Extent::wildcard()]);
     }
-    Shape(a.0.iter().zip(&b.0).map(|(x, y)| if x == y { x.clone() } else { Extent::Dim(unknown_size()) }).collect())
+    Shape(a.0.iter().zip(&b.0).map(|(x, y)| if x == y { x.clone() } else { Extent::Dim(Dim::wildcard()) }).collect())
 }
 
 fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>) -> Shape {
-    let is_any = wanted.is_some_and(|wanted| wanted.run().is_some_and(|(_, run)| is_wild(run)));
+    let is_any = wanted.is_some_and(|wanted| wanted.run().is_some_and(|(_, run)| run.is_wildcard()));
     if a != b && (a.is_unranked() || b.is_unranked() || (is_any && a.rank() != b.rank())) {
-        return Shape::new(vec![Extent::Run(unknown_run())]);
+        return Shape::new(vec![Extent::wildcard()]);
     }
     if a.0.len() != b.0.len() {
         return a.clone();
@@ -286,12 +285,12 @@ fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>
     let extents = a.0.iter().zip(&b.0).enumerate().map(|(position, (own, other))| {
         let (Extent::Dim(x), Extent::Dim(y)) = (own, other) else { return own.clone() };
         let asked = wanted.and_then(|wanted| wanted.0.get(position)?.as_dim());
-        let is_open = asked.is_some_and(is_wild_dim);
+        let is_open = asked.is_some_and(Dim::is_wildcard);
         let is_first = |size: &&Dim| first_facts.proves(x, Relation::Eq, size);
         match x == y {
             true => own.clone(),
             false if is_open || x.vars().iter().chain(&y.vars()).any(|var| var.name.is_none()) => {
-                Extent::Dim(unknown_size())
+                Extent::Dim(Dim::wildcard())
             }
             // Under `if N == 3`, a size of 3 is also `N`; under `if N > 3`, it is also `min(N, 3)`.
             false => Extent::Dim([y].into_iter().chain(asked).find(is_first).unwrap_or(x).clone()),

@@ -7,7 +7,6 @@ use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Ty
 
 use super::bind::{Binder, align};
 use super::foreign::is_foreign;
-use super::unknown::{is_wild, is_wild_dim};
 use super::{Checker, Inferred, Value, near_name};
 
 pub(super) type Tensors = BTreeMap<String, TensorInfo>;
@@ -125,11 +124,11 @@ impl Checker<'_> {
     fn has_shape(&self, tensor: &TensorType, sizes: &[usize]) -> bool {
         let actual = Shape::fixed(sizes);
         align(&tensor.shape, &actual).is_some_and(|alignment| {
-            alignment.run.is_none_or(|(run, _)| is_wild(run))
+            alignment.run.is_none_or(|(run, _)| run.is_wildcard())
                 && alignment
                     .sizes
                     .iter()
-                    .all(|(_, wanted, size)| is_wild_dim(wanted) || self.proves(wanted, Relation::Eq, size))
+                    .all(|(_, wanted, size)| wanted.is_wildcard() || self.proves(wanted, Relation::Eq, size))
         })
     }
 }

@@ -5,7 +5,7 @@ use cg_syntax::ast::Argument;
 use cg_types::{Class, Container, Extent, Shape, Storage, TensorType, Type};
 
 use super::type_expr::Abstract;
-use super::{Checker, Inferred, Known, Value, unknown_run};
+use super::{Checker, Inferred, Known, Value};
 
 /// With no sizes after it, `memref`, `vector` or a variable that they bound takes any shape.
 pub(super) fn of_any_shape(named: Type) -> Type {
@@ -13,7 +13,7 @@ pub(super) fn of_any_shape(named: Type) -> Type {
         Type::Tensor(TensorType { storage: storage @ Storage::Var(_, Class::Memref | Class::Vector), shape })
             if shape.is_scalar() =>
         {
-            Type::tensor(storage, Shape::new(vec![Extent::Run(unknown_run())]))
+            Type::tensor(storage, Shape::new(vec![Extent::wildcard()]))
         }
         other => other,
     }

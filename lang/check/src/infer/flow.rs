@@ -5,7 +5,6 @@ use cg_source::{Code, Diagnostic, Place};
 use cg_types::{Condition, Dim, Extent, Record, Relation, Shape, Storage, TensorType, Type, TypeArgument};
 
 use super::bind::align;
-use super::unknown::{is_wild, is_wild_dim};
 use super::{Checker, Inferred, Known, Reach, Reported, Value, counted};
 
 /// What a value is flowing into, for messages.
@@ -162,7 +161,7 @@ impl Checker<'_> {
     fn conform_arguments(&mut self, found: &Type, target: &Type, flow: Flow<'_>) -> Result<(), Refusal> {
         for pair in found.arguments().iter().zip(target.arguments()) {
             match pair {
-                (TypeArgument::Dim(size), TypeArgument::Dim(wanted)) if !is_wild_dim(size) => {
+                (TypeArgument::Dim(size), TypeArgument::Dim(wanted)) if !size.is_wildcard() => {
                     self.conform_size(size, wanted, (found, target), "one of its sizes", flow)?;
                 }
                 (TypeArgument::Storage(storage), TypeArgument::Storage(wanted)) if storage != wanted => {
@@ -187,10 +186,13 @@ impl Checker<'_> {
             return differs(&found_ty, &target, Difference::Storage(wanted.storage.clone()));
         }
         let aligned = align(&wanted.shape, &found.shape).filter(|alignment| {
-            alignment.run.as_ref().is_none_or(|(run, sizes)| is_wild(run) || *sizes.0 == [Extent::Run((*run).clone())])
+            alignment
+                .run
+                .as_ref()
+                .is_none_or(|(run, sizes)| run.is_wildcard() || *sizes.0 == [Extent::Run((*run).clone())])
         });
-        let is_rank_open =
-            found.shape.is_unranked() || wanted.shape.run().is_some_and(|(_, run)| run.name.is_none() && !is_wild(run));
+        let is_rank_open = found.shape.is_unranked()
+            || wanted.shape.run().is_some_and(|(_, run)| run.name.is_none() && !run.is_wildcard());
         match (aligned, value) {
             (Some(alignment), _) => alignment.sizes.into_iter().try_for_each(|(axis, wanted, size)| {
                 self.conform_size(size, wanted, (&found_ty, &target), &format!("axis {axis}"), flow)
@@ -212,7 +214,7 @@ impl Checker<'_> {
         which: &str,
         flow: Flow<'_>,
     ) -> Result<(), Refusal> {
-        if size == wanted || is_wild_dim(wanted) {
+        if size == wanted || wanted.is_wildcard() {
             return Ok(());
         }
         let message = format!("{} expects `{}`, but {which} is {{left}} and not {{right}}", flow.what, types.1);
@@ -231,10 +233,10 @@ impl Checker<'_> {
 
     /// Leaves it to the run to hold a tensor against `shape`.
     pub fn check_shape(&mut self, value: &Value, shape: &Shape, shown: &Type) -> Inferred<()> {
-        let run = shape.run().filter(|(_, run)| is_wild(run)).map(|(position, _)| position);
+        let run = shape.run().filter(|(_, run)| run.is_wildcard()).map(|(position, _)| position);
         let expected = shape.0.iter().filter_map(|extent| match extent {
-            Extent::Run(run) if is_wild(run) => None,
-            Extent::Dim(dim) if is_wild_dim(dim) => Some(Extent::Dim(Dim::from(-1))),
+            Extent::Run(run) if run.is_wildcard() => None,
+            Extent::Dim(dim) if dim.is_wildcard() => Some(Extent::Dim(Dim::from(-1))),
             other => Some(other.clone()),
         });
         let inputs = vec![self.ir(value)?, self.shape_ir(&Shape(expected.collect()))?];

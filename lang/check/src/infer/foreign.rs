@@ -1,9 +1,9 @@
 //! `mlir"…"`. Such a type is cg's own wherever cg has one like it, and otherwise *foreign*: it has no kernels.
 
 use cg_source::{Code, Span};
-use cg_types::{Storage, Type};
+use cg_types::{Dim, Storage, Type, Var, VarKind};
 
-use super::{Checker, Inferred, Reported, Value, unknown_run, unknown_size};
+use super::{Checker, Inferred, Reported, Value};
 
 pub(super) fn is_foreign(storage: &Storage) -> bool {
     matches!(storage.base(), Storage::Foreign(_))
@@ -12,7 +12,7 @@ pub(super) fn is_foreign(storage: &Storage) -> bool {
 impl Checker<'_> {
     pub(super) fn mlir_type(&mut self, text: &str) -> Inferred<Type> {
         let parsed = cg_mlir::parse(text).map_err(|error| self.report(self.problem(error.code, error.to_string())))?;
-        let ty = parsed.to_cg(&cg_mlir::Unknowns { size: unknown_size(), run: unknown_run() });
+        let ty = parsed.to_cg(&cg_mlir::Unknowns { size: Dim::wildcard(), run: Var::wildcard(VarKind::Run) });
         let mut parts = Vec::new();
         ty.walk(&mut |part| parts.extend(part.as_tensor().map(|_| part.clone())));
         parts.into_iter().try_for_each(|tensor| self.within_limits(tensor).map(drop))?;

@@ -9,7 +9,7 @@ use cg_types::{Condition, Dim, Extent, Relation, Type, TypeArgument, Var, Verdic
 
 use super::flow::Wanted;
 use super::type_expr::Abstract;
-use super::unknown::{forget, is_wild_dim};
+use super::unknown::forget;
 use super::{Checker, Inferred, Known, Value};
 use crate::interface::{Interface, Port, Requirement, Signature, Subject};
 
@@ -73,7 +73,7 @@ impl Checker<'_> {
         });
         let (result, output_name) = self.single_output(result, output_name);
         // Sizes that are found in the body mean nothing to a caller.
-        let is_local = |var: &Var| var.name.is_none() || (var.owner == self.item && !self.is_generic(var));
+        let is_local = |var: &Var| var.name.is_none() || (var.item() == Some(self.item) && !self.is_generic(var));
         let output = declared.map(|(ty, _)| ty).or(result.as_ref().ok().map(|result| result.ty.clone()));
         let output = forget(&output.unwrap_or(Type::Error), is_local);
         let output_role = stamped.map_or_else(|| super::roles::output_role(graph), |stamped| stamped.output_role);
@@ -140,7 +140,8 @@ impl Checker<'_> {
         }
         // A size such as `N - 1` has been met by a real tensor.
         let sizes = ty.as_tensor().into_iter().flat_map(|tensor| &tensor.shape.0).filter_map(Extent::as_dim);
-        for size in sizes.filter(|size| size.as_var().is_none() && size.as_constant().is_none() && !is_wild_dim(size)) {
+        for size in sizes.filter(|size| size.as_var().is_none() && size.as_constant().is_none() && !size.is_wildcard())
+        {
             self.facts.assume(Condition::new(size.clone(), Relation::Ge, Dim::from(0)));
         }
         let value = self.at(name.span, |this| this.parameter(ty.clone(), port.declared));

@@ -6,21 +6,17 @@
 use std::sync::Arc;
 
 use cg_ir::{Function, Op, ValueId, with_stack};
-use cg_source::{ItemId, Severity};
+use cg_source::Severity;
 use cg_syntax::ast::ItemKind;
 use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
 
 use super::arguments::Bound;
 use super::flow::Wanted;
-use super::unknown::is_wild;
 use super::{Checker, Inferred, Known, Reach, Unit, Value};
 use crate::db::{self, Db, Item};
 use crate::instances::{Instance, Lowered, Target};
 use crate::interface::{Generic, Signature};
 use crate::reach::Request;
-
-/// The owner of the variables in an instance's schemas.
-const INSTANCE: ItemId = ItemId(u32::MAX - 1);
 
 pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lowered {
     let (mut checker, function) = walk_instance(db, item, instance);
@@ -66,7 +62,7 @@ fn variables(schemas: &[Type]) -> Vec<(Var, Option<cg_types::Class>)> {
             }
             storage.clone()
         });
-        for var in schema.vars().into_iter().filter(|var| !is_wild(var)) {
+        for var in schema.vars().into_iter().filter(|var| !var.is_wildcard()) {
             if variables.iter().all(|(known, _)| *known != var) {
                 let bound = bounds.borrow().iter().find(|(bounded, _)| *bounded == var).map(|(_, bound)| *bound);
                 variables.push((var, bound));
@@ -158,7 +154,7 @@ impl Checker<'_> {
         }
         let (mut canonical, mut back) = (Substitution::default(), Substitution::default());
         for (index, (var, bound)) in variables(&schemas).into_iter().enumerate() {
-            let own = Var { owner: INSTANCE, index: index as u32, ..var.clone() };
+            let own = Var { owner: cg_types::Owner::Instance, index: index as u32, ..var.clone() };
             match bound {
                 Some(bound) => {
                     storages.push(Storage::Var(var.clone(), bound));
@@ -196,10 +192,9 @@ impl Checker<'_> {
         self.generics.push(generic);
         let (value, shape) = match var.kind {
             VarKind::Storage | VarKind::Type => return None,
-            VarKind::Run => (
-                Value::sizes(&Shape::new(vec![Extent::Run(var.clone())]), declared.span),
-                Shape::of([super::unknown_size()]),
-            ),
+            VarKind::Run => {
+                (Value::sizes(&Shape::new(vec![Extent::Run(var.clone())]), declared.span), Shape::of([Dim::wildcard()]))
+            }
             VarKind::Size | VarKind::Integer => (Value::dim(Dim::var(var.clone()), declared.span), Shape::default()),
         };
         let parameter = self.parameter(Type::tensor(Storage::I64, shape), declared);

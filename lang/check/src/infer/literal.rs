@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Check, Constant, Op, Primitive, Scalar, ValueId};
+use cg_ir::{Check, Constant, Op, Primitive, Scalar, ValueId, ops};
 use cg_source::{Code, Diagnostic};
 use cg_types::{Class, Condition, DType, Dim, Relation, Shape, Storage, Type, Verdict};
 
-use super::{Checker, Inferred, Known, Number, Value, unknown_size};
+use super::{Checker, Inferred, Known, Number, Value};
 use crate::interface::{Requirement, RequirementOrigin, Subject};
 
 /// The most elements of a tensor in the IR that the solver still follows one by one.
@@ -62,19 +62,24 @@ impl Checker<'_> {
             }
             if has_run && !matches!(number, Number::Run(_)) {
                 let inputs = part.ir.into_iter().collect();
-                part = self.primitive(Primitive::Stack { axis: 0 }, inputs, storage.clone(), Shape::fixed(&[1]))?;
+                part = self.primitive(
+                    Primitive::Stack(ops::Stack { axis: 0 }),
+                    inputs,
+                    storage.clone(),
+                    Shape::fixed(&[1]),
+                )?;
             }
             parts.extend(part.ir);
         }
         if has_run {
-            return self.primitive(Primitive::Concat { axis: 0 }, parts, storage.clone(), shape.clone());
+            return self.primitive(Primitive::Concat(ops::Concat { axis: 0 }), parts, storage.clone(), shape.clone());
         }
         self.stack_scalars(parts, storage, shape)
     }
 
     pub(super) fn stack_scalars(&mut self, parts: Vec<ValueId>, storage: &Storage, shape: &Shape) -> Inferred {
         let flat = Shape::fixed(&[parts.len()]);
-        let stacked = self.primitive(Primitive::Stack { axis: 0 }, parts, storage.clone(), flat)?;
+        let stacked = self.primitive(Primitive::Stack(ops::Stack { axis: 0 }), parts, storage.clone(), flat)?;
         if shape.0.len() == 1 {
             return Ok(stacked);
         }
@@ -90,7 +95,7 @@ impl Checker<'_> {
             Number::Int(dim) if dim.as_constant().is_none() => (self.dim_ir(dim), Storage::I64, Shape::default()),
             Number::Real(ir) => (*ir, Storage::F64, Shape::default()),
             Number::Run(run) => {
-                (self.sizes_ir(std::slice::from_ref(run))[0], Storage::I64, Shape::of([unknown_size()]))
+                (self.sizes_ir(std::slice::from_ref(run))[0], Storage::I64, Shape::of([Dim::wildcard()]))
             }
             constant => return self.lower_numbers(&Value::number(constant.clone(), self.here), storage),
         };

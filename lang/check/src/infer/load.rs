@@ -134,7 +134,7 @@ impl<'db> Checker<'db> {
     /// `ty`, with the variables that nothing has decided yet taken from the file.
     fn fitted(&mut self, ty: &Type, tensors: &Tensors, file: &str) -> Inferred<Type> {
         let mut open = Vec::new();
-        for var in ty.vars().into_iter().filter(|var| !super::unknown::is_wild(var)) {
+        for var in ty.vars().into_iter().filter(|var| !var.is_wildcard()) {
             if if var.kind == VarKind::Storage { !self.is_generic(&var) } else { !self.has_value(&var) } {
                 open.push(Generic { var, bound: None, contract: None, declared: self.place(self.here) });
             }

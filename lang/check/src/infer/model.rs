@@ -13,8 +13,7 @@ use cg_types::{Dim, Extent, Shape, Type, VarKind};
 use rustc_hash::FxHashSet;
 
 use super::branch::shared_shape;
-use super::unknown::is_wild_dim;
-use super::{Checker, Inferred, Known, Number, Reach, Value, unknown_size};
+use super::{Checker, Inferred, Known, Number, Reach, Value};
 use crate::interface::{Note, Subject};
 
 impl Checker<'_> {
@@ -66,7 +65,7 @@ impl Checker<'_> {
             (Type::Error, _) => return self.give_up(),
             (Type::None, Type::Tensor(tensor)) => {
                 let sizes = tensor.shape.0.iter().filter_map(Extent::as_dim);
-                let shape = Shape::of(sizes.map(|size| if is_wild_dim(size) { Dim::from(0) } else { size.clone() }));
+                let shape = Shape::of(sizes.map(|size| if size.is_wildcard() { Dim::from(0) } else { size.clone() }));
                 let dtype = Value::storage_argument(tensor.storage.clone(), self.here);
                 self.built_in("zeros", vec![Value::sizes(&shape, self.here), dtype], None)?
             }
@@ -152,7 +151,7 @@ impl Checker<'_> {
         };
         let size = |number: &Number| match number {
             Number::Int(size) if size.as_constant().is_some_and(|size| size >= 0) => size.clone(),
-            _ => unknown_size(),
+            _ => Dim::wildcard(),
         };
         let declared: Option<Vec<Dim>> = shape.numbers().map(|sizes| sizes.iter().map(size).collect());
         let differs = |(a, b): (&Dim, &Dim)| a.as_constant().zip(b.as_constant()).is_some_and(|(a, b)| a != b);

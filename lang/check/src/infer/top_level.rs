@@ -37,7 +37,7 @@ impl<'db> Checker<'db> {
             let own = Known::Numbers(Arc::new([Number::Int(cg_types::Dim::var(var.clone()))]));
             let is_named =
                 || bound.iter().any(|local| var.name.as_ref() == Some(&local.name) && local.value.known == own);
-            var.name.is_none() || (var.owner == self.item && !is_named())
+            var.name.is_none() || (var.item() == Some(self.item) && !is_named())
         };
         let exports = bound.iter().map(|local| {
             let known = match &local.value.known {
@@ -119,14 +119,14 @@ impl<'db> Checker<'db> {
 
     /// Whether the run will have a value for the size `var` here.
     pub(super) fn has_value(&self, var: &Var) -> bool {
-        let is_foreign = var.owner != self.item && var.name.is_some();
-        self.sizes.contains_key(var) || (is_foreign && self.kind(var.owner) == names::Kind::Statement)
+        let foreign = var.item().filter(|&owner| owner != self.item && var.name.is_some());
+        self.sizes.contains_key(var) || foreign.is_some_and(|owner| self.kind(owner) == names::Kind::Statement)
     }
 
     /// The value of a size that an earlier statement named.
     pub(super) fn top_level_size(&mut self, size: &Var) -> ValueId {
-        let is_foreign = size.owner != self.item && !super::unknown::is_wild(size);
-        let export = size.name.as_ref().filter(|_| is_foreign).map(|name| self.export(size.owner, name, self.here));
+        let foreign = size.item().filter(|&owner| owner != self.item);
+        let export = foreign.zip(size.name.as_ref()).map(|(owner, name)| self.export(owner, name, self.here));
         let value = match export {
             Some(Ok((global, _))) => self.global(global, &Type::scalar(Storage::I64)),
             // A mistake has left a size with no value. If none has been reported, this is the solver's own.

@@ -7,8 +7,8 @@ use cg_syntax::ast::{Argument, Expr, ExprKind, Field, Ident, TypeExpr, TypeKind}
 use cg_types::{Class, Dim, Extent, Record, Shape, Slot, Storage, Substitution, Type, VarKind};
 
 use super::container::of_any_shape;
-use super::unknown::{forget, is_wild_dim};
-use super::{Checker, Inferred, Number, counted, unknown_run, unknown_size};
+use super::unknown::forget;
+use super::{Checker, Inferred, Number, counted};
 use crate::interface::{Generic, Interface, Signature, Subject};
 use crate::names::Namespace;
 
@@ -182,7 +182,7 @@ impl Checker<'_> {
         // Go through them all, so that each variable is declared even where one size is wrong.
         let parts: Vec<Inferred<Vec<Extent>>> = (sizes.iter())
             .map(|size| match &size.kind {
-                ExprKind::Run(None) => Ok(vec![Extent::Run(unknown_run())]),
+                ExprKind::Run(None) => Ok(vec![Extent::wildcard()]),
                 ExprKind::Run(Some(name)) => self.run(name),
                 _ => Ok(vec![Extent::Dim(self.size(size)?)]),
             })
@@ -238,11 +238,11 @@ impl Checker<'_> {
     /// A size as written in a type.
     pub(super) fn size(&mut self, expr: &Expr) -> Inferred<Dim> {
         if matches!(expr.kind, ExprKind::Unknown) {
-            return Ok(unknown_size());
+            return Ok(Dim::wildcard());
         }
         let dim = self.dim(expr)?;
         self.refuse_negative(&dim, self.shown(expr.span))?;
-        Ok(if is_wild_dim(&dim) { unknown_size() } else { dim })
+        Ok(if dim.is_wildcard() { Dim::wildcard() } else { dim })
     }
 
     fn refuse_negative(&mut self, dim: &Dim, span: Span) -> Inferred<()> {
@@ -310,7 +310,7 @@ impl Checker<'_> {
 
     /// `ty` with `values` put in, if every size that results is a size.
     pub(super) fn substituted(&mut self, ty: &Type, values: &Substitution) -> Inferred<Type> {
-        let is_unknown = |var: &cg_types::Var| values.dims.get(var).is_some_and(is_wild_dim);
+        let is_unknown = |var: &cg_types::Var| values.dims.get(var).is_some_and(Dim::is_wildcard);
         let ty = values.ty(&forget(ty, is_unknown));
         self.refuse_faults(&ty)?;
         let is_blurred = sizes_in(&ty).iter().any(|size| size.fault().is_some());

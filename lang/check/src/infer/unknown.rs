@@ -5,45 +5,24 @@
 //! Inside a tuple, schema or list it stays until the part is taken out. A type that leaves the block where its
 //! variables were made is *closed*: they become `?` again.
 
-use cg_ir::{Op, Primitive};
-use cg_source::{Code, ItemId, Name};
-use cg_types::{Dim, DimFault, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
+use cg_ir::{Op, Primitive, ops};
+use cg_source::{Code, Name};
+use cg_types::{Dim, DimFault, Extent, Owner, Shape, Storage, Substitution, Type, Var, VarKind};
 
 use super::{Checker, Inferred, Number, Value};
 
-const NOWHERE: ItemId = ItemId(u32::MAX);
-
-/// `?`
-pub(crate) fn unknown_size() -> Dim {
-    Dim::var(Var { name: None, owner: NOWHERE, index: 0, kind: VarKind::Size })
-}
-
-/// `..`
-pub(crate) fn unknown_run() -> Var {
-    Var { name: None, owner: NOWHERE, index: 1, kind: VarKind::Run }
-}
-
-pub(crate) fn is_wild(var: &Var) -> bool {
-    var.owner == NOWHERE
-}
-
-/// Whether `dim` stands for any size. One too complex to follow does.
-pub(crate) fn is_wild_dim(dim: &Dim) -> bool {
-    dim.fault().is_some() || dim.has_var(is_wild)
-}
-
 pub(super) fn has_wild(ty: &Type) -> bool {
-    ty.vars().iter().any(is_wild)
+    ty.vars().iter().any(Var::is_wildcard)
 }
 
 /// `ty` with `?` for each size that involves a variable to be forgotten, or is too complex to follow.
 pub(super) fn forget(ty: &Type, forgotten: impl Fn(&Var) -> bool) -> Type {
     // Whole sizes go, and not their variables, which could cancel: `a - b` is not `? - ?`.
     let is_lost = |dim: &Dim| dim.fault().is_some() || dim.has_var(&forgotten);
-    let blurred = ty.map_dims(&|dim| if is_lost(dim) { unknown_size() } else { dim.clone() });
+    let blurred = ty.map_dims(&|dim| if is_lost(dim) { Dim::wildcard() } else { dim.clone() });
     let mut runs = Substitution::default();
     for run in blurred.vars().into_iter().filter(|var| var.kind == VarKind::Run && forgotten(var)) {
-        runs.rename(run, unknown_run());
+        runs.rename(run, Var::wildcard(VarKind::Run));
     }
     if runs.runs.is_empty() { blurred } else { runs.ty(&blurred) }
 }
@@ -51,30 +30,26 @@ pub(super) fn forget(ty: &Type, forgotten: impl Fn(&Var) -> bool) -> Type {
 impl Checker<'_> {
     pub(super) fn fresh(&mut self, name: Option<Name>, kind: VarKind) -> Var {
         self.var_count += 1;
-        Var { name, owner: self.item, index: self.var_count - 1, kind }
+        Var { name, owner: Owner::Item(self.item), index: self.var_count - 1, kind }
     }
 
     /// `ty` without the variables made since [`Checker::var_count`] was `mark`.
     pub(super) fn closed(&self, ty: &Type, mark: u32) -> Type {
-        forget(ty, |var| var.owner == self.item && var.index >= mark)
+        forget(ty, |var| var.item() == Some(self.item) && var.index >= mark)
     }
 
     pub(super) fn open_unknowns(&mut self, mut ty: Type) -> Type {
-        let is_open = |extent: &Extent| match extent {
-            Extent::Dim(dim) => is_wild_dim(dim),
-            Extent::Run(run) => is_wild(run),
-        };
         match &mut ty {
-            Type::Tensor(tensor) if tensor.shape.0.iter().any(is_open) => {
+            Type::Tensor(tensor) if tensor.shape.has_wildcard() => {
                 for extent in tensor.shape.0.iter_mut() {
                     match extent {
-                        Extent::Dim(dim) if is_wild_dim(dim) => *dim = Dim::var(self.fresh(None, VarKind::Size)),
-                        Extent::Run(run) if is_wild(run) => *run = self.fresh(None, VarKind::Run),
+                        Extent::Dim(dim) if dim.is_wildcard() => *dim = Dim::var(self.fresh(None, VarKind::Size)),
+                        Extent::Run(run) if run.is_wildcard() => *run = self.fresh(None, VarKind::Run),
                         _ => {}
                     }
                 }
             }
-            Type::List(_, length) if is_wild_dim(length) => *length = Dim::var(self.fresh(None, VarKind::Size)),
+            Type::List(_, length) if length.is_wildcard() => *length = Dim::var(self.fresh(None, VarKind::Size)),
             _ => {}
         }
         ty
@@ -85,8 +60,8 @@ impl Checker<'_> {
         let Some(ir) = value.ir else { return };
         let item = self.item;
         let mut read = |var: Option<&Var>, op: Op| {
-            let Some(var) = var.filter(|var| var.owner == item && !self.sizes.contains_key(var)) else { return };
-            let shape = if var.kind == VarKind::Run { Shape::of([unknown_size()]) } else { Shape::default() };
+            let Some(var) = var.filter(|var| var.item() == Some(item) && !self.sizes.contains_key(var)) else { return };
+            let shape = if var.kind == VarKind::Run { Shape::of([Dim::wildcard()]) } else { Shape::default() };
             let size = self.emit_from(op, ir, Type::tensor(Storage::I64, shape));
             self.sizes.insert(var.clone(), size);
         };
@@ -94,10 +69,12 @@ impl Checker<'_> {
             Type::Tensor(tensor) => {
                 for (position, extent) in tensor.shape.0.iter().enumerate() {
                     let (var, primitive) = match extent {
-                        Extent::Dim(dim) => (dim.as_var(), Primitive::Size { axis: tensor.shape.axis(position) }),
+                        Extent::Dim(dim) => {
+                            (dim.as_var(), Primitive::Size(ops::SizeOf { axis: tensor.shape.axis(position) }))
+                        }
                         Extent::Run(run) => {
                             let skip_back = tensor.shape.0.len() - position - 1;
-                            (Some(run), Primitive::Shape { skip_front: position, skip_back })
+                            (Some(run), Primitive::Shape(ops::ShapeOf { skip_front: position, skip_back }))
                         }
                     };
                     read(var, Op::Primitive(primitive));

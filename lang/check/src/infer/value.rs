@@ -7,8 +7,6 @@ use cg_ir::ValueId;
 use cg_source::{Name, Span};
 use cg_types::{Condition, Dim, Extent, Shape, Storage, Type, Var};
 
-use super::unknown_size;
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Value {
     /// For a value that adapts, the type that it has with no context.
@@ -170,7 +168,7 @@ impl Value {
             Extent::Dim(dim) => Number::Int(dim.clone()),
             Extent::Run(run) => Number::Run(run.clone()),
         });
-        let length = shape.rank().map_or_else(unknown_size, |rank| Dim::from(rank as i64));
+        let length = shape.rank().map_or_else(Dim::wildcard, |rank| Dim::from(rank as i64));
         Value::literal(numbers.collect(), Shape::of([length]), span)
     }
 

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::{binding_fault, instance_function, is_bound};
 use crate::db::{self, Db, Item};
-use crate::infer::{Number, cite_requirement, fits, is_wild_dim, unmet};
+use crate::infer::{Number, cite_requirement, fits, unmet};
 use crate::interface::{Interface, Requirement, RequirementOrigin};
 use crate::names::{self, Kind};
 
@@ -87,7 +87,7 @@ impl Need {
         need.values.runs.values_mut().for_each(|run| *run = values.shape(run));
         need.values.storages.values_mut().for_each(|storage| *storage = values.storage(storage));
         need.entered.get_or_insert(*at);
-        (!need.values.dims.values().any(is_wild_dim)).then_some(need)
+        (!need.values.dims.values().any(Dim::is_wildcard)).then_some(need)
     }
 
     fn current(&self) -> Requirement {

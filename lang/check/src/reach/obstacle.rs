@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cg_ir::{BinaryOp, Function, Node, Op, Primitive, Reduction, UnaryOp, ValueId};
+use cg_ir::{Function, Node, Op, Primitive, ValueId};
 use cg_source::{ItemId, Name, Place, Role};
 use cg_types::{Class, Type};
 use rustc_hash::FxHashMap;
@@ -114,25 +114,10 @@ fn is_complex(ty: &Type) -> bool {
 
 /// The name of an operation on floats, if its derivative is zero or it has none.
 fn flat(primitive: &Primitive, gives_floats: bool) -> Option<&'static str> {
-    Some(match primitive {
-        Primitive::StopGradient => "`stop_gradient`",
-        Primitive::BitCast => "`onnx.BitCast`",
-        Primitive::Unary(UnaryOp::Round) => "`round`",
-        Primitive::Unary(UnaryOp::Floor) => "`floor`",
-        Primitive::Unary(UnaryOp::Ceil) => "`ceil`",
-        Primitive::Unary(UnaryOp::Sign) => "`sign`",
-        Primitive::Binary(BinaryOp::FloorDiv) => "`//`",
-        _ if gives_floats => return None,
-        Primitive::Unary(UnaryOp::IsNan) => "`isnan`",
-        Primitive::Unary(UnaryOp::IsInf) => "`isinf`",
-        Primitive::Binary(_) => "a comparison",
-        Primitive::Cast => "a `cast` to integers or `bool`s",
-        Primitive::Reduce { kind: Reduction::ArgMax, .. } => "`argmax`",
-        Primitive::Reduce { kind: Reduction::ArgMin, .. } => "`argmin`",
-        Primitive::ArgSort { .. } => "`argsort`",
-        Primitive::TopK => "taking the indices of `top_k`",
-        Primitive::NonZero => "`nonzero`",
-        _ => "an operation that gives no floats",
+    primitive.gradient_barrier().or(match primitive {
+        _ if gives_floats => None,
+        Primitive::Cast => Some("a `cast` to integers or `bool`s"),
+        _ => Some("an operation that gives no floats"),
     })
 }
 

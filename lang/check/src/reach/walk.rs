@@ -157,7 +157,7 @@ impl<'a> Walk<'a> {
             None => demand.clone(),
         };
         let demands: Vec<Demand> = match &node.op {
-            Op::Length | Op::Primitive(Primitive::Shape { .. } | Primitive::Size { .. }) => Vec::new(),
+            Op::Length | Op::Primitive(Primitive::Shape(_) | Primitive::Size(_)) => Vec::new(),
             Op::Host(_) if !super::component::enters(function.type_of(node.outputs[0]), asked) => Vec::new(),
             Op::Retype | Op::Detach => vec![past(0, asked)],
             Op::Slot(index) => {

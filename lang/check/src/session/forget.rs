@@ -10,7 +10,7 @@ use cg_source::ItemId;
 use super::Session;
 use crate::analysis::NameKind;
 use crate::db::Db;
-use crate::infer::{Known, Number, is_wild};
+use crate::infer::{Known, Number};
 use crate::interface::Interface;
 use crate::names::SessionScope;
 
@@ -38,7 +38,7 @@ impl Session {
                 sizes.extend(numbers.iter().flat_map(Number::vars));
             }
             // No item owns a `?`.
-            live.extend(sizes.iter().filter(|size| !is_wild(size)).map(|size| size.owner).chain([global.statement]));
+            live.extend(sizes.iter().filter(|size| !size.is_wildcard()).map(|size| size.owner).chain([global.statement]));
         }
         live
     }

@@ -1,7 +1,7 @@
 //! Reads and writes of one element, which a scalar loop makes at every step. Anything else, and anything that fails, is
 //! left to the kernels.
 
-use cg_ir::{Primitive, Subscript};
+use cg_ir::{Primitive, Subscript, ops};
 use smallvec::SmallVec;
 
 use super::Frame;
@@ -11,7 +11,7 @@ use crate::plan::Operand;
 
 pub(super) fn access(primitive: &Primitive, inputs: &[Operand], frame: &mut Frame) -> Option<Held> {
     match (primitive, inputs) {
-        (Primitive::Index(subscripts), [whole, positions @ ..]) => {
+        (Primitive::Index(ops::Index(subscripts)), [whole, positions @ ..]) => {
             let tensor = frame.peek(whole).as_value()?.as_tensor()?;
             let element = Bare::from_number(tensor.dtype(), tensor.get(&index(subscripts, positions, frame)?)?)?;
             if let Operand::Move(register) = whole {
@@ -19,7 +19,7 @@ pub(super) fn access(primitive: &Primitive, inputs: &[Operand], frame: &mut Fram
             }
             Some(Held::Scalar(element))
         }
-        (Primitive::Update(subscripts), [whole @ Operand::Move(register), element, positions @ ..]) => {
+        (Primitive::Update(ops::Update(subscripts)), [whole @ Operand::Move(register), element, positions @ ..]) => {
             let Held::Scalar(element) = *frame.peek(element) else { return None };
             let index = index(subscripts, positions, frame)?;
             let Value::Tensor(tensor) = frame.at(*register).as_value_mut()? else { return None };

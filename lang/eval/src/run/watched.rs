@@ -80,7 +80,7 @@ impl Run<'_> {
 /// Reading a size is not worth watching.
 fn kernel_of(step: &Step) -> Option<(Kernel<'_>, DType)> {
     match &step.action {
-        Action::Compute(Compute::Kernel(Primitive::Shape { .. } | Primitive::Size { .. }, _)) => None,
+        Action::Compute(Compute::Kernel(Primitive::Shape(_) | Primitive::Size(_), _)) => None,
         Action::Compute(Compute::Kernel(primitive, dtype)) => Some((Kernel::Primitive(primitive), *dtype)),
         Action::Compute(Compute::Native(native, dtype)) => Some((Kernel::Native(native), *dtype)),
         _ => None,

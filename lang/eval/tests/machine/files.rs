@@ -12,7 +12,7 @@ fn vector(elements: &[f32]) -> Value {
 }
 
 fn size(name: Option<&str>) -> Dim {
-    Dim::var(Var { name: name.map(Into::into), owner: ItemId(0), index: 0, kind: VarKind::Size })
+    Dim::var(Var { name: name.map(Into::into), owner: cg_types::Owner::Item(ItemId(0)), index: 0, kind: VarKind::Size })
 }
 
 fn vector_type(length: Dim) -> Type {

@@ -1,6 +1,6 @@
 //! What gradients cost in memory, and that only those asked for are computed.
 
-use cg_ir::{Op, Primitive, Program, derivative};
+use cg_ir::{Op, Primitive, Program, derivative, ops};
 
 use crate::support::Script;
 
@@ -49,7 +49,9 @@ fn adjoints_and_tapes(last: &str) -> (usize, usize) {
     let function = program.function(*program.statements(script.file).last().unwrap()).unwrap();
     let (mut adjoints, mut tapes) = (0, 0);
     derivative::expand(&function, &[], program).unwrap().unwrap().function.body.walk(&mut |node| match &node.op {
-        Op::Primitive(Primitive::Adjoint { of, .. }) => adjoints += usize::from(**of == Primitive::MatMul),
+        Op::Primitive(Primitive::Adjoint(ops::Adjoint { of, .. })) => {
+            adjoints += usize::from(**of == Primitive::MatMul)
+        }
         Op::Append => tapes += 1,
         _ => {}
     });

@@ -1,6 +1,6 @@
 //! Results that are known at once: constants, by cg's own kernels, and integers that follow from sizes.
 
-use cg_ir::{BinaryOp, Primitive, Reduction, UnaryOp};
+use cg_ir::{BinaryOp, Primitive, Reduction, UnaryOp, ops};
 use cg_kernels::{Inputs, Tensor};
 use cg_types::{DType, Dim};
 
@@ -17,8 +17,8 @@ impl Net {
     /// Whether it only reads sizes, or puts them together as a shape, which `@nofold` does not keep.
     pub(super) fn only_gathers_sizes(&self, primitive: &Primitive, inputs: &[Wire]) -> bool {
         match primitive {
-            Primitive::Shape { .. } | Primitive::Size { .. } => true,
-            Primitive::Stack { .. } | Primitive::Concat { .. } => inputs.iter().all(|&it| self.followed(it).is_some()),
+            Primitive::Shape(_) | Primitive::Size(_) => true,
+            Primitive::Stack(_) | Primitive::Concat(_) => inputs.iter().all(|&it| self.followed(it).is_some()),
             _ => false,
         }
     }
@@ -41,16 +41,18 @@ impl Net {
         match primitive {
             Primitive::Reshape
             | Primitive::Transpose(_)
-            | Primitive::SwapAxes(..)
+            | Primitive::SwapAxes(_)
             | Primitive::Broadcast
             | Primitive::Index(_)
-            | Primitive::TakeAlongAxis { .. } => self.moved(primitive, inputs, |position| position == 0),
+            | Primitive::TakeAlongAxis(_) => self.moved(primitive, inputs, |position| position == 0),
             Primitive::Update(_) => self.moved(primitive, inputs, |position| position <= 1),
             Primitive::Select => self.moved(primitive, inputs, |position| position > 0),
-            Primitive::Concat { .. } | Primitive::Stack { .. } => self.moved(primitive, inputs, |_| true),
+            Primitive::Concat(_) | Primitive::Stack(_) => self.moved(primitive, inputs, |_| true),
             Primitive::Binary(op) => self.followed_binary(*op, x, inputs[1]),
             Primitive::Unary(UnaryOp::Neg) => self.followed_binary(BinaryOp::Sub, self.scalar(&Dim::from(0)), x),
-            Primitive::Reduce { kind: kind @ (Reduction::Sum | Reduction::Prod), keepdims, .. } if x.rank == 1 => {
+            Primitive::Reduce(ops::Reduce { kind: kind @ (Reduction::Sum | Reduction::Prod), keepdims, .. })
+                if x.rank == 1 =>
+            {
                 let combine = |a, b| if *kind == Reduction::Sum { a + b } else { a * b };
                 let total: Dim = self.followed(x)?.into_iter().reduce(combine)?;
                 total.fault().is_none().then(|| self.sizes(&[1][..usize::from(*keepdims)], &[total]))

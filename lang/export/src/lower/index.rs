@@ -1,6 +1,6 @@
 //! Reading parts of a tensor, by NumPy's rules.
 
-use cg_ir::{Primitive, Subscript};
+use cg_ir::{Primitive, Subscript, ops};
 use cg_types::{DType, Dim};
 
 use super::{is, resized};
@@ -21,7 +21,7 @@ pub(super) enum Cut {
 /// The steps of other lowerings.
 impl Net {
     pub(super) fn index(&self, x: Wire, subscripts: &[Subscript], arguments: &[Wire]) -> Wire {
-        self.apply(Primitive::Index(subscripts.to_vec()), &[&[x], arguments].concat(), x.dtype)
+        self.apply(Primitive::Index(ops::Index(subscripts.to_vec())), &[&[x], arguments].concat(), x.dtype)
     }
 
     /// The part of this shape that has its first element at `starts`.
@@ -42,7 +42,7 @@ impl Net {
     }
 
     pub(super) fn take_along(&self, x: Wire, positions: Wire, axis: usize) -> Wire {
-        self.apply(Primitive::TakeAlongAxis { axis: axis as i64 }, &[x, positions], x.dtype)
+        self.apply(Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis: axis as i64 }), &[x, positions], x.dtype)
     }
 }
 

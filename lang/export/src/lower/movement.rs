@@ -1,6 +1,6 @@
 //! Shapes: making, stretching, joining and cutting them.
 
-use cg_ir::Primitive;
+use cg_ir::{Primitive, ops};
 use cg_types::{DType, Dim};
 
 use super::{is, resized};
@@ -23,11 +23,11 @@ impl Net {
     }
 
     pub(super) fn transpose(&self, x: Wire, order: Vec<usize>) -> Wire {
-        self.apply(Primitive::Transpose(Some(order)), &[x], x.dtype)
+        self.apply(Primitive::Transpose(ops::Transpose(Some(order))), &[x], x.dtype)
     }
 
     pub(super) fn swap(&self, x: Wire, a: i64, b: i64) -> Wire {
-        self.apply(Primitive::SwapAxes(a, b), &[x], x.dtype)
+        self.apply(Primitive::SwapAxes(ops::SwapAxes(a, b)), &[x], x.dtype)
     }
 
     pub(super) fn broadcast(&self, x: Wire, shape: &[Dim]) -> Wire {
@@ -43,7 +43,7 @@ impl Net {
     }
 
     pub(super) fn concat(&self, parts: &[Wire], axis: usize) -> Wire {
-        self.apply(Primitive::Concat { axis: axis as i64 }, parts, parts[0].dtype)
+        self.apply(Primitive::Concat(ops::Concat { axis: axis as i64 }), parts, parts[0].dtype)
     }
 
     pub(super) fn pad(&self, x: Wire, low: &[Dim], high: &[Dim], value: Wire) -> Wire {

@@ -2,7 +2,7 @@
 
 use cg_ir::BinaryOp::{Eq, Minimum};
 use cg_ir::UnaryOp::IsNan;
-use cg_ir::{Primitive, Reduction};
+use cg_ir::{Primitive, Reduction, ops};
 use cg_types::{DType, Dim};
 
 use super::{is, product, resized};
@@ -29,7 +29,7 @@ impl Net {
             _ => x.dtype,
         };
         let axes = Some(axes.iter().map(|&axis| axis as i64).collect());
-        self.apply(Primitive::Reduce { kind, axes, keepdims }, &[x], dtype)
+        self.apply(Primitive::Reduce(ops::Reduce { kind, axes, keepdims }), &[x], dtype)
     }
 
     /// A matrix with a row for each result, and the order of the axes that it was cut from.

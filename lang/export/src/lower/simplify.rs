@@ -1,9 +1,9 @@
 //! Operations that change nothing, and those that merge with the node before them.
 
 use cg_ir::{BinaryOp, Primitive};
-use cg_types::DType;
+use cg_types::{DType, Shape};
 
-use super::{is, order};
+use super::is;
 use crate::net::{Attribute, Call, Net, Wire};
 
 impl Call {
@@ -20,7 +20,7 @@ impl Net {
         let x = *inputs.first()?;
         match primitive {
             Primitive::Cast => (x.dtype == dtype).then_some(x),
-            Primitive::Concat { .. } => (inputs.len() == 1).then_some(x),
+            Primitive::Concat(_) => (inputs.len() == 1).then_some(x),
             Primitive::Pad => {
                 let widths = [self.followed(inputs[1])?, self.followed(inputs[2])?].concat();
                 widths.iter().all(|width| is(width, 0)).then_some(x)
@@ -33,8 +33,8 @@ impl Net {
                 }
                 self.batch_normalization(x, &shape).or_else(|| Some(self.reshape(self.before_reshape(x)?, &shape)))
             }
-            Primitive::Transpose(_) | Primitive::SwapAxes(..) => {
-                let order = order(primitive, x.rank)?;
+            Primitive::Transpose(_) | Primitive::SwapAxes(_) => {
+                let order = primitive.permutation(&Shape::of(self.shape(x)))?;
                 if order.is_sorted() {
                     return Some(x);
                 }

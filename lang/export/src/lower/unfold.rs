@@ -2,11 +2,11 @@
 //! that are dims.
 
 use cg_ir::BinaryOp::{And, Ge, Lt};
+use cg_ir::ops::Slide;
 use cg_ir::{PoolKind, Reduction};
 use cg_types::{DType, Dim};
 
 use super::scatter::Repeats;
-use super::window::Slide;
 use super::{product, resized};
 use crate::net::{Net, Wire, fixed};
 

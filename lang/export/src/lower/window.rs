@@ -1,64 +1,16 @@
 //! Convolutions and pools, as ONNX's operators wherever runtimes have those for the case.
 
-use cg_ir::{PoolKind, Primitive, Window};
+use cg_ir::ops::{Conv, ConvTranspose, Numbers, Pool, Slide, WindowOp, Windowed};
+use cg_ir::{PoolKind, Window};
 use cg_types::Dim;
 
 use super::resized;
 use crate::net::{Attribute, Net, Wire, fixed};
 
-/// How a window slides along one spatial axis.
-#[derive(Clone)]
-pub(super) struct Slide {
-    pub taps: Dim,
-    pub stride: Dim,
-    pub dilation: Dim,
-    pub before: Dim,
-    pub after: Dim,
-}
-
-impl Slide {
-    fn span(&self) -> Dim {
-        (&self.taps - Dim::from(1)) * &self.dilation + Dim::from(1)
-    }
-
-    /// How many windows an axis of this size has.
-    fn windows(&self, size: &Dim) -> Dim {
-        (size + &self.before + &self.after - self.span()).floor_div(&self.stride) + Dim::from(1)
-    }
-
-    /// How far this many windows reach, padding included.
-    fn reach(&self, windows: &Dim) -> Dim {
-        (windows - Dim::from(1)) * &self.stride + self.span()
-    }
-}
-
-/// A windowed primitive with its numbers as dims.
-struct Setup<'a> {
-    primitive: &'a Primitive,
-    /// What the numbers are positions in, if they are.
-    table: Option<Vec<Dim>>,
-}
-
-impl Setup<'_> {
-    fn number(&self, number: usize) -> Dim {
-        self.table.as_ref().map_or_else(|| Dim::from(number as i64), |table| table[number].clone())
-    }
-
-    fn numbers(&self, numbers: &[usize]) -> Vec<Dim> {
-        numbers.iter().map(|&number| self.number(number)).collect()
-    }
-
-    /// `None` unless there are taps for each axis of the window, and an image of this rank has as many.
-    fn slides(&self, window: &Window, taps: &[Dim], rank: usize) -> Option<Vec<Slide>> {
-        let slide = |axis: usize| Slide {
-            taps: taps[axis].clone(),
-            stride: self.number(window.stride[axis]),
-            dilation: self.number(window.dilation[axis]),
-            before: self.number(window.padding[axis].0),
-            after: self.number(window.padding[axis].1),
-        };
-        (taps.len() == window.stride.len() && rank == taps.len() + 2).then(|| (0..taps.len()).map(slide).collect())
-    }
+/// `None` unless there are taps for each axis of the window, and an image of this rank has as many.
+fn slides(window: &Window, taps: &[Dim], rank: usize, numbers: Numbers) -> Option<Vec<Slide>> {
+    let slide = |(axis, taps): (usize, &Dim)| window.slide(axis, taps.clone(), numbers);
+    (taps.len() == window.stride.len() && rank == taps.len() + 2).then(|| taps.iter().enumerate().map(slide).collect())
 }
 
 fn constants<'a>(dims: impl Iterator<Item = &'a Dim>) -> Option<Attribute> {
@@ -81,72 +33,67 @@ fn attributes(slides: &[Slide]) -> Option<Vec<(&'static str, Attribute)>> {
 
 /// The shape of what windows over an image give.
 fn features_shape(image: &[Dim], channels: &Dim, slides: &[Slide]) -> Vec<Dim> {
-    let windows = slides.iter().zip(&image[2..]).map(|(slide, size)| slide.windows(size));
+    let windows = slides.iter().zip(&image[2..]).map(|(slide, size)| slide.windows(size, false));
     [image[0].clone(), channels.clone()].into_iter().chain(windows).collect()
 }
 
 impl Net {
-    /// It comes with the primitive's own inputs.
-    fn setup<'a>(&self, primitive: &'a Primitive, inputs: &'a [Wire]) -> Option<(Setup<'a>, &'a [Wire])> {
-        Some(match primitive {
-            Primitive::Windowed(primitive) => (Setup { primitive, table: Some(self.dims(inputs[0])?) }, &inputs[1..]),
-            _ => (Setup { primitive, table: None }, inputs),
-        })
+    /// A primitive's operands, and its settings if they are an input.
+    fn split<'a>(&self, op: &Windowed, inputs: &'a [Wire]) -> Option<(&'a [Wire], Option<Vec<Dim>>)> {
+        let (operands, settings) = op.split(inputs);
+        settings.map_or(Some(None), |&settings| self.dims(settings).map(Some)).map(|table| (operands, table))
     }
 
-    pub(super) fn lower_windowed(&self, primitive: &Primitive, inputs: &[Wire]) -> Option<Wire> {
-        let (setup, inputs) = self.setup(primitive, inputs)?;
+    pub(super) fn lower_windowed(&self, op: &Windowed, inputs: &[Wire]) -> Option<Wire> {
+        let (inputs, table) = self.split(op, inputs)?;
+        let (window, numbers) = (&op.window, Numbers(table.as_deref()));
         let (x, second, bias) = (inputs[0], inputs.get(1).copied(), inputs.get(2).copied());
-        Some(match setup.primitive {
-            Primitive::Conv { window, groups } => {
-                let slides = setup.slides(window, self.shape(second?).get(2..)?, x.rank)?;
-                self.conv(x, second?, bias, &slides, &setup.number(*groups))
+        Some(match &op.op {
+            WindowOp::Conv(Conv { groups }) => {
+                let slides = slides(window, self.shape(second?).get(2..)?, x.rank, numbers)?;
+                self.conv(x, second?, bias, &slides, &numbers.get(*groups))
             }
-            Primitive::ConvTranspose { window, groups, output_padding } => {
-                let (own, kernel, groups) = (self.shape(x), self.shape(second?), setup.number(*groups));
-                let slides = setup.slides(window, kernel.get(2..)?, x.rank)?;
-                let sizes = slides.iter().zip(&own[2..]).zip(setup.numbers(output_padding));
-                let sizes =
-                    sizes.map(|((slide, size), extra)| slide.reach(size) + extra - &slide.before - &slide.after);
+            WindowOp::ConvTranspose(ConvTranspose { groups, output_padding }) => {
+                let (own, kernel, groups) = (self.shape(x), self.shape(second?), numbers.get(*groups));
+                let slides = slides(window, kernel.get(2..)?, x.rank, numbers)?;
+                let sizes = slides.iter().zip(&own[2..]).zip(numbers.all(output_padding));
+                let sizes = sizes.map(|((slide, windows), extra)| slide.size_with(windows, &extra));
                 let shape: Vec<Dim> = [own[0].clone(), &kernel[1] * &groups].into_iter().chain(sizes).collect();
                 self.image_of(x, second?, bias, &slides, &groups, &shape)
             }
-            Primitive::Pool { kind, kernel, window, ceil_mode } => {
-                let mut slides = setup.slides(window, &setup.numbers(kernel), x.rank)?;
+            WindowOp::Pool(Pool { kind, kernel, ceil_mode }) => {
+                let mut slides = slides(window, &numbers.all(kernel), x.rank, numbers)?;
                 // ONNX's `ceil_mode` has changed its meaning. More padding has one, and is not counted either.
                 for slide in slides.iter_mut().filter(|_| *ceil_mode) {
                     slide.after = (&slide.after + &slide.stride).minimum(&slide.span()) - Dim::from(1);
                 }
                 self.pool(*kind, x, second, &slides)
             }
-            _ => return None,
         })
     }
 
     /// `shape` is that of the input at `operand`.
     pub(super) fn windowed_adjoint(
         &self,
-        of: &Primitive,
+        of: &Windowed,
         operand: usize,
         cotangent: Wire,
         all: &[Wire],
         shape: &[Dim],
     ) -> Option<Wire> {
-        let (setup, inputs) = self.setup(of, all)?;
-        let operand = operand - (all.len() - inputs.len());
-        let other = inputs.get(1 - operand).copied();
-        let (window, groups) = match setup.primitive {
-            Primitive::Conv { window, groups } | Primitive::ConvTranspose { window, groups, .. } => (window, *groups),
-            Primitive::Pool { kernel, window, .. } => {
-                let slides = setup.slides(window, &setup.numbers(kernel), shape.len())?;
+        let (inputs, table) = self.split(of, all)?;
+        let (window, numbers, other) = (&of.window, Numbers(table.as_deref()), inputs.get(1 - operand).copied());
+        let groups = match &of.op {
+            WindowOp::Conv(Conv { groups }) | WindowOp::ConvTranspose(ConvTranspose { groups, .. }) => *groups,
+            WindowOp::Pool(Pool { kernel, .. }) => {
+                let slides = slides(window, &numbers.all(kernel), shape.len(), numbers)?;
                 return Some(self.unpool(cotangent, other, &slides, shape));
             }
-            _ => return None,
         };
-        let (other, groups) = (other?, setup.number(groups));
+        let (other, groups) = (other?, numbers.get(groups));
         let kernel = if operand == 0 { self.shape(other) } else { shape.to_vec() };
-        let slides = setup.slides(window, kernel.get(2..)?, cotangent.rank)?;
-        Some(match (matches!(setup.primitive, Primitive::Conv { .. }), operand) {
+        let slides = slides(window, kernel.get(2..)?, cotangent.rank, numbers)?;
+        Some(match (matches!(of.op, WindowOp::Conv(_)), operand) {
             (true, 0) => self.image_of(cotangent, other, None, &slides, &groups, shape),
             (true, _) => self.weights_of(other, cotangent, &slides, &groups, shape),
             // Output padding may have left room for more windows than there were features.

@@ -2,14 +2,12 @@
 
 use cg_ir::BinaryOp;
 use cg_kernels::Tensor;
-use cg_source::{ItemId, Name};
-use cg_types::{Condition, DType, Dim, Operation, Relation, Var, VarKind, Verdict};
+use cg_source::Name;
+use cg_types::{Condition, DType, Dim, Operation, Owner, Relation, Var, VarKind, Verdict};
 use rustc_hash::FxHashMap;
 
 use super::{Attribute, BlockId, FOLLOWED, Net, Origin, Site, State, Wire, fixed};
 
-/// The owner of the net's variables, which no item has.
-const OWNER: ItemId = ItemId(u32::MAX - 2);
 /// The most conditions that a block assumes, since each makes a proof slower.
 const ASSUMPTIONS: usize = 64;
 /// No proof is tried about a dim of more operations. It would be slow, and only save a few nodes.
@@ -43,7 +41,7 @@ pub struct Table {
 impl Table {
     fn variable(&mut self, name: Option<Name>, kind: VarKind, source: Option<Source>) -> Dim {
         self.sources.push(source);
-        Dim::var(Var { name, owner: OWNER, index: self.sources.len() as u32 - 1, kind })
+        Dim::var(Var { name, owner: Owner::Export, index: self.sources.len() as u32 - 1, kind })
     }
 
     pub fn unknown(&mut self) -> Dim {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use cg_ir::{BinaryOp, Primitive};
+use cg_ir::{BinaryOp, Primitive, ops};
 use cg_types::{DType, Dim};
 
 use super::form::{Form, Passage};
@@ -154,12 +154,12 @@ impl Tracer<'_> {
         let column = self.in_columns(&Value::List(list.clone()), &form).columns[0];
         let length = self.net.dim(list.length);
         let joined = match primitive {
-            Primitive::Stack { axis } => {
+            Primitive::Stack(ops::Stack { axis }) => {
                 let axis = resolve(*axis, shape.len() + 1)?;
                 shape.insert(axis, Some(length));
                 self.net.joined(column, axis, true, shape)
             }
-            Primitive::Concat { axis } => {
+            Primitive::Concat(ops::Concat { axis }) => {
                 let axis = resolve(*axis, shape.len())?;
                 shape[axis] = shape[axis].take().map(|size| size * length);
                 self.net.joined(column, axis, false, shape)

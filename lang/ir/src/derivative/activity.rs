@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::build::Builder;
 use super::cell::{self, Cell};
-use super::reverse::has_slope;
+use crate::Builder;
 use crate::{Block, Node, Op, ValueId, with_stack};
 
 pub struct Activity {
@@ -168,7 +167,7 @@ impl Linker<'_> {
             }
             Op::Primitive(primitive) => {
                 for (position, &input) in inputs.iter().enumerate() {
-                    if has_slope(primitive, position) || self.build.is_complex(input) {
+                    if primitive.is_differentiable(position) || self.build.is_complex(input) {
                         self.link(input, output);
                     }
                 }

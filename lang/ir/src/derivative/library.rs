@@ -3,16 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use cg_source::{Code, Diagnostic, ItemId, Place};
-use cg_types::{Storage, Substitution, Type, Var};
+use cg_source::{Code, Diagnostic, ItemId, Place, limits};
+use cg_types::{Owner, Storage, Substitution, Type, Var};
 use rustc_hash::FxHashMap;
 
-use super::build::Builder;
 use super::{Derived, Expander, History, has_derivative, prune};
+use crate::Builder;
 use crate::{Block, Function, HostGraph, Node, Op, Program, ValueId, with_stack};
-
-/// The owner of the sizes of a function that is inlined.
-const COPY: ItemId = ItemId(u32::MAX - 2);
 
 /// The statement that is being replayed, if one is. Graphs are then found as they were when it ran.
 pub type Scope = Option<ItemId>;
@@ -77,11 +74,11 @@ impl<'a> Library<'a> {
         at: Place,
     ) -> Derived<Block> {
         let instance = self.instance(scope, item, storages, at)?;
-        build.require_room(instance.types.len(), at)?;
+        require_room(build, instance.types.len(), at)?;
         let (first, mut body) = (build.types.len() as u32, instance.body.clone());
         let (mut renaming, mut renamed) = (Substitution::default(), FxHashMap::default());
         for (var, holder) in &instance.sizes {
-            let own = Var { owner: COPY, index: build.sizes.len() as u32, ..var.clone() };
+            let own = Var { owner: Owner::Inliner, index: build.sizes.len() as u32, ..var.clone() };
             renaming.rename(var.clone(), own.clone());
             renamed.insert(var, own.clone());
             build.sizes.push((own, ValueId(first + holder.0)));
@@ -147,4 +144,14 @@ pub fn spliced(body: Block, node: &Node) -> Vec<Node> {
     };
     let (entry, exit) = (node.inputs.iter().zip(&body.parameters), body.results.iter().zip(&node.outputs));
     entry.map(rename).chain(body.nodes).chain(exit.map(rename)).collect()
+}
+
+/// Sees that this many more values are within the limit.
+pub fn require_room(build: &Builder, more: usize, at: Place) -> Derived<()> {
+    if build.types.len() + more <= limits::DERIVATIVE_VALUES {
+        return Ok(());
+    }
+    let message = format!("a gradient through this is past the limit of {} values", limits::DERIVATIVE_VALUES);
+    let help = "loops are not unrolled, but calls are, and each order of a derivative about doubles the count";
+    Err(Diagnostic::new(Code::LimitExceeded, at, message).help(help).into())
 }

@@ -1,12 +1,8 @@
 //! The sweep from `y` back to `x`.
 
-mod arrange;
 mod control;
-mod elementwise;
-mod linear;
 mod list;
 mod native;
-mod reduce;
 mod tape;
 
 use std::collections::BTreeMap;
@@ -17,10 +13,11 @@ pub use native::has_rule;
 
 use super::Derived;
 use super::activity::Activity;
-use super::build::Builder;
 use super::cell::{self, Cell, cotangent_type};
 use super::tangent::{Cotangents, has_tangent};
-use crate::{BinaryOp, Node, Op, Primitive, UnaryOp, ValueId};
+use crate::Builder;
+use crate::rules::{self, Pullback};
+use crate::{Node, Op, ValueId};
 
 pub struct Reverse<'a> {
     build: &'a mut Builder,
@@ -38,25 +35,32 @@ struct Around {
     after: Vec<Node>,
 }
 
-/// A node with one tensor for its output, and that output's cotangent.
-#[derive(Clone, Copy)]
-struct Site<'a> {
-    inputs: &'a [ValueId],
-    output: ValueId,
-    cotangent: ValueId,
+/// The cotangents of a sweep, as a derivative rule sees them.
+struct Totals<'a> {
+    activity: &'a Activity,
+    cotangents: &'a mut BTreeMap<Cell, ValueId>,
 }
 
-/// Whether a primitive's output changes smoothly with the input at `position`, if both are floats.
-pub fn has_slope(primitive: &Primitive, position: usize) -> bool {
-    use UnaryOp::*;
-    match primitive {
-        Primitive::Unary(Sign | Floor | Ceil | Round | Imag) | Primitive::Binary(BinaryOp::FloorDiv) => false,
-        Primitive::BitCast => false,
-        Primitive::Pool { .. } => position == 0,
-        Primitive::Windowed(inner) | Primitive::Adjoint { of: inner, .. } => {
-            position == 0 || has_slope(inner, position - 1)
-        }
-        _ => true,
+impl Totals<'_> {
+    /// `original` is a cell that gathers a cotangent.
+    fn gather(&mut self, build: &mut Builder, original: &Cell, term: ValueId) {
+        let term = build.retyped(term, cotangent_type(build.type_of(original.value), &original.slots));
+        let total = self.cotangents.remove(original).map_or(term, |earlier| build.sum(earlier, term));
+        self.cotangents.insert(original.clone(), total);
+    }
+}
+
+impl rules::Cotangents for Totals<'_> {
+    fn is_active(&self, value: ValueId) -> bool {
+        self.activity.original(&Cell::whole(value)).is_some()
+    }
+
+    fn add(&mut self, build: &mut Builder, value: ValueId, term: ValueId) {
+        self.gather(build, self.activity.original(&Cell::whole(value)).expect("the value is active"), term);
+    }
+
+    fn take(&mut self, value: ValueId) -> Option<ValueId> {
+        self.cotangents.remove(self.activity.original(&Cell::whole(value))?)
     }
 }
 
@@ -81,7 +85,7 @@ impl<'a> Reverse<'a> {
         while let Some(mut node) = nodes.pop() {
             (self.build.place, self.build.nofold) = (node.place, nofold || node.nofold);
             self.node(&mut node)?;
-            self.build.require_room(0, place)?;
+            super::library::require_room(self.build, 0, place)?;
             let Around { before, after } = mem::take(&mut self.around);
             swept.extend(before.into_iter().chain([node]).chain(after).rev());
         }
@@ -110,90 +114,33 @@ impl<'a> Reverse<'a> {
             _ if node.inputs.iter().chain(&node.outputs).any(|&value| self.build.is_complex(value)) => {
                 return refuse("a gradient cannot pass through complex values");
             }
-            Op::Primitive(primitive) => {
-                let site = self.site(node);
-                self.primitive(primitive, site);
-            }
-            Op::Native { kernel, .. } => {
-                let site = self.site(node);
-                self.native(kernel, site);
-            }
+            Op::Primitive(primitive) => self.by_rule(node, |back| primitive.pull_back(back)),
+            Op::Native { kernel, .. } => self.by_rule(node, |back| native::pull_back(kernel, back)),
             _ => return refuse("a gradient cannot pass through this, which has no derivative"),
         }
         Ok(())
     }
 
-    fn site<'n>(&mut self, node: &'n Node) -> Site<'n> {
-        let output = node.outputs[0];
+    /// For a node whose output is one tensor.
+    fn by_rule(&mut self, node: &Node, rule: impl FnOnce(&mut Pullback)) {
+        let (inputs, output, preamble) = (&node.inputs[..], node.outputs[0], &mut self.around.before);
         let cotangent = self.cotangents.remove(&Cell::whole(output)).expect("the output has a cotangent");
-        Site { inputs: &node.inputs, output, cotangent }
-    }
-
-    fn primitive(&mut self, primitive: &Primitive, site: Site) {
-        use Primitive::*;
-        match primitive {
-            Unary(op) => self.unary(*op, site),
-            Binary(op) => self.binary(*op, site),
-            Compact => self.give_to(site.inputs[0], |_| site.cotangent),
-            Select => self.select(site),
-            Cast => {
-                self.give_to(site.inputs[0], |this| this.build.cast(site.cotangent, this.build.storage(site.inputs[0])))
-            }
-
-            Reduce { kind, axes, keepdims } => self.reduce(*kind, axes, *keepdims, site),
-            Cofactors { .. } => self.cofactors(primitive, site),
-            CumSum { axis } => self.cumulative_sum(*axis, site),
-
-            Reshape | Broadcast | SumTo | Transpose(_) | SwapAxes(..) => self.rearrangement(primitive, site),
-            Concat { axis } => self.concatenation(*axis, site),
-            Stack { axis } => self.stack(*axis, site),
-            Index(subscripts) => self.index(subscripts, site),
-            Update(subscripts) => self.update(subscripts, site),
-            AddAt(subscripts) => self.add_at(subscripts, site),
-
-            Pad => self.pad(site),
-            MatMul | TakeAlongAxis { .. } => self.multilinear(primitive, site),
-            Conv { .. } | ConvTranspose { .. } | Pool { .. } | Windowed(_) => self.window(primitive, site),
-            OrZero(product) => self.multilinear(product, site),
-            Adjoint { of, operand } => self.adjoint(of, *operand, site),
-
-            StopGradient
-            | BitCast
-            | Iota
-            | Random(_)
-            | ArgSort { .. }
-            | TopK
-            | NonZero
-            | Shape { .. }
-            | Size { .. }
-            | LastPicks(_) => unreachable!("the output of {primitive:?} is never active"),
-        }
+        let totals = &mut Totals { activity: self.activity, cotangents: &mut self.cotangents };
+        rule(&mut Pullback { build: self.build, inputs, output, cotangent, preamble, totals });
     }
 
     /// Adds to a cell's cotangent, if it needs one.
     fn give(&mut self, cell: &Cell, term: impl FnOnce(&mut Self) -> ValueId) {
         let Some(original) = self.activity.original(cell) else { return };
         let term = term(self);
-        let term = self.typed(term, original);
-        let total = self.cotangents.remove(original).map_or(term, |earlier| self.build.sum(earlier, term));
-        self.cotangents.insert(original.clone(), total);
-    }
-
-    fn give_to(&mut self, tensor: ValueId, term: impl FnOnce(&mut Self) -> ValueId) {
-        self.give(&Cell::whole(tensor), term);
+        Totals { activity: self.activity, cotangents: &mut self.cotangents }.gather(self.build, original, term);
     }
 
     /// Changes a part of a cell's cotangent, if it needs one. That costs only as much as the part is large.
     fn amend(&mut self, cell: &Cell, change: impl FnOnce(&mut Self, ValueId) -> ValueId) {
         let Some(original) = self.activity.original(cell) else { return };
         let earlier = self.cotangents.remove(original).unwrap_or_else(|| self.zeros_before(cell));
-        let changed = change(self, earlier);
-        let changed = self.typed(changed, original);
-        self.cotangents.insert(original.clone(), changed);
-    }
-
-    fn typed(&mut self, cotangent: ValueId, cell: &Cell) -> ValueId {
-        self.build.retyped(cotangent, cotangent_type(self.build.type_of(cell.value), &cell.slots))
+        self.give(cell, |this| change(this, earlier));
     }
 
     fn before<T>(&mut self, build: impl FnOnce(&mut Builder) -> T) -> T {
@@ -202,16 +149,5 @@ impl<'a> Reverse<'a> {
 
     fn zeros_before(&mut self, cell: &Cell) -> ValueId {
         self.before(|build| build.zeros(cell.value, &cell.slots))
-    }
-
-    /// The shape of an input.
-    fn shape(&mut self, input: ValueId) -> ValueId {
-        self.before(|build| build.shape(input))
-    }
-
-    /// Undoes the broadcasting of an input.
-    fn summed_to(&mut self, term: ValueId, input: ValueId) -> ValueId {
-        let shape = self.shape(input);
-        self.build.like(Primitive::SumTo, vec![term, shape], input)
     }
 }

@@ -5,8 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::build::Builder;
-use crate::{BinaryOp, Constant, Node, Op, Primitive, Scalar, UnaryOp, ValueId};
+use crate::{BinaryOp, Builder, Constant, Node, Op, Primitive, Scalar, UnaryOp, ValueId};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Expression {

@@ -3,8 +3,8 @@
 use cg_source::Role;
 use cg_types::Type;
 
-use super::build::Builder;
 use super::cell::cotangent_type;
+use crate::Builder;
 use crate::{BinaryOp, Op, PathStep, Primitive, ValueId};
 
 /// The cotangents of some cells of one value, by their slots.
@@ -33,20 +33,6 @@ impl Builder {
         self.map(self.type_of(a).clone(), a, |build, element, index| {
             let other = build.element(b, index);
             build.sum(element, other)
-        })
-    }
-
-    /// `change` takes each element and its index.
-    pub fn map(
-        &mut self,
-        ty: Type,
-        list: ValueId,
-        change: impl FnOnce(&mut Self, ValueId, ValueId) -> ValueId,
-    ) -> ValueId {
-        let count = self.length(list);
-        self.tabulate(ty, count, |build, index| {
-            let element = build.element(list, index);
-            change(build, element, index)
         })
     }
 

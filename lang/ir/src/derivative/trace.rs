@@ -4,10 +4,10 @@ use cg_source::ItemId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Derived;
-use super::build::Builder;
 use super::cell::can_vary;
 use super::library::{Library, Scope, spliced};
 use super::reverse::has_rule;
+use crate::Builder;
 use crate::{Global, Node, Op, Primitive, ValueId, with_stack};
 
 pub struct Tracer<'a, 'p> {

@@ -9,7 +9,7 @@ use cg_types::DType;
 use num_traits::Float;
 
 use super::unfold::Unfolding;
-use super::{Geometry, Run, conv, conv_transpose, image_shape};
+use super::{Geometry, Run, conv, image_shape};
 use crate::adjoint::zeros;
 use crate::movement::{cast, contiguous, reshape, swap_axes};
 use crate::product::matmul;
@@ -22,23 +22,6 @@ impl<'a> Geometry<'a> {
     fn between(image: &[usize], kernel: &[usize], features: &[usize], window: &'a Window) -> Geometry<'a> {
         Geometry { input: image[2..].into(), kernel: kernel.into(), output: features[2..].into(), window }
     }
-}
-
-pub fn image_of(
-    context: &Context,
-    features: Tensor,
-    weights: Tensor,
-    window: &Window,
-    groups: usize,
-    shape: &[usize],
-) -> Result<Tensor> {
-    let unread = |axis: usize| {
-        let ((before, after), span) =
-            (window.padding[axis], (weights.shape()[axis + 2] - 1) * window.dilation[axis] + 1);
-        shape[axis + 2] + before + after - (features.shape()[axis + 2] - 1) * window.stride[axis] - span
-    };
-    let output_padding: Vec<usize> = (0..shape.len() - 2).map(unread).collect();
-    conv_transpose(context, (features, weights, None), window, groups, &output_padding)
 }
 
 pub fn features_of(

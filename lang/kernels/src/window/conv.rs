@@ -1,4 +1,4 @@
-//! Convolution and its transpose: their checks, and the products that they come to.
+//! Convolution: its checks, and the product that it comes to.
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Window;
@@ -9,7 +9,7 @@ use super::{Geometry, image_shape};
 use crate::epilogue::{Channels, Ending};
 use crate::error::ensure;
 use crate::movement::{cast, contiguous, reshape, swap_axes};
-use crate::product::{Factor, factor_type, matmul, with_factor};
+use crate::product::{Factor, factor_type, with_factor};
 use crate::tensor::{Shape, checked_bytes};
 use crate::{Context, KernelError, Result, Tensor, reference};
 
@@ -26,7 +26,7 @@ pub struct Convolution<'a> {
     pub shape: Shape,
 }
 
-type Operands = (Tensor, Tensor, Option<Tensor>);
+pub type Operands = (Tensor, Tensor, Option<Tensor>);
 
 pub fn conv(context: &Context, operands: Operands, window: &Window, groups: usize) -> Result<Tensor> {
     let conv = Convolution::new(operands, window, groups)?;
@@ -59,33 +59,7 @@ pub fn fused_conv(
     conv.direct(context, &|lines, channel, position| finish.apply(lines, Channels::Down(channel), position))
 }
 
-pub fn conv_transpose(
-    context: &Context,
-    (x, weights, bias): Operands,
-    window: &Window,
-    groups: usize,
-    output_padding: &[usize],
-) -> Result<Tensor> {
-    let geometry = Geometry::transposed(&x, weights.shape().get(2..).unwrap_or_default(), window, output_padding)?;
-    let (channels, expected, outputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
-    ensure!(channels == expected, ShapeMismatch, "the input has {channels} channels, but the weights take {expected}");
-    check_groups(channels, groups)?;
-    let (dtype, shape) = (x.dtype(), image_shape(x.shape()[0], outputs.saturating_mul(groups), &geometry.input));
-    let conv =
-        Convolution { x, weights, bias, geometry, groups, inputs: channels / groups, outputs, shape }.checked()?;
-    if context.is_reference() || conv.x.is_empty() {
-        return reference::conv_transpose(context, &conv);
-    }
-    let conv = conv.packed(context)?;
-    let result = context.build(
-        factor_type(dtype),
-        &conv.shape,
-        |bytes| with_factor!(dtype, T => conv.folded::<T>(context, cast_slice_mut(bytes))),
-    );
-    cast(context, result?, dtype)
-}
-
-fn check_groups(channels: usize, groups: usize) -> Result<()> {
+pub fn check_groups(channels: usize, groups: usize) -> Result<()> {
     let divides = groups > 0 && channels.is_multiple_of(groups);
     ensure!(divides, ShapeMismatch, "{channels} channels cannot be split into {groups} groups");
     Ok(())
@@ -106,7 +80,7 @@ impl<'a> Convolution<'a> {
         Convolution { x, weights, bias, geometry, groups, inputs, outputs: filters / groups, shape }.checked()
     }
 
-    fn checked(self) -> Result<Self> {
+    pub fn checked(self) -> Result<Self> {
         let (dtype, channels) = (self.x.dtype(), self.shape[1]);
         if dtype == DType::Bool {
             return Err(KernelError::undefined("a convolution", dtype));
@@ -125,12 +99,6 @@ impl<'a> Convolution<'a> {
         Ok(self)
     }
 
-    fn packed(self, context: &Context) -> Result<Self> {
-        let dtype = factor_type(self.x.dtype());
-        let pack = |tensor| contiguous(context, tensor, dtype);
-        Ok(Self { x: pack(self.x)?, weights: pack(self.weights)?, bias: self.bias.map(pack).transpose()?, ..self })
-    }
-
     /// Neither the image nor the result is empty.
     fn direct<T: Factor>(self, context: &Context, finish: Finisher<T>) -> Result<Tensor> {
         let (dtype, filters) = (self.x.dtype(), [self.groups, self.outputs, self.inputs * self.geometry.taps()]);
@@ -142,23 +110,5 @@ impl<'a> Convolution<'a> {
         let result =
             context.build(T::DTYPE, &conv.shape, |bytes| convolve(context, &conv, cast_slice_mut(bytes), finish));
         cast(context, result?, dtype)
-    }
-
-    /// A product gives every window of the transpose, and they are added where they overlap.
-    fn folded<T: Factor>(&self, context: &Context, output: &mut [T]) -> Result<()> {
-        let (plane, taps, step) = (self.geometry.input_len(), self.geometry.taps(), self.geometry.step());
-        let (count, biases) = (self.geometry.output_len(), self.bias.as_ref().map(Tensor::elements::<T>).transpose()?);
-        let filters = reshape(context, self.weights.clone(), &[self.groups, self.inputs, self.outputs * taps])?;
-        let x = reshape(context, self.x.clone(), &[self.shape[0], self.groups, self.inputs, count])?;
-        let windows = matmul(context, swap_axes(filters, 1, 2)?, x)?;
-        let (windows, runs) = (windows.elements::<T>()?, self.geometry.runs(0..count)?);
-        context.for_each_chunk(output, plane, windows.len(), &|index, sums| {
-            sums.fill(biases.map_or(T::zeroed(), |biases| biases[index % self.shape[1]]));
-            for run in &runs {
-                let terms = &windows[(index * taps + run.tap) * count + run.output..][..run.len];
-                sums[run.input..].iter_mut().step_by(step).zip(terms).for_each(|(sum, &term)| *sum = *sum + term);
-            }
-            Ok(())
-        })
     }
 }

@@ -2,7 +2,8 @@
 
 use cg_ir::BinaryOp::*;
 use cg_ir::Primitive::{Binary, MatMul, SwapAxes};
-use cg_ir::{Activation, Epilogue, Link, Native, Primitive, UnaryOp, Window};
+use cg_ir::ops::{Conv, WindowOp};
+use cg_ir::{Activation, Epilogue, Link, Native, Primitive, UnaryOp, Window, ops};
 use cg_kernels::{Context, Tensor};
 use cg_source::Code;
 use cg_types::DType;
@@ -165,7 +166,7 @@ fn a_convolution_with_an_epilogue() {
         let window =
             Window { stride: vec![stride; axes], dilation: vec![1; axes], padding: vec![(padding, padding); axes] };
         let (x, weights) = (sample(DType::F32, image, 1), sample(DType::F32, filters, 2));
-        let sums = plain(Primitive::Conv { window: window.clone(), groups }, &[x.clone(), weights.clone()]);
+        let sums = plain(windowed(WindowOp::Conv(Conv { groups }), window.clone()), &[x.clone(), weights.clone()]);
         for (at, epilogue) in epilogues().enumerate() {
             let operands = [layouts(&x)[at / 2].clone(), layouts(&weights)[at % 4].clone()];
             let native = Native::Conv { window: window.clone(), groups, epilogue };
@@ -189,7 +190,7 @@ fn scaled_attention_is_its_formula_even_where_that_is_nan() {
         ];
         for (at, mask) in masks.into_iter().enumerate() {
             let scale = Tensor::scalar([0.25f32, -0.5][at % 2]);
-            let scores = plain(MatMul, &[q.clone(), plain(SwapAxes(-1, -2), std::slice::from_ref(&k))]);
+            let scores = plain(MatMul, &[q.clone(), plain(SwapAxes(ops::SwapAxes(-1, -2)), std::slice::from_ref(&k))]);
             let scores = plain(Binary(Mul), &[scores, scale.clone()]);
             let scores = mask.iter().fold(scores, |scores, mask| plain(Binary(Add), &[scores, mask.clone()]));
             let expected = plain(MatMul, &[fused(&Native::Softmax { axis: -1 }, &[scores], DType::F32), v.clone()]);

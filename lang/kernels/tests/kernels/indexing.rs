@@ -1,5 +1,6 @@
 use cg_ir::Primitive::{Index, NonZero, TakeAlongAxis, Update};
 use cg_ir::Subscript::{self, *};
+use cg_ir::ops;
 use cg_kernels::Tensor;
 use cg_source::Code;
 use cg_types::DType;
@@ -40,7 +41,7 @@ fn reads_follow_numpy_in_every_type_and_layout() {
     for Case { subscripts, inputs, shape, values } in cases() {
         for dtype in DType::ALL {
             for x in layouts(&cast(counting(&[2, 3, 4]), dtype)) {
-                let part = run(Index(subscripts.clone()), &[&[x], &inputs[..]].concat());
+                let part = run(Index(ops::Index(subscripts.clone())), &[&[x], &inputs[..]].concat());
                 let expected = cast(Tensor::from_slice(&shape, &values).unwrap(), dtype);
                 assert_same(&part, &expected, &format!("{subscripts:?}"));
             }
@@ -54,7 +55,7 @@ fn updates_replace_what_reads_select() {
         let negated = Tensor::from_slice(&shape, &values.iter().map(|value| -value).collect::<Vec<_>>()).unwrap();
         for x in layouts(&counting(&[2, 3, 4])) {
             for (value, replaced) in [(negated.clone(), (|at| -at) as fn(i64) -> i64), (int(99), |_| 99)] {
-                let result = run(Update(subscripts.clone()), &[&[x.clone(), value], &inputs[..]].concat());
+                let result = run(Update(ops::Update(subscripts.clone())), &[&[x.clone(), value], &inputs[..]].concat());
                 let expected = (0..24).map(|at| if values.contains(&at) { replaced(at) } else { at });
                 assert_eq!(result.to_vec::<i64>(), expected.collect::<Vec<_>>(), "{subscripts:?}");
             }
@@ -67,8 +68,8 @@ fn updates_replace_what_reads_select() {
 fn an_update_from_the_same_tensor_happens_in_place() {
     let x = counting(&[2, 2000]);
     let address = x.to_le_bytes().unwrap().as_ptr();
-    let row = run(Index(vec![At]), &[x.clone(), int(1)]);
-    let x = cg_kernels::run(&FAST, &Update(vec![At]), [x, row, int(0)].into(), DType::I64).unwrap();
+    let row = run(Index(ops::Index(vec![At])), &[x.clone(), int(1)]);
+    let x = cg_kernels::run(&FAST, &Update(ops::Update(vec![At])), [x, row, int(0)].into(), DType::I64).unwrap();
     assert_eq!((x.to_le_bytes().unwrap().as_ptr(), x.to_vec::<i64>()[5]), (address, 2005));
 }
 
@@ -76,23 +77,30 @@ fn an_update_from_the_same_tensor_happens_in_place() {
 fn long_gathers_are_shared_between_threads() {
     let reversed = vector(&(0..5000i32).rev().collect::<Vec<_>>());
     let expected = (0..9).flat_map(|row| (0..5000).rev().map(move |at| row * 5000 + at)).collect::<Vec<i64>>();
-    assert_eq!(run(Index(vec![Whole, Positions]), &[counting(&[9, 5000]), reversed.clone()]).to_vec::<i64>(), expected);
-    let row = run(Index(vec![NewAxis]), &[reversed]);
-    assert_eq!(run(TakeAlongAxis { axis: 1 }, &[counting(&[9, 5000]), row]).to_vec::<i64>(), expected);
+    assert_eq!(
+        run(Index(ops::Index(vec![Whole, Positions])), &[counting(&[9, 5000]), reversed.clone()]).to_vec::<i64>(),
+        expected
+    );
+    let row = run(Index(ops::Index(vec![NewAxis])), &[reversed]);
+    assert_eq!(
+        run(TakeAlongAxis(ops::TakeAlongAxis { axis: 1 }), &[counting(&[9, 5000]), row]).to_vec::<i64>(),
+        expected
+    );
 }
 
 #[test]
 fn positions_are_never_clamped() {
     let x = || counting(&[15]);
-    let message = |subscript, inputs: &[Tensor]| fails(Index(vec![subscript]), inputs, Code::IndexOutOfBounds);
+    let message =
+        |subscript, inputs: &[Tensor]| fails(Index(ops::Index(vec![subscript])), inputs, Code::IndexOutOfBounds);
     assert_eq!(message(At, &[x(), int(17)]), "index 17 is out of bounds for axis 0 of size 15");
     assert!(message(At, &[x(), int(-1)]).starts_with("index -1 "));
     assert!(message(Slice, &[x(), int(10), int(6), int(1)]).starts_with("index 15 "));
     assert!(message(Positions, &[x(), vector(&[-16])]).starts_with("index -16 "));
     assert!(message(Positions, &[x(), vector(&[u64::MAX])]).starts_with("index 18446744073709551615 "));
-    fails(Index(vec![Mask]), &[x(), vector(&[true])], Code::ShapeMismatch);
-    fails(Index(vec![Whole, Whole]), &[x()], Code::RankMismatch);
-    fails(TakeAlongAxis { axis: 0 }, &[counting(&[0]), vector(&[0])], Code::IndexOutOfBounds);
+    fails(Index(ops::Index(vec![Mask])), &[x(), vector(&[true])], Code::ShapeMismatch);
+    fails(Index(ops::Index(vec![Whole, Whole])), &[x()], Code::RankMismatch);
+    fails(TakeAlongAxis(ops::TakeAlongAxis { axis: 0 }), &[counting(&[0]), vector(&[0])], Code::IndexOutOfBounds);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use cg_ir::Distribution::{Normal, Uniform};
 use cg_ir::Primitive::{self, *};
+use cg_ir::ops;
 use cg_kernels::{Context, Tensor};
 use cg_source::Code;
 use cg_types::DType;
@@ -17,7 +18,12 @@ fn every_layout_reshapes_and_joins_alike() {
                     let reshaped = run(Reshape, &[view.clone(), sizes(target)]);
                     assert_eq!((reshaped.shape(), reshaped.to_le_bytes()), (target, x.to_le_bytes()));
                 }
-                for join in [Concat { axis: 0 }, Concat { axis: -1 }, Stack { axis: 1 }, Stack { axis: -1 }] {
+                for join in [
+                    Concat(ops::Concat { axis: 0 }),
+                    Concat(ops::Concat { axis: -1 }),
+                    Stack(ops::Stack { axis: 1 }),
+                    Stack(ops::Stack { axis: -1 }),
+                ] {
                     let expected = run(join.clone(), &[x.clone(), x.clone()]);
                     assert_same(&run(join, &[x.clone(), view.clone()]), &expected, "a join");
                 }
@@ -28,7 +34,8 @@ fn every_layout_reshapes_and_joins_alike() {
 
 #[test]
 fn a_large_transpose_is_copied_in_squares() {
-    let flat = run(Reshape, &[run(SwapAxes(1, 2), &[counting(&[3, 131, 257])]), sizes(&[3 * 131 * 257])]);
+    let flat =
+        run(Reshape, &[run(SwapAxes(ops::SwapAxes(1, 2)), &[counting(&[3, 131, 257])]), sizes(&[3 * 131 * 257])]);
     let expected = (0..3 * 131 * 257).map(|at| at / (131 * 257) * (131 * 257) + at % 131 * 257 + at / 131 % 257);
     assert_eq!(flat.to_vec::<i64>(), expected.collect::<Vec<_>>());
 }
@@ -36,17 +43,17 @@ fn a_large_transpose_is_copied_in_squares() {
 #[test]
 fn known_values() {
     let values = |primitive: Primitive, inputs: &[Tensor]| run(primitive, inputs).to_vec::<i64>();
-    assert_eq!(values(Concat { axis: 1 }, &[counting(&[2, 1]), counting(&[2, 2])]), [0, 0, 1, 1, 2, 3]);
-    assert_eq!(values(Stack { axis: -1 }, &[counting(&[2]), vector(&[7i64, 8])]), [0, 7, 1, 8]);
+    assert_eq!(values(Concat(ops::Concat { axis: 1 }), &[counting(&[2, 1]), counting(&[2, 2])]), [0, 0, 1, 1, 2, 3]);
+    assert_eq!(values(Stack(ops::Stack { axis: -1 }), &[counting(&[2]), vector(&[7i64, 8])]), [0, 7, 1, 8]);
     assert_eq!(values(Pad, &[counting(&[1, 2]), sizes(&[1, 0]), sizes(&[0, 1]), int(9)]), [9, 9, 9, 0, 1, 9]);
-    assert_eq!(values(Transpose(Some(vec![2, 0, 1])), &[counting(&[1, 2, 2])]), [0, 2, 1, 3]);
+    assert_eq!(values(Transpose(ops::Transpose(Some(vec![2, 0, 1]))), &[counting(&[1, 2, 2])]), [0, 2, 1, 3]);
     assert_eq!(values(Broadcast, &[counting(&[2, 1]), sizes(&[2, 2])]), [0, 0, 1, 1]);
-    assert_eq!(values(Shape { skip_front: 1, skip_back: 1 }, &[counting(&[1, 2, 3, 4])]), [2, 3]);
-    assert_eq!(values(Size { axis: -1 }, &[counting(&[1, 2])]), [2]);
+    assert_eq!(values(Shape(ops::ShapeOf { skip_front: 1, skip_back: 1 }), &[counting(&[1, 2, 3, 4])]), [2, 3]);
+    assert_eq!(values(Size(ops::SizeOf { axis: -1 }), &[counting(&[1, 2])]), [2]);
     assert_eq!(values(Iota, &[int(40_000)]), (0..40_000).collect::<Vec<_>>());
     fails(Reshape, &[counting(&[6]), sizes(&[4])], Code::ReshapeMismatch);
-    fails(Concat { axis: 0 }, &[counting(&[2, 1]), counting(&[2, 2])], Code::ShapeMismatch);
-    fails(Transpose(Some(vec![0, 0])), &[counting(&[2, 2])], Code::InvalidAxis);
+    fails(Concat(ops::Concat { axis: 0 }), &[counting(&[2, 1]), counting(&[2, 2])], Code::ShapeMismatch);
+    fails(Transpose(ops::Transpose(Some(vec![0, 0]))), &[counting(&[2, 2])], Code::InvalidAxis);
     fails(Iota, &[int(-1)], Code::InvalidDim);
 }
 

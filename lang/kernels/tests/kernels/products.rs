@@ -1,5 +1,6 @@
 use cg_ir::Primitive::{MatMul, Update};
 use cg_ir::Subscript;
+use cg_ir::ops;
 use cg_kernels::Tensor;
 use cg_source::Code;
 use cg_types::DType;
@@ -65,6 +66,6 @@ fn a_write_in_place_drops_the_packed_weight() {
     let (a, b) = (sample(DType::F32, &[4, 40], 6), sample(DType::F32, &[40, 40], 7));
     compare(&MatMul, &[a.clone(), b.clone()], 30.0).unwrap();
     let inputs = [b, Tensor::scalar(100f32), int(3)].into();
-    let b = cg_kernels::run(&FAST, &Update(vec![Subscript::At]), inputs, DType::F32).unwrap();
+    let b = cg_kernels::run(&FAST, &Update(ops::Update(vec![Subscript::At])), inputs, DType::F32).unwrap();
     compare(&MatMul, &[a, b], 300.0).unwrap();
 }

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use cg_ir::{Primitive, Scalar, Subscript};
+use cg_ir::ops::{WindowOp, Windowed};
+use cg_ir::{Primitive, Scalar, Subscript, Window, ops};
 use cg_kernels::{Context, Element, KernelError, Number, Tensor};
 use cg_source::Code;
 use cg_types::DType;
@@ -128,14 +129,21 @@ pub fn layouts(x: &Tensor) -> [Tensor; 4] {
     let flip = |x: Tensor| match x.shape().last().map(|&size| size as i64) {
         Some(size) => {
             let inputs = [x, int(size - 1), int(size), int(-1)];
-            run_on(&SERIAL, &Primitive::Index(vec![Subscript::Rest, Subscript::Slice]), &inputs).unwrap()
+            run_on(&SERIAL, &Primitive::Index(ops::Index(vec![Subscript::Rest, Subscript::Slice])), &inputs).unwrap()
         }
         None => x,
     };
-    let doubled = run_on(&SERIAL, &Primitive::Stack { axis: -1 }, &[flip(x.clone()), flip(x.clone())]).unwrap();
-    let spaced = run_on(&SERIAL, &Primitive::Index(vec![Subscript::Rest, Subscript::At]), &[doubled, int(1)]).unwrap();
+    let doubled =
+        run_on(&SERIAL, &Primitive::Stack(ops::Stack { axis: -1 }), &[flip(x.clone()), flip(x.clone())]).unwrap();
+    let spaced =
+        run_on(&SERIAL, &Primitive::Index(ops::Index(vec![Subscript::Rest, Subscript::At])), &[doubled, int(1)])
+            .unwrap();
 
     let bytes = [&[0], &*x.to_le_bytes().unwrap()].concat();
     let range = 1..bytes.len();
     [x.clone(), fortran, flip(spaced), Tensor::from_foreign(x.dtype(), x.shape(), Arc::new(bytes), range).unwrap()]
+}
+
+pub fn windowed(op: WindowOp, window: Window) -> Primitive {
+    Primitive::Windowed(Windowed { op, window, is_dynamic: false })
 }

@@ -1,6 +1,6 @@
 use cg_ir::PoolKind::{self, Average, Max};
-use cg_ir::Primitive::{self, Conv, ConvTranspose};
-use cg_ir::Window;
+use cg_ir::ops::{Conv, ConvTranspose, Pool, WindowOp};
+use cg_ir::{Primitive, Window};
 use cg_source::Code;
 use cg_types::DType;
 
@@ -10,8 +10,12 @@ fn window(stride: &[usize], dilation: &[usize], padding: &[(usize, usize)]) -> W
     Window { stride: stride.into(), dilation: dilation.into(), padding: padding.into() }
 }
 
+fn conv(window: Window, groups: usize) -> Primitive {
+    windowed(WindowOp::Conv(Conv { groups }), window)
+}
+
 fn pool(kind: PoolKind, kernel: &[usize], window: Window, ceil_mode: bool) -> Primitive {
-    Primitive::Pool { kind, kernel: kernel.into(), window, ceil_mode }
+    windowed(WindowOp::Pool(Pool { kind, kernel: kernel.into(), ceil_mode }), window)
 }
 
 /// A plane, a kernel and a window.
@@ -35,10 +39,13 @@ fn convolution_paths_agree() {
                 let x = if dtype.is_float() { awkward(dtype, &shape, 1) } else { sample(dtype, &shape, 1) };
                 let (x, bias) = (layouts(&x)[(index + groups) % 4].clone(), sample(dtype, &[groups * outputs], 2));
                 let weights = sample(dtype, &[&[groups * outputs, inputs], kernel].concat(), 3);
-                compare(&Conv { window: window.clone(), groups }, &[x.clone(), weights, bias.clone()], 30.0).unwrap();
+                compare(&conv(window.clone(), groups), &[x.clone(), weights, bias.clone()], 30.0).unwrap();
 
                 let weights = sample(dtype, &[&[groups * inputs, outputs], kernel].concat(), 3);
-                let transposed = ConvTranspose { window: window.clone(), groups, output_padding: vec![2; plane.len()] };
+                let transposed = windowed(
+                    WindowOp::ConvTranspose(ConvTranspose { groups, output_padding: vec![2; plane.len()] }),
+                    window.clone(),
+                );
                 compare(&transposed, &[x, weights, bias], 30.0).unwrap();
             }
         }
@@ -64,7 +71,7 @@ fn any_stride_dilation_and_padding() {
         let x = sample(DType::F32, &[&[1, groups * inputs], &plane[..]].concat(), 3);
         let weights = sample(DType::F32, &[&[groups * outputs, inputs], &kernel[..]].concat(), 4);
         // Some of the windows do not fit, and the paths then have to refuse alike.
-        compare(&Conv { window: window.clone(), groups }, &[x.clone(), weights], 30.0).ok();
+        compare(&conv(window.clone(), groups), &[x.clone(), weights], 30.0).ok();
         compare(&pool([Max, Average][draw[14] % 2], &kernel, window, draw[12] % 2 == 0), &[x], 4.0).ok();
     }
 }
@@ -74,7 +81,7 @@ fn large_planes_span_tiles() {
     let same = window(&[1, 1], &[1, 1], &[(1, 1); 2]);
     let convolve = |groups, x: &[usize], weights: &[usize]| {
         let inputs = [sample(DType::F32, x, 4), sample(DType::F32, weights, 5)];
-        compare(&Conv { window: same.clone(), groups }, &inputs, 30.0).unwrap()
+        compare(&conv(same.clone(), groups), &inputs, 30.0).unwrap()
     };
     assert_eq!(convolve(1, &[1, 2, 13, 23], &[67, 2, 3, 3]).shape(), [1, 67, 13, 23]);
     assert_eq!(convolve(17, &[1, 17, 47, 45], &[17, 1, 3, 3]).shape(), [1, 17, 47, 45]);
@@ -100,9 +107,10 @@ fn pooling_paths_agree() {
 fn known_values() {
     let (x, weights) = (counting(&[1, 1, 5]), counting(&[1, 1, 3]));
     let halving = window(&[2], &[1], &[(1, 1)]);
-    let conv = Conv { window: halving.clone(), groups: 1 };
+    let conv = conv(halving.clone(), 1);
     assert_eq!(run(conv.clone(), &[x.clone(), weights.clone()]).to_vec::<i64>(), [2, 8, 4]);
-    let transposed = ConvTranspose { window: halving.clone(), groups: 1, output_padding: vec![1] };
+    let transposed =
+        windowed(WindowOp::ConvTranspose(ConvTranspose { groups: 1, output_padding: vec![1] }), halving.clone());
     assert_eq!(run(transposed, &[weights.clone(), weights]).to_vec::<i64>(), [0, 0, 1, 2, 2, 4]);
     let floats = cast(x.clone(), DType::F32);
     assert_eq!(run(pool(Average, &[3], halving.clone(), false), &[floats]).to_vec::<f32>(), [0.5, 2.0, 3.5]);

@@ -1,7 +1,7 @@
 //! Recognises `softmax(q @ keys * scale + mask) @ v`, with or without its scale and its mask.
 
 use cg_ir::BinaryOp::{Add, Div, Mul};
-use cg_ir::{Native, Primitive, ValueId};
+use cg_ir::{Native, Primitive, ValueId, ops};
 use cg_types::Extent;
 
 use super::{Fusion, Stretch};
@@ -67,16 +67,18 @@ fn scalar(stretch: &mut Stretch, value: ValueId) -> ValueId {
 
 /// `keys` with its last two axes swapped, in one step from whatever it is a transposition of.
 fn swapped(stretch: &mut Stretch, keys: ValueId) -> Option<ValueId> {
-    let (swap, shape) = (Primitive::SwapAxes(-1, -2), stretch.values.shape(keys)?);
-    let outer = shapes::order(&swap, shape)?;
-    let ty = stretch.values.reshaped(keys, shapes::permuted(shape, &outer))?;
+    let (swap, shape) = (Primitive::SwapAxes(ops::SwapAxes(-1, -2)), stretch.values.shape(keys)?);
+    let outer = swap.permutation(shape)?;
+    let ty = stretch.values.reshaped(keys, shape.permuted(&outer))?;
     let composed = stretch.primitive(keys).and_then(|(primitive, inputs)| {
-        let inner = shapes::order(primitive, stretch.values.shape(inputs[0])?)?;
+        let inner = primitive.permutation(stretch.values.shape(inputs[0])?)?;
         Some((inputs[0], outer.iter().map(|&position| inner.get(position).copied()).collect::<Option<Vec<_>>>()?))
     });
     Some(match composed {
         Some((k, order)) if order.is_sorted() => k,
-        Some((k, order)) if shape.rank().is_some() => stretch.compute(Primitive::Transpose(Some(order)), vec![k], ty),
+        Some((k, order)) if shape.rank().is_some() => {
+            stretch.compute(Primitive::Transpose(ops::Transpose(Some(order))), vec![k], ty)
+        }
         _ => stretch.compute(swap, vec![keys], ty),
     })
 }

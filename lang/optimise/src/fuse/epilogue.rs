@@ -1,7 +1,8 @@
 //! A product or a convolution with what follows it: operations on whole channels, a residual and an activation, in that
 //! order. A product also takes the transpositions of its factors.
 
-use cg_ir::{Activation, BinaryOp, Epilogue, Native, Primitive, UnaryOp, ValueId};
+use cg_ir::ops::{Conv, WindowOp, Windowed};
+use cg_ir::{Activation, BinaryOp, Epilogue, Native, Primitive, UnaryOp, ValueId, ops};
 use cg_types::Extent;
 
 use super::{Fusion, Stretch, channelwise};
@@ -20,10 +21,12 @@ pub struct Found {
 
 pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
     let (primitive, operands) = stretch.primitive(product).filter(|_| stretch.is_f32(product))?;
-    let (primitive, or_zero) = if let Primitive::OrZero(of) = primitive { (&**of, true) } else { (primitive, false) };
+    let (primitive, or_zero) = if let Primitive::OrZero(ops::OrZero(of)) = primitive { (&**of, true) } else { (primitive, false) };
     let axis = match (primitive, &stretch.values.shape(*operands.get(1)?)?.0[..]) {
         (Primitive::MatMul, [.., Extent::Dim(_), Extent::Dim(_)]) => stretch.values.shape(product)?.position(-1)?,
-        (Primitive::Conv { .. }, _) if !or_zero => stretch.values.shape(product)?.position(1)?,
+        (Primitive::Windowed(Windowed { op: WindowOp::Conv(_), is_dynamic: false, .. }), _) if !or_zero => {
+            stretch.values.shape(product)?.position(1)?
+        }
         _ => return None,
     };
     let mut found = Found { parts: vec![product], axis, terms: [operands.get(2).copied(), None, None, None, None] };
@@ -34,7 +37,7 @@ pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
     let Found { parts, terms, .. } = found;
     let epilogue = Epilogue { terms: terms.map(|term| term.is_some()), residual: residual.is_some(), activation };
     let (kernel, factors) = match primitive {
-        Primitive::Conv { window, groups } => {
+        Primitive::Windowed(Windowed { op: WindowOp::Conv(Conv { groups }), window, .. }) => {
             (Native::Conv { window: window.clone(), groups: *groups, epilogue }, [operands[0], operands[1]])
         }
         _ => {
@@ -51,7 +54,8 @@ pub fn fuse(stretch: &mut Stretch, product: ValueId) -> Option<Fusion> {
 fn before_swap(stretch: &Stretch, factor: ValueId) -> Option<ValueId> {
     let (primitive, inputs) = stretch.primitive(factor)?;
     let shape = stretch.values.shape(inputs[0])?;
-    (shapes::order(primitive, shape)? == shapes::order(&Primitive::SwapAxes(-1, -2), shape)?).then_some(inputs[0])
+    (primitive.permutation(shape)? == Primitive::SwapAxes(ops::SwapAxes(-1, -2)).permutation(shape)?)
+        .then_some(inputs[0])
 }
 
 pub fn activation(kernel: &Native) -> Option<Activation> {

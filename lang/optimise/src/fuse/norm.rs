@@ -2,7 +2,7 @@
 
 use cg_ir::BinaryOp::{Add, Div, Mul, Sub};
 use cg_ir::UnaryOp::{Rsqrt, Sqrt};
-use cg_ir::{Native, Primitive, Reduction, ValueId};
+use cg_ir::{Native, Primitive, Reduction, ValueId, ops};
 
 use super::{Fusion, Stretch};
 use crate::shapes;
@@ -65,7 +65,7 @@ fn unit(stretch: &Stretch, value: ValueId) -> Option<Unit> {
 /// What a value is the mean of, along the last axis, which it keeps.
 fn mean_of(stretch: &Stretch, value: ValueId) -> Option<ValueId> {
     let reduced = |value: ValueId, wanted: Reduction| match stretch.primitive(value)? {
-        (Primitive::Reduce { kind, axes: Some(axes), keepdims: true }, &[x]) if *kind == wanted => {
+        (Primitive::Reduce(ops::Reduce { kind, axes: Some(axes), keepdims: true }), &[x]) if *kind == wanted => {
             matches!(axes[..], [axis] if shapes::is_last(axis, stretch.values.shape(x)?)).then_some(x)
         }
         _ => None,

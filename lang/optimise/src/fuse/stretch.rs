@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Fusion, Rule};
 use crate::Values;
-use crate::risk::Risk;
+use crate::effects;
 use crate::simplify::evaluate;
 
 /// How each value of the function is read.
@@ -50,8 +50,9 @@ pub struct Stretch<'a, 'c> {
 
 impl<'a, 'c> Stretch<'a, 'c> {
     pub fn new(nodes: &'a [Node], reads: &'a Reads, values: &'a mut Values<'c>) -> Self {
-        let is_open =
-            |node: &Node| matches!(node.op, Op::Primitive(_) | Op::Native { .. }) && Risk::of(node, values).is_silent();
+        let is_open = |node: &Node| {
+            matches!(node.op, Op::Primitive(_) | Op::Native { .. }) && effects::of(node, values).is_silent()
+        };
         let open = (0..nodes.len()).filter(|&at| is_open(&nodes[at])).map(|at| (nodes[at].outputs[0], at)).collect();
         Stretch { values, nodes, reads, open, prepared: Vec::new() }
     }
@@ -190,7 +191,7 @@ impl Stretch<'_, '_> {
     }
 
     pub fn combined(&mut self, op: BinaryOp, a: ValueId, b: ValueId) -> Option<ValueId> {
-        let ty = self.values.reshaped(a, crate::shapes::elementwise(self.values, &[a, b])?)?;
+        let ty = self.values.reshaped(a, self.values.broadcast(&[a, b])?)?;
         Some(self.compute(Primitive::Binary(op), vec![a, b], ty))
     }
 

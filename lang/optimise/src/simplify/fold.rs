@@ -1,7 +1,7 @@
 //! Computes now what depends on constants alone, as long as it is small. What would fail is left to fail if it is
 //! reached.
 
-use cg_ir::{Op, Primitive, Scalar, Subscript, ValueId};
+use cg_ir::{Op, Primitive, Scalar, Subscript, ValueId, ops};
 use cg_kernels::{Inputs, Tensor};
 use cg_source::limits;
 use cg_types::{DType, Type};
@@ -42,9 +42,9 @@ pub fn evaluate(op: &Op, inputs: &[ValueId], ty: &Type, values: &Values) -> Opti
 /// Whether its output is sure to be about as small as its inputs.
 fn cannot_grow(op: &Op) -> bool {
     match op {
-        Op::Primitive(Primitive::Index(subscripts)) => !subscripts.contains(&Subscript::Positions),
+        Op::Primitive(Primitive::Index(ops::Index(subscripts))) => !subscripts.contains(&Subscript::Positions),
         Op::Primitive(primitive) => {
-            matches!(primitive, Primitive::Concat { .. } | Primitive::Stack { .. } | Primitive::NonZero)
+            matches!(primitive, Primitive::Concat(_) | Primitive::Stack(_) | Primitive::NonZero)
         }
         _ => false,
     }

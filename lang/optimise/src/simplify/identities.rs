@@ -5,7 +5,6 @@ use cg_ir::{BinaryOp, Primitive, Subscript, UnaryOp, ValueId};
 use cg_types::{Shape, Type};
 
 use super::Simplifier;
-use crate::shapes;
 
 impl Simplifier<'_, '_> {
     pub(super) fn identity(&mut self, primitive: &Primitive, inputs: &[ValueId], ty: &Type) -> Option<ValueId> {
@@ -26,8 +25,8 @@ impl Simplifier<'_, '_> {
                     .then(|| self.primitive(Reshape, vec![first, shape], ty.clone()))
             }
             (Pad, &[_, low, high, _]) => (is_zero(low) && is_zero(high)).then_some(x),
-            (Concat { .. }, [_]) => self.values.shape(x).map(|_| x),
-            (Index(subscripts), [_, numbers @ ..]) => {
+            (Concat(_), [_]) => self.values.shape(x).map(|_| x),
+            (Index(cg_ir::ops::Index(subscripts)), [_, numbers @ ..]) => {
                 self.takes_all(subscripts, numbers, self.values.shape(x)?).then_some(x)
             }
             _ => None,
@@ -35,7 +34,7 @@ impl Simplifier<'_, '_> {
     }
 
     fn elementwise(&mut self, primitive: &Primitive, inputs: &[ValueId], ty: &Type) -> Option<ValueId> {
-        let shape = shapes::elementwise(self.values, inputs)?;
+        let shape = self.values.broadcast(inputs)?;
         if let Some(narrowed) = self.without_a_broadcast(inputs, &shape) {
             return Some(self.primitive(primitive.clone(), narrowed, ty.clone()));
         }
@@ -76,7 +75,7 @@ impl Simplifier<'_, '_> {
             let (Primitive::Broadcast, &[small, _]) = self.made_by(operand)? else { return None };
             let mut narrowed = operands.to_vec();
             narrowed[position] = small;
-            (shapes::elementwise(self.values, &narrowed)? == *shape).then_some(narrowed)
+            (self.values.broadcast(&narrowed)? == *shape).then_some(narrowed)
         })
     }
 

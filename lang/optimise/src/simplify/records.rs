@@ -26,7 +26,7 @@ impl Simplifier<'_, '_> {
         let (position, part) = match (op, inputs) {
             (Op::SetSlot(index), &[_, part]) => (*index, part),
             (Op::SetElement, &[_, index, part]) => (self.position(index)?, part),
-            (Op::Primitive(Primitive::Concat { .. } | Primitive::Stack { .. }), &[list]) => {
+            (Op::Primitive(Primitive::Concat(_) | Primitive::Stack(_)), &[list]) => {
                 let parts = self.parts(list).filter(|parts| !parts.is_empty())?.to_vec();
                 return Some(self.emit(op.clone(), parts, ty.clone()));
             }

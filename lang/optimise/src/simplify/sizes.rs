@@ -1,13 +1,12 @@
 //! Follows the `i64` scalars and vectors that hold sizes, so that a size which is known is not read from a tensor.
 
-use cg_ir::{Op, Primitive, ValueId};
+use cg_ir::{Op, Primitive, ValueId, ops};
 use cg_kernels::Tensor;
 use cg_source::limits;
-use cg_types::{DType, Dim, Extent, Shape, Storage, Type, Var, VarKind};
+use cg_types::{Dim, Extent, Shape, Storage, Type, Var, VarKind};
 use rustc_hash::FxHashMap;
 
 use super::Simplifier;
-use super::source::between;
 use crate::Values;
 use crate::scoped::Scoped;
 
@@ -36,11 +35,7 @@ impl Sizes {
     }
 
     pub fn contents(&self, value: ValueId, values: &Values) -> Option<Shape> {
-        match values.constant(value) {
-            Some(tensor) => (tensor.dtype() == DType::I64 && tensor.rank() <= 1 && tensor.len() <= limits::RANK)
-                .then(|| Shape::of(tensor.to_vec::<i64>().into_iter().map(Dim::from))),
-            None => self.contents.get(&value).cloned(),
-        }
+        values.constant_sizes(value).or_else(|| self.contents.get(&value).cloned())
     }
 
     /// What a value that holds `var` is known to be, or else a new variable for it.
@@ -79,14 +74,14 @@ impl Sizes {
     fn given_by(&self, op: &Op, inputs: &[ValueId], values: &Values) -> Option<Shape> {
         match op {
             Op::Dim(dim) => Some(Shape::of([self.substituted(dim, &dim.vars(), inputs, values)?])),
-            Op::Primitive(Primitive::Size { axis }) => {
+            Op::Primitive(Primitive::Size(ops::SizeOf { axis })) => {
                 let shape = values.shape(inputs[0])?;
                 Some(Shape::new(vec![shape.0[shape.position(*axis)?].clone()]))
             }
-            Op::Primitive(Primitive::Shape { skip_front, skip_back }) => {
-                between(values.shape(inputs[0])?, *skip_front, *skip_back)
+            Op::Primitive(Primitive::Shape(ops::ShapeOf { skip_front, skip_back })) => {
+                values.shape(inputs[0])?.between(*skip_front, *skip_back)
             }
-            Op::Primitive(Primitive::Stack { .. } | Primitive::Concat { .. }) if inputs.len() <= limits::RANK => {
+            Op::Primitive(Primitive::Stack(_) | Primitive::Concat(_)) if inputs.len() <= limits::RANK => {
                 let parts: Vec<Shape> = inputs.iter().map(|&it| self.contents(it, values)).collect::<Option<_>>()?;
                 let extents: Vec<Extent> = parts.into_iter().flat_map(|part| part.0).collect();
                 let runs = extents.iter().filter(|extent| extent.as_dim().is_none()).count();
@@ -102,8 +97,8 @@ impl Simplifier<'_, '_> {
     /// from being fused away.
     pub(super) fn known_size(&mut self, op: &Op, inputs: &[ValueId]) -> Option<ValueId> {
         let is_vector = match op {
-            Op::Dim(_) | Op::Primitive(Primitive::Size { .. }) => false,
-            Op::Primitive(Primitive::Shape { .. }) => true,
+            Op::Dim(_) | Op::Primitive(Primitive::Size(_)) => false,
+            Op::Primitive(Primitive::Shape(_)) => true,
             _ => return None,
         };
         let contents = self.sizes.given_by(op, inputs, self.values)?;
@@ -122,7 +117,7 @@ impl Simplifier<'_, '_> {
         self.sizes.vectors.get(shape).or_else(|| {
             let parts: Vec<_> = shape.0.iter().map(|extent| self.scalar(extent.as_dim()?)).collect::<Option<_>>()?;
             let ty = Type::tensor(Storage::I64, Shape::fixed(&[parts.len()]));
-            Some(self.primitive(Primitive::Stack { axis: 0 }, parts, ty))
+            Some(self.primitive(Primitive::Stack(ops::Stack { axis: 0 }), parts, ty))
         })
     }
 }

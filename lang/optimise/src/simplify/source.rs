@@ -73,7 +73,7 @@ impl<'f> Source<'f> {
                     extents.push(Extent::Dim(self.dim(dim, found, values)));
                 }
                 Extent::Run(run) => {
-                    let found = inferred.and_then(|it| between(it, position, declared.0.len() - position - 1));
+                    let found = inferred.and_then(|it| it.between(position, declared.0.len() - position - 1));
                     let ranked = found.clone().filter(|it| it.run().is_none());
                     let bound = self.variable(run, found, values);
                     extents.extend(if bound.run().is_some() { ranked.unwrap_or(bound) } else { bound }.0);
@@ -113,11 +113,4 @@ impl<'f> Source<'f> {
             None => first(),
         }
     }
-}
-
-/// A shape without its first `front` and its last `back` sizes.
-pub fn between(shape: &Shape, front: usize, back: usize) -> Option<Shape> {
-    let middle = front..shape.0.len().checked_sub(back)?;
-    let holds_run = shape.run().is_none_or(|(position, _)| middle.contains(&position));
-    shape.0.get(middle).filter(|_| holds_run).map(|extents| Shape::new(extents.to_vec()))
 }

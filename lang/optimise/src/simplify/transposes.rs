@@ -1,10 +1,9 @@
 //! Folds a transposition into another, or into a reduction. A product takes its own when it is fused.
 
-use cg_ir::{Primitive, Reduction, ValueId};
+use cg_ir::{Primitive, Reduction, ValueId, ops};
 use cg_types::Type;
 
 use super::Simplifier;
-use crate::shapes;
 
 impl Simplifier<'_, '_> {
     pub(super) fn without_transposition(
@@ -16,8 +15,8 @@ impl Simplifier<'_, '_> {
         let (x, shape) = (inputs[0], self.values.shape(inputs[0])?);
         let is_identity = |order: &[usize]| order.is_sorted();
         match primitive {
-            Primitive::Transpose(_) | Primitive::SwapAxes(..) => {
-                let outer = shapes::order(primitive, shape)?;
+            Primitive::Transpose(_) | Primitive::SwapAxes(_) => {
+                let outer = primitive.permutation(shape)?;
                 if is_identity(&outer) {
                     return Some(x);
                 }
@@ -27,21 +26,21 @@ impl Simplifier<'_, '_> {
                     return Some(original);
                 }
                 shape.rank()?;
-                Some(self.primitive(Primitive::Transpose(Some(both)), vec![original], ty.clone()))
+                Some(self.primitive(Primitive::Transpose(ops::Transpose(Some(both))), vec![original], ty.clone()))
             }
             // The others can fail, or give positions.
-            Primitive::Reduce {
+            Primitive::Reduce(ops::Reduce {
                 kind: kind @ (Reduction::Sum | Reduction::Mean | Reduction::Any | Reduction::All),
                 axes,
                 keepdims: false,
-            } => {
+            }) => {
                 let (original, order) = self.transposed(x)?;
                 let axes = match axes {
                     Some(axes) => Some(self.original_axes(axes, original, &order)?),
                     None => None,
                 };
                 Some(self.primitive(
-                    Primitive::Reduce { kind: *kind, axes, keepdims: false },
+                    Primitive::Reduce(ops::Reduce { kind: *kind, axes, keepdims: false }),
                     vec![original],
                     ty.clone(),
                 ))
@@ -53,7 +52,7 @@ impl Simplifier<'_, '_> {
     /// What a value is a transposition of, and in which order.
     fn transposed(&self, value: ValueId) -> Option<(ValueId, Vec<usize>)> {
         let (primitive, inputs) = self.made_by(value)?;
-        let order = shapes::order(primitive, self.values.shape(inputs[0])?)?;
+        let order = primitive.permutation(self.values.shape(inputs[0])?)?;
         (order.len() == self.values.shape(value)?.0.len()).then_some((inputs[0], order))
     }
 

@@ -10,7 +10,7 @@ use crate::VarKind;
 /// Lower-case names are integers of either sign; the others are sizes.
 fn var(name: &str) -> Var {
     let kind = if name.starts_with(char::is_lowercase) { VarKind::Integer } else { VarKind::Size };
-    Var { name: Some(name.into()), owner: ItemId(0), index: 0, kind }
+    Var { name: Some(name.into()), owner: crate::Owner::Item(ItemId(0)), index: 0, kind }
 }
 
 /// Reads dims and conditions as they are printed.

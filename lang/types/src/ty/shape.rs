@@ -1,7 +1,7 @@
 //! Shapes: sizes, with at most one run among them.
 
 use super::extents::Extents;
-use crate::{Dim, Var};
+use crate::{Dim, Var, VarKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Extent {
@@ -14,6 +14,23 @@ pub enum Extent {
 pub struct Shape(pub Extents);
 
 impl Extent {
+    /// `..`
+    pub fn wildcard() -> Extent {
+        Extent::Run(Var::wildcard(VarKind::Run))
+    }
+
+    pub fn is_wildcard(&self) -> bool {
+        match self {
+            Extent::Dim(dim) => dim.is_wildcard(),
+            Extent::Run(run) => run.is_wildcard(),
+        }
+    }
+
+    /// Whether it is a run that has no name.
+    pub fn is_unranked(&self) -> bool {
+        matches!(self, Extent::Run(run) if run.name.is_none())
+    }
+
     pub fn as_dim(&self) -> Option<&Dim> {
         match self {
             Extent::Dim(dim) => Some(dim),
@@ -56,7 +73,11 @@ impl Shape {
 
     /// Whether it has a `..`: a run that has no name, and so a rank that only the run knows.
     pub fn is_unranked(&self) -> bool {
-        self.run().is_some_and(|(_, run)| run.name.is_none())
+        self.0.iter().any(Extent::is_unranked)
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.0.iter().any(Extent::is_wildcard)
     }
 
     /// `None` where there is a run.
@@ -80,6 +101,36 @@ impl Shape {
     pub fn axis(&self, position: usize) -> i64 {
         let from_end = self.run().is_some_and(|(run, _)| position > run);
         position as i64 - if from_end { self.0.len() as i64 } else { 0 }
+    }
+
+    /// The size at a position that an axis addresses, which is never a run's.
+    pub fn size(&self, position: usize) -> &Dim {
+        self.0[position].as_dim().expect("no axis addresses a run")
+    }
+
+    /// The same with another size at `position`.
+    pub fn resized(&self, position: usize, size: Dim) -> Shape {
+        let mut shape = self.clone();
+        shape.0[position] = Extent::Dim(size);
+        shape
+    }
+
+    /// The extents at these positions.
+    pub fn permuted(&self, positions: &[usize]) -> Shape {
+        Shape(positions.iter().map(|&position| self.0[position].clone()).collect())
+    }
+
+    /// Without its first `front` and its last `back` sizes. `None` if those would include its run.
+    pub fn between(&self, front: usize, back: usize) -> Option<Shape> {
+        let middle = front..self.0.len().checked_sub(back)?;
+        let holds_run = self.run().is_none_or(|(position, _)| middle.contains(&position));
+        self.0.get(middle).filter(|_| holds_run).map(|extents| Shape::new(extents.to_vec()))
+    }
+
+    /// The same rank, with a wildcard for each extent.
+    pub fn blurred(&self) -> Shape {
+        let blur = |extent: &Extent| extent.as_dim().map_or_else(Extent::wildcard, |_| Extent::Dim(Dim::wildcard()));
+        Shape(self.0.iter().map(blur).collect())
     }
 
     /// The number of elements.

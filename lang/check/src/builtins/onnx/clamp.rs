@@ -4,7 +4,7 @@ use cg_source::Code;
 use cg_types::{Condition, Dim, Relation};
 
 use super::layout::is_of_sizes;
-use crate::builtins::argument::{self, size_at};
+use crate::builtins::argument;
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range};
 use crate::infer::{Checker, Inferred, Number, Value};
@@ -23,7 +23,7 @@ pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value
     }
     let x = domain::tensor(cx, x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
-    let (size, backwards) = (size_at(&x.shape, position), slice::descends(cx, step)?);
+    let (size, backwards) = (x.shape.size(position), slice::descends(cx, step)?);
     let step = match step.as_constant() {
         // Any step that is as long as the axis takes one entry at most.
         Some(far) if far.saturating_abs() > FAR && spans(cx, FAR, size) => Dim::from(far.signum() * FAR),

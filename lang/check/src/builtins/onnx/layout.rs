@@ -1,16 +1,16 @@
 //! The operators that give a tensor's elements another layout, with exact sizes.
 
-use cg_ir::{Primitive, Subscript};
+use cg_ir::{Primitive, Subscript, ops};
 use cg_source::{Code, limits};
-use cg_types::{Condition, Dim, Extent, Relation, Shape, VarKind};
+use cg_types::{Condition, Dim, Extent, Relation, Shape, Var, VarKind};
 
 use super::follow::{self, Entry};
 use super::{given, means};
-use crate::builtins::argument::{self, size_at};
+use crate::builtins::argument::{self};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range, Reach};
 use crate::builtins::{Bound, arrange, broadcast, index, join, product, reshape};
-use crate::infer::{Checker, Inferred, Number, Operand, Value, counted, unknown_run};
+use crate::infer::{Checker, Inferred, Number, Operand, Value, counted};
 
 /// Whether `dim` is made of sizes and constants, and of nothing that data decides.
 pub(super) fn is_of_sizes(dim: &Dim) -> bool {
@@ -26,12 +26,7 @@ pub(super) fn matmul(cx: &mut Checker, a: &Value, b: &Value) -> Inferred {
     if is_unranked(b) || is_unranked(a) && is_batch(b) {
         // Either may turn out to be a vector.
         let [a, b] = domain::tensors(cx, [a, b], Domain::Number, None)?;
-        return cx.primitive(
-            Primitive::MatMul,
-            vec![a.ir, b.ir],
-            a.storage,
-            Shape::new(vec![Extent::Run(unknown_run())]),
-        );
+        return cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, Shape::new(vec![Extent::wildcard()]));
     }
     let a = means::with_axes(cx, a, &[-1])?;
     product::matmul(cx, &a, b)
@@ -66,7 +61,7 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Va
                     format!("the 0 in entry {axis} of `{}`'s shape copies a size that {own} lacks", cx.operation);
                 return cx.fail(cx.cite_type(cx.problem(Code::ReshapeMismatch, message), &x));
             };
-            *number = Number::Int(size_at(own, position).clone());
+            *number = Number::Int(own.size(position).clone());
         }
     }
     reshape::reshape(cx, &x, &Value { span: shape.span, ..index::vector(cx, numbers) })
@@ -98,7 +93,7 @@ fn settled_entry(cx: &mut Checker, size: &Dim, own: Option<&Dim>) -> Option<Dim>
 
 pub(super) fn reversed_axes(cx: &mut Checker, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
-    cx.primitive(Primitive::Transpose(None), vec![x.ir], x.storage, Shape::new(vec![Extent::Run(unknown_run())]))
+    cx.primitive(Primitive::Transpose(None), vec![x.ir], x.storage, Shape::new(vec![Extent::wildcard()]))
 }
 
 pub(super) fn expand(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
@@ -114,8 +109,8 @@ pub(super) fn expand(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
         }
     };
     let asked = Operand { shape: asked, span: shape.span, ..x.clone() };
-    let result = broadcast::elementwise(cx, &[&x, &asked])?;
-    if is_ranked && x.shape.rank().is_some() || result.vars().all(|var| var != unknown_run()) {
+    let result = broadcast::common(cx, &[(&x, &x.shape.0), (&asked, &asked.shape.0)])?;
+    if is_ranked && x.shape.rank().is_some() || result.vars().all(|var| var != Var::wildcard(VarKind::Run)) {
         let inputs = vec![x.ir, reshape::sizes_ir(cx, &result)?];
         return cx.primitive(Primitive::Broadcast, inputs, x.storage, result);
     }
@@ -145,7 +140,7 @@ pub(super) fn gather(cx: &mut Checker, data: &Value, indices: &Value, axis: &Val
     let (view, inputs) = (arrange::subscripts(&x.shape, &[position], Subscript::At), vec![x.ir, cx.dim_ir(&at)]);
     let mut shape = x.shape;
     shape.0.remove(position);
-    cx.primitive(Primitive::Index(view), inputs, x.storage, shape)
+    cx.primitive(Primitive::Index(ops::Index(view)), inputs, x.storage, shape)
 }
 
 pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
@@ -160,9 +155,8 @@ pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
         None => {
             let (parts, axis) =
                 (domain::all_tensors(cx, &parts, Domain::Any, None)?, argument::constant(cx, axis, "its axis")?);
-            let (inputs, shape) =
-                (parts.iter().map(|part| part.ir).collect(), Shape::new(vec![Extent::Run(unknown_run())]));
-            cx.primitive(Primitive::Concat { axis }, inputs, parts[0].storage.clone(), shape)
+            let (inputs, shape) = (parts.iter().map(|part| part.ir).collect(), Shape::new(vec![Extent::wildcard()]));
+            cx.primitive(Primitive::Concat(ops::Concat { axis }), inputs, parts[0].storage.clone(), shape)
         }
     }
 }
@@ -173,7 +167,7 @@ pub(super) fn split(cx: &mut Checker, [x, sizes, axis, count]: [&Value; 4], outp
     let x = means::with_axes(cx, x, &[number])?;
     let x = domain::tensor(cx, &x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
-    let whole = size_at(&x.shape, position);
+    let whole = x.shape.size(position);
     let sizes = match (sizes.is_none(), count.is_none()) {
         (false, true) => listed_sizes(cx, &x, whole, sizes, outputs)?,
         (true, true) => equal_sizes(cx, &x, whole, outputs as i64)?,

@@ -7,7 +7,7 @@ use cg_types::{Class, Condition, DType, Dim, Extent, Relation, Shape, Storage, T
 use super::follow::{self, Entry};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::{argument, broadcast, convert, reduce, reshape, slice};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed, unknown_run, unknown_size};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed};
 
 fn truth(cx: &Checker, truth: bool) -> Value {
     Value::number(Number::Bool(truth), cx.here)
@@ -41,7 +41,7 @@ pub(in crate::builtins) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> 
             let x = domain::held(cx, x)?;
             Err(argument::wrong_rank(cx, &x, &format!("a tensor with {}", counted(rank, "axis", "axes"))))
         }
-        None => reshown(cx, x, Shape::of((0..rank).map(|_| unknown_size()))),
+        None => reshown(cx, x, Shape::of((0..rank).map(|_| Dim::wildcard()))),
     }
 }
 
@@ -70,13 +70,13 @@ pub(super) fn with_axes(cx: &mut Checker, x: &Value, axes: &[i64]) -> Inferred {
 
 /// `x`, whose rank only the run knows, in a type that has so many axes before its run and after it.
 pub(in crate::builtins) fn with_ends(cx: &mut Checker, x: &Value, front: u64, back: u64) -> Inferred {
-    let sizes = |count: u64| (0..count.min(limits::RANK as u64)).map(|_| Extent::Dim(unknown_size()));
-    reshown(cx, x, Shape(sizes(front).chain([Extent::Run(unknown_run())]).chain(sizes(back)).collect()))
+    let sizes = |count: u64| (0..count.min(limits::RANK as u64)).map(|_| Extent::Dim(Dim::wildcard()));
+    reshown(cx, x, Shape(sizes(front).chain([Extent::wildcard()]).chain(sizes(back)).collect()))
 }
 
 pub(super) fn stretching_to(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
     let (own, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
-    broadcast::stretches_to(cx, &own, &model.shape, Some(&model))?;
+    broadcast::stretches_to(cx, &own, &model.shape, &model)?;
     Ok(x.clone())
 }
 

@@ -1,9 +1,10 @@
 //! The primitives that only ONNX's operators reach. Each is described where `onnx/` declares it.
 
-use cg_ir::{Primitive, Subscript};
+use cg_ir::{Primitive, Subscript, ops};
 
+use crate::builtins::convert;
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::{broadcast, convert};
+use crate::builtins::rule::{self, Argument};
 use crate::infer::{Checker, Inferred, Value};
 
 pub(super) fn bit_cast(cx: &mut Checker, x: &Value, dtype: &Value) -> Inferred {
@@ -14,10 +15,8 @@ pub(super) fn bit_cast(cx: &mut Checker, x: &Value, dtype: &Value) -> Inferred {
 pub(super) fn add_at(cx: &mut Checker, x: &Value, positions: &Value, value: &Value) -> Inferred {
     let [x, value] = domain::tensors(cx, [x, value], Domain::Real, None)?;
     let positions = domain::tensor(cx, positions, Domain::Integer)?;
-    let mut rows = x.shape.clone();
-    rows.0.splice(..1, positions.shape.0);
-    broadcast::stretches_to(cx, &value, &rows, Some(&x))?;
-    cx.primitive(Primitive::AddAt(vec![Subscript::Positions]), vec![x.ir, value.ir, positions.ir], x.storage, x.shape)
+    let add = Primitive::AddAt(ops::AddAt(vec![Subscript::Positions]));
+    Ok(rule::apply(cx, add, &Argument::tensors([&x, &value, &positions]), &x.storage)?.value())
 }
 
 pub(super) fn place_seed(cx: &Checker) -> Value {

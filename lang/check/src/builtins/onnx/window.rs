@@ -1,13 +1,15 @@
 //! ONNX's convolutions and pools, whose padding may differ between the ends of an axis, or follow from its size.
 
+use cg_ir::ops::{Conv, ConvTranspose, Pool, Slide, WindowOp};
 use cg_ir::{PoolKind, Primitive, Window};
 use cg_source::Code;
-use cg_types::{Condition, Dim, Relation, Shape};
+use cg_types::{Dim, Shape};
 
 use super::means;
-use crate::builtins::broadcast::{self, Side};
+use crate::builtins::broadcast;
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::window::{Settings, channels, image, require_room};
+use crate::builtins::rule::{self, Argument};
+use crate::builtins::window::{Settings, image};
 use crate::builtins::{argument, convert};
 use crate::infer::{Checker, Inferred, Operand, Value, counted};
 
@@ -20,48 +22,23 @@ enum Padding {
     },
 }
 
-/// How a window moves along one spatial axis.
-struct Slide {
-    size: Dim,
-    taps: Dim,
-    stride: Dim,
-    dilation: Dim,
-    before: Dim,
-    after: Dim,
+/// Divides the padding of an axis between its ends.
+fn share(slide: &mut Slide, total: Dim, upper: bool) {
+    let total = total.maximum(&Dim::from(0));
+    let less = total.floor_div(&Dim::from(2));
+    let more = total - &less;
+    (slide.before, slide.after) = if upper { (less, more) } else { (more, less) };
 }
 
-impl Slide {
-    fn span(&self) -> Dim {
-        (&self.taps - Dim::from(1)) * &self.dilation + Dim::from(1)
-    }
-
-    fn share(&mut self, total: Dim, upper: bool) {
-        let less = total.floor_div(&Dim::from(2));
-        let more = total - &less;
-        (self.before, self.after) = if upper { (less, more) } else { (more, less) };
-    }
-
-    /// How far the last of `count` windows reaches past the input and its leading padding.
-    fn overhang(&self, count: &Dim) -> Dim {
-        ((count - Dim::from(1)) * &self.stride + self.span() - &self.size - &self.before).maximum(&Dim::from(0))
-    }
-
-    /// Settles the padding, and gives the number of windows.
-    fn count(&mut self, cx: &mut Checker, padding: Padding, ceil: bool, axis: usize, cited: &[Side]) -> Inferred<Dim> {
-        let one = Dim::from(1);
-        if let Padding::Same { upper } = padding {
-            let count = (&self.size + &self.stride - &one).floor_div(&self.stride);
-            self.share(self.overhang(&count), upper);
-            return Ok(count);
-        }
-        let (padded, rounding) =
-            (&self.size + &self.before + &self.after, Dim::from(i64::from(ceil)) * (&self.stride - &one));
-        require_room(cx, &(self.span() - &rounding), &padded, axis, cited)?;
-        let last_start = padded - self.span() + rounding;
-        // With `ceil_mode`, a window that would start past the input and its leading padding is dropped.
-        let last_start = if ceil { last_start.minimum(&(&self.size + &self.before - &one)) } else { last_start };
-        Ok(last_start.floor_div(&self.stride) + one)
-    }
+/// Settles padding that follows from the sizes, and gives the number of windows on each axis.
+fn pad_to_same(slides: &mut [Slide], sizes: &[Dim], padding: Padding) -> Option<Vec<Dim>> {
+    let Padding::Same { upper } = padding else { return None };
+    let settle = |(slide, size): (&mut Slide, &Dim)| {
+        let count = (size + &slide.stride - Dim::from(1)).floor_div(&slide.stride);
+        share(slide, slide.reach(&count) - size, upper);
+        count
+    };
+    Some(slides.iter_mut().zip(sizes).map(settle).collect())
 }
 
 /// An attribute with `count` entries, which are `least` where it is absent.
@@ -81,8 +58,8 @@ fn list(cx: &mut Checker, value: &Value, name: &str, count: usize, least: i64) -
 }
 
 /// `attributes` are `strides`, `dilations`, `pads` and `auto_pad`.
-fn slides(cx: &mut Checker, sizes: &[Dim], taps: &[Dim], attributes: &[Value]) -> Inferred<(Vec<Slide>, Padding)> {
-    let (axes, auto_pad) = (sizes.len(), &attributes[3]);
+fn slides(cx: &mut Checker, taps: &[Dim], attributes: &[Value]) -> Inferred<(Vec<Slide>, Padding)> {
+    let (axes, auto_pad) = (taps.len(), &attributes[3]);
     let strides = list(cx, &attributes[0], "strides", axes, 1)?;
     let dilations = list(cx, &attributes[1], "dilations", axes, 1)?;
     let mut pads = list(cx, &attributes[2], "pads", 2 * axes, 0)?;
@@ -99,7 +76,6 @@ fn slides(cx: &mut Checker, sizes: &[Dim], taps: &[Dim], attributes: &[Value]) -
         pads.fill(Dim::from(0));
     }
     let slide = |axis: usize| Slide {
-        size: sizes[axis].clone(),
         taps: taps[axis].clone(),
         stride: strides[axis].clone(),
         dilation: dilations[axis].clone(),
@@ -125,7 +101,7 @@ pub(super) fn conv(cx: &mut Checker, args: &[Value]) -> Inferred {
             *value = means::of_rank(cx, value, rank)?;
         }
     }
-    let operands = domain::all_tensors(cx, &values, Domain::Float, None)?;
+    let mut operands = domain::all_tensors(cx, &values, Domain::Float, None)?;
     let (x, w) = (&operands[0], &operands[1]);
     let input = image(cx, x)?;
     let Some(weight) = w.shape.dims().filter(|weight| weight.len() == input.len()) else {
@@ -140,60 +116,47 @@ pub(super) fn conv(cx: &mut Checker, args: &[Value]) -> Inferred {
         }
     }
     taps.iter().try_for_each(|taps| argument::at_least(cx, taps, 1, "the size of its kernel"))?;
-    let (mut slides, padding) = slides(cx, &input[2..], &taps, attributes)?;
+    let (mut slides, padding) = slides(cx, &taps, attributes)?;
     let groups = argument::integer(cx, groups)?;
     argument::at_least(cx, &groups, 1, "`group`")?;
 
-    let mut sizes = vec![input[0].clone(), channels(cx, &operands, &groups, args.len() > 9)?];
     let mut settings = Settings::default();
     let groups = settings.add(&[groups])[0];
-    let op = if let [output_padding, output_shape] = &args[9..] {
+    let (op, spatial) = if let [output_padding, output_shape] = &args[9..] {
         let mut extra = list(cx, output_padding, "output_padding", slides.len(), 0)?;
-        sizes.extend(transposed_sizes(cx, &mut slides, padding, &mut extra, output_shape)?);
-        Primitive::ConvTranspose {
-            window: window(&mut settings, &slides),
-            groups,
-            output_padding: settings.add(&extra),
-        }
+        let spatial = pad_transposed(cx, &mut slides, &input[2..], padding, &mut extra, output_shape)?;
+        (WindowOp::ConvTranspose(ConvTranspose { groups, output_padding: settings.add(&extra) }), spatial)
     } else {
-        for (axis, slide) in (2..).zip(&mut slides) {
-            sizes.push(slide.count(cx, padding, false, axis, &[(x, &input[axis]), (w, &weight[axis])])?);
-        }
-        Primitive::Conv { window: window(&mut settings, &slides), groups }
+        (WindowOp::Conv(Conv { groups }), pad_to_same(&mut slides, &input[2..], padding))
     };
-    settings.emit(cx, op, operands.iter().map(|operand| operand.ir).collect(), x, Shape::of(sizes))
+    let window = window(&mut settings, &slides);
+    operands[1].shape = Shape::of(weight[..2].iter().cloned().chain(taps));
+    settings.emit(cx, op, window, &operands, spatial)
 }
 
-/// The spatial sizes of a `ConvTranspose`. One that is asked for decides the padding, and may add to `extra`.
-fn transposed_sizes(
+/// Settles the padding of a `ConvTranspose`. Gives its spatial sizes if they are asked for, which may add to `extra`.
+fn pad_transposed(
     cx: &mut Checker,
     slides: &mut [Slide],
+    sizes: &[Dim],
     padding: Padding,
     extra: &mut [Dim],
     output_shape: &Value,
-) -> Inferred<Vec<Dim>> {
+) -> Inferred<Option<Vec<Dim>>> {
     // Some exporters list the batch and the channels too.
     let listed = output_shape.numbers().map(<[_]>::len).filter(|&length| length == slides.len() + 2);
-    let asked = list(cx, output_shape, "output_shape", listed.unwrap_or(slides.len()), 0)?;
-    let (asked, zero, mut sizes) = (&asked[asked.len() - slides.len()..], Dim::from(0), Vec::new());
-    for ((slide, extra), asked) in slides.iter_mut().zip(extra).zip(asked) {
-        let full = (&slide.size - Dim::from(1)) * &slide.stride + slide.span() + &*extra;
-        let upper = padding == Padding::Same { upper: true };
+    let mut asked = list(cx, output_shape, "output_shape", listed.unwrap_or(slides.len()), 0)?;
+    let (asked, upper) = (asked.split_off(asked.len() - slides.len()), padding == Padding::Same { upper: true });
+    for (axis, (slide, extra)) in slides.iter_mut().zip(extra).enumerate() {
+        let full = slide.reach(&sizes[axis]) + &*extra;
         if !output_shape.is_none() {
-            slide.share((&full - asked).maximum(&zero), upper);
-            *extra = &*extra + (asked - full).maximum(&zero);
-            sizes.push(asked.clone());
-            continue;
+            share(slide, &full - &asked[axis], upper);
+            *extra = &*extra + (&asked[axis] - full).maximum(&Dim::from(0));
+        } else if padding != Padding::Given {
+            share(slide, full - &sizes[axis] * &slide.stride, upper);
         }
-        if padding != Padding::Given {
-            slide.share((&full - &slide.size * &slide.stride).maximum(&zero), upper);
-        }
-        let margins = &slide.before + &slide.after;
-        let message = format!("`{}` would take {{left}} off a size of {{right}}, as padding", cx.operation);
-        cx.require(Condition::new(margins.clone(), Relation::Le, full.clone()), Code::ShapeMismatch, &message)?;
-        sizes.push(full - margins);
     }
-    Ok(sizes)
+    Ok((!output_shape.is_none()).then_some(asked))
 }
 
 /// `_pool`, with its arguments in the order of its ports.
@@ -207,16 +170,13 @@ pub(super) fn pool(cx: &mut Checker, args: &[Value]) -> Inferred {
     let mut x = domain::tensor(cx, &x, if kind == Some("max") { Domain::Real } else { Domain::Float })?;
     let input = image(cx, &x)?;
     let taps = list(cx, kernel_shape, "kernel_shape", input.len() - 2, 1)?;
-    let (mut slides, padding) = slides(cx, &input[2..], &taps, attributes)?;
+    let (mut slides, padding) = slides(cx, &taps, attributes)?;
     let mut ceil_mode = argument::constant(cx, &args[7], "`ceil_mode`")? != 0 && padding == Padding::Given;
-    let mut sizes = input[..2].to_vec();
-    for (axis, slide) in (2..).zip(&mut slides) {
-        sizes.push(slide.count(cx, padding, ceil_mode, axis, &[(&x, &input[axis])])?);
-    }
+    let spatial = pad_to_same(&mut slides, &input[2..], padding);
     if let Some(kind @ ("padded mean" | "full mean")) = kind {
-        for (slide, count) in slides.iter_mut().zip(&sizes[2..]).filter(|_| ceil_mode) {
+        for (slide, size) in slides.iter_mut().zip(&input[2..]).filter(|_| ceil_mode) {
             // Padding that no window reaches would make room for one that `ceil_mode` has dropped.
-            let overhang = slide.overhang(count);
+            let overhang = (slide.reach(&slide.windows(size, true)) - size - &slide.before).maximum(&Dim::from(0));
             slide.after = if kind == "full mean" { overhang } else { overhang.minimum(&slide.after) };
         }
         ceil_mode &= kind == "padded mean";
@@ -224,10 +184,10 @@ pub(super) fn pool(cx: &mut Checker, args: &[Value]) -> Inferred {
     }
     let mut settings = Settings::default();
     let kind = if kind == Some("max") { PoolKind::Max } else { PoolKind::Average };
-    let op = Primitive::Pool { kind, kernel: settings.add(&taps), window: window(&mut settings, &slides), ceil_mode };
-    let mut inputs = vec![x.ir];
-    inputs.extend((!guide.is_none()).then(|| cx.ir(guide)).transpose()?);
-    settings.emit(cx, op, inputs, &x, Shape::of(sizes))
+    let op = WindowOp::Pool(Pool { kind, kernel: settings.add(&taps), ceil_mode });
+    let window = window(&mut settings, &slides);
+    let guide = (!guide.is_none()).then(|| cx.operand(guide)).transpose()?;
+    settings.emit(cx, op, window, &Vec::from_iter([x].into_iter().chain(guide)), spatial)
 }
 
 /// `x` with the padding of `slides` moved into it, as zeros, so that a mean counts it.
@@ -236,13 +196,12 @@ fn padded(cx: &mut Checker, x: Operand, slides: &mut [Slide]) -> Inferred<Operan
     if slides.iter().all(|slide| slide.before == zero && slide.after == zero) {
         return Ok(x);
     }
-    let (mut low, mut high, mut shape) = (vec![zero.clone(); 2], vec![zero.clone(); 2], x.shape.clone());
-    for (axis, slide) in (2..).zip(slides) {
-        shape = argument::resized(&shape, axis, &slide.size + &slide.before + &slide.after);
-        low.push(std::mem::replace(&mut slide.before, zero.clone()));
-        high.push(std::mem::replace(&mut slide.after, zero.clone()));
-    }
-    let fill = convert::converted(cx, &Value::dim(zero, cx.here), &x.storage)?;
-    let inputs = vec![x.ir, cx.shape_ir(&Shape::of(low))?, cx.shape_ir(&Shape::of(high))?, cx.ir(&fill)?];
-    domain::apply(cx, Primitive::Pad, inputs, &x.storage, shape)
+    let mut widths = |end: fn(&mut Slide) -> &mut Dim| {
+        let spatial = slides.iter_mut().map(|slide| std::mem::replace(end(slide), zero.clone()));
+        let widths = Shape::of([zero.clone(), zero.clone()].into_iter().chain(spatial));
+        Ok(Argument::Sizes(cx.shape_ir(&widths)?, widths))
+    };
+    let (low, high) = (widths(|slide| &mut slide.before)?, widths(|slide| &mut slide.after)?);
+    let fill = convert::converted(cx, &Value::dim(zero, cx.here), &x.storage).and_then(|fill| cx.operand(&fill))?;
+    rule::apply(cx, Primitive::Pad, &[Argument::Tensor(&x), low, high, Argument::Tensor(&fill)], &x.storage)
 }

@@ -2,8 +2,8 @@
 
 use cg_types::Storage;
 
-use super::{Builder, Reverse, Site};
-use crate::{BinaryOp, Native, Op, Primitive, Reduction, UnaryOp, ValueId};
+use crate::rules::Pullback;
+use crate::{BinaryOp, Builder, Native, Primitive, Reduction, UnaryOp, ValueId, ops};
 
 /// The others are differentiated through their bodies. So are the halves, whose outputs have lost too many digits.
 pub fn has_rule(kernel: &Native, storage: &Storage) -> bool {
@@ -14,13 +14,11 @@ pub fn has_rule(kernel: &Native, storage: &Storage) -> bool {
     }
 }
 
-impl Reverse<'_> {
-    pub(super) fn native(&mut self, kernel: &Native, site: Site) {
-        self.give_to(site.inputs[0], |this| pull_back(this.build, kernel, site));
-    }
+pub fn pull_back(kernel: &Native, back: &mut Pullback) {
+    back.give(back.inputs[0], |back| of_input(back.build, kernel, back.output, back.cotangent));
 }
 
-fn pull_back(build: &mut Builder, kernel: &Native, Site { output: y, cotangent, .. }: Site) -> ValueId {
+fn of_input(build: &mut Builder, kernel: &Native, y: ValueId, cotangent: ValueId) -> ValueId {
     let (terms, shares, axis) = match *kernel {
         Native::Relu => {
             let is_positive = build.with_number(BinaryOp::Gt, y, 0.0);
@@ -36,8 +34,8 @@ fn pull_back(build: &mut Builder, kernel: &Native, Site { output: y, cotangent, 
         Native::LogSoftmax { axis } => (cotangent, build.unary(UnaryOp::Exp, y), axis),
         _ => unreachable!("{kernel:?} is differentiated through its body"),
     };
-    let sum = Primitive::Reduce { kind: Reduction::Sum, axes: Some(vec![axis]), keepdims: true };
-    let total = build.emit(Op::Primitive(sum), vec![terms], build.unranked(build.storage(y)));
+    let sum = Primitive::Reduce(ops::Reduce { kind: Reduction::Sum, axes: Some(vec![axis]), keepdims: true });
+    let total = build.unranked(sum, vec![terms], build.storage(y));
     let shared = build.times(shares, total);
     build.like(Primitive::Binary(BinaryOp::Sub), vec![terms, shared], y)
 }

@@ -108,7 +108,7 @@ impl Tapes<'_> {
             compact_views(self.build, body);
         }
         for (value, stand_in) in residuals(self.build, body, backward, known) {
-            let ty = self.build.list_of(self.build.type_of(value).clone());
+            let ty = Builder::list_of(self.build.type_of(value).clone());
             let tape = self.carry(|build| build.empty_list(ty), |build, tape| build.append(tape, value));
             self.build.within(&mut reads, |build| build.push(Op::Element, vec![tape, step], vec![stand_in]));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cg_ir::{BinaryOp, Primitive, Reduction, Subscript, ValueId};
+use cg_ir::{BinaryOp, Primitive, Reduction, Subscript, ValueId, ops};
 use cg_types::{Class, Shape};
 
 use super::{Entry, small};
@@ -84,13 +84,13 @@ pub(super) fn primitive(cx: &Checker, op: &Primitive, inputs: &[ValueId], sizes:
             conditions?.into_iter().zip(a?.into_iter().zip(b?)).map(choose).collect()
         }
         Primitive::Broadcast => input(0)?.stretched(sizes)?,
-        Primitive::Transpose(Some(order)) => {
+        Primitive::Transpose(ops::Transpose(Some(order))) => {
             let x = input(0)?;
             let steps = x.steps();
             x.picked(&order.iter().map(|&axis| steps[axis].clone()).collect::<Vec<_>>())
         }
-        Primitive::Reduce { kind, axes, .. } => reduced(cx, &input(0)?, *kind, axes.as_deref())?,
-        Primitive::Concat { axis } | Primitive::Stack { axis } => {
+        Primitive::Reduce(ops::Reduce { kind, axes, .. }) => reduced(cx, &input(0)?, *kind, axes.as_deref())?,
+        Primitive::Concat(ops::Concat { axis }) | Primitive::Stack(ops::Stack { axis }) => {
             let parts = (0..inputs.len()).map(input).collect::<Option<Vec<_>>>()?;
             let rows: usize = sizes[..Shape::fixed(sizes).position(*axis)?].iter().product();
             let row = |row: usize, part: &Small| {
@@ -99,11 +99,11 @@ pub(super) fn primitive(cx: &Checker, op: &Primitive, inputs: &[ValueId], sizes:
             };
             (0..rows).flat_map(|at| parts.iter().flat_map(move |part| row(at, part))).collect()
         }
-        Primitive::Index(subscripts) => {
+        Primitive::Index(ops::Index(subscripts)) => {
             let x = input(0)?;
             x.picked(&addressed(cx, &x, subscripts, &inputs[1..])?)
         }
-        Primitive::Update(subscripts) => {
+        Primitive::Update(ops::Update(subscripts)) => {
             let (x, part) = (input(0)?, input(1)?);
             let (mut entries, steps) = (x.entries.to_vec(), addressed(cx, &x, subscripts, &inputs[2..])?);
             let places = offsets(&steps);

@@ -4,9 +4,11 @@ mod operation;
 
 use std::fmt::Write;
 
-use cg_ir::{Block, Constant, Function, Global, Node, Op, ValueId};
 use cg_source::{ItemId, Place, quoted};
 use cg_types::Type;
+pub(crate) use operation::{call, flag, variant};
+
+use crate::{Block, Constant, Function, Global, Node, Op, ValueId};
 
 /// Where the comments start, if the code leaves room.
 const COMMENT_COLUMN: usize = 80;

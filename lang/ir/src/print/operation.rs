@@ -2,13 +2,12 @@
 
 use std::fmt::Debug;
 
-use cg_ir::{
-    Activation, Check, Constant, Effect, Epilogue, Link, Native, Op, PoolKind, Primitive, Scalar, Subscript, Window,
-};
 use cg_source::quoted;
 use cg_types::{DType, Dim, Type, Var};
 
 use super::{INLINE_ELEMENTS, Names};
+use crate::rules::Operation;
+use crate::{Activation, Check, Constant, Effect, Epilogue, Link, Native, Op, Scalar};
 
 /// `first` is the type of the first input, or else of the output.
 pub fn spelled(op: &Op, inputs: &[String], first: Option<&Type>, names: &dyn Names) -> String {
@@ -25,7 +24,7 @@ pub fn spelled(op: &Op, inputs: &[String], first: Option<&Type>, names: &dyn Nam
         Op::Constant(Constant::None) => "none".to_owned(),
         Op::Dim(dim) => over(dim, &dim.vars(), inputs).to_string(),
         Op::Global(global) => format!("global {}", names.global(*global)),
-        Op::Primitive(primitive) => of_primitive(primitive, inputs),
+        Op::Primitive(primitive) => primitive.print(inputs),
         Op::Native { kernel, .. } => of_native(kernel, inputs),
         Op::Slot(index) => format!("{}.{}", inputs[0], slot(*index)),
         Op::SetSlot(index) => format!("{} with .{} = {}", inputs[0], slot(*index), inputs[1]),
@@ -47,11 +46,16 @@ pub fn spelled(op: &Op, inputs: &[String], first: Option<&Type>, names: &dyn Nam
 }
 
 /// The name of an enum's variant, in lower case.
-fn variant(value: &dyn Debug) -> String {
+pub fn variant(value: &dyn Debug) -> String {
     format!("{value:?}").chars().take_while(char::is_ascii_alphanumeric).collect::<String>().to_lowercase()
 }
 
-fn call(name: &str, inputs: &[String], settings: impl IntoIterator<Item = String>) -> String {
+/// The setting `name`, if it is set.
+pub fn flag(name: &str, is_set: bool) -> Option<String> {
+    is_set.then(|| format!("{name} = true"))
+}
+
+pub fn call(name: &str, inputs: &[String], settings: impl IntoIterator<Item = String>) -> String {
     format!("{name}({})", inputs.iter().cloned().chain(settings).collect::<Vec<_>>().join(", "))
 }
 
@@ -91,105 +95,6 @@ fn over(dim: &Dim, vars: &[Var], inputs: &[String]) -> String {
     marked.to_string().split('_').enumerate().map(input).collect()
 }
 
-fn of_primitive(primitive: &Primitive, inputs: &[String]) -> String {
-    match primitive {
-        Primitive::Index(subscripts) => format!("{}[{}]", inputs[0], subscripted(subscripts, &inputs[1..])),
-        Primitive::Update(subscripts) | Primitive::AddAt(subscripts) => {
-            let assigns = if matches!(primitive, Primitive::Update(_)) { "=" } else { "+=" };
-            format!("{} with [{}] {assigns} {}", inputs[0], subscripted(subscripts, &inputs[2..]), inputs[1])
-        }
-        _ => {
-            let (name, settings) = name_and_settings(primitive);
-            call(&name, inputs, settings)
-        }
-    }
-}
-
-fn name_and_settings(primitive: &Primitive) -> (String, Vec<String>) {
-    use Primitive::*;
-    let named = |name: &str, settings| (name.to_owned(), settings);
-    let flag = |name: &str, is_set: bool| is_set.then(|| format!("{name} = true"));
-    let axis = |axis: &dyn Debug| format!("axis = {axis:?}");
-    match primitive {
-        Unary(op) => (variant(op), Vec::new()),
-        Binary(op) => (binary(*op), Vec::new()),
-        Select => named("where", Vec::new()),
-        Iota => named("arange", Vec::new()),
-        Random(distribution) => (variant(distribution), Vec::new()),
-        Reduce { kind, axes, keepdims } => {
-            (variant(kind), axes.iter().map(|axes| axis(axes)).chain(flag("keepdims", *keepdims)).collect())
-        }
-        ArgSort { axis: it, descending } => {
-            named("argsort", [axis(it)].into_iter().chain(flag("descending", *descending)).collect())
-        }
-        CumSum { axis: it } | Size { axis: it } | Concat { axis: it } | Stack { axis: it } => {
-            (variant(primitive), vec![axis(it)])
-        }
-        TakeAlongAxis { axis: it } => named("take_along_axis", vec![axis(it)]),
-        Shape { skip_front, skip_back } if skip_front + skip_back > 0 => {
-            named("shape", vec![format!("skip = [{skip_front}, {skip_back}]")])
-        }
-        Transpose(Some(order)) => named("transpose", vec![format!("{order:?}")]),
-        SwapAxes(first, second) => named("swapaxes", vec![first.to_string(), second.to_string()]),
-        Conv { window, groups } => named("conv", of_window(window, *groups)),
-        ConvTranspose { window, groups, .. } => named("conv_transpose", of_window(window, *groups)),
-        Pool { kind, kernel, window, ceil_mode } => {
-            let settings = [format!("kernel = {kernel:?}")].into_iter().chain(of_window(window, 1));
-            named(
-                if *kind == PoolKind::Max { "max_pool" } else { "avg_pool" },
-                settings.chain(flag("ceil_mode", *ceil_mode)).collect(),
-            )
-        }
-        Windowed(inner) => (name_and_settings(inner).0, Vec::new()),
-        Adjoint { of, operand } => {
-            let (name, settings) = name_and_settings(of);
-            (format!("adjoint_{operand}_of_{name}"), settings)
-        }
-        OrZero(product) => {
-            let (name, settings) = name_and_settings(product);
-            (format!("{name}_or_zero"), settings)
-        }
-        Broadcast => named("broadcast_to", Vec::new()),
-        StopGradient => named("stop_gradient", Vec::new()),
-        SumTo => named("sum_to", Vec::new()),
-        TopK => named("top_k", Vec::new()),
-        _ => (variant(primitive), Vec::new()),
-    }
-}
-
-fn binary(op: cg_ir::BinaryOp) -> String {
-    match op {
-        cg_ir::BinaryOp::MulOrZero => "mul_or_zero".to_owned(),
-        cg_ir::BinaryOp::DivOrZero => "div_or_zero".to_owned(),
-        _ => variant(&op),
-    }
-}
-
-/// The settings that are not the defaults.
-fn of_window(Window { stride, dilation, padding }: &Window, groups: usize) -> Vec<String> {
-    let steps =
-        |name: &str, steps: &[usize]| steps.iter().any(|&step| step != 1).then(|| format!("{name} = {steps:?}"));
-    let padding = padding.iter().any(|&widths| widths != (0, 0)).then(|| format!("padding = {padding:?}"));
-    let groups = (groups != 1).then(|| format!("groups = {groups}"));
-    [steps("stride", stride), padding, steps("dilation", dilation), groups].into_iter().flatten().collect()
-}
-
-fn subscripted(subscripts: &[Subscript], inputs: &[String]) -> String {
-    let mut inputs = inputs.iter().map(String::as_str);
-    let mut next = || inputs.next().unwrap_or_default();
-    let spell = |subscript: &Subscript| match subscript {
-        Subscript::At | Subscript::Positions | Subscript::Mask => next().to_owned(),
-        Subscript::Whole => ":".to_owned(),
-        Subscript::NewAxis => "none".to_owned(),
-        Subscript::Rest => "...".to_owned(),
-        Subscript::Slice => match (next(), next(), next()) {
-            (start, count, "1") => format!("{count} from {start}"),
-            (start, count, step) => format!("{count} from {start} by {step}"),
-        },
-    };
-    subscripts.iter().map(spell).collect::<Vec<_>>().join(", ")
-}
-
 fn of_native(kernel: &Native, inputs: &[String]) -> String {
     match kernel {
         Native::Softmax { axis } => call("softmax", inputs, [format!("axis = {axis}")]),
@@ -197,7 +102,7 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
         Native::LayerNorm => call("layer_norm", inputs, []),
         Native::RmsNorm => call("rms_norm", inputs, []),
         Native::Gelu { approximate } => activated(Activation::Gelu { approximate: *approximate }, &inputs[0]),
-        Native::Attention { causal } => call("attention", inputs, causal.then(|| "causal = true".to_owned())),
+        Native::Attention { causal } => call("attention", inputs, flag("causal", *causal)),
         Native::ScaledAttention => {
             let named = ["scale", "mask"].iter().zip(&inputs[3..]).map(|(name, input)| format!("{name} = {input}"));
             format!("fused {}", call("attention", &inputs[..3], named))
@@ -208,7 +113,7 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
             finished(call(if *or_zero { "matmul_or_zero" } else { "matmul" }, &factors, []), epilogue, &inputs[2..])
         }
         Native::Conv { window, groups, epilogue } => {
-            finished(call("conv", &inputs[..2], of_window(window, *groups)), epilogue, &inputs[2..])
+            finished(call("conv", &inputs[..2], window.settings(*groups)), epilogue, &inputs[2..])
         }
         Native::Relu | Native::Sigmoid | Native::Silu => call(&variant(kernel), inputs, []),
     }
@@ -246,8 +151,8 @@ fn chain(links: &[Link], inputs: &[String]) -> String {
     for link in links {
         let arguments: Vec<String> = operands(link).into_iter().map(|operand| texts[operand].clone()).collect();
         let mut text = match *link {
-            Link::Unary(op, _) => call(&variant(&op), &arguments, []),
-            Link::Binary(op, ..) => call(&binary(op), &arguments, []),
+            Link::Unary(op, _) => op.print(&arguments),
+            Link::Binary(op, ..) => op.print(&arguments),
             Link::Select(..) => call("where", &arguments, []),
             Link::Activate(activation, _) => activated(activation, &arguments[0]),
             Link::Cast(dtype, _) => call("cast", &arguments, [dtype.to_string()]),

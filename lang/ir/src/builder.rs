@@ -1,16 +1,15 @@
 //! Making values and nodes.
 //!
-//! Sizes in types are only ever compared within one node, and a shape that is not at hand is simply a run that equals
-//! no other.
+//! The sizes in these types are compared only within one node. Where a shape is not known, it is the wildcard `..`.
 
 use std::mem;
 use std::sync::Arc;
 
-use cg_source::{Code, Diagnostic, ItemId, Place, limits};
-use cg_types::{Class, Dim, Extent, Shape, Storage, Type, Var, VarKind};
+use cg_source::Place;
+use cg_types::{Class, Dim, Extent, Shape, Storage, Type, Var};
 
-use super::Derived;
-use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, Scalar, UnaryOp, ValueId};
+use crate::ops::{Index, ShapeOf, SizeOf};
+use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, Scalar, Subscript, UnaryOp, ValueId};
 
 #[derive(Default)]
 pub struct Builder {
@@ -56,26 +55,9 @@ impl Builder {
         shape == self.extents(b) && !shape.is_unranked()
     }
 
-    fn unknown(&self, kind: VarKind) -> Var {
-        Var { name: None, owner: ItemId(u32::MAX), index: self.types.len() as u32, kind }
-    }
-
-    pub fn unranked(&self, storage: Storage) -> Type {
-        Type::tensor(storage, Shape::new(vec![Extent::Run(self.unknown(VarKind::Run))]))
-    }
-
-    pub fn list_of(&self, element: Type) -> Type {
-        Type::List(Arc::new(element), Dim::var(self.unknown(VarKind::Size)))
-    }
-
-    /// Sees that this many more values are within the limit.
-    pub fn require_room(&self, more: usize, at: Place) -> Derived<()> {
-        if self.types.len() + more <= limits::DERIVATIVE_VALUES {
-            return Ok(());
-        }
-        let message = format!("a gradient through this is past the limit of {} values", limits::DERIVATIVE_VALUES);
-        let help = "loops are not unrolled, but calls are, and each order of a derivative about doubles the count";
-        Err(Diagnostic::new(Code::LimitExceeded, at, message).help(help).into())
+    /// The type of a list of any length.
+    pub fn list_of(element: Type) -> Type {
+        Type::List(Arc::new(element), Dim::wildcard())
     }
 
     pub fn define(&mut self, ty: Type) -> ValueId {
@@ -149,17 +131,21 @@ impl Builder {
         self.emit(Op::Primitive(primitive), inputs, self.type_of(model).tangent())
     }
 
+    /// A primitive whose output's shape is not worth working out.
+    pub fn unranked(&mut self, primitive: Primitive, inputs: Vec<ValueId>, storage: Storage) -> ValueId {
+        self.emit(Op::Primitive(primitive), inputs, Type::tensor(storage, Shape::new(vec![Extent::wildcard()])))
+    }
+
     pub fn shape(&mut self, x: ValueId) -> ValueId {
         let size = |extent: &Extent| Some(Scalar::Int(extent.as_dim()?.as_constant()?.into()));
         if let Some(sizes) = self.extents(x).0.iter().map(size).collect::<Option<Arc<[Scalar]>>>() {
             return self.constant(Storage::I64, vec![sizes.len()], sizes);
         }
-        let whole = Primitive::Shape { skip_front: 0, skip_back: 0 };
-        self.emit(Op::Primitive(whole), vec![x], self.unranked(Storage::I64))
+        self.unranked(Primitive::Shape(ShapeOf::default()), vec![x], Storage::I64)
     }
 
     pub fn size(&mut self, x: ValueId, axis: i64) -> ValueId {
-        self.emit(Op::Primitive(Primitive::Size { axis }), vec![x], Type::scalar(Storage::I64))
+        self.emit(Op::Primitive(Primitive::Size(SizeOf { axis })), vec![x], Type::scalar(Storage::I64))
     }
 
     /// A view that takes no memory.
@@ -177,14 +163,13 @@ impl Builder {
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: ValueId, b: ValueId) -> ValueId {
-        use BinaryOp::*;
-        let storage = if matches!(op, Eq | Ne | Lt | Le | Gt | Ge) { Storage::BOOL } else { self.storage(a) };
-        let ty = match (self.extents(a), self.extents(b)) {
-            (own, other) if other.is_scalar() || self.have_same_shape(a, b) => Type::tensor(storage, own.clone()),
-            (own, other) if own.is_scalar() => Type::tensor(storage, other.clone()),
-            _ => self.unranked(storage),
+        let storage = if op.relation().is_some() { Storage::BOOL } else { self.storage(a) };
+        let shape = match (self.extents(a), self.extents(b)) {
+            (own, other) if other.is_scalar() || self.have_same_shape(a, b) => own.clone(),
+            (own, other) if own.is_scalar() => other.clone(),
+            _ => return self.unranked(Primitive::Binary(op), vec![a, b], storage),
         };
-        self.emit(Op::Primitive(Primitive::Binary(op)), vec![a, b], ty)
+        self.emit(Op::Primitive(Primitive::Binary(op)), vec![a, b], Type::tensor(storage, shape))
     }
 
     pub fn with_number(&mut self, op: BinaryOp, x: ValueId, number: f64) -> ValueId {
@@ -213,6 +198,31 @@ impl Builder {
             return x;
         }
         self.emit(Op::Primitive(Primitive::Cast), vec![x], Type::tensor(storage, self.extents(x).clone()))
+    }
+}
+
+/// Parts of tensors.
+impl Builder {
+    pub fn part(&mut self, x: ValueId, subscripts: Vec<Subscript>, arguments: &[ValueId]) -> ValueId {
+        self.unranked(Primitive::Index(Index(subscripts)), [&[x], arguments].concat(), self.storage(x))
+    }
+
+    /// A part of a tensor that is about to be changed.
+    pub fn copied_part(&mut self, x: ValueId, subscripts: &[Subscript], arguments: &[ValueId]) -> ValueId {
+        let view = self.part(x, subscripts.to_vec(), arguments);
+        self.like(Primitive::Compact, vec![view], view)
+    }
+
+    pub fn slice(&mut self, x: ValueId, axis: i64, start: ValueId, count: ValueId) -> ValueId {
+        let step = self.integer(1);
+        self.part(x, Subscript::Slice.along(axis), &[start, count, step])
+    }
+
+    /// `x` backwards along an axis of size `count`.
+    pub fn flipped(&mut self, x: ValueId, axis: i64, count: ValueId) -> ValueId {
+        let step = self.integer(-1);
+        let last = self.binary(BinaryOp::Add, count, step);
+        self.like(Primitive::Index(Index(Subscript::Slice.along(axis))), vec![x, last, count, step], x)
     }
 }
 
@@ -273,5 +283,19 @@ impl Builder {
             [build.append(list, element)]
         });
         list
+    }
+
+    /// `change` takes each element and its index.
+    pub fn map(
+        &mut self,
+        ty: Type,
+        list: ValueId,
+        change: impl FnOnce(&mut Self, ValueId, ValueId) -> ValueId,
+    ) -> ValueId {
+        let count = self.length(list);
+        self.tabulate(ty, count, |build, index| {
+            let element = build.element(list, index);
+            change(build, element, index)
+        })
     }
 }

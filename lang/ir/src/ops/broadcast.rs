@@ -1,0 +1,31 @@
+//! Stretches a tensor to a shape. (x, shape)
+
+use crate::rules::*;
+
+pub struct Broadcast;
+
+impl Operation for Broadcast {
+    fn name(&self) -> String {
+        "broadcast_to".into()
+    }
+
+    fn shape(&self, inputs: &[Input], solver: &mut dyn Solver) -> Fit<Shape> {
+        let shape = inputs[1].sizes();
+        stretch(inputs, 0, &shape, None, solver)?;
+        Ok(shape)
+    }
+
+    fn effects(&self, site: &Site) -> Effects {
+        let fits = Evident::broadcast([&site.inputs[0].shape, site.output]).as_ref() == Some(site.output);
+        site.of_sizes(fits && Site::are_checked(&site.output.0))
+    }
+
+    fn pull_back(&self, back: &mut Pullback) {
+        let x = back.inputs[0];
+        back.give(x, |back| back.summed_to(back.cotangent, x));
+    }
+
+    fn only_moves(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,119 @@
+//! Elementwise functions of one tensor. (x)
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use UnaryOp::*;
+
+use crate::BinaryOp::{Add, Div, Mul, Sub};
+use crate::Builder;
+use crate::rules::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Neg,
+    /// Logical on `bool`, bitwise on integers.
+    Not,
+    /// Real for a complex operand, as are `Real` and `Imag`.
+    Abs,
+    Sign,
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Sqrt,
+    Rsqrt,
+    Sin,
+    Cos,
+    /// Of floats.
+    Atan,
+    Tanh,
+    Erf,
+    /// The identity on integers, as are `Ceil` and `Round`.
+    Floor,
+    Ceil,
+    /// Halves go to the even neighbour.
+    Round,
+    IsNan,
+    IsInf,
+    Real,
+    Imag,
+    Conj,
+}
+
+impl Operation for UnaryOp {
+    fn name(&self) -> String {
+        variant(self)
+    }
+
+    fn shape(&self, inputs: &[Input], _: &mut dyn Solver) -> Fit<Shape> {
+        Ok(inputs[0].shape.clone())
+    }
+
+    fn effects(&self, _: &Site) -> Effects {
+        Effects::None
+    }
+
+    fn pull_back(&self, back: &mut Pullback) {
+        let (x, y, cotangent) = (back.inputs[0], back.output, back.cotangent);
+        match self {
+            Real | Conj => back.give(x, |_| cotangent),
+            Neg => back.give(x, |back| back.build.unary(Neg, cotangent)),
+            Log => over(back, |_| x),
+            Log1p => over(back, |build| build.with_number(Add, x, 1.0)),
+            Sqrt => over(back, |build| build.binary(Add, y, y)),
+            Atan => over(back, |build| {
+                let square = build.binary(Mul, x, x);
+                build.with_number(Add, square, 1.0)
+            }),
+            Abs => times(back, |build| build.unary(Sign, x)),
+            Exp => times(back, |_| y),
+            Expm1 => times(back, |build| build.unary(Exp, x)),
+            Rsqrt => times(back, |build| {
+                let ratio = build.binary(Div, y, x);
+                build.with_number(Mul, ratio, -0.5)
+            }),
+            Sin => times(back, |build| build.unary(Cos, x)),
+            Cos => times(back, |build| {
+                let sine = build.unary(Sin, x);
+                build.unary(Neg, sine)
+            }),
+            Tanh => times(back, |build| {
+                let (one, square) = (build.number(1.0, y), build.binary(Mul, y, y));
+                build.binary(Sub, one, square)
+            }),
+            Erf => times(back, |build| {
+                let square = build.binary(Mul, x, x);
+                let exponent = build.unary(Neg, square);
+                let bell = build.unary(Exp, exponent);
+                build.with_number(Mul, bell, FRAC_2_SQRT_PI)
+            }),
+            Not | Sign | Floor | Ceil | Round | IsNan | IsInf | Imag => {}
+        }
+    }
+
+    fn gradient_barrier(&self) -> Option<&'static str> {
+        Some(match self {
+            Round => "`round`",
+            Floor => "`floor`",
+            Ceil => "`ceil`",
+            Sign => "`sign`",
+            IsNan => "`isnan`",
+            IsInf => "`isinf`",
+            _ => return None,
+        })
+    }
+}
+
+fn times(back: &mut Pullback, slope: impl FnOnce(&mut Builder) -> ValueId) {
+    back.give(back.inputs[0], |back| {
+        let slope = slope(back.build);
+        back.build.times(back.cotangent, slope)
+    });
+}
+
+fn over(back: &mut Pullback, divisor: impl FnOnce(&mut Builder) -> ValueId) {
+    back.give(back.inputs[0], |back| {
+        let divisor = divisor(back.build);
+        back.build.over(back.cotangent, divisor)
+    });
+}
