@@ -6,7 +6,12 @@ use std::ops::Range;
 use super::{Matrix, Unaligned};
 
 /// Offsets along one axis. There is at least one.
-pub trait Starts: Copy {
+///
+/// # Safety
+///
+/// The inner loops check only `bound` against their slices. So `of` must never exceed it for an index below `count`,
+/// and a `stride` must be the true distance between neighbours.
+pub unsafe trait Starts: Copy {
     /// The distance between neighbours, if it is always the same.
     fn stride(self) -> Option<usize>;
 
@@ -36,7 +41,8 @@ impl Strided {
     }
 }
 
-impl Starts for Strided {
+// SAFETY: the last start is the greatest. If it overflows, the bound saturates, and fits no slice.
+unsafe impl Starts for Strided {
     #[inline(always)]
     fn stride(self) -> Option<usize> {
         Some(self.stride)
@@ -49,7 +55,7 @@ impl Starts for Strided {
 
     #[inline(always)]
     fn bound(self) -> usize {
-        self.first + (self.count - 1) * self.stride
+        self.first.saturating_add((self.count - 1).saturating_mul(self.stride))
     }
 
     #[inline(always)]
@@ -76,7 +82,8 @@ impl<'a> Listed<'a> {
     }
 }
 
-impl Starts for Listed<'_> {
+// SAFETY: the bound is the greatest of all the starts, and so of any slice of them.
+unsafe impl Starts for Listed<'_> {
     #[inline(always)]
     fn stride(self) -> Option<usize> {
         None

@@ -30,8 +30,8 @@ impl<T: Factor, A: Starts, B: Starts> Kernel<T> for PanelProduct<'_, T, A, B> {
     fn run<L: Lanes<T>>(mut self, lanes: L) {
         let (mut row, rows) = (0, self.a.rows.count());
         assert!(self.a.columns.count() == self.starts.count());
-        assert!(self.a.rows.bound() + self.a.columns.bound() < self.a.items.len());
-        assert!(self.starts.bound() + self.target.width().next_multiple_of(L::LEN) <= self.panel.len());
+        assert!(self.a.rows.bound().saturating_add(self.a.columns.bound()) < self.a.items.len());
+        assert!(self.starts.bound().saturating_add(self.target.width().next_multiple_of(L::LEN)) <= self.panel.len());
         // Each step of each block fetches its share.
         let blocks = rows.div_ceil(TALLEST) * self.target.width().div_ceil(L::WIDEST * L::LEN);
         let pace = if self.ahead == 0 { 0 } else { self.ahead.div_ceil(blocks * self.starts.count()) };
