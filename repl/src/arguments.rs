@@ -134,6 +134,9 @@ pub enum Command {
         /// The version of ONNX's operators, from 11 to 29
         #[arg(long, value_name = "N", default_value_t)]
         opset: cg_export::Opset,
+        /// Leave out the guards that make the model fail where cg would
+        #[arg(long)]
+        no_checks: bool,
     },
     /// Write an ONNX model as source, with its weights beside it in safetensors
     Import {

@@ -51,8 +51,8 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Check { paths, types, format }) => commands::check(&paths, types, format),
         Some(Command::Test { paths, name, kernels }) => commands::test(&paths, name.as_deref(), kernels),
         Some(Command::Draw { file, graph, output }) => commands::draw(&file, graph.as_deref(), &output),
-        Some(Command::Export { file, graph, output, opset }) => {
-            commands::export(&file, graph.as_deref(), &output, opset)
+        Some(Command::Export { file, graph, output, opset, no_checks }) => {
+            commands::export(&file, graph.as_deref(), &output, opset, !no_checks)
         }
         Some(Command::Ir { file, graph, no_opt }) => commands::ir(&file, graph.as_deref(), no_opt),
         Some(Command::Fmt { paths, check }) => commands::fmt(&paths, check),

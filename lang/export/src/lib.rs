@@ -2,12 +2,14 @@
 //!
 //! `trace` runs the IR on wires in place of tensors, which follows calls and takes records and lists apart. `lower`
 //! spells each primitive in ONNX's operators, `net` holds those with a symbolic shape for every wire, and `write` makes
-//! messages of the ones that are needed.
+//! messages of the ones that are needed. A call of one of ONNX's own operators stays that operator, where its `schema`
+//! in the target opset allows.
 
 mod lower;
 mod net;
 mod opset;
 mod ports;
+mod schema;
 mod trace;
 mod write;
 
@@ -21,14 +23,23 @@ pub use opset::Opset;
 use trace::Tracer;
 pub use write::Model;
 
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub opset: Opset,
+    /// Whether the model is to fail where cg would.
+    pub has_guards: bool,
+    /// The model that the graph is the translation of.
+    pub original: Option<&'a cg_onnx::Model>,
+}
+
 /// The model of a graph that has no errors, or all that stands in its way. It runs the `let`s that the graph reads.
-pub fn export(analysis: &Analysis, graph: &Signature, opset: Opset) -> Result<Model, Vec<Diagnostic>> {
+pub fn export(analysis: &Analysis, graph: &Signature, options: Options) -> Result<Model, Vec<Diagnostic>> {
     let unfit = ports::unfit(graph);
     if !unfit.is_empty() {
         return Err(unfit);
     }
     let entry = analysis.open_entry(graph)?;
-    let net = Net::new(opset, graph.declared);
+    let net = Net::new(options.opset, options.has_guards, graph.declared);
     let arguments = ports::inputs(&net, &entry);
     let mut tracer = Tracer::new(&net, analysis, Some(analysis));
     let results = tracer.entry(&entry.function, arguments, &entry.defaults);
@@ -38,7 +49,12 @@ pub fn export(analysis: &Analysis, graph: &Signature, opset: Opset) -> Result<Mo
         let message = "this cannot be exported: it reads a value that has no rank, or an element of an empty list";
         return Err(vec![Diagnostic::new(Code::Unsupported, place, message)]);
     }
-    Ok(Model::new(analysis, graph, &entry.requirements, &graphs, &outputs))
+    let mut model = Model::new(analysis, graph, &entry.requirements, &graphs, &outputs);
+    match options.original {
+        Some(original) => model.describe_as(original),
+        None => model.describe_from_source(analysis, graph).map_err(|problem| vec![*problem])?,
+    }
+    Ok(model)
 }
 
 pub struct Compatibility {
@@ -50,7 +66,7 @@ pub struct Compatibility {
 
 /// How much of a function could be exported. It is a statement, or has no generics. Nothing is run, and no file read.
 pub fn compatibility(program: &dyn Program, function: &Arc<Function>, opset: Opset) -> Compatibility {
-    let net = Net::new(opset, function.body.nodes.first().map(|node| node.place).unwrap_or_default());
+    let net = Net::new(opset, false, function.body.nodes.first().map(|node| node.place).unwrap_or_default());
     let mut tracer = Tracer::new(&net, program, None);
     let arguments = function.body.parameters.iter().map(|&it| tracer.stand_in(function.type_of(it))).collect();
     let results = tracer.entry(function, arguments, &[]);

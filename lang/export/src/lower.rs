@@ -6,10 +6,12 @@
 mod cofactors;
 mod elementwise;
 mod fold;
+mod guard;
 mod index;
 mod integer;
 mod movement;
 mod native;
+mod operator;
 mod product;
 mod random;
 mod reduce;
@@ -20,6 +22,8 @@ mod window;
 
 use cg_ir::{Primitive, Reduction, ops};
 use cg_types::{DType, Dim, Shape};
+
+pub use operator::Given;
 
 use crate::net::{Net, Site, Wire};
 

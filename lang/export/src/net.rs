@@ -5,6 +5,8 @@
 mod blocks;
 mod constants;
 mod finish;
+mod guards;
+mod marks;
 mod nodes;
 mod sequences;
 mod sizes;
@@ -16,6 +18,7 @@ use cg_kernels::{Context, Tensor};
 use cg_source::{Code, Diagnostic, Name, Place};
 use cg_types::{DType, Dim};
 pub use finish::Graphs;
+pub use marks::Mark;
 use rustc_hash::FxHashMap;
 
 use crate::opset::Opset;
@@ -83,7 +86,9 @@ pub enum Attribute {
     Ints(Vec<i64>),
     /// The bits of an `f32`.
     Float(u32),
-    Text(&'static str),
+    Floats(Vec<u32>),
+    Text(Name),
+    Texts(Vec<Name>),
     Graph(BlockId),
 }
 
@@ -96,11 +101,15 @@ pub struct Site {
     pub graph: Name,
     /// Under `@nofold`: the nodes are neither shared nor dropped.
     pub is_kept: bool,
+    /// In a guard, what it stops the run for.
+    pub check: Option<Name>,
 }
 
 /// Its methods take `&self`, so that their calls can nest as the formula does.
 pub struct Net {
     pub opset: Opset,
+    /// Whether the model is to fail where cg would.
+    pub has_guards: bool,
     pub context: Context,
     state: RefCell<State>,
 }
@@ -142,7 +151,7 @@ pub fn fixed(shape: &[usize]) -> Vec<Dim> {
 }
 
 impl Net {
-    pub fn new(opset: Opset, place: Place) -> Net {
+    pub fn new(opset: Opset, has_guards: bool, place: Place) -> Net {
         let mut state = State {
             wires: Vec::new(),
             nodes: Vec::new(),
@@ -152,11 +161,11 @@ impl Net {
             calls: FxHashMap::default(),
             literals: FxHashMap::default(),
             sizes: sizes::Table::default(),
-            site: Site { place, graph: Name::default(), is_kept: false },
+            site: Site { place, graph: Name::default(), is_kept: false, check: None },
             refusals: Vec::new(),
         };
         state.define(Wire::OMITTED.dtype, Vec::new(), Origin::Nowhere, BlockId::MAIN);
-        Net { opset, context: Context::new(1), state: RefCell::new(state) }
+        Net { opset, has_guards, context: Context::new(1), state: RefCell::new(state) }
     }
 
     pub fn site(&self) -> Site {
@@ -196,6 +205,10 @@ impl Net {
         self.state.borrow().wires[wire.id].shape.clone()
     }
 
+    pub fn origin(&self, wire: Wire) -> Origin {
+        self.state.borrow().wires[wire.id].origin.clone()
+    }
+
     /// The call that made it, unless that has to stay as it is.
     pub fn producer(&self, wire: Wire, op: &str) -> Option<Call> {
         let state = self.state.borrow();
@@ -222,6 +235,11 @@ impl Net {
         let wire = self.define_named(name, dtype, shape, Origin::Input(default));
         self.state.borrow_mut().inputs.push(wire);
         wire
+    }
+
+    pub fn inputs(&self) -> Vec<(String, Wire)> {
+        let state = self.state.borrow();
+        state.inputs.iter().filter_map(|&input| Some((state.wires[input.id].name.clone()?, input))).collect()
     }
 
     pub fn input_named(&self, name: &str) -> Option<Wire> {

@@ -2,7 +2,7 @@
 
 use cg_check::{OpenEntry, Port, Signature};
 use cg_source::{Code, Diagnostic};
-use cg_types::{DType, Dim, RESULT, Substitution, Type, VarKind};
+use cg_types::{DType, Dim, RESULT, Relation, Substitution, Type, VarKind};
 
 use crate::net::{Net, Site, Wire};
 use crate::trace::{Value, part};
@@ -52,8 +52,14 @@ pub fn inputs(net: &Net, entry: &OpenEntry) -> Vec<Value> {
         }
     }
     net.move_to(site);
+    for (port, var) in entry.ports.iter().filter_map(|port| Some((port, port.dim.as_ref()?))) {
+        let size = || net.compare(net.computed(net.scalar(&sizes.dims[var])), Relation::Ge, net.integer(DType::I64, 0));
+        net.guard(&format!("the dim `{}` is negative", port.name), size);
+    }
+    // A runtime does not hold inputs to the names of their sizes.
+    net.inputs().into_iter().for_each(|(name, input)| net.guard_shape(&name, input));
     for condition in entry.requirements.iter().filter(|it| it.vars().iter().all(|var| sizes.binds(var))) {
-        net.assume(sizes.condition(condition));
+        net.require(sizes.condition(condition), &format!("requires {condition}"));
     }
     arguments
 }
@@ -80,6 +86,12 @@ pub fn outputs(net: &Net, graph: &Signature, ty: &Type, value: &Value) -> Vec<(S
     let name = graph.output_name.as_deref().unwrap_or(if ty.is_named_tuple() { "" } else { RESULT });
     let mut outputs = Vec::new();
     output(net, name, ty, value, &mut outputs);
+    // Waiting for the guards copies an output, so the one that looks smallest does it.
+    let size = |wire: Wire| (net.fixed_shape(wire).map_or(usize::MAX, |shape| shape.iter().product()), wire.rank);
+    let computed = outputs.iter_mut().filter(|(name, _)| net.input_named(name).is_none());
+    if let Some((_, wire)) = computed.min_by_key(|(_, wire)| size(*wire)) {
+        *wire = net.after_guards(*wire);
+    }
     if !ty.any(|ty| ty.as_tensor().is_some()) {
         net.refuse(format!("`{}` cannot be exported: it gives no tensor, and a model needs an output", graph.name));
     }

@@ -4,6 +4,7 @@ mod control;
 mod data;
 mod form;
 mod list;
+mod operator;
 mod sizes;
 
 use std::rc::Rc;
@@ -16,7 +17,7 @@ use cg_ir::{
 use cg_kernels::Tensor;
 use cg_source::{Code, Diagnostic, ItemId, Name, Place};
 use cg_types::{DType, Storage, Substitution, Type};
-pub use data::part;
+pub use data::{Evaluator, part};
 use list::List;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -158,7 +159,7 @@ impl<'a> Tracer<'a> {
         let outer = self.net.site();
         frame.set(&block.parameters, arguments);
         for node in &block.nodes {
-            self.net.move_to(Site { place: node.place, graph: frame.function.name.clone(), is_kept: outer.is_kept });
+            self.net.move_to(Site { place: node.place, graph: frame.function.name.clone(), ..outer.clone() });
             self.steps += 1;
             if self.is_spent() {
                 self.stop();
@@ -189,7 +190,8 @@ impl<'a> Tracer<'a> {
         let (net, mut inputs) = (self.net, frame.get(&node.inputs));
         let is_operation = match &node.op {
             Op::Primitive(primitive) => !matches!(primitive, Primitive::Shape(_) | Primitive::Size(_)),
-            op => matches!(op, Op::Native { .. } | Op::Effect(_) | Op::If { .. } | Op::For { .. } | Op::While { .. }),
+            Op::Composite { kernel, .. } => kernel.is_some(),
+            op => matches!(op, Op::Effect(_) | Op::If { .. } | Op::For { .. } | Op::While { .. }),
         };
         self.operations.extend(is_operation.then_some(node.place));
         let refuse = |message: &str| {
@@ -213,7 +215,10 @@ impl<'a> Tracer<'a> {
             Op::Primitive(primitive) => {
                 Value::Tensor(self.primitive(primitive, &inputs, frame.dtype(node.outputs[0])?, node)?)
             }
-            Op::Native { kernel, body } => {
+            Op::Composite { composite, kernel: None, body } => {
+                return Some(self.operator(frame, node, composite, body, &inputs));
+            }
+            Op::Composite { kernel: Some(kernel), body, .. } => {
                 let wires: Option<Vec<Wire>> = inputs.iter().map(Value::wire).collect();
                 let site = net.site();
                 net.move_to(Site { is_kept: node.nofold, ..site.clone() });
@@ -245,8 +250,19 @@ impl<'a> Tracer<'a> {
             Op::For { body } => return self.counted_loop(frame, node, body, inputs),
             Op::While { condition, body } => return self.conditional_loop(frame, condition, body, inputs),
 
-            Op::Check(check) => return self.assume(check, &inputs).map(|()| Vec::new()),
-            Op::Effect(Effect::Assert | Effect::AssertClose) => return Some(Vec::new()),
+            Op::Check(check) => return self.check(check, &inputs).map(|()| Vec::new()),
+            Op::Effect(Effect::Assert) => {
+                let detail =
+                    if let Some(Value::Text(text)) = inputs.get(1) { format!(": {text}") } else { String::new() };
+                let condition = inputs[0].wire()?;
+                net.guard(&format!("assertion failed{detail}"), || condition);
+                return Some(Vec::new());
+            }
+            Op::Effect(Effect::AssertClose) => {
+                let operands = inputs.iter().map(Value::wire).collect::<Option<Vec<_>>>()?.try_into().ok()?;
+                net.guard("the values differ", || net.are_close(operands));
+                return Some(Vec::new());
+            }
             Op::Effect(Effect::Print) => return refuse("`print` cannot be exported: an ONNX model has no effects"),
             Op::Effect(Effect::Plot) => return refuse("`plot` cannot be exported: an ONNX model has no effects"),
             Op::Effect(Effect::Save { .. }) => {
@@ -278,6 +294,7 @@ impl<'a> Tracer<'a> {
             (_, [Value::Parts(parts)]) => parts.iter().map(Value::wire).collect::<Option<_>>()?,
             _ => inputs.iter().map(Value::wire).collect::<Option<_>>()?,
         };
+        self.net.guard_operands(primitive, &wires);
         self.net.primitive(primitive, &wires, dtype, node.nofold).or_else(|| {
             self.net.refuse("this cannot be exported: the rank of its result is unknown, or its operands cannot fit");
             None

@@ -1,5 +1,6 @@
 //! A finished net as ONNX's messages.
 
+mod description;
 mod files;
 mod names;
 
@@ -7,6 +8,7 @@ use cg_check::{Analysis, Signature};
 use cg_ir::with_stack;
 use cg_kernels::Tensor;
 use cg_onnx::{Bytes, element_code, proto};
+use cg_source::Name;
 use cg_types::{Condition, Dim};
 use names::Names;
 
@@ -16,7 +18,7 @@ pub struct Model {
     /// Without its initializers.
     message: proto::Model,
     initializers: Vec<(String, Tensor)>,
-    /// What the graph requires of its sizes, and the model takes on trust.
+    /// What the graph requires of its sizes.
     pub requirements: Vec<Condition>,
 }
 
@@ -114,14 +116,17 @@ impl Writer<'_> {
 
     fn attribute(&mut self, node: &str, name: &str, value: &Attribute) -> proto::Attribute {
         use proto::AttributeKind as Kind;
+        let bytes = |text: &Name| Bytes::copy_from_slice(text.as_bytes());
         let of = |kind: Kind| proto::Attribute { name: name.to_owned(), kind: kind.into(), ..Default::default() };
         match value {
             Attribute::Int(value) => proto::Attribute { i: Some(*value), ..of(Kind::Int) },
             Attribute::Ints(values) => proto::Attribute { ints: values.clone(), ..of(Kind::Ints) },
             Attribute::Float(bits) => proto::Attribute { f: Some(f32::from_bits(*bits)), ..of(Kind::Float) },
-            Attribute::Text(text) => {
-                proto::Attribute { s: Some(Bytes::from_static(text.as_bytes())), ..of(Kind::String) }
+            Attribute::Floats(all) => {
+                proto::Attribute { floats: all.iter().copied().map(f32::from_bits).collect(), ..of(Kind::Floats) }
             }
+            Attribute::Text(text) => proto::Attribute { s: Some(bytes(text)), ..of(Kind::String) },
+            Attribute::Texts(all) => proto::Attribute { strings: all.iter().map(bytes).collect(), ..of(Kind::Strings) },
             Attribute::Graph(block) => {
                 proto::Attribute { g: Some(self.graph(*block, &format!("{node}/{name}")).into()), ..of(Kind::Graph) }
             }
@@ -143,6 +148,6 @@ impl Writer<'_> {
             ty =
                 proto::Type { kind: Some(proto::TypeKind::Sequence(proto::SequenceType { element: Some(ty.into()) })) };
         }
-        proto::ValueInfo { name: self.name(wire), ty: Some(ty) }
+        proto::ValueInfo { name: self.name(wire), ty: Some(ty), ..Default::default() }
     }
 }

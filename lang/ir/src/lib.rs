@@ -5,6 +5,7 @@
 //! dims in types are never needed to run it. Only element types are left to specialise.
 
 mod builder;
+mod composite;
 pub mod derivative;
 mod fused;
 mod op;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub use builder::Builder;
 use cg_source::{ItemId, Name, Place};
 use cg_types::{Storage, Substitution, Type, Var};
+pub use composite::{Attribute, Composite};
 pub use fused::{Activation, Epilogue, Link};
 pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep, Scalar};
 pub use ops::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cg_source::{Code, ItemId, Name};
 use cg_types::{Condition, Dim, Storage, Var};
 
-use crate::{Block, Epilogue, Global, Link, Primitive, Window};
+use crate::{Block, Composite, Epilogue, Global, Link, Primitive, Window};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -15,11 +15,13 @@ pub enum Op {
     Dim(Dim),
     Global(Global),
     Primitive(Primitive),
-    /// A composite operation that also has a kernel of its own. `body` has no parameters and one result; it defines
-    /// the value, serves the reference path and any element type that the kernel lacks, and gives most derivatives.
-    /// The optimiser knows which kernels will run, and leaves their bodies empty.
-    Native {
-        kernel: Native,
+    /// An operation that is written over others. `body` has no parameters, and its results are the outputs. It defines
+    /// them, and serves every consumer that does not know the operation: the reference path, an element type that the
+    /// kernel lacks, most derivatives. The optimiser opens those that have no kernel to run, and empties the others.
+    /// (the kernel's inputs; or an operator's, with `none` for one that is left out)
+    Composite {
+        composite: Arc<Composite>,
+        kernel: Option<Native>,
         body: Block,
     },
     /// The same value at another type: a declared storage, a checked size, a tuple's names. (value)
@@ -210,7 +212,7 @@ pub enum Native {
 impl Op {
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         match self {
-            Op::Native { body, .. } | Op::For { body } => [Some(body), None],
+            Op::Composite { body, .. } | Op::For { body } => [Some(body), None],
             Op::If { then, otherwise } => [Some(then), Some(otherwise)],
             Op::While { condition, body } => [Some(condition), Some(body)],
             _ => [None, None],
@@ -221,7 +223,7 @@ impl Op {
 
     pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
         match self {
-            Op::Native { body, .. } | Op::For { body } => [Some(body), None],
+            Op::Composite { body, .. } | Op::For { body } => [Some(body), None],
             Op::If { then, otherwise } => [Some(then), Some(otherwise)],
             Op::While { condition, body } => [Some(condition), Some(body)],
             _ => [None, None],

@@ -85,7 +85,7 @@ impl Listing<'_> {
     }
 
     fn block(&mut self, block: &Block, depth: usize, exit: &str) {
-        block.nodes.iter().for_each(|node| self.node(node, depth));
+        block.opened().into_iter().for_each(|node| self.node(node, depth));
         let mut results = self.operands(&block.results);
         results.retain(|result| result != "()");
         if !results.is_empty() {

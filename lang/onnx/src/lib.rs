@@ -3,6 +3,7 @@
 //! [`read`] turns bytes into a [`Model`], which has none of the format's freedoms left in it, and [`translate`] writes
 //! that as source for the solver. Neither touches a disk, and both accept any input.
 
+mod description;
 mod element;
 mod model;
 pub mod proto;
@@ -13,6 +14,7 @@ mod translate;
 
 use std::path::Path;
 
+pub use description::Description;
 pub use element::{element_code, element_type};
 pub use model::{
     Attribute, Block, Constant, Declared, Loop, Model, Names, Node, Op, Operator, Size, Value, ValueId, is_helper,

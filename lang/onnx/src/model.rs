@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use cg_types::DType;
 
-use crate::Tensor;
+use crate::{Description, Tensor};
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -15,6 +15,7 @@ pub struct Model {
     pub body: Block,
     /// Before version 4 of the format, every initialiser had to be listed as an input.
     pub lists_all_initializers: bool,
+    pub description: Description,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -16,7 +16,7 @@ use prost::bytes::Bytes;
 use crate::model::Names;
 use crate::proto::{self, TypeKind};
 use crate::tensor::Fault;
-use crate::{Block, Constant, Declared, Extent, Model, Node, Op, Size, Tensor, Value, ValueId, element_type};
+use crate::{Block, Constant, Declared, Description, Extent, Model, Node, Op, Size, Tensor, Value, ValueId, element_type};
 
 /// Gives the bytes of an extent, whose location does not climb out of the model's folder; or a clause that says why
 /// not. Unless the flag says that they are needed, it may only see that they are there.
@@ -61,7 +61,13 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
         spent: 0,
     };
     let (inputs, body) = reader.main(graph)?;
-    Ok(Model { values: reader.named_values(), inputs, body, lists_all_initializers: model.ir_version < 4 })
+    Ok(Model {
+        values: reader.named_values(),
+        inputs,
+        body,
+        lists_all_initializers: model.ir_version < 4,
+        description: Description::of(&model, graph),
+    })
 }
 
 fn is_default_domain(domain: &str) -> bool {

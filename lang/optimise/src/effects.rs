@@ -17,7 +17,7 @@ pub fn of(node: &Node, values: &Values) -> Effects {
         }
         Op::Dim(_) | Op::Retype => Effects::Guarded,
         Op::Primitive(primitive) => of_primitive(primitive, node, values).unwrap_or(Effects::MayFail),
-        Op::Native { kernel, .. } => of_native(kernel, &node.inputs, node.outputs[0], values),
+        Op::Composite { kernel: Some(kernel), .. } => of_native(kernel, &node.inputs, node.outputs[0], values),
         Op::If { .. } => inside(),
         Op::For { .. } if values.integer(node.inputs[2]).is_some_and(|step| step != 0) => inside(),
         Op::Global(_) | Op::Repeat | Op::Element | Op::SetElement | Op::Check(_) => Effects::MayFail,

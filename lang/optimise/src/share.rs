@@ -75,7 +75,7 @@ impl Sharer<'_> {
             Op::Dim(dim) => Operation::Dim(dim.clone()),
             Op::Global(global) => Operation::Global(*global),
             Op::Primitive(primitive) => Operation::Primitive(primitive.clone()),
-            Op::Native { kernel, .. } => Operation::Native(kernel.clone()),
+            Op::Composite { kernel: Some(kernel), .. } => Operation::Native(kernel.clone()),
             Op::Slot(index) => Operation::Slot(*index),
             Op::Element => Operation::Element,
             Op::Length => Operation::Length,

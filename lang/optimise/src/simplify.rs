@@ -74,10 +74,10 @@ pub fn simplify(subject: Subject, program: &dyn Program, values: &mut Values) ->
 }
 
 impl Simplifier<'_, '_> {
-    /// Adds the nodes of a block to the one being made, and gives its results.
+    /// Adds the nodes of a block to the one being made, and gives its results. Transparent composites are opened.
     fn splice(&mut self, source: &mut Source, block: &Block) -> Vec<ValueId> {
         let outer = (self.place, self.is_backward);
-        with_stack(|| block.nodes.iter().for_each(|node| self.node(source, node)));
+        with_stack(|| block.opened().into_iter().for_each(|node| self.node(source, node)));
         (self.place, self.is_backward) = outer;
         source.copies(&block.results)
     }
@@ -106,7 +106,9 @@ impl Simplifier<'_, '_> {
         }
         let op = match &node.op {
             // The kernel is sure to run.
-            Op::Native { kernel, .. } => Op::Native { kernel: kernel.clone(), body: Block::default() },
+            Op::Composite { composite, kernel, .. } => {
+                Op::Composite { composite: composite.clone(), kernel: kernel.clone(), body: Block::default() }
+            }
             Op::If { then, otherwise } => {
                 Op::If { then: self.block(source, then), otherwise: self.block(source, otherwise) }
             }
@@ -137,7 +139,7 @@ impl Simplifier<'_, '_> {
     /// The values that a node only passes on, if it does no more than that, or than run one known block.
     fn stand_ins(&mut self, source: &mut Source, node: &Node, inputs: &[ValueId]) -> Option<Vec<ValueId>> {
         match &node.op {
-            Op::Native { kernel, body } => {
+            Op::Composite { kernel: Some(kernel), body, .. } => {
                 let dtype = source.dtype(node.outputs[0])?;
                 (!cg_kernels::has_native(self.values.context, kernel, dtype)).then(|| self.splice(source, body))
             }

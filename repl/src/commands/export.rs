@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cg_export::Opset;
+use cg_export::{Opset, Options};
 
 use super::program::{DEFAULT_GRAPH, find_graph};
 use super::sources::Sources;
@@ -11,7 +11,7 @@ use crate::stop::{Outcome, Stop};
 use crate::terminal::remark;
 use crate::wording::listed;
 
-pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset) -> Outcome {
+pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset, has_guards: bool) -> Outcome {
     if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
         return Err(Stop::misuse(format!("the output {} must end in .onnx", output.display())));
     }
@@ -20,7 +20,8 @@ pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset) -> 
     sources.check(file)?;
     let analysis = sources.analysis();
     let (_, graph) = find_graph(analysis, file, graph.unwrap_or(DEFAULT_GRAPH))?;
-    let model = match cg_export::export(analysis, &graph, opset) {
+    let original = cg_onnx::is_model(path).then(|| cg_formats::read_model(path)).transpose().map_err(Stop::failure)?;
+    let model = match cg_export::export(analysis, &graph, Options { opset, has_guards, original: original.as_ref() }) {
         Ok(model) => model,
         Err(refusals) => {
             let mut refusals: Vec<_> = refusals.into_iter().map(|it| analysis.locate_diagnostic(it)).collect();
@@ -28,8 +29,8 @@ pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset) -> 
             return sources.reporter.report_all(&refusals).and(Err(Stop::Failed));
         }
     };
-    let requirements =
-        (!model.requirements.is_empty()).then(|| listed(model.requirements.iter().map(|it| it.to_string())));
+    let requirements = (!has_guards && !model.requirements.is_empty())
+        .then(|| listed(model.requirements.iter().map(|it| it.to_string())));
     super::spare_inputs(output)?;
     model.save(output).map_err(Stop::failure)?;
     if let Some(requirements) = requirements {

@@ -111,9 +111,13 @@ fn ports_have_to_be_decided() {
 }
 
 #[test]
-fn a_requirement_is_said_to_be_unchecked() {
-    let sandbox = Sandbox::with(&[("m.cg", "graph main(x: f32[N]) { x[:5] }")]);
-    sandbox.cg(&["export", "m.cg", "-o", "m.onnx"]).fails(0, &["N >= 5", "does not check"]);
+fn a_requirement_is_guarded_or_said_to_be_unchecked() {
+    let source = "graph main(x: f32[N]) { x[:5] }";
+    let nodes = exported(source, &[]).graph.unwrap().node;
+    assert!(nodes.iter().any(|node| node.name.ends_with("check: requires N >= 5")));
+    assert_eq!(operators(&exported(source, &["--no-checks"])), ["Slice"]);
+    let sandbox = Sandbox::with(&[("m.cg", source)]);
+    sandbox.cg(&["export", "m.cg", "-o", "m.onnx", "--no-checks"]).fails(0, &["N >= 5", "does not check"]);
 }
 
 #[test]

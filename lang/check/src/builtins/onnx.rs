@@ -94,6 +94,7 @@ impl Checker<'_> {
             ("_bit_cast", [x, dtype]) => private::bit_cast(cx, x, dtype),
             ("_add_at", [x, positions, value]) => private::add_at(cx, x, positions, value),
             ("_place_seed", []) => Ok(private::place_seed(cx)),
+            ("_stepped", [seed]) => cx.stepped(seed),
             ("_require", [condition, message @ ..]) => means::require(cx, condition, message),
             ("_refuse", message) => means::refuse(cx, message),
             ("_unsupported", message) => means::unsupported(cx, message),

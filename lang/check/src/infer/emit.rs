@@ -1,5 +1,6 @@
 //! Building the IR.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use cg_ir::{Block, Constant, Function, Node, Op, Primitive, ValueId};
@@ -15,11 +16,16 @@ pub(super) struct Builder {
     /// The blocks being built, outermost first.
     open: Vec<Block>,
     pub nofold: bool,
+    /// Those in which the operator being checked would have done the same so far.
+    pub opsets: Option<RangeInclusive<i64>>,
+    /// The index of each loop around this point. A `while` has none until a random operator asks for it.
+    pub steps: Vec<Option<ValueId>>,
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        Builder { types: Vec::new(), origins: Vec::new(), open: vec![Block::default()], nofold: false }
+        let (types, origins, steps) = Default::default();
+        Builder { types, origins, open: vec![Block::default()], nofold: false, opsets: None, steps }
     }
 }
 
@@ -37,7 +43,7 @@ impl Builder {
         self.open.last_mut().expect("the function's own block stays open")
     }
 
-    fn define(&mut self, ty: Type, origin: Origin) -> ValueId {
+    pub fn define(&mut self, ty: Type, origin: Origin) -> ValueId {
         self.types.push(ty);
         self.origins.push(origin);
         ValueId(self.types.len() as u32 - 1)
@@ -221,7 +227,8 @@ impl Checker<'_> {
     /// The finished function, unless anything failed.
     pub(super) fn finish(&mut self, name: Name, results: &[Value]) -> Option<Arc<Function>> {
         let results = results.iter().map(|result| self.ir(result)).collect::<Inferred<_>>().ok()?;
-        let body = Block { results, ..std::mem::take(self.builder.block()) };
+        let mut body = Block { results, ..std::mem::take(self.builder.block()) };
+        body.close_composites(self.builder.types.len());
         let storages = self.generics.iter().filter(|it| it.bound.is_some()).map(|it| it.var.clone()).collect();
         let mut types = std::mem::take(&mut self.builder.types);
         if self.instance.is_some() {

@@ -116,7 +116,7 @@ impl<'db> Checker<'db> {
             |this: &mut Self| this.expanded(graph, &bound.generics, bound.values, |this| this.block(body, hint));
         let Some((kernel, inputs)) = native else { return check(self) };
         if let Some(ty) = known_type {
-            return Ok(self.emit(Op::Native { kernel, body: Block::default() }, inputs, ty));
+            return Ok(self.emit(Op::with_kernel(graph.name.clone(), kernel, Block::default()), inputs, ty));
         }
 
         let mark = self.var_count;
@@ -124,7 +124,7 @@ impl<'db> Checker<'db> {
         let result = result?;
         // The kernel may run in place of the body, but what the body checks must be checked either way.
         let body = self.hoist_checks(Block { results: result.ir.into_iter().collect(), ..block });
-        Ok(self.emit(Op::Native { kernel, body }, inputs, self.closed(&result.ty, mark)))
+        Ok(self.emit(Op::with_kernel(graph.name.clone(), kernel, body), inputs, self.closed(&result.ty, mark)))
     }
 
     /// Moves the checks of `block` that read nothing made in it to the block being built.

@@ -113,8 +113,9 @@ impl Checker<'_> {
         let lead =
             first.as_ref().ok().filter(|first| !first.adapts).and_then(Value::storage).cloned().map(Type::scalar);
         let second = self.expr(second, lead.or(hint).as_ref());
-        let (left, right) = if backwards { (second?, first?) } else { (first?, second?) };
-        self.apply_operator(op, left, right)
+        let (a, b) = if backwards { (second?, first?) } else { (first?, second?) };
+        self.note_opset(left, op, [&a, &b]);
+        self.apply_operator(op, a, b)
     }
 
     /// `a < b < c` is `a < b and b < c`, with `b` evaluated once.

@@ -1,10 +1,11 @@
 //! `for` and `while`. A body is checked once, with the `var`s that it assigns known only by their declared types.
 
-use cg_ir::{Block, Op, ValueId};
+use cg_ir::{BinaryOp, Block, Op, Primitive, ValueId};
 use cg_source::Code;
 use cg_syntax::ast::{self, Arg, Expr, ExprKind, Pattern};
 use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
+use super::origin::Origin;
 use super::{Checker, Inferred, Known, Number, Reach, Reported, Value};
 use crate::builtins::{Bound, Subscript};
 use crate::names::{Mentions, Namespace};
@@ -129,12 +130,14 @@ impl Checker<'_> {
             this.inside(Block::default(), |this| {
                 let counter = this.parameter(Type::scalar(Storage::I64), this.place(this.here));
                 this.sizes.extend(counter.ir.map(|ir| (var, ir)));
+                this.builder.steps.push(counter.ir);
                 this.iteration(carried, |this| {
                     check(this, counter.with_known(Known::Numbers([Number::Int(index)].into())))
                 })
             })
         });
-        self.close_loop(Op::For { body }, inputs, carried);
+        self.builder.steps.pop();
+        self.close_loop(Op::For { body }, inputs, carried, None);
         checked
     }
 
@@ -175,19 +178,54 @@ impl Checker<'_> {
             return self.unsupported(self.shown(condition.span), "assigning in the condition of a `while`");
         }
         let carried = self.carried(&Mentions::assigned_in(None, [], [body]));
-        let inputs = self.carried_ir(&carried)?;
+        let mut inputs = self.carried_ir(&carried)?;
         let (_, (test, tested)) = self.assuming(self.facts.clone(), self.reach.max(Reach::Sometimes), |this| {
             this.inside(Block::default(), |this| {
                 this.carried_parameters(&carried);
                 this.condition(condition).and_then(|condition| this.ir(&condition))
             })
         });
-        let (_, (body, checked)) = self.assuming(self.facts.clone(), self.reach.max(Reach::Sometimes), |this| {
+        self.builder.steps.push(None);
+        let (_, (mut body, checked)) = self.assuming(self.facts.clone(), self.reach.max(Reach::Sometimes), |this| {
             this.inside(Block::default(), |this| this.iteration(&carried, |this| this.block(body, None).map(drop)))
         });
-        let condition = Block { results: tested.into_iter().collect(), ..test };
-        self.close_loop(Op::While { condition, body }, inputs, &carried);
+        let mut condition = Block { results: tested.into_iter().collect(), ..test };
+        let step = self.builder.steps.pop().flatten();
+        if let Some(step) = step {
+            let [zero, one] = [0, 1].map(|number| self.dim_ir(&Dim::from(number)));
+            let next = |this: &mut Self| this.wrapping(BinaryOp::Add, step, one);
+            let (counted, next) = self.inside(body, next);
+            body = counted;
+            inputs.push(zero);
+            condition.parameters.push(self.new_step());
+            body.parameters.push(step);
+            body.results.push(next);
+        }
+        self.close_loop(Op::While { condition, body }, inputs, &carried, step.map(|_| Type::scalar(Storage::I64)));
         tested.and(checked)
+    }
+
+    fn new_step(&mut self) -> ValueId {
+        self.builder.define(Type::scalar(Storage::I64), Origin::at(self.place(self.here)))
+    }
+
+    fn wrapping(&mut self, op: BinaryOp, a: ValueId, b: ValueId) -> ValueId {
+        let result = self.emit(Op::Primitive(Primitive::Binary(op)), vec![a, b], Type::scalar(Storage::I64));
+        result.ir.expect("just emitted")
+    }
+
+    /// `_stepped(seed)`
+    pub(crate) fn stepped(&mut self, seed: &Value) -> Inferred {
+        const ODD: i64 = 0x2545_f491_4f6c_dd1d;
+        let mut seed = self.fixed(seed)?;
+        for depth in 0..self.builder.steps.len() {
+            let step = self.builder.steps[depth].unwrap_or_else(|| self.new_step());
+            self.builder.steps[depth] = Some(step);
+            let (earlier, factor) = (self.ir(&seed)?, self.dim_ir(&Dim::from(ODD)));
+            let spread = self.wrapping(BinaryOp::Mul, earlier, factor);
+            seed = Value { ir: Some(self.wrapping(BinaryOp::Xor, spread, step)), known: Known::Nothing, ..seed };
+        }
+        Ok(seed)
     }
 
     fn carried_ir(&mut self, carried: &[usize]) -> Inferred<Vec<ValueId>> {
@@ -212,8 +250,9 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn close_loop(&mut self, op: Op, inputs: Vec<ValueId>, carried: &[usize]) {
-        let outputs = self.emit_many(op, inputs, self.carried_types(carried));
+    fn close_loop(&mut self, op: Op, inputs: Vec<ValueId>, carried: &[usize], counter: Option<Type>) {
+        let mut outputs = self.emit_many(op, inputs, self.carried_types(carried).into_iter().chain(counter).collect());
+        outputs.truncate(carried.len());
         self.set_carried(carried, outputs);
     }
 }

@@ -1,6 +1,7 @@
 //! `onnx.Op(…)`. An operator is a graph in `onnx/`, checked anew at each call as the prelude's are, but by ONNX's
 //! rules: what is refuted is an error, and all else is left to the callers or to the run.
 
+mod composite;
 mod declaration;
 mod ports;
 mod repeat;
@@ -50,8 +51,10 @@ impl<'db> Checker<'db> {
         let values = args.iter().map(|arg| self.operator_argument(arg).unwrap_or(Value::error(self.here)));
         let given: Arguments = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
         match self.is_written_here() {
-            true => self.unless_repeated(graph.declared.item, given, |this, given| this.check_operator(graph, given)),
-            false => self.check_operator(graph, given),
+            true => {
+                self.unless_repeated(graph.declared.item, given, |this, given| this.composite_operator(graph, given))
+            }
+            false => self.composite_operator(graph, given),
         }
     }
 

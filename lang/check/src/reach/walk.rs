@@ -97,7 +97,7 @@ impl<'a> Walk<'a> {
         node.outputs.iter().for_each(|&output| _ = any.add(&Demand::Whole(self.at(output).best().clone())));
         // A block is walked whatever is asked of it, as the gradient may start inside.
         match &node.op {
-            Op::Native { body, .. } => self.arms(node, &[body]),
+            Op::Composite { body, .. } => self.arms(node, &[body]),
             Op::If { then, otherwise } => {
                 self.add(node.inputs[0], &any);
                 self.arms(node, &[then, otherwise])

@@ -140,8 +140,8 @@ impl<'a> Planner<'a> {
                 Compute::SameText(*op == BinaryOp::Eq).into()
             }
             Op::Primitive(primitive) => Compute::Kernel(primitive.clone(), self.dtype(node.outputs[0])?).into(),
-            Op::Native { kernel, body } => match self.dtype(node.outputs[0])? {
-                dtype if cg_kernels::has_native(self.context, kernel, dtype) => {
+            Op::Composite { kernel, body, .. } => match (kernel, self.dtype(node.outputs[0])) {
+                (Some(kernel), Ok(dtype)) if cg_kernels::has_native(self.context, kernel, dtype) => {
                     Compute::Native(kernel.clone(), dtype).into()
                 }
                 _ => return values(self.inline(body, steps)),

@@ -46,7 +46,7 @@ impl Net {
         let distance = self.convert(distance, DType::U64);
         let unsigned = |x: Wire| {
             let operands = [self.convert(x, DType::U64), self.with(Minimum, distance, 63.0)];
-            let direction = [("direction", Attribute::Text(if is_left { "LEFT" } else { "RIGHT" }))];
+            let direction = [("direction", Attribute::Text(if is_left { "LEFT" } else { "RIGHT" }.into()))];
             let shifted = self.op("BitShift", &operands, &direction, self.elementwise_shape(&operands));
             self.convert(self.unless(self.with(Gt, distance, 63.0), 0.0, shifted), x.dtype)
         };

@@ -19,9 +19,11 @@ impl Net {
             Native::Relu => node("Relu", inputs, &[]),
             Native::Sigmoid => node("Sigmoid", inputs, &[]),
             Native::Silu => Some(self.mul(x, node("Sigmoid", inputs, &[])?)),
-            Native::Gelu { approximate } => {
-                node("Gelu", inputs, &[("approximate", Attribute::Text(if *approximate { "tanh" } else { "none" }))])
-            }
+            Native::Gelu { approximate } => node(
+                "Gelu",
+                inputs,
+                &[("approximate", Attribute::Text(if *approximate { "tanh" } else { "none" }.into()))],
+            ),
             Native::Softmax { axis } | Native::LogSoftmax { axis } => {
                 // Before opset 13, these work on all the axes from the given one.
                 let axis = resolve(*axis, x.rank).filter(|axis| self.opset.0 >= 13 || axis + 1 == x.rank)?;

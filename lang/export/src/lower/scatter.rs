@@ -25,7 +25,7 @@ impl Net {
         let mut attributes = vec![Attribute::axis(axis)];
         if repeats == Repeats::Added {
             self.require_opset(16, "adding at positions that may repeat, as the gradient of a gather or a pool does,");
-            attributes.push(("reduction", Attribute::Text("add")));
+            attributes.push(("reduction", Attribute::Text("add".into())));
         }
         self.op("ScatterElements", &[x, positions, values], &attributes, self.shape(x))
     }

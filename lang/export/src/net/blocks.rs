@@ -20,6 +20,8 @@ pub struct Block {
     pub results: Vec<Wire>,
     pub(super) facts: Facts,
     pub(super) assumptions: usize,
+    /// The output of its last guard.
+    pub(super) token: Option<Wire>,
 }
 
 /// The type of a wire that is yet to be made.
@@ -112,13 +114,20 @@ impl Net {
     }
 
     /// Each arm has its block and its results.
-    pub fn branch(&self, condition: Wire, arms: [(BlockId, Vec<Wire>); 2], outputs: Vec<Layout>) -> Vec<Wire> {
+    pub fn branch(&self, condition: Wire, mut arms: [(BlockId, Vec<Wire>); 2], mut outputs: Vec<Layout>) -> Vec<Wire> {
+        let is_guarded = arms.iter().any(|(block, _)| self.token(*block).is_some());
+        if is_guarded {
+            arms.iter_mut().for_each(|(block, results)| results.push(self.token_or_start(*block)));
+            outputs.push(Layout::token());
+        }
         if outputs.is_empty() {
             return Vec::new();
         }
         arms.iter().for_each(|(block, results)| self.close(*block, results));
         let [then, otherwise] = arms.map(|(block, _)| Attribute::Graph(block));
-        self.node("If", &[condition], &[("then_branch", then), ("else_branch", otherwise)], outputs)
+        let mut outputs = self.node("If", &[condition], &[("then_branch", then), ("else_branch", otherwise)], outputs);
+        outputs.pop_if(|_| is_guarded).into_iter().for_each(|token| self.pass(token));
+        outputs
     }
 
     pub fn body(&self, carried: &[Layout]) -> Body {
@@ -136,6 +145,20 @@ impl Net {
 
     /// Closes a body with its `next` values, and gives the last ones.
     pub fn repeat(&self, body: &Body, until: Until, initial: &[Wire], next: &[Wire]) -> Vec<Wire> {
+        let Some(token) = self.token(body.block) else { return self.loop_node(body, until, initial, next) };
+        let mut state = self.state.borrow_mut();
+        let parameter = state.define_as(Layout::token(), Origin::Parameter(2 + initial.len()), body.block);
+        state.blocks[body.block.0].parameters.push(parameter);
+        drop(state);
+        let body =
+            Body { block: body.block, step: body.step.clone(), carried: [&body.carried[..], &[parameter]].concat() };
+        let (initial, next) = ([initial, &[self.integers(&[0])]].concat(), [next, &[token]].concat());
+        let mut outputs = self.loop_node(&body, until, &initial, &next);
+        outputs.pop().into_iter().for_each(|token| self.pass(token));
+        outputs
+    }
+
+    fn loop_node(&self, body: &Body, until: Until, initial: &[Wire], next: &[Wire]) -> Vec<Wire> {
         if initial.is_empty() {
             return Vec::new();
         }

@@ -48,6 +48,10 @@ impl Net {
         self.constant(wire).filter(|_| wire.rank == 0)?.item().map(Number::to_f64)
     }
 
+    pub fn is_named(&self, wire: Wire) -> bool {
+        self.state.borrow().wires[wire.id].name.is_some()
+    }
+
     /// Whether it is a constant that should reach the model under its name, and so is not computed with.
     pub fn is_weight(&self, wire: Wire) -> bool {
         let info = &self.state.borrow().wires[wire.id];

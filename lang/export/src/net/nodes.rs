@@ -4,6 +4,7 @@ use cg_types::{DType, Dim};
 
 use super::{Attribute, Attributes, Call, Layout, Net, Node, Origin, Wire};
 use crate::opset::Operator;
+use crate::schema::is_random;
 
 impl Net {
     pub fn has(&self, op: &str, dtype: DType) -> bool {
@@ -73,7 +74,7 @@ impl Net {
         let define = |(position, layout)| state.define_as(layout, Origin::Output { node, position }, block);
         let outputs: Vec<Wire> = outputs.into_iter().enumerate().map(define).collect();
         // An empty sequence has a shape that its call does not decide, and a copy exists to be another wire.
-        if !state.site.is_kept && !matches!(op, "SequenceEmpty" | "Identity") {
+        if !state.site.is_kept && !matches!(op, "SequenceEmpty" | "Identity") && !is_random(op) {
             state.calls.insert(call.clone(), node);
         }
         state.blocks[block.0].nodes.push(node);

@@ -62,6 +62,14 @@ impl Table {
 }
 
 impl State {
+    /// Whether it takes one of the wires from `first` on to compute it.
+    pub(super) fn needs_wire_from(&self, dim: &Dim, first: usize) -> bool {
+        dim.vars().iter().any(|var| match self.sizes.sources[var.index as usize] {
+            Some(Source::Axis(wire, _) | Source::Element(wire, _)) => wire.id >= first,
+            None => true,
+        })
+    }
+
     fn reaches_dim(&self, dim: &Dim) -> bool {
         dim.vars().iter().all(|var| match self.sizes.sources[var.index as usize] {
             Some(Source::Axis(wire, _) | Source::Element(wire, _)) => self.is_open(wire),
@@ -89,6 +97,11 @@ impl Net {
     /// Whether the block being built can compute it.
     pub fn reaches_dim(&self, dim: &Dim) -> bool {
         self.state.borrow().reaches_dim(dim)
+    }
+
+    /// Whether `size` is a variable that has its value from this axis.
+    pub fn is_read_from(&self, size: &Dim, wire: Wire, axis: usize) -> bool {
+        matches!(size.as_var().and_then(|var| self.source(var)), Some(Source::Axis(a, b)) if (a, b) == (wire, axis))
     }
 
     pub fn reaches(&self, wire: Wire) -> bool {
@@ -176,7 +189,7 @@ impl Net {
         self.decide(dim, Relation::Ge, &Dim::from(least)) == Some(true)
     }
 
-    /// For the rest of the block. It is what cg would have checked, and the model takes on trust.
+    /// For the rest of the block. It is what a guard has checked, or the model takes on trust.
     pub fn assume(&self, condition: Condition) {
         if self.decide(&condition.left, condition.relation, &condition.right).is_none() {
             let state = &mut *self.state.borrow_mut();

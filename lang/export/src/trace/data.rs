@@ -32,7 +32,7 @@ impl Evaluator<'_> {
     }
 
     /// Runs what it takes to read a global, as a graph that reads it would.
-    fn read(&mut self, global: Global, ty: &Type, place: Place) -> Result<(Name, cg_eval::Value), Box<Diagnostic>> {
+    pub fn read(&mut self, global: Global, ty: &Type, place: Place) -> Result<(Name, cg_eval::Value), Box<Diagnostic>> {
         let results = vec![ValueId(0)];
         let node = Node {
             inlined: None,
@@ -117,7 +117,8 @@ impl Tracer<'_> {
         }
     }
 
-    /// A port's default, with each constant in it as an input that need not be given.
+    /// A port's default, with each constant in it as an input that need not be given. But a schema or a list of
+    /// weights is the model's own, and as inputs they would keep a runtime from folding and packing them.
     pub(super) fn overridable(&self, name: &str, default: &Value, ty: &Type) -> Value {
         match default {
             Value::Tensor(wire) if let Some(tensor) = self.net.constant(*wire) => {
@@ -126,7 +127,8 @@ impl Tracer<'_> {
             Value::Parts(parts) => (parts.iter().enumerate())
                 .map(|(index, value)| {
                     let (name, ty) = part(name, ty, index);
-                    self.overridable(&name, value, ty)
+                    let is_weight = value.wire().is_some_and(|wire| self.net.is_named(wire));
+                    if is_weight { value.clone() } else { self.overridable(&name, value, ty) }
                 })
                 .collect(),
             _ => default.clone(),

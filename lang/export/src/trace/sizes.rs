@@ -2,7 +2,7 @@
 
 use cg_ir::Check;
 use cg_source::{Code, Diagnostic};
-use cg_types::{Condition, Dim, Relation, Var};
+use cg_types::{Condition, DType, Dim, Relation, Var};
 use rustc_hash::FxHashMap;
 
 use super::{Tracer, Value};
@@ -32,18 +32,26 @@ impl Tracer<'_> {
         })
     }
 
-    /// The model has no checks, and takes what they say on trust, unless it would make every run fail.
-    pub(super) fn assume(&self, check: &Check, inputs: &[Value]) -> Option<()> {
+    /// A check becomes a guard, unless it is proved, or would make every run fail.
+    pub(super) fn check(&self, check: &Check, inputs: &[Value]) -> Option<()> {
         let net = self.net;
         match check {
             Check::Holds { condition, code, message } => {
                 let substitute = self.substitution(&condition.vars(), inputs)?;
                 let (left, right) = (substitute(&condition.left), substitute(&condition.right));
+                let message = condition.explain(message, |dim| substitute(dim));
                 if net.is_unconditional() && net.decide(&left, condition.relation, &right) == Some(false) {
-                    let message = condition.explain(message, |dim| substitute(dim));
-                    net.report(Diagnostic::new(*code, net.site().place, message));
+                    net.report(Diagnostic::new(*code, net.site().place, &message));
                 }
-                net.assume(Condition::new(left, condition.relation, right));
+                if left.fault().or(right.fault()).is_none() {
+                    net.require(Condition::new(left, condition.relation, right), &message);
+                } else {
+                    let variable = |var: &Var| net.scalar(&substitute(&Dim::var(var.clone())));
+                    let side = |dim| net.evaluate(dim, &[], &variable, &|_, _| false);
+                    net.guard(&message, || {
+                        net.compare(side(&condition.left), condition.relation, side(&condition.right))
+                    });
+                }
             }
             Check::Shape { run, wanted } => {
                 let (mut shape, expected) = (net.shape(inputs[0].wire()?), net.dims(inputs[1].wire()?)?);
@@ -54,14 +62,31 @@ impl Tracer<'_> {
                 let differs = |(size, expected)| net.decide(size, Relation::Eq, expected) == Some(false);
                 if shape.len() != expected.len() || stated().any(differs) {
                     let message = format!("expected `{wanted}`, which this can never be");
-                    let error = Diagnostic::new(Code::ShapeMismatch, net.site().place, message);
-                    return net.is_unconditional().then(|| net.report(error));
+                    match net.is_unconditional() {
+                        true => net.report(Diagnostic::new(Code::ShapeMismatch, net.site().place, message)),
+                        false => net.guard(&message, || net.integer(DType::Bool, 0)),
+                    }
+                    return None;
                 }
-                stated().for_each(|(size, expected)| {
-                    net.assume(Condition::new(size.clone(), Relation::Eq, expected.clone()))
-                });
+                net.require_equal(stated(), &format!("expected `{wanted}`"));
             }
-            Check::Fits | Check::Steady => {}
+            Check::Fits => {
+                let (value, dtype) = (net.dim(inputs[0].wire()?), inputs[1].wire()?.dtype);
+                let (low, high) = dtype.int_range().or((dtype == DType::F16).then_some((-65504, 65504)))?;
+                for (relation, bound) in [(Relation::Ge, low), (Relation::Le, high)] {
+                    if let Some(bound) = i64::try_from(bound).ok().filter(|&it| it != i64::MIN && it != i64::MAX) {
+                        let condition = Condition::new(value.clone(), relation, Dim::from(bound));
+                        net.require(condition, &format!("{value} does not fit in `{dtype}`"));
+                    }
+                }
+            }
+            Check::Steady => {
+                let (before, after) = (net.dims(inputs[0].wire()?)?, net.dims(inputs[1].wire()?)?);
+                net.require_equal(
+                    before.iter().zip(&after),
+                    "a gradient cannot pass through a loop whose shapes change",
+                );
+            }
         }
         Some(())
     }

@@ -65,7 +65,7 @@ impl Names<'_> {
         name
     }
 
-    /// Its name, as in `linear/line43/MatMul`, and a doc string that quotes the source.
+    /// Its name, as in `linear/line43/MatMul` or `main/line2/check: assertion failed`, and a doc string that quotes the source.
     pub fn of_node(&mut self, node: &Node) -> (String, String) {
         let at = self.analysis.locate(node.site.place);
         let starts = (self.lines.entry(Arc::as_ptr(&at.source).addr()))
@@ -74,6 +74,12 @@ impl Names<'_> {
         let file = at.source.path.file_name().unwrap_or_default().to_string_lossy();
         let text: String = at.text().chars().take(QUOTED).take_while(|&it| it != '\n' && it != '\r').collect();
         let graph = if node.site.graph.is_empty() { String::new() } else { format!("{}/", node.site.graph) };
-        (self.unique(&format!("{graph}line{line}/{}", node.call.op)), format!("{file}:{line}: {text}"))
+        let role = match &node.site.check {
+            Some(check) => {
+                format!("check: {}", check.chars().take(QUOTED).filter(|it| !it.is_control()).collect::<String>())
+            }
+            None => node.call.op.to_owned(),
+        };
+        (self.unique(&format!("{graph}line{line}/{role}")), format!("{file}:{line}: {text}"))
     }
 }

@@ -138,6 +138,7 @@ impl Linker<'_> {
                 self.nested(node, |this| this.block(body, carried));
                 self.link_each(carried, outputs);
             }
+            Op::Composite { kernel: None, body, .. } => self.block(body, &[]),
             _ => outputs.iter().for_each(|&output| self.operation(&node.op, inputs, output)),
         }
     }

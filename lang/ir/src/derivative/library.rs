@@ -45,6 +45,7 @@ impl<'a> Library<'a> {
             let mut expander = Expander { library: self, scope, build, open: Vec::new(), asked: Vec::new() };
             with_stack(|| expander.block(&mut body))?;
             build = expander.build;
+            body.close_composites(build.types.len());
             prune::prune(&mut body, &build.spare);
         }
         Ok(Instance { body, types: build.types, sizes: build.sizes, spare: build.spare })

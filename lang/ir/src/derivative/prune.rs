@@ -59,6 +59,9 @@ impl Live {
             if let Op::While { condition, .. } = &node.op {
                 self.mark(&condition.results);
             }
+            if let Op::Composite { composite, .. } = &node.op {
+                self.mark(&node.outputs[..composite.arity]);
+            }
             for inner in node.op.blocks() {
                 self.mark_for(&inner.results, &node.outputs);
                 with_stack(|| self.visit(inner));
@@ -81,8 +84,7 @@ impl Live {
             };
             match &mut node.op {
                 Op::If { then, otherwise } => [then, otherwise].into_iter().for_each(|arm| thin(&mut arm.results)),
-                Op::For { body } | Op::While { body, .. } => thin(&mut body.results),
-                Op::Native { .. } => {}
+                Op::For { body } | Op::While { body, .. } | Op::Composite { body, .. } => thin(&mut body.results),
                 _ => continue,
             }
             thin(&mut node.outputs);

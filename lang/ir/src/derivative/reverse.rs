@@ -99,6 +99,9 @@ impl<'a> Reverse<'a> {
     }
 
     fn node(&mut self, node: &mut Node) -> Derived<()> {
+        if let Op::Composite { kernel: None, body, .. } = &mut node.op {
+            return self.sweep(&mut body.nodes);
+        }
         if !node.outputs.iter().any(|&output| self.cotangents.range(Cell::all_of(output)).next().is_some()) {
             return Ok(());
         }
@@ -115,7 +118,7 @@ impl<'a> Reverse<'a> {
                 return refuse("a gradient cannot pass through complex values");
             }
             Op::Primitive(primitive) => self.by_rule(node, |back| primitive.pull_back(back)),
-            Op::Native { kernel, .. } => self.by_rule(node, |back| native::pull_back(kernel, back)),
+            Op::Composite { kernel: Some(kernel), .. } => self.by_rule(node, |back| native::pull_back(kernel, back)),
             _ => return refuse("a gradient cannot pass through this, which has no derivative"),
         }
         Ok(())

@@ -53,7 +53,9 @@ impl<'a, 'p> Tracer<'a, 'p> {
                     pending.extend(self.library.inline(self.build, self.scope, &node)?.into_iter().rev());
                     continue;
                 }
-                Op::Native { kernel, body } if !has_rule(kernel, &self.build.storage(node.outputs[0])) => {
+                Op::Composite { kernel: Some(kernel), body, .. }
+                    if !has_rule(kernel, &self.build.storage(node.outputs[0])) =>
+                {
                     pending.extend(spliced(std::mem::take(body), &node).into_iter().rev());
                     continue;
                 }
@@ -61,7 +63,13 @@ impl<'a, 'p> Tracer<'a, 'p> {
                     let global = *global;
                     node.inputs = vec![self.computed_again(global, &node)?];
                 }
-                Op::Native { .. } => {}
+                Op::Composite { kernel: Some(_), .. } => {}
+                // It stays around its body, which the sweep will enter.
+                Op::Composite { kernel: None, body, .. } => {
+                    self.trace(&mut body.nodes)?;
+                    nodes.push(node);
+                    continue;
+                }
                 op => {
                     for block in op.blocks_mut() {
                         self.vary(&block.parameters);
@@ -88,6 +96,7 @@ impl<'a, 'p> Tracer<'a, 'p> {
             (Op::Global(read), Some(source)) => return *read == source || history.depends(*read, source),
             // An earlier derivative may have linked it to a replay, but no local value reaches a global.
             (Op::Global(_), None) => return false,
+            (Op::Composite { kernel: None, body, .. }, _) => return body.nodes.iter().any(|it| self.is_touched(it)),
             (Op::Call { callee, .. }, Some(source)) => history.reads_from(self.scope, *callee, source),
             _ => false,
         };

@@ -65,7 +65,7 @@ fn link(stretch: &Stretch, value: ValueId, number: impl Fn(ValueId) -> usize) ->
         Op::Primitive(Primitive::Binary(op)) => Link::Binary(*op, operand(0), operand(1)),
         Op::Primitive(Primitive::Select) => Link::Select(operand(0), operand(1), operand(2)),
         Op::Primitive(Primitive::Cast) => Link::Cast(dtype, operand(0)),
-        Op::Native { kernel, .. } if dtype.wide() == DType::F32 => {
+        Op::Composite { kernel: Some(kernel), .. } if dtype.wide() == DType::F32 => {
             Link::Activate(epilogue::activation(kernel)?, operand(0))
         }
         _ => return None,

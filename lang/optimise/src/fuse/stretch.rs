@@ -51,7 +51,7 @@ pub struct Stretch<'a, 'c> {
 impl<'a, 'c> Stretch<'a, 'c> {
     pub fn new(nodes: &'a [Node], reads: &'a Reads, values: &'a mut Values<'c>) -> Self {
         let is_open = |node: &Node| {
-            matches!(node.op, Op::Primitive(_) | Op::Native { .. }) && effects::of(node, values).is_silent()
+            matches!(node.op, Op::Primitive(_) | Op::Composite { .. }) && effects::of(node, values).is_silent()
         };
         let open = (0..nodes.len()).filter(|&at| is_open(&nodes[at])).map(|at| (nodes[at].outputs[0], at)).collect();
         Stretch { values, nodes, reads, open, prepared: Vec::new() }
@@ -87,8 +87,11 @@ impl<'a, 'c> Stretch<'a, 'c> {
         let positions: Vec<usize> = fusion.parts.iter().filter_map(|part| self.open.remove(part)).collect();
         let (costliest, last) = (&self.nodes[positions[0]], positions.iter().copied().fold(0, usize::max));
         positions.iter().for_each(|&position| replacements[position] = Some(Vec::new()));
-        let fused =
-            (self.nodes[last].outputs[0], Op::Native { kernel: fusion.kernel, body: Block::default() }, fusion.inputs);
+        let fused = (
+            self.nodes[last].outputs[0],
+            Op::with_kernel("fused".into(), fusion.kernel, Block::default()),
+            fusion.inputs,
+        );
         let node = |(output, op, inputs)| Node {
             op,
             inputs,
@@ -117,7 +120,7 @@ impl<'a> Stretch<'a, '_> {
 
     pub fn native(&self, value: ValueId) -> Option<(&'a Native, &'a [ValueId])> {
         let node = self.node(value)?;
-        if let Op::Native { kernel, .. } = &node.op { Some((kernel, &node.inputs)) } else { None }
+        if let Op::Composite { kernel: Some(kernel), .. } = &node.op { Some((kernel, &node.inputs)) } else { None }
     }
 
     pub fn unary(&self, op: UnaryOp, value: ValueId) -> Option<ValueId> {

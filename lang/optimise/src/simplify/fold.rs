@@ -31,7 +31,7 @@ pub fn evaluate(op: &Op, inputs: &[ValueId], ty: &Type, values: &Values) -> Opti
         Op::Primitive(primitive) => {
             cg_kernels::run(values.context, primitive, operands().filter(|_| is_small())?, dtype).ok()?
         }
-        Op::Native { kernel, .. } => {
+        Op::Composite { kernel: Some(kernel), .. } => {
             cg_kernels::run_native(values.context, kernel, operands().filter(|_| is_small())?, dtype).ok()??
         }
         _ => return None,

@@ -17,8 +17,8 @@ impl Simplifier<'_, '_> {
                 (!shape.has_wildcard() && !shape.0.iter().filter_map(|it| it.as_dim()).any(is_negative))
                     .then_some(shape)
             }
-            Op::Native { kernel: Native::Attention { .. }, .. } => None,
-            Op::Native { .. } => self.values.shape(inputs[0]).cloned(),
+            Op::Composite { kernel: Some(Native::Attention { .. }), .. } => None,
+            Op::Composite { .. } => self.values.shape(inputs[0]).cloned(),
             _ => None,
         }
     }

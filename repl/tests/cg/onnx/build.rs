@@ -16,7 +16,7 @@ pub fn port(text: &str) -> ValueInfo {
     let size = |word: &str| (word != "?").then(|| word.parse().map_or(Size::Param(word.to_owned()), Size::Value));
     let shape = Some(proto::Shape { dim: words.map(|word| proto::Dimension { size: size(word) }).collect() });
     let kind = dtype.map(|dtype| proto::TypeKind::Tensor(proto::TensorType { elem_type: element_code(dtype), shape }));
-    ValueInfo { name, ty: Some(proto::Type { kind }) }
+    ValueInfo { name, ty: Some(proto::Type { kind }), ..ValueInfo::default() }
 }
 
 /// From text such as `y = Add a b`. The node is called `y_node`.

@@ -14,10 +14,11 @@ fn residuals(
     backward: &mut Block,
     mut known: FxHashMap<ValueId, ValueId>,
 ) -> Vec<(ValueId, ValueId)> {
+    let nodes = forward.opened();
     let own: FxHashSet<ValueId> =
-        forward.parameters.iter().chain(forward.nodes.iter().flat_map(|node| &node.outputs)).copied().collect();
+        forward.parameters.iter().chain(nodes.iter().flat_map(|node| &node.outputs)).copied().collect();
     let mut repeated = Vec::new();
-    for node in forward.nodes.iter().filter(|node| matches!(node.op, Op::Constant(_) | Op::Dim(_) | Op::Retype)) {
+    for node in nodes.into_iter().filter(|node| matches!(node.op, Op::Constant(_) | Op::Dim(_) | Op::Retype)) {
         let stand_in = |input: &ValueId| if own.contains(input) { known.get(input).copied() } else { Some(*input) };
         if let Some(inputs) = node.inputs.iter().map(stand_in).collect() {
             let output = build.define_like(node.outputs[0]);

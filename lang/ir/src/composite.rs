@@ -1,0 +1,83 @@
+//! Operations that are written over others, and keep their names for the consumers that know them.
+//!
+//! A composite with no kernel is *transparent*: its outputs are the very values that its body defines, so to open it is
+//! to put the body's nodes in its place.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use cg_source::Name;
+use cg_types::Storage;
+
+use crate::{Block, Native, Node, Op, Scalar, ValueId, with_stack};
+
+/// What an [`Op::Composite`] says of itself.
+#[derive(Debug, Default, PartialEq)]
+pub struct Composite {
+    /// As it is called: `softmax`, `onnx.Resize`.
+    pub name: Name,
+    pub attributes: Vec<(Name, Attribute)>,
+    /// For one of ONNX's operators, the opsets in which this call means what its body does.
+    pub opsets: Option<RangeInclusive<i64>>,
+    /// How many outputs the operation has. Any after those are steps of its body that later nodes read: sizes, and
+    /// what a derivative needs.
+    pub arity: usize,
+}
+
+/// A setting that is known when checking. A single value is a list of one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Attribute {
+    Numbers(Vec<Scalar>),
+    Texts(Vec<Name>),
+    Storage(Storage),
+}
+
+impl Op {
+    /// A composite with one output and a kernel, which holds its settings.
+    pub fn with_kernel(name: Name, kernel: Native, body: Block) -> Op {
+        let composite = Arc::new(Composite { name, arity: 1, ..Composite::default() });
+        Op::Composite { composite, kernel: Some(kernel), body }
+    }
+}
+
+impl Node {
+    /// Adds to a transparent composite's outputs the values of its body that are read after it.
+    fn expose(&mut self, is_read: &[bool]) {
+        let Op::Composite { kernel: None, body, .. } = &mut self.op else { return };
+        for node in &mut body.nodes {
+            node.expose(is_read);
+            let is_new = |value: &&ValueId| is_read[value.0 as usize] && !self.outputs.contains(value);
+            body.results.extend(node.outputs.iter().filter(is_new));
+        }
+        self.outputs.clone_from(&body.results);
+    }
+}
+
+impl Block {
+    /// Its nodes, with each transparent composite opened.
+    pub fn opened(&self) -> Vec<&Node> {
+        let mut nodes = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            match &node.op {
+                Op::Composite { kernel: None, body, .. } => nodes.extend(body.opened()),
+                _ => nodes.push(node),
+            }
+        }
+        nodes
+    }
+
+    /// Has every transparent composite give all that later nodes read of it, so that whoever makes those nodes need
+    /// not care. The function has this many `values`.
+    pub fn close_composites(&mut self, values: usize) {
+        self.close_backwards(&mut vec![false; values]);
+    }
+
+    fn close_backwards(&mut self, is_read: &mut [bool]) {
+        self.results.iter().for_each(|result| is_read[result.0 as usize] = true);
+        for node in self.nodes.iter_mut().rev() {
+            node.expose(is_read);
+            node.op.blocks_mut().for_each(|inner| with_stack(|| inner.close_backwards(is_read)));
+            node.inputs.iter().for_each(|input| is_read[input.0 as usize] = true);
+        }
+    }
+}
