@@ -1,4 +1,4 @@
-"""Prints lang/check/src/infer/known_names.txt: the functions that cg never takes for a slip of another name.
+"""Prints lang/front/check/src/infer/known_names.txt: the functions that cg never takes for a slip of another name.
 
 It needs numpy, onnx and torch.
 """

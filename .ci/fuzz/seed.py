@@ -18,7 +18,7 @@ MOST_BYTES = 2048
 
 
 def sources() -> Iterator[bytes]:
-    for folder in ["examples", "tests/cases", "lang/check/std"]:
+    for folder in ["examples", "tests/cases", "lang/library/std"]:
         for path in (ROOT / folder).rglob("*.cg"):
             yield path.read_bytes()
             yield from path.read_bytes().split(b"\n\n")

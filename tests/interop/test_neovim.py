@@ -134,7 +134,7 @@ def test_a_second_terminal_leaves_the_source_its_height(play):
 
 
 def test_indent_agrees_with_the_formatter(play):
-    files = [*sorted(ROOT.glob("examples/*.cg")), *sorted(ROOT.glob("lang/check/*/*.cg"))]
+    files = [*sorted(ROOT.glob("examples/*.cg")), *sorted(ROOT.glob("lang/library/*/*.cg"))]
     text = LAYOUTS + "".join(file.read_text(encoding="utf-8") for file in files)
     assert play(re.sub(r"(?m)^ +", "", text), "keys", "gg=G") == text.splitlines()
 

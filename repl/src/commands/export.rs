@@ -20,7 +20,10 @@ pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset, has
     sources.check(file)?;
     let analysis = sources.analysis();
     let (_, graph) = find_graph(analysis, file, graph.unwrap_or(DEFAULT_GRAPH))?;
-    let original = cg_onnx::is_model(path).then(|| cg_formats::read_model(path)).transpose().map_err(Stop::failure)?;
+    let original = cg_onnx::is_model(path)
+        .then(|| cg_formats::read_model(path, cg_formats::Weights::Unread))
+        .transpose()
+        .map_err(Stop::failure)?;
     let model = match cg_export::export(analysis, &graph, Options { opset, has_guards, original: original.as_ref() }) {
         Ok(model) => model,
         Err(refusals) => {

@@ -10,7 +10,7 @@ use cg_eval::{Listed, Machine, Options};
 use cg_ir::Global;
 use cg_ir::print::Names;
 use cg_render::report::Files;
-use cg_source::{Diagnostic, ItemId, Place, quoted};
+use cg_source::{Diagnostic, ItemId, Span, quoted};
 
 use super::program::{DEFAULT_GRAPH, find_graph};
 use super::sources::Sources;
@@ -61,10 +61,10 @@ struct SourceNames<'a> {
 }
 
 impl Names for SourceNames<'_> {
-    fn place(&self, place: Place) -> String {
-        let (at, mut files) = (self.analysis.locate(place), self.files.borrow_mut());
+    fn span(&self, span: Span) -> String {
+        let (at, mut files) = (self.analysis.locate(span), self.files.borrow_mut());
         let line = files.get(&at.source).lines.position(at.range.start).line;
-        let is_here = self.analysis.file_of(place.item) == self.file;
+        let is_here = self.analysis.file_of(span.item) == self.file;
         if is_here { format!("line {line}") } else { format!("line {line} of {}", at.source.path.display()) }
     }
 

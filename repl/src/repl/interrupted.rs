@@ -9,7 +9,7 @@ use std::time::Duration;
 use cg_check::{Analysis, Interface, Proposal};
 use cg_eval::{Brake, Stopped};
 use cg_ir::Global;
-use cg_source::{Code, Diagnostic, ItemId, Place, Source, Span};
+use cg_source::{Code, Diagnostic, ItemId, Source, Span, TokenSpan};
 use cg_syntax::ast::{ExprKind, ItemKind, StatementKind};
 
 use super::state::{State, note};
@@ -100,7 +100,7 @@ fn blank(source: &mut String, analysis: &Analysis, items: &[ItemId]) {
 /// The edit to the source of the loop `item` that makes it end where it `stopped`.
 fn shortened(analysis: &Analysis, item: ItemId, stopped: Stopped) -> (Range<usize>, String) {
     let ItemKind::Statement(statement) = &analysis.tree(item).kind else { unreachable!("a loop is a statement") };
-    let locate = |span| analysis.locate(Place { item, span });
+    let locate = |span| analysis.locate(Span { item, tokens: span });
     let text = |span| locate(span).text().to_owned();
     let (whole, steps) = (locate(statement.span), stopped.steps);
     match (&statement.kind, stopped.stop) {
@@ -128,8 +128,10 @@ fn shortened(analysis: &Analysis, item: ItemId, stopped: Stopped) -> (Range<usiz
             let [all, step] = ["all", "step"].map(|name| unused(name).expect("the text is finite"));
             let tokens = analysis.tokens(item);
             let keyword = |kind| (0..).zip(tokens.iter()).find(|(_, token)| token.kind == kind).map_or(0, |it| it.0);
-            let pattern =
-                text(Span { start: keyword(cg_syntax::TokenKind::For) + 1, end: keyword(cg_syntax::TokenKind::In) });
+            let pattern = text(TokenSpan {
+                start: keyword(cg_syntax::TokenKind::For) + 1,
+                end: keyword(cg_syntax::TokenKind::In),
+            });
             let (over, body) = (text(over.span), text(body.span));
             // A list has no slices. The outer loop gives `all` a scope.
             let inner = format!("for {step} in range({steps}) {{ let {pattern} = {all}[{step}]; {}", &body[1..]);

@@ -8,7 +8,7 @@ use cg_check::{Accepted, Host, Proposal, Session};
 use cg_disk::Disk;
 use cg_eval::{Brake, Machine, Options, Stopped};
 use cg_ir::Program;
-use cg_source::{Diagnostic, ItemId, Place, Source};
+use cg_source::{Diagnostic, ItemId, Source, Span};
 use cg_syntax::TokenKind;
 use cg_syntax::ast::{ItemKind, StatementKind};
 
@@ -198,7 +198,7 @@ impl State {
                 ItemKind::Statement(it)
                     if matches!(it.kind, StatementKind::For { .. } | StatementKind::While { .. }) =>
                 {
-                    machine.run_loop(analysis, Place { item, span: it.span }, &state.brake, &mut terminal)
+                    machine.run_loop(analysis, Span { item, tokens: it.span }, &state.brake, &mut terminal)
                 }
                 _ => machine.run_statement(analysis, item, &mut terminal).map(|(value, ty)| {
                     terminal.show(&value, &ty);

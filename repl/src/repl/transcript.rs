@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use cg_check::{FileId, Interface, Session, Subject};
 use cg_ir::with_stack;
-use cg_source::{Diagnostic, ItemId, Location, Name, Place, Span};
+use cg_source::{Diagnostic, ItemId, Location, Name, Span, TokenSpan};
 use cg_syntax::Token;
 use cg_syntax::ast::{self, ItemKind};
 
@@ -180,7 +180,7 @@ impl Transcript {
         let (session, analysis) = (now.session, now.session.analysis());
         let (whole, tree) = (analysis.locate(analysis.whole(item)), analysis.tree(item));
         let within = |span| {
-            let range = analysis.locate(Place { item, span }).range;
+            let range = analysis.locate(Span { item, tokens: span }).range;
             range.start - whole.range.start..range.end - whole.range.start
         };
         let is_own = |item| analysis.file_of(item) == session.file();
@@ -205,8 +205,8 @@ impl Transcript {
                     }
                     _ => {}
                 },
-                Subject::Use(place) if is_own(place.item) && is_statement(session, place.item) => {
-                    reads.extend(self.ages.get(&place.item));
+                Subject::Use(span) if is_own(span.item) && is_statement(session, span.item) => {
+                    reads.extend(self.ages.get(&span.item));
                 }
                 _ => {}
             }
@@ -303,7 +303,7 @@ fn name_of(item: &ast::Item) -> Option<&ast::Ident> {
     }
 }
 
-fn declared(item: &ast::Item, within: impl Fn(Span) -> Range<usize>) -> Option<Declared> {
+fn declared(item: &ast::Item, within: impl Fn(TokenSpan) -> Range<usize>) -> Option<Declared> {
     match &item.kind {
         ItemKind::Test { .. } => None,
         ItemKind::Import(ast::Import { path, rename: None }) => {

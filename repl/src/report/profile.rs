@@ -17,8 +17,8 @@ impl Reporter {
     /// The costliest line comes first. Times are for one of the `runs`.
     pub fn profile(&mut self, analysis: &Analysis, profile: &Profile, runs: usize) {
         let mut lines: BTreeMap<(String, usize), (Cost, String)> = BTreeMap::new();
-        for (&place, &cost) in &profile.costs {
-            let at = analysis.locate(place);
+        for (&span, &cost) in &profile.costs {
+            let at = analysis.locate(span);
             let file = self.files.get(&at.source);
             let text = at.source.text[file.lines.around(&(at.range.start..at.range.start))].trim();
             let key = (file.name.clone(), file.lines.position(at.range.start).line);

@@ -75,7 +75,7 @@ fn every_operation_has_a_case_or_no_slope() {
         CASES.iter().any(|(_, body)| body.match_indices(spelling).any(|(at, _)| starts_word(body, at)))
     };
     let mut operations = Vec::new();
-    for file in fs::read_dir(repository().join("lang/check/prelude")).unwrap() {
+    for file in fs::read_dir(repository().join("lang/library/prelude")).unwrap() {
         let text = fs::read_to_string(file.unwrap().path()).unwrap();
         let names = text.lines().filter_map(|line| line.strip_prefix("graph ")?.split(['(', '<']).next());
         operations

@@ -1,4 +1,4 @@
-//! `cg fmt`: what it does to files. The style itself is tested in `lang/syntax`.
+//! `cg fmt`: what it does to files. The style itself is tested in `lang/front/syntax`.
 
 use std::fs;
 

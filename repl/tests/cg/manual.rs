@@ -92,7 +92,7 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
     let (architecture, mut above) = (page("docs/architecture.md"), vec!["source", "types"]);
     let rows = architecture.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let rows: Vec<_> = rows.filter(|(path, _)| repository().join(path).join("Cargo.toml").exists()).collect();
-    assert_eq!(rows.len(), fs::read_dir(repository().join("lang")).unwrap().count() + ["lsp", "repl"].len());
+    assert_eq!(rows.len(), page("Cargo.toml").matches("\ncg-").count() + ["repl"].len());
     for (path, row) in rows {
         let manifest = page(&format!("{path}/Cargo.toml"));
         let section = manifest.split("\n[").find(|section| section.starts_with("dependencies]")).unwrap_or_default();
@@ -121,7 +121,7 @@ const INTRODUCTION: &str = "\
 # The standard library
 
 It is written in cg and built into the binary: `import \"std/nn\"` gives `nn.dense`. This page is made from
-`lang/check/std`; after changing that, run `CG_REWRITE=1 cargo test -p cg --test cg manual`.
+`lang/library/std`; after changing that, run `CG_REWRITE=1 cargo test -p cg --test cg manual`.
 ";
 
 /// One paragraph of a module, without the bodies of its graphs.

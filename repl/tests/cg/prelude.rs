@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 # Operations
 
 Names, arguments and results follow NumPy and the array API standard, and the network operations follow ONNX. This page
-is made from the doc comments in `lang/check/prelude`; after changing one, run
+is made from the doc comments in `lang/library/prelude`; after changing one, run
 `CG_REWRITE=1 cargo test -p cg --test cg prelude`.
 
 ## Operators
@@ -73,7 +73,7 @@ fn uncommented(rest: &str) -> String {
 
 /// Each file's opening comment, and its entries.
 fn sections() -> Vec<(String, Vec<Entry>)> {
-    let folder = repository().join("lang/check/prelude");
+    let folder = repository().join("lang/library/prelude");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), FILES.len(), "a file of the prelude is not listed here");
     let section = |name| {
         let text = fs::read_to_string(folder.join(name)).unwrap().replace("\r\n", "\n");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_check::{Interface, Signature, Subject, Workspace};
 use cg_onnx::{Options, ValueId};
-use cg_source::{Diagnostic, Location, Place};
+use cg_source::{Diagnostic, Location, Span};
 use cg_types::{Dim, Type};
 
 use super::ModelFile;
@@ -30,7 +30,7 @@ impl ModelFile {
         let Some((item, Interface::Graph(main))) = graph else { return Err("its graph cannot be checked".to_owned()) };
         let (mut types, mut elements, mut meetings) = (HashMap::new(), HashMap::new(), Vec::new());
         for note in analysis.notes(item) {
-            let value = || translation.bindings.get(&analysis.locate(Place { item, span: note.span }).range.start);
+            let value = || translation.bindings.get(&analysis.locate(Span { item, tokens: note.span }).range.start);
             match &note.subject {
                 Subject::Binding { .. } => types.extend(value().copied().zip(note.ty.clone())),
                 Subject::Elements(all) => elements.extend(value().map(|&id| (id, all.clone()))),

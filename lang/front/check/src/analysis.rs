@@ -1,0 +1,277 @@
+//! Questions about a workspace.
+
+mod lookup;
+mod nodes;
+mod parallel;
+mod requirements;
+mod visible;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use cg_ir::{Function, Program};
+use cg_source::{Diagnostic, ItemId, Location, Name, Source, Span};
+use cg_syntax::RawItem;
+use cg_syntax::ast::{self, ItemKind};
+use cg_types::Type;
+use rustc_hash::FxHashMap;
+pub use visible::{NameKind, VisibleName};
+
+use crate::db::{self, Database, Db, Module};
+use crate::infer::{Entry, EntryInputs, Given, OpenEntry, check_entry, check_host_call, check_open_entry};
+use crate::interface::{Interface, Note, Signature, Subject};
+use crate::names::{self, Kind, Namespace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(pub(crate) u32);
+
+#[derive(Clone)]
+pub struct Analysis {
+    pub(crate) db: Database,
+    pub(crate) files: Arc<Vec<File>>,
+    /// By [`ItemId`].
+    pub(crate) layouts: Arc<Vec<Layout>>,
+    /// For each REPL statement that has run, its function and those that it calls, as they were then.
+    pub(crate) as_run: Arc<FxHashMap<ItemId, FxHashMap<ItemId, Arc<Function>>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct File {
+    pub source: Arc<Source>,
+    pub module: Module,
+}
+
+/// Where an item's tokens are, and its doc comment. No query reads it, so no query reruns when it changes.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub file: FileId,
+    pub source: Arc<Source>,
+    pub raw: RawItem,
+}
+
+/// A name that a `let`, a `var`, a loop or a port binds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    pub name: Name,
+    pub ty: Type,
+    pub at: Location,
+}
+
+impl Analysis {
+    pub(crate) fn layout(&self, item: ItemId) -> &Layout {
+        &self.layouts[item.0 as usize]
+    }
+
+    pub(crate) fn module(&self, file: FileId) -> Module {
+        self.files[file.0 as usize].module
+    }
+
+    pub(crate) fn kind(&self, item: ItemId) -> Kind {
+        names::kind(&self.db, self.db.item(item))
+    }
+
+    /// The file whose items are the built-in operations.
+    pub fn prelude(&self) -> FileId {
+        FileId(0)
+    }
+
+    /// The file whose items are ONNX's operators, once something has mentioned `onnx.`.
+    pub fn operators(&self) -> Option<FileId> {
+        self.files.iter().position(|file| file.module == self.db.operators()).map(|position| FileId(position as u32))
+    }
+
+    /// Whether it is the prelude, or ONNX's operators.
+    pub fn is_built_in(&self, file: FileId) -> bool {
+        self.db.is_built_in(self.module(file))
+    }
+
+    pub fn source(&self, file: FileId) -> &Arc<Source> {
+        &self.files[file.0 as usize].source
+    }
+
+    pub fn path(&self, file: FileId) -> &Path {
+        &self.source(file).path
+    }
+
+    pub fn file_of(&self, item: ItemId) -> FileId {
+        self.layout(item).file
+    }
+
+    /// Its items and top-level statements, in order.
+    pub fn items(&self, file: FileId) -> &[ItemId] {
+        self.module(file).items(&self.db)
+    }
+
+    pub fn statements(&self, file: FileId) -> Vec<ItemId> {
+        self.items(file).iter().copied().filter(|&item| self.kind(item) == Kind::Statement).collect()
+    }
+
+    pub fn tests(&self, file: FileId) -> Vec<(Name, ItemId)> {
+        let test = |&item: &ItemId| match &self.tree(item).kind {
+            ItemKind::Test { name, .. } => Some((name.name.clone(), item)),
+            _ => None,
+        };
+        self.items(file).iter().filter_map(test).collect()
+    }
+
+    pub fn graph(&self, file: FileId, name: &str) -> Option<ItemId> {
+        let item = names::definition(&self.db, self.module(file), name.into(), Namespace::Values)?;
+        (self.kind(item) == Kind::Graph).then_some(item)
+    }
+
+    /// The file that an `import` item names.
+    pub fn imported(&self, import: ItemId) -> Option<FileId> {
+        let module = *self.db.item(import).imported(&self.db).as_ref()?.as_ref().ok()?;
+        let position = self.files.iter().position(|file| file.module == module)?;
+        (self.kind(import) == Kind::Import).then_some(FileId(position as u32))
+    }
+
+    /// `file`, and then every file that it imports, however indirectly.
+    pub fn with_imports(&self, file: FileId) -> Vec<FileId> {
+        let (mut files, mut seen, mut next) = (vec![file], BTreeSet::from([file]), 0);
+        while let Some(&file) = files.get(next) {
+            let imports = self.items(file).iter().filter_map(|&item| self.imported(item));
+            files.extend(imports.filter(|&import| seen.insert(import)));
+            next += 1;
+        }
+        files
+    }
+
+    pub fn tree(&self, item: ItemId) -> &ast::Item {
+        &db::parsed(&self.db, self.db.item(item)).item
+    }
+
+    pub fn tokens(&self, item: ItemId) -> &Arc<[cg_syntax::Token]> {
+        &self.layout(item).raw.tokens
+    }
+
+    /// The `##` comment above it.
+    pub fn doc(&self, item: ItemId) -> &str {
+        &self.layout(item).raw.doc
+    }
+
+    pub fn interface(&self, item: ItemId) -> &Interface {
+        db::interface(&self.db, self.db.item(item))
+    }
+
+    pub fn notes(&self, item: ItemId) -> &[Note] {
+        db::notes(&self.db, self.db.item(item))
+    }
+
+    /// Hints included, in order of position.
+    pub fn diagnostics(&self, file: FileId) -> Vec<Diagnostic<Location>> {
+        let mut diagnostics = self.untried_diagnostics(file);
+        self.try_fixes(file, &mut diagnostics);
+        diagnostics
+    }
+
+    pub(crate) fn untried_diagnostics(&self, file: FileId) -> Vec<Diagnostic<Location>> {
+        let items = self.items(file);
+        self.with_help_on(items, || items.iter().flat_map(|&item| self.item_diagnostics(item)).collect())
+    }
+
+    /// Their fixes are offered only after [`Analysis::try_fixes`].
+    pub fn item_diagnostics(&self, item: ItemId) -> Vec<Diagnostic<Location>> {
+        let input = self.db.item(item);
+        if input.settled(&self.db).is_some() {
+            return Vec::new();
+        }
+        let syntax =
+            db::parsed(&self.db, input).diagnostics.iter().map(|it| it.clone().map(|span| Span { item, tokens: span }));
+        let checked = db::checked(&self.db, input);
+        let mut all: Vec<Diagnostic> = syntax.chain(checked.diagnostics.iter().cloned()).collect();
+        if checked.gradients.binds_slots || self.kind(item) == Kind::Impl {
+            all.extend(crate::instances::binding_fault(&self.db, input).clone());
+        }
+        if !all.iter().any(Diagnostic::is_error) {
+            all.extend(crate::instances::unmet_need(&self.db, input));
+        }
+        if checked.gradients.binds_slots || !checked.gradients.requests.is_empty() {
+            all.extend(crate::reach::diagnostics(&self.db, input).cloned());
+        }
+        all.sort_by_key(|diagnostic| diagnostic.at.tokens.start);
+        all.into_iter().map(|diagnostic| self.locate_diagnostic(diagnostic)).collect()
+    }
+
+    /// Every binding whose type is known, in order of position.
+    pub fn bindings(&self, file: FileId) -> Vec<Binding> {
+        let mut bindings = Vec::new();
+        for &item in self.items(file) {
+            for note in self.notes(item) {
+                if let (Subject::Binding { name, .. }, Some(ty)) = (&note.subject, &note.ty)
+                    && !ty.has_error()
+                {
+                    let at = self.locate(Span { item, tokens: note.span });
+                    bindings.push(Binding { name: name.clone(), ty: ty.clone(), at });
+                }
+            }
+        }
+        bindings.sort_by_key(|binding| binding.at.range.start);
+        bindings
+    }
+
+    /// A function that calls `graph` on these inputs, whose sizes are held against its ports and requirements.
+    pub fn entry(&self, graph: ItemId, inputs: &EntryInputs) -> Result<Entry, Vec<Diagnostic<Location>>> {
+        check_entry(&self.db, graph, inputs)
+            .map_err(|all| all.into_iter().map(|it| self.locate_diagnostic(it)).collect())
+    }
+
+    /// A function that calls `graph` at any sizes, with its defaults. Its other ports have no variables but sizes.
+    pub fn open_entry(&self, graph: &Signature) -> Result<OpenEntry, Vec<Diagnostic>> {
+        check_open_entry(&self.db, graph)
+    }
+
+    /// A function that calls `graph` on a Rust host's arguments, which are held against its ports as any call's are.
+    pub fn host_call(&self, graph: &Signature, arguments: &[(Name, Given)]) -> Result<Arc<Function>, Vec<Diagnostic>> {
+        check_host_call(&self.db, graph, arguments)
+    }
+
+    /// Whether [`Workspace::add_hosted`](crate::Workspace::add_hosted) made it.
+    pub fn is_hosted(&self, item: ItemId) -> bool {
+        self.db.item(item).module(&self.db).is_hosted(&self.db)
+    }
+
+    pub fn locate(&self, span: Span) -> Location {
+        let layout = self.layout(span.item);
+        Location { source: layout.source.clone(), range: layout.raw.range(span.tokens) }
+    }
+
+    pub fn locate_diagnostic(&self, diagnostic: Diagnostic) -> Diagnostic<Location> {
+        self.name_node(diagnostic).map(|span| self.locate(span))
+    }
+
+    /// All of an item, without its doc comment.
+    pub fn whole(&self, item: ItemId) -> Span {
+        Span { item, tokens: self.layout(item).raw.whole() }
+    }
+
+    /// The last token that starts at or before a byte of the file's text (in a session, of the latest entry).
+    pub fn span_at(&self, file: FileId, offset: usize) -> Option<Span> {
+        let items = self.items(file);
+        let source = &self.layout(*items.last()?).source;
+        let starts_by = |item: &ItemId| {
+            let layout = self.layout(*item);
+            !Arc::ptr_eq(&layout.source, source) || layout.raw.start <= offset
+        };
+        let item = *items[..items.partition_point(starts_by)].last()?;
+        let layout = self.layout(item);
+        let span = layout.raw.token_at(offset)?;
+        Arc::ptr_eq(&layout.source, source).then_some(Span { item, tokens: span })
+    }
+}
+
+impl Program for Analysis {
+    fn function(&self, item: ItemId) -> Option<Arc<Function>> {
+        crate::instances::function(&self.db, item)
+    }
+
+    fn precedes(&self, statement: ItemId, other: ItemId) -> bool {
+        let (db, statement, other) = (&self.db, self.db.item(statement), self.db.item(other));
+        statement.module(db) == other.module(db) && names::is_above(db, statement, other)
+    }
+
+    fn function_as_run(&self, statement: ItemId, item: ItemId) -> Option<Arc<Function>> {
+        self.as_run.get(&statement).map_or_else(|| self.function(item), |functions| functions.get(&item).cloned())
+    }
+}

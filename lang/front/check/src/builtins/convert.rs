@@ -1,0 +1,136 @@
+//! Changing a tensor's element type.
+
+use cg_ir::Primitive;
+use cg_source::{Code, TokenSpan};
+use cg_types::{Class, DType, Storage, Type};
+
+use super::domain::{self, Domain};
+use super::{argument, fold};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, only_rounds};
+
+/// The element type that an argument such as `f16` names.
+pub(super) fn element_type(cx: &mut Checker, dtype: &Value) -> Inferred<Storage> {
+    let Known::Storage(storage) = &dtype.known else {
+        return Err(cx.expected("an element type, such as `f32`", dtype));
+    };
+    let (code, help) = match storage {
+        Storage::Foreign(_) => return Err(cx.no_kernels(storage, dtype.span)),
+        _ if storage.container().is_some() => (Code::StorageMismatch, "use `to_memref` or `to_vector`".to_owned()),
+        Storage::Element(_) | Storage::Index | Storage::Var(..) | Storage::Wide(..) => return Ok(storage.clone()),
+        Storage::Class(_) => (Code::AbstractStorage, "name a type under it, such as `f32` or `i64`".to_owned()),
+        Storage::Declared(_) if storage.is(Class::Tensor) => {
+            (Code::StorageMismatch, format!("use `{}`, and then say what it means with `{storage}(…)`", storage.base()))
+        }
+        _ => (Code::StorageMismatch, "a tensor holds numbers or `bool`s".to_owned()),
+    };
+    let message = format!("`{}` expects an element type, found `{storage}`", cx.operation);
+    cx.fail(cx.diagnostic(code, dtype.span, message).help(help))
+}
+
+pub(super) fn to(cx: &mut Checker, x: Operand, storage: &Storage) -> Inferred<Operand> {
+    if x.storage == *storage {
+        return Ok(x);
+    }
+    Ok(Operand { span: x.span, ..domain::apply(cx, Primitive::Cast, vec![x.ir], storage, x.shape)? })
+}
+
+pub(super) fn cast(cx: &mut Checker, x: &Value, dtype: &Value) -> Inferred {
+    let storage = element_type(cx, dtype)?;
+    converted(cx, x, &storage)
+}
+
+/// `value` as `storage`, whatever is lost by it.
+pub(super) fn converted(cx: &mut Checker, value: &Value, storage: &Storage) -> Inferred {
+    let may_overflow = |number: &Number| matches!(number, Number::Int(dim) if cx.may_overflow(dim));
+    let is_real = storage.is(Class::Float) && value.numbers().is_some_and(|all| all.iter().any(may_overflow));
+    let value = cx.adapt(value, if is_real { &Storage::F64 } else { exact_home(value, storage) })?;
+    let x = domain::held(cx, &value)?;
+    if x.storage.base() == storage {
+        return cx.retyped(&value, Type::tensor(storage.clone(), x.shape));
+    }
+    let result = to(cx, x, storage)?.value();
+    cx.trace_cast(&value, &result);
+    Ok(result)
+}
+
+/// Where to put a literal that is on its way to `storage`: there if it is sure to fit, or else where it loses nothing.
+fn exact_home<'a>(value: &Value, storage: &'a Storage) -> &'a Storage {
+    let numbers = value.numbers().unwrap_or_default();
+    let fits = |number: &Number| match (storage.dtype(), number) {
+        (Some(dtype), _) if dtype.is_float() => number.as_float().is_some_and(|number| dtype.holds(number)),
+        (Some(DType::U64), Number::Int(_) | Number::Big(_)) => number.as_integer().is_some_and(|whole| whole >= 0),
+        _ => false,
+    };
+    let big = numbers.iter().any(|number| matches!(number, Number::Big(_)));
+    match () {
+        () if numbers.iter().all(fits) && storage.is(Class::Num) => storage,
+        () if fold::has_fraction(value) => &Storage::F64,
+        () if big => &Storage::Element(DType::U64),
+        () => &Storage::I64,
+    }
+}
+
+pub(super) fn promote(cx: &mut Checker, value: &Value, dtype: &Value) -> Inferred {
+    let storage = element_type(cx, dtype)?;
+    let value = cx.adapt(value, &storage)?;
+    let x = domain::tensor(cx, &value, Domain::Any)?;
+    let keeps_all = members(&x.storage).all(|from| members(&storage).all(|to| from.promotes_to(to)));
+    if x.storage == storage || keeps_all {
+        return converted(cx, &value, &storage);
+    }
+    let message = format!("`promote` keeps every value, but not every `{}` survives in `{storage}`", x.storage);
+    let problem = cx.cite_storage(cx.problem(Code::LossyPromotion, message), &value);
+    let problem = problem.help(format!("`cast(…, {storage})` converts it, and may change values"));
+    // The name is the first token only in a plain call, where the operand is the third.
+    let name = TokenSpan { start: cx.here.start, end: cx.here.start + 1 };
+    let is_plain = cx.is_written_here() && value.span.start == name.start + 2;
+    cx.fail(if is_plain && only_rounds(&x.storage, &storage) {
+        problem.replace(cx.span_of(name), "cast")
+    } else {
+        problem
+    })
+}
+
+/// The element types that `storage` may turn out to be.
+fn members(storage: &Storage) -> impl Iterator<Item = DType> {
+    DType::ALL.into_iter().filter(move |&dtype| match storage {
+        Storage::Var(_, bound) | Storage::Wide(_, bound) => Storage::Element(dtype).is(*bound),
+        concrete => concrete.dtype() == Some(dtype),
+    })
+}
+
+/// `x` in the type that its sums are accumulated in.
+pub(super) fn widened(cx: &mut Checker, x: &Value) -> Inferred {
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    let wide = x.storage.wide();
+    Ok(to(cx, x, &wide)?.value())
+}
+
+/// `x` in the element type of `model`.
+pub(super) fn like(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+    let model = domain::tensor(cx, model, Domain::Any)?;
+    converted(cx, x, &model.storage)
+}
+
+/// A setting such as `eps`, which may be any real scalar, in the element type of `model`.
+pub(super) fn scalar_like(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+    let model = domain::tensor(cx, model, Domain::Any)?;
+    scalar(cx, x, &model.storage)
+}
+
+/// Any real scalar, as `storage`.
+pub(super) fn scalar(cx: &mut Checker, value: &Value, storage: &Storage) -> Inferred {
+    if !(value.adapts && value.is_scalar()) {
+        let x = domain::tensor(cx, value, Domain::Real)?;
+        if !x.shape.is_scalar() {
+            return Err(argument::wrong_rank(cx, &x, "a scalar"));
+        }
+    }
+    converted(cx, value, storage)
+}
+
+/// Where `x` is not zero.
+pub(super) fn truth(cx: &mut Checker, x: &Value) -> Inferred<Operand> {
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    to(cx, x, &Storage::BOOL)
+}

@@ -1,0 +1,133 @@
+//! The operators.
+
+use std::sync::Arc;
+
+use cg_ir::{BinaryOp, Primitive, UnaryOp};
+use cg_source::{Code, Diagnostic};
+use cg_syntax::ast;
+use cg_types::{Class, Relation, Storage};
+
+use super::domain::{self, Domain};
+use super::{broadcast, compare, elementwise, fold, product};
+use crate::infer::{Checker, Inferred, Known, Number, Operand, Test, Value};
+
+pub(super) fn binary(cx: &mut Checker, op: ast::BinaryOp, left: &Value, right: &Value) -> Inferred {
+    let op = match op {
+        ast::BinaryOp::Add => BinaryOp::Add,
+        ast::BinaryOp::Sub => BinaryOp::Sub,
+        ast::BinaryOp::Mul => BinaryOp::Mul,
+        ast::BinaryOp::Div => BinaryOp::Div,
+        ast::BinaryOp::FloorDiv => BinaryOp::FloorDiv,
+        ast::BinaryOp::Mod => BinaryOp::Mod,
+        ast::BinaryOp::Pow => BinaryOp::Pow,
+        ast::BinaryOp::BitAnd => BinaryOp::And,
+        ast::BinaryOp::BitOr => BinaryOp::Or,
+        ast::BinaryOp::BitXor => BinaryOp::Xor,
+        ast::BinaryOp::ShiftLeft => BinaryOp::ShiftLeft,
+        ast::BinaryOp::ShiftRight => BinaryOp::ShiftRight,
+        ast::BinaryOp::And => return logical(cx, BinaryOp::And, left, right),
+        ast::BinaryOp::Or => return logical(cx, BinaryOp::Or, left, right),
+        ast::BinaryOp::MatMul => return product::matmul(cx, left, right),
+        ast::BinaryOp::Eq => return compare::compare(cx, Relation::Eq, left, right),
+        ast::BinaryOp::Ne => return compare::compare(cx, Relation::Ne, left, right),
+        ast::BinaryOp::Lt => return compare::compare(cx, Relation::Lt, left, right),
+        ast::BinaryOp::Le => return compare::compare(cx, Relation::Le, left, right),
+        ast::BinaryOp::Gt => return compare::compare(cx, Relation::Gt, left, right),
+        ast::BinaryOp::Ge => return compare::compare(cx, Relation::Ge, left, right),
+    };
+    arithmetic(cx, op, left, right)
+}
+
+pub(super) fn prefix(cx: &mut Checker, op: ast::UnaryOp, operand: &Value) -> Inferred {
+    match op {
+        ast::UnaryOp::Neg => elementwise::unary(cx, UnaryOp::Neg, operand),
+        ast::UnaryOp::Plus if operand.adapts => Ok(operand.clone()),
+        ast::UnaryOp::Plus => {
+            let plain = domain::tensor(cx, operand, Domain::Number)?;
+            cx.retyped(operand, plain.ty())
+        }
+        ast::UnaryOp::Invert => elementwise::unary(cx, UnaryOp::Not, operand),
+        ast::UnaryOp::Not => {
+            if let Some(truth) = operand.as_bool().filter(|_| operand.ir.is_none()) {
+                return Ok(Value::number(Number::Bool(!truth), cx.here));
+            }
+            domain::tensor(cx, operand, Domain::Bool)?;
+            elementwise::unary(cx, UnaryOp::Not, operand)
+        }
+    }
+}
+
+pub(super) fn arithmetic(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
+    let domain = match op {
+        BinaryOp::Div => Domain::Fractional,
+        BinaryOp::FloorDiv | BinaryOp::Mod => Domain::Real,
+        BinaryOp::Minimum | BinaryOp::Maximum => Domain::Ordered,
+        BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => Domain::Bits,
+        BinaryOp::ShiftLeft | BinaryOp::ShiftRight => Domain::Integer,
+        _ => Domain::Number,
+    };
+    let folds = |value: &Value| value.adapts && (domain.admits(&Storage::F32) || !fold::has_fraction(value));
+    if folds(left)
+        && folds(right)
+        && let Some(folded) = fold::binary(cx, op, left, right)?
+    {
+        return Ok(folded);
+    }
+    if let Some(problem) = integer_mistake(cx, op, left, right) {
+        return cx.fail(problem);
+    }
+    let [a, b] = domain::tensors(cx, [left, right], domain, None)?;
+    let result = apply(cx, op, &a, &b, a.storage.clone())?;
+    let known = match a.storage {
+        Storage::I64 if result.shape().is_some_and(|shape| shape.0.len() <= 1) => {
+            fold::follow_binary(cx, op, left, right)?
+        }
+        Storage::BOOL if result.is_scalar() => combined(op, left, right),
+        _ => Known::Nothing,
+    };
+    Ok(result.with_known(known))
+}
+
+/// Adds an elementwise operation on two operands of one element type.
+pub(super) fn apply(cx: &mut Checker, op: BinaryOp, a: &Operand, b: &Operand, result: Storage) -> Inferred {
+    broadcast::elementwise(cx, Primitive::Binary(op), &[a, b], &result)
+}
+
+fn logical(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
+    let (a, b) = (domain::tensor(cx, left, Domain::Bool)?, domain::tensor(cx, right, Domain::Bool)?);
+    let result = apply(cx, op, &a, &b, Storage::BOOL)?;
+    Ok(if result.is_scalar() { result.with_known(combined(op, left, right)) } else { result })
+}
+
+/// What `left and right`, or `left or right`, says about dims.
+fn combined(op: BinaryOp, left: &Value, right: &Value) -> Known {
+    let both = |outcome| [left.implications(outcome), right.implications(outcome)].concat();
+    match op {
+        BinaryOp::And => Known::Test(Arc::new(Test { when_true: both(true), when_false: Vec::new() })),
+        BinaryOp::Or => Known::Test(Arc::new(Test { when_true: Vec::new(), when_false: both(false) })),
+        _ => Known::Nothing,
+    }
+}
+
+/// The error for an operation on integers whose result would be a fraction.
+fn integer_mistake(cx: &Checker, op: BinaryOp, left: &Value, right: &Value) -> Option<Diagnostic> {
+    let is_integer = |value: &Value| value.storage().is_some_and(|storage| storage.is(Class::Int));
+    let typed = [left, right].into_iter().find(|value| !value.adapts)?;
+    if !is_integer(left) || !is_integer(right) {
+        return None;
+    }
+    match op {
+        BinaryOp::Div => {
+            let mut problem = domain::refusal(cx, typed, Domain::Fractional);
+            problem.fix = None;
+            let problem = problem.help("`//` divides integers, rounding down; for a fraction, `cast` to a float first");
+            let to_cast = [left, right].into_iter().filter(|value| cx.is_written_here() && !value.adapts);
+            Some(to_cast.fold(problem, |problem, value| problem.surround(cx.span_of(value.span), "cast(", ", f32)")))
+        }
+        BinaryOp::Pow if right.adapts && right.as_number()?.as_integer()? < 0 => {
+            let problem = cx.problem(Code::StorageMismatch, "an integer has no negative powers");
+            Some(cx.offer_conversion(cx.cite_storage(problem, left), left, &Storage::F32))
+        }
+        _ => None,
+    }
+}

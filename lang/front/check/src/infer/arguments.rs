@@ -1,0 +1,377 @@
+//! From the arguments of a call to the values of the callee's ports.
+
+use cg_source::{Code, Diagnostic, Name, TokenSpan};
+use cg_syntax::ast::{Arg, BinaryOp, Expr, ExprKind};
+use cg_types::{Condition, Dim, Relation, Storage, Substitution, Type};
+
+use super::bind::Binder;
+use super::flow::{Difference, Flow, Mismatch, Refusal, Wanted};
+use super::foreign::is_foreign;
+use super::graph::relation;
+use super::unknown::forget;
+use super::{Checker, Inferred, Value, counted, listed};
+use crate::interface::{Port, Signature, Subject};
+use crate::names::Namespace;
+
+/// Names that other tools have for arguments.
+const PORT_SYNONYMS: &[(&str, &str)] =
+    &[("dim", "axis"), ("dims", "axes"), ("ddof", "correction"), ("ignore_index", "ignore")];
+
+/// A call whose arguments fit: a value for each port, at its own type, and what the callee's variables are.
+pub(super) struct Bound {
+    pub values: Vec<Value>,
+    pub generics: Substitution,
+}
+
+impl Checker<'_> {
+    /// The argument for each port, or `None` where its default applies.
+    pub(super) fn assign_ports<'a>(&mut self, callee: &Signature, args: &'a [Arg]) -> Inferred<Vec<Option<&'a Expr>>> {
+        let (name, ports) = (&callee.name, &callee.ports[usize::from(callee.member.is_some())..]);
+        let is_schema = self.kind(callee.declared.item) == crate::names::Kind::Type;
+        let noun = if is_schema { "slot" } else { "argument" };
+        let mut given: Vec<Option<&Expr>> = vec![None; ports.len()];
+        let mut any_named = false;
+        for (position, arg) in args.iter().enumerate() {
+            let span = self.shown(arg.name.as_ref().map_or(arg.value.span, |ident| ident.span));
+            let refuse = |message: String| self.diagnostic(Code::BadArguments, span, message);
+            let index = match &arg.name {
+                Some(ident) => ports.iter().position(|port| port.name == ident.name).ok_or_else(|| {
+                    let problem = refuse(format!("`{name}` has no {noun} `{}`", ident.name));
+                    let names = || ports.iter().map(|port| &port.name);
+                    let problem = problem.help(format!("it has {}", listed(names().map(|name| format!("`{name}`")))));
+                    let is_synonym = |port: &&Name| PORT_SYNONYMS.contains(&(ident.name.as_str(), port.as_str()));
+                    match names().find(is_synonym) {
+                        Some(ours) => {
+                            problem.help(format!("did you mean `{ours}`?")).replace(self.span_of(span), ours.as_str())
+                        }
+                        None => self.suggest(problem, &ident.name, names()),
+                    }
+                }),
+                None if any_named => Err(refuse("an argument with no name cannot follow a named one".into())),
+                None if position < ports.len() => Ok(position),
+                None => Err(refuse(format!(
+                    "`{name}` takes {}, found {}",
+                    counted(ports.len(), noun, &format!("{noun}s")),
+                    args.len()
+                ))),
+            };
+            any_named |= arg.name.is_some();
+            let problem = match index {
+                Ok(index) if given[index].is_some() => refuse(format!("`{}` is given twice", ports[index].name)),
+                Ok(index) if arg.name.is_none() && self.must_be_named(callee, &ports[index].name) => {
+                    let port = &ports[index].name;
+                    let other = if name == "max" || name == "min" {
+                        format!("; for two tensors, use `{name}imum`")
+                    } else {
+                        String::new()
+                    };
+                    refuse(format!("the `{port}` of `{name}` must be named"))
+                        .help(format!("write `{port} = …`{other}"))
+                        .surround(self.span_of(span), format!("{port} = "), "")
+                }
+                Ok(index) => {
+                    given[index] = Some(&arg.value);
+                    continue;
+                }
+                Err(problem) => problem,
+            };
+            return self.fail(self.cite_callee(problem, callee));
+        }
+        let missing = ports.iter().zip(&given).filter(|(port, arg)| arg.is_none() && port.default.is_none());
+        let missing: Vec<String> = missing.map(|(port, _)| format!("`{port}`")).collect();
+        if missing.is_empty() {
+            return Ok(given);
+        }
+        let problem = self.problem(Code::BadArguments, format!("`{name}` is missing {}", listed(missing)));
+        self.fail(self.cite_callee(problem, callee))
+    }
+
+    fn cite_callee(&self, problem: Diagnostic, callee: &Signature) -> Diagnostic {
+        if self.is_built_in(callee.declared.item) { problem } else { problem.label(callee.declared, "declared here") }
+    }
+
+    fn must_be_named(&self, callee: &Signature, port: &Name) -> bool {
+        let named = self.built_in_attribute(callee.declared.item, "named");
+        self.is_written_here() && named.is_some_and(|ports| ports.iter().any(|ident| ident.name == *port))
+    }
+
+    /// Checks the arguments, those that take their type from the others last, and matches each against its port.
+    pub(super) fn bind_arguments(
+        &mut self,
+        callee: &Signature,
+        receiver: Option<Value>,
+        args: &[Option<&Expr>],
+        hint: Option<&Type>,
+    ) -> Inferred<Bound> {
+        let is_built_in = self.is_built_in(callee.declared.item);
+        let context = self.asked_of(callee, hint);
+        let mut binder = Binder::new(&callee.generics, is_built_in);
+        let args: Vec<Option<&Expr>> = receiver.iter().map(|_| None).chain(args.iter().copied()).collect();
+        let mut values: Vec<Option<Value>> = vec![None; args.len()];
+        if let Some(receiver) = receiver {
+            values[0] = Some(self.bind_port(&mut binder, callee, &callee.ports[0], receiver)?);
+        }
+        let (mut order, mut sound): (Vec<usize>, bool) = ((0..args.len()).collect(), true);
+        order.sort_by_cached_key(|&index| args[index].is_some_and(|arg| self.takes_context(arg)));
+        for index in order {
+            let (Some(arg), port) = (args[index], &callee.ports[index]) else { continue };
+            let storages = || Substitution { storages: context.storages.clone(), ..Substitution::default() };
+            let declared = || port.ty.as_ref().map(|ty| storages().ty(&binder.values.ty(ty)));
+            let has_choice = !matches!(arg.kind, ExprKind::Name(_));
+            let hint = has_choice.then(|| self.alike_hint(callee, port, &values, hint).or_else(declared)).flatten();
+            let value = if let Some(ty @ Type::Graph(_)) = &port.ty {
+                self.graph_argument(arg, ty)
+            } else if is_built_in {
+                self.built_in_argument(port, arg, hint.as_ref())
+            } else {
+                self.expr(arg, hint.as_ref())
+            };
+            // After one mistake the other arguments are checked for their own, and not against it.
+            values[index] = value
+                .and_then(|value| if sound { self.bind_port(&mut binder, callee, port, value) } else { Ok(value) })
+                .ok();
+            sound &= values[index].is_some();
+        }
+        if sound { self.complete(callee, binder, values, &context) } else { self.give_up() }
+    }
+
+    /// What the context would have the variables of `callee` be.
+    pub(super) fn asked_of(&self, callee: &Signature, hint: Option<&Type>) -> Substitution {
+        let mut context = Binder::new(&callee.generics, self.is_built_in(callee.declared.item));
+        if let Some(hint) = hint.filter(|hint| self.is_decided(hint)) {
+            // The hint may be the port of an outer call, with sizes that are still to be decided.
+            context.types(&callee.output, &forget(hint, |var| !self.has_value(var)), &Value::error(self.here));
+        }
+        context.values
+    }
+
+    /// Whether no storage or schema in `hint` is a variable of some callee, still to be decided.
+    pub(super) fn is_decided(&self, hint: &Type) -> bool {
+        !hint.any(|ty| ty.as_tensor().is_some_and(|tensor| !self.is_usable(&tensor.storage)))
+            && hint.vars().iter().all(|var| var.kind != cg_types::VarKind::Type || self.is_generic(var))
+    }
+
+    fn is_usable(&self, storage: &Storage) -> bool {
+        match storage.element() {
+            Storage::Class(_) => false,
+            Storage::Var(var, _) | Storage::Wide(var, _) => self.is_generic(var),
+            _ => true,
+        }
+    }
+
+    /// The element type that `hint` asks of a new tensor.
+    pub(super) fn context(&self, hint: Option<&Type>) -> Option<Storage> {
+        let storage = hint?.as_tensor()?.storage.element();
+        (self.is_usable(storage) && storage.is(cg_types::Class::Tensor)).then(|| storage.base().clone())
+    }
+
+    /// The ports that a built-in lists under `@alike` share an element type with each other, and with its result.
+    fn alike_hint(
+        &self,
+        callee: &Signature,
+        port: &Port,
+        given: &[Option<Value>],
+        result: Option<&Type>,
+    ) -> Option<Type> {
+        let alike = self.built_in_attribute(callee.declared.item, "alike")?;
+        let is_alike = |port: &Port| alike.iter().any(|ident| ident.name == port.name);
+        let mut others = callee.ports.iter().zip(given).filter(|(other, _)| is_alike(other));
+        let lead = others.find_map(|(_, value)| value.as_ref().filter(|value| !value.adapts)?.storage().cloned());
+        lead.or_else(|| self.context(result)).filter(|_| is_alike(port)).map(Type::scalar)
+    }
+
+    fn built_in_argument(&mut self, port: &Port, arg: &Expr, hint: Option<&Type>) -> Inferred {
+        match &arg.kind {
+            // A dim and a storage may share a name.
+            ExprKind::Name(name)
+                if port.name == "dtype" && (self.locals.storages.contains_key(name) || self.is_in_model()) =>
+            {
+                self.storage_value(name, self.shown(arg.span)).unwrap_or_else(|| self.give_up())
+            }
+            ExprKind::Binary { op, left, right }
+                if port.name == "claim"
+                    && let Some(relation) = relation(*op) =>
+            {
+                self.claim(left, (*op, relation), right)
+            }
+            ExprKind::Brackets(parts) if port.ty.is_none() => {
+                let span = self.shown(arg.span);
+                let value = self.at(span, |this| this.brackets(parts, hint, true))?;
+                self.note(span, || (Some(value.ty.clone()), Subject::Expression));
+                Ok(value)
+            }
+            _ => self.expr(arg, hint),
+        }
+    }
+
+    /// Whether `expr` makes a tensor whose element type is up to its context.
+    pub(super) fn takes_context(&self, expr: &Expr) -> bool {
+        let is_plain = |expr: &Expr| matches!(expr.kind, ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Name(_));
+        match &expr.kind {
+            ExprKind::Call { callee, args, .. } => {
+                let ExprKind::Name(name) = &callee.kind else { return false };
+                let is_told = args.iter().any(|arg| arg.name.as_ref().is_some_and(|ident| ident.name == "dtype"));
+                let item = self.find_item(name, Namespace::Values).filter(|&item| self.is_built_in(item));
+                // As in `transpose(ones([2, 3]))`.
+                let hands_it_on = |item| {
+                    self.built_in_attribute(item, "alike").is_some_and(|ports| ports.len() == 1)
+                        && args.first().is_some_and(|arg| self.takes_context(&arg.value))
+                };
+                let creates = |item| name == "load" || self.built_in_attribute(item, "creates").is_some();
+                !is_told && item.is_some_and(|item| creates(item) || hands_it_on(item))
+            }
+            ExprKind::Unary { operand, .. } => self.takes_context(operand),
+            ExprKind::Binary { op: BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div, left, right } => {
+                (is_plain(right) && self.takes_context(left)) || (is_plain(left) && self.takes_context(right))
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn bind_port(
+        &mut self,
+        binder: &mut Binder<'_>,
+        callee: &Signature,
+        port: &Port,
+        mut value: Value,
+    ) -> Inferred {
+        let Some(ty) = port.ty.as_ref().filter(|_| !self.is_exempt(callee, port, &value)) else { return Ok(value) };
+        if ty.has_error() {
+            return self.give_up();
+        }
+        if self.is_built_in(callee.declared.item) && value.storage().is_some_and(is_foreign) {
+            self.announce(&callee.name);
+            self.refuse_foreign(&value)?;
+        }
+        if let Some(var) = &port.dim {
+            self.announce(&callee.name);
+            let size = self.integer(&value)?;
+            let message = format!("`{}` is a dim, and cannot be {{left}}", port.name);
+            let is_size = Condition::new(size.clone(), Relation::Ge, Dim::from(0));
+            self.at(value.span, |this| this.require(is_size, Code::InvalidDim, &message))?;
+            binder.size(&Dim::var(var.clone()), &size, &value);
+            return Ok(Value::dim(size, value.span));
+        }
+        // A graph waits until the other arguments have decided what it will be given.
+        if matches!(ty, Type::Graph(_)) || self.bind(binder, ty, &mut value)? {
+            self.bind_contracts(binder)?;
+            return Ok(value);
+        }
+        self.flow_to_port(binder, callee, port, &value)
+    }
+
+    /// Whether `value` is the `none` that leaves out an optional operand of a built-in, or a tangent that one takes.
+    fn is_exempt(&self, callee: &Signature, port: &Port, value: &Value) -> bool {
+        let is_optional = port.default.as_ref().is_some_and(|default| default.kind == ExprKind::None);
+        (value.is_none() && is_optional && self.is_built_in(callee.declared.item))
+            || self.is_taken_by_slot(callee, value)
+    }
+
+    /// Fills in defaults, and holds each value against its port, now that the variables are decided.
+    pub(super) fn complete(
+        &mut self,
+        callee: &Signature,
+        mut binder: Binder<'_>,
+        mut values: Vec<Option<Value>>,
+        context: &Substitution,
+    ) -> Inferred<Bound> {
+        self.settle_contracts(&mut binder)?;
+        for (index, port) in callee.ports.iter().enumerate() {
+            if let (None, Some(default)) = (&values[index], &port.default) {
+                binder.settle_literals(context);
+                let earlier: Vec<Value> = values[..index].iter().flatten().cloned().collect();
+                let hint = port.ty.as_ref().map(|ty| binder.values.ty(ty));
+                let value = self.expanded(callee, &binder.values, earlier, |this| match &port.ty {
+                    Some(ty @ Type::Graph(_)) => this.graph_argument(default, ty),
+                    _ => this.expr(default, hint.as_ref()),
+                })?;
+                values[index] = Some(self.bind_port(&mut binder, callee, port, value)?);
+            }
+        }
+        binder.settle_literals(context);
+        for (var, tangent) in std::mem::take(&mut binder.tangents) {
+            if !binder.values.binds(&var) {
+                let schema = context.types.get(&var).cloned().unwrap_or_else(|| self.primal(&tangent.ty));
+                binder.values.types.insert(var.clone(), schema);
+                binder.deciders.insert(var, tangent);
+            }
+        }
+        self.settle_contracts(&mut binder)?;
+        for (port, value) in callee.ports.iter().zip(&mut values) {
+            if let (Some(Type::Graph(wanted)), Some(graph)) = (&port.ty, value) {
+                *graph = self.bind_graph(&mut binder, port, wanted, graph)?;
+            }
+        }
+        binder.fill_from(context);
+        self.check_bindings(&binder)?;
+        let mut flowed = Vec::with_capacity(values.len());
+        for (port, value) in callee.ports.iter().zip(values.into_iter().flatten()) {
+            let is_unchecked = matches!(port.ty, None | Some(Type::Graph(_))) || self.is_exempt(callee, port, &value);
+            flowed.push(if is_unchecked { value } else { self.flow_to_port(&binder, callee, port, &value)? });
+        }
+        if let Some(generic) = binder.undecided().filter(|_| !self.is_built_in(callee.declared.item)) {
+            let problem = self.problem(
+                Code::UnboundVariable,
+                format!("nothing here decides the `{}` of `{}`", generic.var, callee.name),
+            );
+            return self.fail(
+                problem.label(generic.declared, "declared here").help("give the result a type, as in `let x: … = …`"),
+            );
+        }
+        Ok(Bound { values: flowed, generics: binder.values })
+    }
+
+    fn flow_to_port(&mut self, binder: &Binder<'_>, callee: &Signature, port: &Port, value: &Value) -> Inferred {
+        let Some(pattern) = &port.ty else { return Ok(value.clone()) };
+        let target = binder.so_far(pattern);
+        if value.ty == target && value.ir.is_some() && !value.adapts {
+            return Ok(value.clone());
+        }
+        self.refuse_faults(&target)?;
+        let name = if self.is_written_here() { &callee.name } else { &self.operation };
+        let what = format!("`{}` of `{name}`", port.name);
+        // What is piped in is all of the pipeline so far, and it is this stage that refuses it, now or in the run.
+        let is_piped = value.span.end <= self.here.start && value.ir.is_some();
+        let placed = Value { span: if is_piped { self.here } else { value.span }, ..value.clone() };
+        match self.try_flow(&placed, &target, Flow { what: &what, trusting: false }) {
+            Ok(flowed) => Ok(Value { span: value.span, ..flowed }),
+            Err(Refusal::Reported) => self.give_up(),
+            Err(Refusal::Mismatch(mismatch, part)) => {
+                let wanted = Wanted { what: &what, declared: Some(port.declared) };
+                let part = part.as_deref().filter(|_| !is_piped);
+                let mut problem = self.mismatch(&mismatch, part.unwrap_or(value), &wanted);
+                if is_piped {
+                    problem.at = self.span_of(self.here);
+                }
+                self.fail(self.cite_decider(problem, &mismatch, binder, pattern, value.span))
+            }
+        }
+    }
+
+    /// Labels the other argument, which decided the variable that this one disagrees with.
+    fn cite_decider(
+        &self,
+        problem: Diagnostic,
+        mismatch: &Mismatch,
+        binder: &Binder<'_>,
+        pattern: &Type,
+        own: TokenSpan,
+    ) -> Diagnostic {
+        let others = pattern
+            .vars()
+            .into_iter()
+            .filter_map(|var| Some((binder.deciders.get(&var).filter(|it| it.span != own)?, var)));
+        others.fold(problem, |problem, (decider, var)| {
+            match (&mismatch.difference, binder.values.dims.get(&var), binder.values.storages.get(&var)) {
+                (Difference::Size(_, wanted), Some(size), _) if size == wanted => {
+                    self.cite_size(problem, decider, size)
+                }
+                (Difference::Storage(wanted), _, Some(storage)) if storage == wanted => {
+                    self.cite_storage(problem, decider)
+                }
+                (Difference::Rank | Difference::Size(..), None, None) => self.cite_type(problem, decider),
+                _ => problem,
+            }
+        })
+    }
+}

@@ -1,0 +1,300 @@
+//! `if`, and the `and` and `or` that short-circuit.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use cg_ir::{Block, Op};
+use cg_source::{Code, Name};
+use cg_syntax::ast::{self, BinaryOp, Expr};
+use cg_types::{Condition, Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type, Verdict};
+
+use super::flow::{Flow, Refusal, Wanted, same_slots};
+use super::{Checker, Inferred, Known, Number, Reach, Test, Value};
+use crate::names::Mentions;
+
+/// One branch, checked but still open, so that its value can yet be brought to the type of the other's.
+struct Arm {
+    block: Block,
+    facts: Facts,
+    reach: Reach,
+    value: Inferred,
+    /// The values of the `var`s that either branch assigns, at its end.
+    vars: Vec<Value>,
+}
+
+impl Checker<'_> {
+    pub(super) fn condition(&mut self, expr: &Expr) -> Inferred {
+        let value = self.expr(expr, None)?;
+        if self.in_operator && value.as_bool().is_some() {
+            return Ok(value);
+        }
+        let (target, what) = (Type::scalar(Storage::BOOL), "a condition");
+        match self.try_flow(&value, &target, Flow { what, trusting: false }) {
+            Ok(fixed) => Ok(fixed.with_known(value.known)),
+            Err(Refusal::Reported) => self.give_up(),
+            Err(Refusal::Mismatch(..)) => {
+                let message = format!("a condition must be one `bool`, found {}", value.described());
+                let problem = self.diagnostic(Code::TypeMismatch, value.span, message);
+                self.fail(match value.storage() {
+                    Some(storage) if storage.flows_into(&Storage::BOOL) => {
+                        problem.help("reduce it with `all` or `any`, or choose element by element with `where`")
+                    }
+                    _ => problem.help("compare it with something, as in `x != 0`"),
+                })
+            }
+        }
+    }
+
+    /// The positions among the locals of the `var`s with these names.
+    pub(super) fn carried(&self, names: &BTreeSet<Name>) -> Vec<usize> {
+        let is_var =
+            |&position: &usize| self.locals.stack[position].var_type.as_ref().is_some_and(|ty| !ty.has_error());
+        names.iter().filter_map(|name| self.locals.find(name)).filter(is_var).collect()
+    }
+
+    pub(super) fn carried_values(&self, carried: &[usize]) -> Vec<Value> {
+        carried.iter().map(|&position| self.locals.stack[position].value.clone()).collect()
+    }
+
+    pub(super) fn carried_types(&self, carried: &[usize]) -> Vec<Type> {
+        carried.iter().filter_map(|&position| self.locals.stack[position].var_type.clone()).collect()
+    }
+
+    pub(super) fn set_carried(&mut self, carried: &[usize], values: Vec<Value>) {
+        self.assigned_together(&values);
+        for (&position, value) in carried.iter().zip(values) {
+            let declared = self.locals.stack[position].declared;
+            self.declared_at(&value, declared);
+            self.locals.stack[position].value = value;
+        }
+    }
+
+    /// Runs `check` with these facts, and gives them back as it leaves them.
+    pub(super) fn assuming<T>(&mut self, facts: Facts, reach: Reach, check: impl FnOnce(&mut Self) -> T) -> (Facts, T) {
+        let outer = (std::mem::replace(&mut self.facts, facts), std::mem::replace(&mut self.reach, reach));
+        let result = check(self);
+        self.reach = outer.1;
+        (std::mem::replace(&mut self.facts, outer.0), result)
+    }
+
+    /// The facts and the reach of code that runs only where `conditions` hold.
+    pub(super) fn given(&self, conditions: Vec<Condition>, at_most: Reach) -> (Facts, Reach) {
+        let (mut facts, mut reach) = (self.facts.clone(), self.reach.max(at_most));
+        for condition in conditions {
+            match facts.prove(&condition) {
+                Verdict::False => reach = Reach::Never,
+                Verdict::Unknown => facts.assume(condition),
+                Verdict::True => {}
+            }
+        }
+        (facts, reach)
+    }
+
+    fn arm(
+        &mut self,
+        condition: &Inferred,
+        outcome: bool,
+        carried: &[usize],
+        check: impl FnOnce(&mut Self) -> Inferred,
+    ) -> Arm {
+        let (implications, is_ruled_out) = match condition {
+            Ok(condition) => (condition.implications(outcome), condition.as_bool() == Some(!outcome)),
+            Err(_) => (Vec::new(), false),
+        };
+        let (facts, reach) = self.given(implications, if is_ruled_out { Reach::Never } else { Reach::Sometimes });
+        let before = self.carried_values(carried);
+        let (facts, (block, value)) = self.assuming(facts, reach, |this| this.inside(Block::default(), check));
+        let vars = self.carried_values(carried);
+        carried.iter().zip(before).for_each(|(&position, value)| self.locals.stack[position].value = value);
+        Arm { block, facts, reach, value, vars }
+    }
+
+    /// Closes an arm, whose results are what `result` makes of its value, and then its `var`s.
+    fn close_arm(&mut self, arm: Arm, result: impl FnOnce(&mut Self, Value) -> Inferred) -> Inferred<Block> {
+        let (_, (block, results)) = self.assuming(arm.facts, arm.reach, |this| {
+            this.inside(arm.block, |this| {
+                let value = result(this, arm.value?)?;
+                [value].iter().chain(&arm.vars).map(|value| this.ir(value)).collect::<Inferred<Vec<_>>>()
+            })
+        });
+        Ok(Block { results: results?, ..block })
+    }
+
+    fn branch(&mut self, condition: &Value, blocks: (Block, Block), ty: Type, carried: &[usize]) -> Inferred {
+        let (inputs, types) = (vec![self.ir(condition)?], [vec![ty], self.carried_types(carried)].concat());
+        let mut outputs = self.emit_many(Op::If { then: blocks.0, otherwise: blocks.1 }, inputs, types);
+        self.set_carried(carried, outputs.split_off(1));
+        Ok(outputs.remove(0))
+    }
+
+    pub(super) fn if_expr(
+        &mut self,
+        condition: &Expr,
+        then: &ast::Block,
+        otherwise: Option<&ast::Block>,
+        hint: Option<&Type>,
+    ) -> Inferred {
+        let condition = self.condition(condition);
+        let other = |this: &mut Self, hint: Option<&Type>| {
+            otherwise.map_or(Ok(Value::unit(this.here)), |block| this.block(block, hint))
+        };
+        if let Some(outcome) = condition.as_ref().ok().and_then(|condition| self.static_outcome(condition)) {
+            return if outcome { self.block(then, hint) } else { other(self, hint) };
+        }
+        let carried = self.carried(&Mentions::assigned_in(None, [], std::iter::once(then).chain(otherwise)));
+        let mark = self.var_count;
+        let mut first = self.arm(&condition, true, &carried, |this| this.block(then, hint));
+        let lead = first.value.as_ref().ok().filter(|value| !value.adapts).map(|value| value.ty.clone());
+        let second = self.arm(&condition, false, &carried, |this| other(this, hint.or(lead.as_ref())));
+        if otherwise.is_none() {
+            first.value = first.value.map(|value| Value::unit(value.span));
+        }
+        let (Ok(condition), Ok(a), Ok(b)) = (&condition, first.value.clone(), second.value.clone()) else {
+            // What the branches would have assigned is no longer known.
+            self.gradients.has_gap |= !carried.is_empty();
+            carried.iter().for_each(|&position| self.locals.stack[position].value.known = Known::Nothing);
+            return self.give_up();
+        };
+        let closed = |value: &Value| Value { ty: self.closed(&value.ty, mark), ..value.clone() };
+        let ty = self.join(&closed(&a), &closed(&b), &first.facts, hint);
+        let what = "this `if`, whose branches have one type,";
+        let fit = |this: &mut Self, value: Value, other: &Value| {
+            this.flow(&value, &ty, &Wanted { what, declared: Some(this.span_of(other.span)) })
+        };
+        let arms = (self.close_arm(first, |this, value| fit(this, value, &b)))
+            .and_then(|then| Ok((then, self.close_arm(second, |this, value| fit(this, value, &a))?)));
+        self.gradients.has_gap |= arms.is_err() && !carried.is_empty();
+        self.branch(condition, arms?, ty, &carried)
+    }
+
+    /// The type that both branches should flow into. Where they disagree it is the first's, and the second is refused.
+    fn join(&self, a: &Value, b: &Value, first_facts: &Facts, hint: Option<&Type>) -> Type {
+        match (&a.ty, &b.ty) {
+            (Type::Tensor(x), Type::Tensor(y)) => {
+                let storage = match (a.adapts, b.adapts) {
+                    (true, true) => {
+                        let widest = if y.storage == Storage::F32 { &y.storage } else { &x.storage };
+                        self.context(hint).filter(|storage| storage.is(cg_types::Class::Num)).unwrap_or(widest.clone())
+                    }
+                    (true, false) => y.storage.base().clone(),
+                    (false, true) => x.storage.base().clone(),
+                    (false, false) => if x.storage.flows_into(&y.storage) { &y.storage } else { &x.storage }.clone(),
+                };
+                let wanted = hint.and_then(Type::as_tensor).map(|tensor| &tensor.shape);
+                Type::tensor(
+                    storage,
+                    if self.in_operator || self.is_model {
+                        shared_shape(&x.shape, &y.shape)
+                    } else {
+                        join_shapes(&x.shape, &y.shape, first_facts, wanted)
+                    },
+                )
+            }
+            (Type::Record(x), Type::Record(y)) if x.schema.is_none() && same_slots(x, y) => {
+                let part = |whole: &Value, slot: &Slot, index: usize| match &whole.known {
+                    Known::Parts(parts) => Value { ty: slot.ty.clone(), ..parts[index].clone() },
+                    _ => Value::pending(slot.ty.clone(), Known::Nothing, whole.span),
+                };
+                let slots = x.slots.iter().zip(&y.slots).enumerate().map(|(index, (p, q))| {
+                    let hint = if let Some(Type::Record(record)) = hint {
+                        record.slots.get(index).map(|slot| &slot.ty)
+                    } else {
+                        None
+                    };
+                    let ty = self.join(&part(a, p, index), &part(b, q, index), first_facts, hint);
+                    Slot { name: p.name.clone().or(q.name.clone()), role: p.role, ty }
+                });
+                Type::Record(Arc::new(Record { schema: None, slots: slots.collect() }))
+            }
+            (_, other) if super::unknown::has_wild(other) => other.clone(),
+            (own, _) => own.clone(),
+        }
+    }
+
+    /// `left and right`, or `or`. On scalars, `right` runs only if it matters, and may rely on why it does.
+    pub(super) fn short_circuit(
+        &mut self,
+        op: BinaryOp,
+        left: Inferred,
+        right: &mut dyn FnMut(&mut Self) -> Inferred,
+        written: &[&Expr],
+    ) -> Inferred {
+        let (scalar, needs_right) = (Type::scalar(Storage::BOOL), op == BinaryOp::And);
+        let Some(test) = left.as_ref().ok().filter(|left| left.ty == scalar).cloned() else {
+            let right = right(self);
+            return self.apply_operator(op, left?, right?);
+        };
+        if let Some(outcome) = self.static_outcome(&test) {
+            return if outcome == needs_right {
+                right(self)
+            } else {
+                Ok(Value::number(Number::Bool(outcome), self.here))
+            };
+        }
+        let carried = self.carried(&Mentions::assigned_in(None, written.iter().copied(), []));
+        let evaluated = self.arm(&left, needs_right, &carried, right);
+        let value = evaluated.value.clone()?;
+        if value.ty != scalar {
+            self.builder.block().nodes.extend(evaluated.block.nodes);
+            carried.iter().zip(evaluated.vars).for_each(|(&position, value)| self.locals.stack[position].value = value);
+            return self.apply_operator(op, test, value);
+        }
+        let skipped =
+            self.arm(&left, !needs_right, &carried, |this| Ok(Value::number(Number::Bool(!needs_right), this.here)));
+        let (evaluated, skipped) =
+            (self.close_arm(evaluated, |_, value| Ok(value))?, self.close_arm(skipped, |_, value| Ok(value))?);
+        let result = self.branch(
+            &test,
+            if needs_right { (evaluated, skipped) } else { (skipped, evaluated) },
+            scalar,
+            &carried,
+        )?;
+        if let (Some(a), Some(b)) = (test.as_bool(), value.as_bool()) {
+            return Ok(result.with_known(Known::Numbers(Arc::new([Number::Bool(if needs_right {
+                a && b
+            } else {
+                a || b
+            })]))));
+        }
+        let both = [test.implications(needs_right), value.implications(needs_right)].concat();
+        let test = if needs_right {
+            Test { when_true: both, ..Test::default() }
+        } else {
+            Test { when_false: both, ..Test::default() }
+        };
+        Ok(result.with_known(Known::Test(Arc::new(test))))
+    }
+}
+
+/// What two shapes have in common, with `?` or `..` for the rest.
+pub(super) fn shared_shape(a: &Shape, b: &Shape) -> Shape {
+    if a.0.len() != b.0.len() || a.run() != b.run() {
+        return Shape::new(vec![Extent::wildcard()]);
+    }
+    Shape(a.0.iter().zip(&b.0).map(|(x, y)| if x == y { x.clone() } else { Extent::Dim(Dim::wildcard()) }).collect())
+}
+
+fn join_shapes(a: &Shape, b: &Shape, first_facts: &Facts, wanted: Option<&Shape>) -> Shape {
+    let is_any = wanted.is_some_and(|wanted| wanted.run().is_some_and(|(_, run)| run.is_wildcard()));
+    if a != b && (a.is_unranked() || b.is_unranked() || (is_any && a.rank() != b.rank())) {
+        return Shape::new(vec![Extent::wildcard()]);
+    }
+    if a.0.len() != b.0.len() {
+        return a.clone();
+    }
+    let extents = a.0.iter().zip(&b.0).enumerate().map(|(position, (own, other))| {
+        let (Extent::Dim(x), Extent::Dim(y)) = (own, other) else { return own.clone() };
+        let asked = wanted.and_then(|wanted| wanted.0.get(position)?.as_dim());
+        let is_open = asked.is_some_and(Dim::is_wildcard);
+        let is_first = |size: &&Dim| first_facts.proves(x, Relation::Eq, size);
+        match x == y {
+            true => own.clone(),
+            false if is_open || x.vars().iter().chain(&y.vars()).any(|var| var.name.is_none()) => {
+                Extent::Dim(Dim::wildcard())
+            }
+            // Under `if N == 3`, a size of 3 is also `N`; under `if N > 3`, it is also `min(N, 3)`.
+            false => Extent::Dim([y].into_iter().chain(asked).find(is_first).unwrap_or(x).clone()),
+        }
+    });
+    Shape(extents.collect())
+}

@@ -1,0 +1,156 @@
+//! Holding a type against the tensors in a file's header, whose dotted names follow its slots.
+
+use std::collections::BTreeMap;
+
+use cg_source::{Code, Diagnostic, Span};
+use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Type, dotted, length_in};
+
+use super::bind::{Binder, align};
+use super::foreign::is_foreign;
+use super::{Checker, Inferred, Value, near_name};
+
+pub(super) type Tensors = BTreeMap<String, TensorInfo>;
+
+/// A tensor that a type asks for.
+struct Wanted {
+    key: String,
+    ty: Type,
+    declared: Option<Span>,
+}
+
+/// The most faults that one diagnostic spells out.
+const SHOWN: usize = 4;
+
+pub(super) fn type_of(info: &TensorInfo) -> Option<Type> {
+    info.dtype.as_ref().ok().map(|&dtype| Type::tensor(Storage::Element(dtype), Shape::fixed(&info.shape)))
+}
+
+impl Checker<'_> {
+    /// Decides the variables in `ty` from the tensors under `key`.
+    pub(super) fn learn(&self, binder: &mut Binder<'_>, ty: &Type, key: &str, tensors: &Tensors) {
+        let decider = Value::error(self.here);
+        match ty {
+            Type::Record(record) => {
+                for (index, slot) in record.slots.iter().enumerate() {
+                    self.learn(binder, &slot.ty, &dotted(key, record.key(index)), tensors);
+                }
+            }
+            Type::List(element, length) => {
+                binder.size(length, &Dim::from(length_in(tensors, key) as i64), &decider);
+                self.learn(binder, element, &dotted(key, 0), tensors);
+            }
+            _ => {
+                let Some(mut found) = tensors.get(key).and_then(type_of) else { return };
+                // A file holds a memref or a vector as the tensor in it.
+                if let Some(container) = ty.as_tensor().and_then(|tensor| tensor.storage.container()) {
+                    found = found.map_storages(&|element| container.of(element.clone()));
+                }
+                binder.types(ty, &found, &decider);
+            }
+        }
+    }
+
+    /// Refuses `ty` unless each of its tensors is under `key`. A mistake in a schema that many layers share is one fault.
+    pub(super) fn hold_against(
+        &mut self,
+        ty: &Type,
+        key: &str,
+        declared: Option<Span>,
+        tensors: &Tensors,
+        file: &str,
+    ) -> Inferred<()> {
+        let mut wanted = Vec::new();
+        self.wanted_tensors(Wanted { key: key.to_owned(), ty: ty.clone(), declared }, tensors, &mut wanted);
+        let faults: Vec<(&Wanted, String)> =
+            wanted.iter().filter_map(|it| Some((it, self.fault(it, tensors, file)?))).collect();
+        let Some((first, message)) = faults.first() else { return Ok(()) };
+        let more = match faults.len() - 1 {
+            0 => String::new(),
+            1 => ", and 1 more tensor does not fit".to_owned(),
+            count => format!(", and {count} more tensors do not fit"),
+        };
+        let mut problem = self.problem(Code::CheckpointMismatch, format!("{message}{more}"));
+        for (index, (tensor, fault)) in faults.iter().enumerate() {
+            let at = tensor.declared.unwrap_or(problem.at);
+            if problem.labels.len() < SHOWN && problem.labels.iter().all(|label| label.at != at) {
+                problem = problem
+                    .label(at, if index == 0 { format!("expected as `{}` here", tensor.ty) } else { fault.clone() });
+            }
+        }
+        self.fail(advise(problem, first, &wanted, tensors))
+    }
+
+    fn wanted_tensors(&self, whole: Wanted, tensors: &Tensors, into: &mut Vec<Wanted>) {
+        match &whole.ty {
+            Type::Record(record) => {
+                for (index, slot) in record.slots.iter().enumerate() {
+                    let declared = self.slot_span(record, index).or(whole.declared);
+                    let part = Wanted { key: dotted(&whole.key, record.key(index)), ty: slot.ty.clone(), declared };
+                    self.wanted_tensors(part, tensors, into);
+                }
+            }
+            Type::List(element, length) => {
+                // One missing element is enough to show, however long the list claims to be.
+                let present = length_in(tensors, &whole.key);
+                for index in 0..length.as_constant().map_or(present, |length| (length as usize).min(present + 1)) {
+                    let part =
+                        Wanted { key: dotted(&whole.key, index), ty: Type::clone(element), declared: whole.declared };
+                    self.wanted_tensors(part, tensors, into);
+                }
+            }
+            Type::None => {}
+            _ => into.push(whole),
+        }
+    }
+
+    fn fault(&self, wanted: &Wanted, tensors: &Tensors, file: &str) -> Option<String> {
+        let (key, ty) = (&wanted.key, &wanted.ty);
+        let Some(info) = tensors.get(key) else { return Some(format!("{file} has no tensor `{key}`")) };
+        let subject = if key.is_empty() { file.to_owned() } else { format!("`{key}` in {file}") };
+        match (&info.dtype, ty.as_tensor()) {
+            (Err(name), _) => Some(format!("{subject} has the element type {name}, which cg does not have")),
+            (_, Some(tensor)) if is_foreign(&tensor.storage) => {
+                Some(format!("{subject} cannot be read as `{ty}`, which has no kernels here"))
+            }
+            (Ok(dtype), Some(tensor))
+                if tensor.storage.dtype() == Some(*dtype) && self.has_shape(tensor, &info.shape) =>
+            {
+                None
+            }
+            _ => Some(format!("{subject} is `{}`, but `{ty}` is expected", type_of(info)?)),
+        }
+    }
+
+    fn has_shape(&self, tensor: &TensorType, sizes: &[usize]) -> bool {
+        let actual = Shape::fixed(sizes);
+        align(&tensor.shape, &actual).is_some_and(|alignment| {
+            alignment.run.is_none_or(|(run, _)| run.is_wildcard())
+                && alignment
+                    .sizes
+                    .iter()
+                    .all(|(_, wanted, size)| wanted.is_wildcard() || self.proves(wanted, Relation::Eq, size))
+        })
+    }
+}
+
+fn advise(problem: Diagnostic, fault: &Wanted, wanted: &[Wanted], tensors: &Tensors) -> Diagnostic {
+    let sizes = |ty: &Type| ty.as_tensor().map(|tensor| tensor.shape.0.clone());
+    let Some(info) = tensors.get(&fault.key) else {
+        let spare = tensors.keys().filter(|name| wanted.iter().all(|it| it.key != **name));
+        return match near_name(&fault.key, spare) {
+            Some(near) => problem.help(format!("there is `{near}`, which nothing reads")),
+            None => problem.help("`cg schema FILE` lists the tensors in a file"),
+        };
+    };
+    let (found, expected): (Vec<Extent>, _) =
+        (Shape::fixed(&info.shape).0.to_vec(), sizes(&fault.ty).unwrap_or_default());
+    match &info.dtype {
+        Ok(dtype) if found == *expected => {
+            problem.help(format!("nothing converts silently: load it as `{dtype}`, then `promote` or `cast` it"))
+        }
+        _ if found.len() == 2 && found.iter().rev().eq(&expected) => {
+            problem.help("it is stored transposed: declare it so, and `transpose` it where it is used")
+        }
+        _ => problem.help("`cg schema FILE` prints a schema that loads a file"),
+    }
+}

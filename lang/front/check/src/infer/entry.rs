@@ -1,0 +1,105 @@
+//! Running one graph on tensors from files: a call of it, checked as any other is, at the sizes that they have.
+
+pub(super) mod open;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cg_ir::Function;
+use cg_source::{Code, Diagnostic, ItemId, Name};
+use cg_types::{Dim, Shape, Substitution, TensorInfo, Type, has_part};
+
+use super::bind::Binder;
+use super::{Checker, Inferred, Unit, Value, listed};
+use crate::db::{self, Db};
+use crate::interface::{Interface, Port, Signature};
+
+#[derive(Clone, Debug, Default)]
+pub struct EntryInputs {
+    /// By port name; the tensors of a schema port by dotted name, as in `p.layers.0.w`.
+    pub tensors: BTreeMap<String, TensorInfo>,
+    /// The values of those that are integer scalars, for ports such as `H: dim`.
+    pub integers: BTreeMap<String, i64>,
+}
+
+impl EntryInputs {
+    pub fn fills(&self, port: &Port) -> bool {
+        match port.ty {
+            Some(Type::Tensor(_)) => self.tensors.contains_key(port.name.as_str()),
+            _ => has_part(&self.tensors, &port.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Not generic. It takes `ports`, and has one result.
+    pub function: Arc<Function>,
+    /// The ports that the inputs fill, at their sizes. Dims and defaults are inside the function.
+    pub ports: Vec<(Name, Type)>,
+    pub output: Type,
+    pub output_name: Option<Name>,
+}
+
+pub(crate) fn check_entry(db: &dyn Db, graph: ItemId, inputs: &EntryInputs) -> Result<Entry, Vec<Diagnostic>> {
+    let mut checker = Checker::new(db, graph, Unit::Standalone);
+    // Clear of the graph's own variables, which have the same owner.
+    checker.var_count = u32::MAX / 2;
+    let entry = match db::interface(db, db.item(graph)) {
+        Interface::Graph(signature) => {
+            checker.at(signature.declared.tokens, |checker| checker.entry(signature, inputs)).ok()
+        }
+        _ => None,
+    };
+    entry.ok_or(checker.diagnostics)
+}
+
+impl Checker<'_> {
+    fn entry(&mut self, graph: &Signature, inputs: &EntryInputs) -> Inferred<Entry> {
+        let is_given = |port: &&Port| inputs.fills(port);
+        let missing = graph.ports.iter().filter(|port| !is_given(port) && port.default.is_none());
+        let missing: Vec<String> = missing.map(|port| format!("`{port}`")).collect();
+        if !missing.is_empty() {
+            let problem =
+                self.problem(Code::BadArguments, format!("`{}` has no input for {}", graph.name, listed(missing)));
+            return self
+                .fail(problem.help("give each with `--input NAME=FILE`, or all in one file with `--inputs FILE`"));
+        }
+
+        let mut sizes = Binder::new(&graph.generics, false);
+        for port in graph.ports.iter().filter(is_given) {
+            port.ty.iter().for_each(|ty| self.learn(&mut sizes, ty, &port.name, &inputs.tensors));
+            if let (Some(var), Some(&size)) = (&port.dim, inputs.integers.get(port.name.as_str())) {
+                sizes.values.dims.insert(var.clone(), Dim::from(size));
+            }
+        }
+        let (mut binder, mut values, mut ports) = (Binder::new(&graph.generics, false), Vec::new(), Vec::new());
+        for port in &graph.ports {
+            let value = is_given(&port)
+                .then(|| self.at(port.declared.tokens, |this| this.input(port, &sizes, inputs)))
+                .transpose()?;
+            ports
+                .extend(value.iter().filter(|_| port.dim.is_none()).map(|value| (port.name.clone(), value.ty.clone())));
+            values.push(value.map(|value| self.bind_port(&mut binder, graph, port, value)).transpose()?);
+        }
+        let bound = self.complete(graph, binder, values, &Substitution::default())?;
+        let result = self.call_graph(graph, &bound)?;
+        let function = self.finish(Name::default(), std::slice::from_ref(&result)).ok_or(super::Reported)?;
+        Ok(Entry { function, ports, output: result.ty, output_name: graph.output_name.clone() })
+    }
+
+    fn input(&mut self, port: &Port, sizes: &Binder<'_>, inputs: &EntryInputs) -> Inferred {
+        if let (Some(_), Some(&size)) = (&port.dim, inputs.integers.get(port.name.as_str())) {
+            return Ok(Value::dim(Dim::from(size), self.here));
+        }
+        let mut ty = sizes.so_far(port.ty.as_ref().unwrap_or(&Type::Error));
+        // A size such as `2 * H` may wait for a default, so the call is what checks it.
+        if let (Type::Tensor(tensor), Some(info)) = (&mut ty, inputs.tensors.get(port.name.as_str()))
+            && tensor.shape.vars().next().is_some()
+        {
+            tensor.shape = Shape::fixed(&info.shape);
+        }
+        self.hold_against(&ty, &port.name, Some(port.declared), &inputs.tensors, "the input")?;
+        Ok(self.parameter(ty, port.declared))
+    }
+}

@@ -1,0 +1,237 @@
+//! `grad`, `vjp` and `jvp`. Each becomes one node, which a pass over the IR later replaces.
+
+use cg_ir::{Global, Mode, Op, PathStep, ValueId, with_stack};
+use cg_source::{Code, Diagnostic, Name, Span, quoted};
+use cg_syntax::ast::{Arg, Expr, ExprKind};
+use cg_types::{Class, Dim, Type};
+
+use super::flow::Wanted;
+use super::slots::Part;
+use super::{Checker, Inferred, Value};
+use crate::interface::{Signature, Subject};
+use crate::reach::{Barrier, BarrierKind, Request};
+use crate::{db, names};
+
+/// An expression, read as a way from some value to a part of it.
+struct Path {
+    root: Value,
+    /// Set if the root is a binding.
+    binding: Option<Binding>,
+    /// `None` once the way has led into a tensor.
+    steps: Option<Vec<PathStep>>,
+    indices: Vec<ValueId>,
+    part: Value,
+    /// How a message names it, if its root is a binding.
+    text: String,
+    /// The last `fixed` or `aux` port or slot on the way.
+    barrier: Option<(Barrier, Option<Span>)>,
+}
+
+struct Binding {
+    name: Name,
+    is_var: bool,
+}
+
+impl Checker<'_> {
+    pub(super) fn derivative(&mut self, graph: &Signature, args: &[Arg]) -> Inferred {
+        let given = self.assign_ports(graph, args)?;
+        let (Some(y), Some(x)) = (given[0], given[1]) else { return self.give_up() };
+        let (y, x) = (self.path(y), self.path(x));
+        let (y, x) = (y?, x?);
+        self.announce(&graph.name);
+        let seed = given.get(2).copied().flatten();
+        self.check_result(&y, seed.is_none())?;
+        let path = self.check_variable(&x)?;
+        self.check_order(&y, &x)?;
+
+        let (of_y, of_x) = (self.tangent_type(&y.part.ty)?, self.tangent_type(&x.part.ty)?);
+        let (mode, seed_type, result) =
+            if graph.name == "jvp" { (Mode::Forward, of_x, of_y) } else { (Mode::Reverse, of_y, of_x) };
+        let seed = match seed {
+            Some(seed) => self.expr(seed, Some(&seed_type))?,
+            None => Value::dim(Dim::from(1), self.here),
+        };
+        let what = format!("`{}` of `{}`", if mode == Mode::Forward { "dx" } else { "dy" }, graph.name);
+        let seed = self.flow(&seed, &seed_type, &Wanted { what: &what, declared: None })?;
+        let (y_ir, x_ir) = (self.ir(&y.part)?, self.ir(&x.root)?);
+        let inputs = [vec![y_ir, x_ir, self.ir(&seed)?], x.indices.clone()].concat();
+        self.request(y_ir, x_ir, &x, path.clone());
+        Ok(self.emit(Op::Derivative { mode, path }, inputs, result))
+    }
+
+    /// Asks for the gradient's reach to be worked out, once the item's IR is whole.
+    fn request(&mut self, y: ValueId, x: ValueId, variable: &Path, path: Vec<PathStep>) {
+        let has_lost_text = !db::parsed(self.db, self.home()).diagnostics.is_empty();
+        if self.gradients.has_gap || has_lost_text || !self.is_written_here() {
+            return;
+        }
+        self.gradients.taken.requests.push(Request {
+            at: self.span_of(self.here),
+            function: None,
+            y,
+            x,
+            global: self.global_of(x),
+            path,
+            ty: variable.part.ty.clone(),
+            name: variable.text.clone(),
+            is_var: variable.binding.as_ref().is_some_and(|binding| binding.is_var),
+            warns: !self.allowed.contains(&Code::UnreachedGradient),
+        });
+    }
+
+    fn path(&mut self, expr: &Expr) -> Inferred<Path> {
+        let of = match &expr.kind {
+            ExprKind::Slot { of, .. } if self.module_named(of).is_none() => of,
+            ExprKind::Index { of, .. } => of,
+            _ => return self.root(expr),
+        };
+        let mut path = with_stack(|| self.path(of))?;
+        let whole = path.part.clone();
+        self.at(self.shown(expr.span), |this| {
+            let (part, value) = match &expr.kind {
+                ExprKind::Slot { name, .. } => {
+                    (Part::Slot(this.slot_position(&whole, name)?), this.slot(&whole, name)?)
+                }
+                ExprKind::Index { subscripts, .. } => {
+                    let part = this.subscripts(subscripts).and_then(|it| this.part_named(&whole, it))?;
+                    let value = this.read_part(&whole, &part)?;
+                    (part, value)
+                }
+                _ => return this.give_up(),
+            };
+            this.note(this.here, || (Some(value.ty.clone()), Subject::Expression));
+            path.part = Value { span: this.here, ..value };
+            this.step(&mut path, &whole.ty, &part);
+            Ok(path)
+        })
+    }
+
+    fn root(&mut self, expr: &Expr) -> Inferred<Path> {
+        let root = self.expr(expr, None)?;
+        let (binding, text) = match &expr.kind {
+            ExprKind::Name(name) => (Some(Binding { name: name.clone(), is_var: self.is_var(name) }), quoted(name)),
+            ExprKind::Slot { name, .. } => {
+                (Some(Binding { name: name.name.clone(), is_var: false }), quoted(&name.name))
+            }
+            _ => (None, String::new()),
+        };
+        let barrier = root.ir.and_then(|ir| self.gradients.barriers.get(&ir));
+        let barrier = barrier.map(|(barrier, declared)| (barrier.clone(), Some(*declared)));
+        Ok(Path { part: root.clone(), root, binding, steps: Some(Vec::new()), indices: Vec::new(), text, barrier })
+    }
+
+    fn is_var(&mut self, name: &Name) -> bool {
+        match (self.locals.find(name), self.find_binding(name)) {
+            (Some(position), _) => self.locals.stack[position].var_type.is_some(),
+            (None, Some(statement)) => self.export(statement, name, self.here).is_ok_and(|(_, it)| it.mutable),
+            (None, None) => false,
+        }
+    }
+
+    fn step(&mut self, path: &mut Path, whole: &Type, part: &Part) {
+        let step = match (part, whole) {
+            (&Part::Slot(index), Type::Record(record)) => {
+                let key = record.key(index);
+                path.text += &format!(".{}", if record.slots[index].name.is_some() { quoted(&key) } else { key });
+                let barrier = Barrier::new(BarrierKind::Slot, record.slots[index].role, &record.key(index).into());
+                path.barrier = barrier.map(|it| (it, self.slot_span(record, index))).or(path.barrier.take());
+                Some(PathStep::Slot(index))
+            }
+            (Part::Element(index), _) => {
+                path.text += &format!("[{}]", index.as_constant().map_or("…".to_owned(), |it| it.to_string()));
+                path.indices.push(self.dim_ir(index));
+                Some(PathStep::Element)
+            }
+            _ => None,
+        };
+        path.steps = path.steps.take().zip(step).map(|(steps, step)| [steps, vec![step]].concat());
+    }
+
+    fn refusal(&self, path: &Path, message: String) -> Diagnostic {
+        self.diagnostic(Code::InvalidGradient, path.part.span, message)
+    }
+
+    fn check_result(&mut self, y: &Path, must_be_scalar: bool) -> Inferred<()> {
+        self.check_differentiable(y, "of")?;
+        let is_float = y.part.storage().is_some_and(|storage| storage.is(Class::Float));
+        if !must_be_scalar || (is_float && y.part.is_scalar()) {
+            return Ok(());
+        }
+        let problem = self.refusal(y, format!("`grad` needs a float scalar, found {}", y.part.described()));
+        self.fail(match &y.part.ty {
+            _ if is_float => problem.help("reduce it with `sum` or `mean`, or weigh its elements with `vjp`").surround(
+                self.span_of(y.part.span),
+                "sum(",
+                ")",
+            ),
+            Type::Record(record) if !record.slots.is_empty() => {
+                problem.help(format!("pick the slot that holds the loss, as in `.{}`", record.key(0)))
+            }
+            _ => problem,
+        })
+    }
+
+    fn check_variable(&mut self, x: &Path) -> Inferred<Vec<PathStep>> {
+        let help = match (&x.binding, &x.steps) {
+            (Some(_), Some(steps)) => return self.check_differentiable(x, "with respect to").map(|()| steps.clone()),
+            (Some(_), None) => "take it with respect to the whole tensor, and index the result",
+            (None, _) => "name this value with `let`, and compute the result from that name",
+        };
+        let message = "a gradient is taken with respect to a binding: a name, or a path of slots from one";
+        self.fail(self.refusal(x, message.to_owned()).help(help))
+    }
+
+    /// `relation` is how a gradient stands to `path`: it is taken of it, or with respect to it.
+    fn check_differentiable(&mut self, path: &Path, relation: &str) -> Inferred<()> {
+        let value = &path.part;
+        let is_complex = |ty: &Type| ty.as_tensor().is_some_and(|tensor| tensor.storage.is(Class::Complex));
+        let problem = match &path.barrier {
+            Some((barrier, declared)) => {
+                let problem = self.refusal(path, format!("no gradient can be taken {relation} {barrier}"));
+                let problem = declared.iter().fold(problem, |problem, &at| problem.label(at, "declared here"));
+                problem.help(format!("no gradient crosses it: if one should, take away the `{}`", barrier.role.word()))
+            }
+            None if value.ty.may_hold_float() => return Ok(()),
+            None if value.ty.any(is_complex) => self
+                .refusal(
+                    path,
+                    format!("no gradient can be taken {relation} complex values, and this is `{}`", value.ty),
+                )
+                .help("keep the real and the imaginary parts as floats"),
+            None => {
+                let wanted = if relation == "of" && self.operation == "grad" { "a float scalar" } else { "floats" };
+                let message = format!("a gradient is taken {relation} {wanted}, found {}", value.described());
+                self.cite_storage(self.refusal(path, message), value)
+            }
+        };
+        self.fail(problem)
+    }
+
+    /// A `var` means its value since the latest assignment, of which a result from before knows nothing.
+    fn check_order(&mut self, y: &Path, x: &Path) -> Inferred<()> {
+        let (Some(result), Some(var @ Binding { is_var: true, .. })) = (&y.binding, &x.binding) else { return Ok(()) };
+        if !y.root.ir.zip(x.root.ir).is_some_and(|(y, x)| y != x && self.is_no_later(y, x)) {
+            return Ok(());
+        }
+        let message = format!("`{}` was computed before the latest assignment to `{}`", result.name, var.name);
+        let help = format!("take the gradient before `{}` is assigned, or compute `{}` again", var.name, result.name);
+        self.fail(self.refusal(y, message).help(help))
+    }
+
+    /// Whether the binding `a` had its value by the time that `b` was given its own.
+    fn is_no_later(&self, a: ValueId, b: ValueId) -> bool {
+        let moment = |value: ValueId| self.gradients.assigned_with.get(&value).copied().unwrap_or(value);
+        match (self.global_of(a), self.global_of(b)) {
+            (Some(a), Some(b)) => {
+                a.statement == b.statement
+                    || names::is_above(self.db, self.db.item(a.statement), self.db.item(b.statement))
+            }
+            (None, None) => moment(a) <= moment(b),
+            (a, _) => a.is_some(),
+        }
+    }
+
+    fn global_of(&self, value: ValueId) -> Option<Global> {
+        self.globals.iter().find(|(_, held)| held.ir == Some(value)).map(|(global, _)| *global)
+    }
+}

@@ -1,0 +1,205 @@
+//! Graphs that are generic over a schema, or take a graph.
+//!
+//! Such a graph is checked once, against its contracts alone. For each binding its text is walked again with the very
+//! same types, so that it cannot mean anything else; only the steps that need the schema itself are lowered anew.
+
+use std::sync::Arc;
+
+use cg_ir::{Function, Op, ValueId, with_stack};
+use cg_source::Severity;
+use cg_syntax::ast::ItemKind;
+use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
+
+use super::arguments::Bound;
+use super::flow::Wanted;
+use super::{Checker, Inferred, Known, Reach, Unit, Value};
+use crate::db::{self, Db, Item};
+use crate::instances::{Instance, Lowered, Target};
+use crate::interface::{Generic, Signature};
+use crate::reach::Request;
+
+pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lowered {
+    let (mut checker, function) = walk_instance(db, item, instance);
+    let body = checker.take_body();
+    let error = || checker.diagnostics.into_iter().find(|it| it.code.severity() == Severity::Error).map(Box::new);
+    Lowered { function: function.ok_or_else(error), body }
+}
+
+/// The gradients that an instance takes, at the types of its binding.
+pub(crate) fn instance_gradients(db: &dyn Db, item: Item, instance: &Instance) -> Vec<Request> {
+    let (Checker { gradients, chosen, .. }, _) = walk_instance(db, item, instance);
+    gradients.taken.requests.into_iter().map(|request| Request { ty: chosen.ty(&request.ty), ..request }).collect()
+}
+
+fn walk_instance<'db>(db: &'db dyn Db, item: Item, instance: &Instance) -> (Checker<'db>, Option<Arc<Function>>) {
+    let parsed = db::parsed(db, item);
+    let mut checker = Checker::new(db, item.id(db), Unit::Graph);
+    checker.instance = Some(instance.clone());
+    checker.failed = !parsed.diagnostics.is_empty();
+    let function = with_stack(|| {
+        checker.with_attributes(&parsed.item.attributes, |this| match (&parsed.item.kind, instance.member) {
+            (ItemKind::Graph(graph), None) => this.graph(graph).1,
+            (ItemKind::Contract(contract), Some(index)) => this.contract_graph(contract, index, true)?.1,
+            (ItemKind::Impl(implementation), Some(index)) => this.impl_graph(implementation, index, true)?.1,
+            _ => None,
+        })
+    });
+    (checker, function)
+}
+
+fn is_abstract(ty: &Type) -> bool {
+    ty.vars().iter().any(|var| var.kind == VarKind::Type)
+}
+
+/// The variables in `schemas`, each once, with a storage's bound.
+fn variables(schemas: &[Type]) -> Vec<(Var, Option<cg_types::Class>)> {
+    let bounds = std::cell::RefCell::new(Vec::new());
+    let mut variables: Vec<(Var, _)> = Vec::new();
+    for schema in schemas {
+        schema.map_storages(&|storage| {
+            if let Storage::Var(var, bound) = storage {
+                bounds.borrow_mut().push((var.clone(), *bound));
+            }
+            storage.clone()
+        });
+        for var in schema.vars().into_iter().filter(|var| !var.is_wildcard()) {
+            if variables.iter().all(|(known, _)| *known != var) {
+                let bound = bounds.borrow().iter().find(|(bounded, _)| *bounded == var).map(|(_, bound)| *bound);
+                variables.push((var, bound));
+            }
+        }
+    }
+    variables
+}
+
+impl Checker<'_> {
+    /// In an instance, says what the schema and storage variables are, and takes the variables in those as parameters.
+    pub(super) fn enter_instance(&mut self) {
+        let Some(instance) = self.instance.clone() else { return };
+        let vars = self
+            .generics
+            .iter()
+            .map(|generic| &generic.var)
+            .filter(|var| matches!(var.kind, VarKind::Type | VarKind::Storage));
+        for (var, chosen) in vars.zip(&instance.types) {
+            match chosen {
+                Type::Tensor(scalar) => _ = self.chosen.storages.insert(var.clone(), scalar.storage.clone()),
+                schema => _ = self.chosen.types.insert(var.clone(), schema.clone()),
+            }
+        }
+        for (var, bound) in variables(&instance.types) {
+            let generic = Generic { var, bound, contract: None, declared: self.span_of(self.here) };
+            self.declare_generic(generic);
+        }
+    }
+
+    /// Does to `values` what needs their schemas, which the graph may know only as variables, and gives a `result`.
+    pub(super) fn on_concrete(
+        &mut self,
+        values: &[Value],
+        result: Type,
+        lower: impl FnOnce(&mut Self, Vec<Value>) -> Inferred,
+    ) -> Inferred {
+        let is_unbound = |value: &Value| value.known == Known::Graph(None) || is_abstract(&self.chosen.ty(&value.ty));
+        if values.iter().any(is_unbound) {
+            let inputs = self.port_inputs(values)?;
+            return Ok(self.emit(Op::Unbound, inputs, result));
+        }
+        let outer = self.step_reach;
+        self.step_reach.get_or_insert(self.reach);
+        // The binding has shown that the sizes agree, though nothing here can prove it again.
+        let (_, lowered) = self.assuming(self.facts.clone(), Reach::Never, |this| {
+            let reveal = |value: &Value| match this.chosen.ty(&value.ty) {
+                ty if ty == value.ty || matches!(ty, Type::Graph(_)) => Ok(value.clone()),
+                ty => this.retyped(value, ty),
+            };
+            let values = values.iter().map(reveal).collect::<Inferred<_>>()?;
+            let lowered = lower(this, values)?;
+            this.flow(&lowered, &this.chosen.ty(&result), &Wanted { what: "this binding", declared: None })
+        });
+        self.step_reach = outer;
+        self.retyped(&lowered?, result)
+    }
+
+    /// Graphs are bound statically, and so are no inputs.
+    fn port_inputs(&mut self, values: &[Value]) -> Inferred<Vec<ValueId>> {
+        values.iter().filter(|value| !matches!(value.ty, Type::Graph(_))).map(|value| self.ir(value)).collect()
+    }
+
+    /// The node that calls `graph`, and its inputs.
+    pub(super) fn call_node(&mut self, graph: &Signature, bound: &Bound) -> Inferred<(Op, Vec<ValueId>)> {
+        let ports = graph.ports.iter().zip(&bound.values).filter(|(port, _)| port.dim.is_none());
+        let values: Vec<Value> = ports.map(|(_, value)| value.clone()).collect();
+        // A contract ties storages to schemas, so an instance is for its storages too.
+        let schemas = graph.generics.iter().filter(|_| graph.is_template()).filter_map(|Generic { var, .. }| {
+            let storage = bound.generics.storages.get(var).cloned().map(Type::scalar);
+            Some(self.chosen.ty(storage.as_ref().or(bound.generics.types.get(var))?))
+        });
+        let schemas: Vec<Type> = schemas.collect();
+        let schemas = schemas.into_iter().map(|schema| self.within_limits(schema)).collect::<Inferred<Vec<_>>>()?;
+        let graphs =
+            values.iter().filter_map(|value| if let Known::Graph(graph) = value.known { Some(graph) } else { None });
+        let (Some(graphs), false) = (graphs.collect::<Option<Vec<_>>>(), schemas.iter().any(is_abstract)) else {
+            return Ok((Op::Unbound, self.port_inputs(&values)?));
+        };
+
+        let (mut inputs, mut storages) = (Vec::new(), Vec::new());
+        for var in graph.generics.iter().map(|generic| &generic.var) {
+            match var.kind {
+                VarKind::Type => {}
+                VarKind::Storage => storages.push(bound.generics.storages[var].clone()),
+                VarKind::Run => inputs.push(self.shape_ir(&bound.generics.runs[var])?),
+                VarKind::Size | VarKind::Integer => inputs.push(self.dim_ir(&bound.generics.dims[var])),
+            }
+        }
+        let (mut canonical, mut back) = (Substitution::default(), Substitution::default());
+        for (index, (var, bound)) in variables(&schemas).into_iter().enumerate() {
+            let own = Var { owner: cg_types::Owner::Instance, index: index as u32, ..var.clone() };
+            match bound {
+                Some(bound) => {
+                    storages.push(Storage::Var(var.clone(), bound));
+                    back.storages.insert(own.clone(), Storage::Var(var.clone(), bound));
+                    canonical.storages.insert(var, Storage::Var(own, bound));
+                }
+                None => {
+                    inputs.extend(self.sizes_ir(std::slice::from_ref(&var)));
+                    back.rename(own.clone(), var.clone());
+                    canonical.rename(var, own);
+                }
+            }
+        }
+        inputs.extend(self.port_inputs(&values)?);
+        let (item, member) = (graph.declared.item, graph.member);
+        let types = schemas.iter().map(|schema| canonical.ty(schema)).collect();
+        let is_item = member.is_none() && !graph.is_template();
+        let callee = if is_item { item } else { self.db.instances().id(Instance { item, member, types, graphs }) };
+        if !is_item || graph.uses_impls {
+            back.dims.extend(bound.generics.dims.clone());
+            back.runs.extend(bound.generics.runs.clone());
+            back.storages.extend(bound.generics.storages.clone());
+            self.note_use(Target::Call(callee), back);
+        }
+        self.gradients.taken.binds_slots |= graph.is_template();
+        if self.allowed.contains(&cg_source::Code::UnreachedGradient) {
+            self.gradients.taken.excused_calls.push(self.span_of(self.here));
+        }
+        Ok((Op::Call { callee, storages }, inputs))
+    }
+
+    /// Adds a variable that callers fill in. A size's value comes in as a parameter, and is what its name then means.
+    pub(super) fn declare_generic(&mut self, generic: Generic) -> Option<Value> {
+        let (var, declared) = (generic.var.clone(), generic.declared);
+        self.generics.push(generic);
+        let (value, shape) = match var.kind {
+            VarKind::Storage | VarKind::Type => return None,
+            VarKind::Run => (
+                Value::sizes(&Shape::new(vec![Extent::Run(var.clone())]), declared.tokens),
+                Shape::of([Dim::wildcard()]),
+            ),
+            VarKind::Size | VarKind::Integer => (Value::dim(Dim::var(var.clone()), declared.tokens), Shape::default()),
+        };
+        let parameter = self.parameter(Type::tensor(Storage::I64, shape), declared);
+        self.sizes.extend(parameter.ir.map(|ir| (var, ir)));
+        Some(value)
+    }
+}

@@ -1,0 +1,139 @@
+//! Checking one item, of whatever kind.
+
+use std::sync::Arc;
+
+use cg_ir::{Function, with_stack};
+use cg_source::{Code, Severity};
+use cg_syntax::ast::{self, Attribute, ItemKind};
+
+use super::{Checker, Goal, Inferred, Unit, Value};
+use crate::db::{self, Db, ImportFault, Item};
+use crate::interface::{Checked, Interface, Note, Subject};
+use crate::names::{self, Kind, declared_name};
+
+pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) -> (Checked, Vec<Note>) {
+    let unit = match names::kind(db, item) {
+        Kind::Graph => Unit::Graph,
+        Kind::Test => Unit::Standalone,
+        Kind::Statement => Unit::Statement,
+        Kind::Import | Kind::Dim | Kind::Type | Kind::Contract | Kind::Impl | Kind::Broken => Unit::Declaration,
+    };
+    let parsed = db::parsed(db, item);
+    let mut checker = Checker::new(db, item.id(db), unit);
+    checker.goal = goal;
+    checker.notes = keep_notes.then(Vec::new);
+    checker.failed = !parsed.diagnostics.is_empty();
+    let (interface, function) = with_stack(|| checker.check(&parsed.item));
+    let function = function.filter(|_| goal == Goal::Ir);
+    checker.drop_repeats();
+    let gradients = checker.take_gradients();
+    let origins = checker.requirements.iter().map(|(_, origin)| *origin).collect();
+    let (body, Checker { diagnostics, needs, notes, .. }) = (checker.take_body(), checker);
+    (Checked { interface, function, diagnostics, origins, needs, body, gradients }, notes.unwrap_or_default())
+}
+
+/// The interface of a contract or an impl.
+pub(crate) fn check_header(db: &dyn Db, item: Item) -> Interface {
+    let mut checker = Checker::new(db, item.id(db), Unit::Declaration);
+    with_stack(|| match &db::parsed(db, item).item.kind {
+        ItemKind::Contract(contract) => checker.contract_item(contract, false),
+        ItemKind::Impl(implementation) => checker.impl_item(implementation, false).unwrap_or(Interface::Nothing),
+        _ => Interface::Nothing,
+    })
+}
+
+impl Checker<'_> {
+    fn check(&mut self, item: &ast::Item) -> (Interface, Option<Arc<Function>>) {
+        self.check_name(item);
+        if let (true, ItemKind::Graph(graph)) = (self.is_built_in(self.item), &item.kind) {
+            return (self.built_in_header(graph), None);
+        }
+        self.with_attributes(&item.attributes, |this| {
+            let declared = match &item.kind {
+                ItemKind::Graph(graph) => {
+                    let (signature, function) = this.graph(graph);
+                    return (Interface::Graph(signature), function);
+                }
+                ItemKind::Statement(statement) => return this.top_level_statement(statement),
+                ItemKind::Test { name, body } => {
+                    _ = this.block(body, None);
+                    return (Interface::Nothing, this.finish(name.name.clone(), &[Value::unit(body.span)]));
+                }
+                ItemKind::Import(import) => this.import(import),
+                ItemKind::Dim { value, .. } => this.dim_item(value),
+                ItemKind::Storage { name, parent } => this.storage_item(name, parent),
+                ItemKind::Alias { target, .. } => this.alias_item(target),
+                ItemKind::Schema(schema) => Ok(this.schema_item(schema)),
+                ItemKind::Contract(contract) => Ok(this.contract_item(contract, true)),
+                ItemKind::Impl(implementation) => this.impl_item(implementation, true),
+                ItemKind::Error { .. } => this.give_up(),
+            };
+            (declared.unwrap_or(Interface::Nothing), None)
+        })
+    }
+
+    fn check_name(&mut self, item: &ast::Item) {
+        let Some((ident, namespaces)) = declared_name(item) else { return };
+        let (own, name) = (self.item, &ident.name);
+        self.here = ident.span;
+        self.note(ident.span, || (None, Subject::Item(own)));
+        let first = self.defined(self.module(), name, namespaces[0]).filter(|&first| first != own);
+        if let Some(first) = first.filter(|_| !self.failed) {
+            let mut problem = self.problem(Code::DuplicateName, format!("`{name}` is defined twice"));
+            if let Some((earlier, _)) = declared_name(&db::parsed(self.db, self.db.item(first)).item) {
+                problem = problem.label(cg_source::Span { item: first, tokens: earlier.span }, "first defined here");
+            }
+            self.report(problem);
+        }
+    }
+
+    fn import(&mut self, import: &ast::Import) -> Inferred<Interface> {
+        let (path, span) = (&import.path.name, import.path.span);
+        match self.home().imported(self.db) {
+            Some(Err(ImportFault::Unreadable(reason))) => {
+                self.fail(self.diagnostic(Code::ImportFailed, span, format!("cannot import `{path}`: {reason}")))
+            }
+            Some(Err(ImportFault::Cycle)) => self.fail(self.diagnostic(
+                Code::Cycle,
+                span,
+                format!("a cycle of imports: `{path}` leads back to this file"),
+            )),
+            _ => Ok(Interface::Nothing),
+        }
+    }
+
+    /// Runs `check` under `@nofold` and `@allow`.
+    pub(super) fn with_attributes<T>(&mut self, attributes: &[Attribute], check: impl FnOnce(&mut Self) -> T) -> T {
+        let (nofold, allowed) = (self.builder.nofold, self.allowed.len());
+        for Attribute { name, arguments } in attributes {
+            match (name.name.as_str(), &arguments[..]) {
+                ("nofold", []) => self.builder.nofold = true,
+                ("onnx", []) if self.unit == Unit::Graph && !self.in_body => self.is_model = true,
+                ("allow", [_, ..]) => arguments.iter().for_each(|code| self.allow(code)),
+                _ => {
+                    let problem = self.diagnostic(Code::UnknownName, name.span, "expected `@nofold` or `@allow(code)`");
+                    self.report(self.suggest(problem, &name.name, ["nofold", "allow"]));
+                }
+            }
+        }
+        let result = check(self);
+        self.builder.nofold = nofold;
+        self.allowed.truncate(allowed);
+        result
+    }
+
+    fn allow(&mut self, code: &ast::Ident) {
+        let warnings = Code::ALL.iter().copied().filter(|code| code.severity() != Severity::Error);
+        match warnings.clone().find(|warning| warning.name() == code.name) {
+            Some(warning) => self.allowed.push(warning),
+            None => {
+                let problem = self.diagnostic(
+                    Code::UnknownName,
+                    code.span,
+                    format!("`{}` is not the code of a warning", code.name),
+                );
+                self.report(self.suggest(problem, &code.name, warnings.map(Code::name)));
+            }
+        }
+    }
+}

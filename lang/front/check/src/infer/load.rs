@@ -1,0 +1,148 @@
+//! `load`, whose type comes from the file's header, or is held against it, before anything runs.
+
+use cg_ir::Op;
+use cg_source::{Code, Name};
+use cg_types::{Header, RESULT, Storage, Type, VarKind};
+
+use super::bind::Binder;
+use super::checkpoint::{Tensors, type_of};
+use super::unknown::forget;
+use super::{Checker, Inferred, Reach, Unit, Value};
+use crate::interface::{Generic, Interface};
+use crate::{db, names};
+
+/// What a file will hold by the time that it is loaded.
+enum Contents {
+    /// What it holds now, as far as can be told.
+    Unchanged,
+    Saved(Type),
+    /// A graph, which is checked on its own, saves it or loads it.
+    Unknown,
+}
+
+impl<'db> Checker<'db> {
+    pub(super) fn load(&mut self, path: &Value, hint: Option<&Type>) -> Inferred {
+        if path.storage() != Some(&Storage::String) {
+            return Err(self.expected("a path", path));
+        }
+        let (name, item) = (path.as_text(), self.db.item(self.item));
+        let header = name.and_then(|name| self.header_of(name));
+        let is_saved = |path: Option<&Name>| names::saved_before(self.db, item, path.cloned());
+        // A path that is not written out in a `save` may be any that is not here yet.
+        let is_written_out = name.is_some_and(|name| item.headers(self.db).contains_key(name));
+        let is_saved = (name.is_some() && is_saved(name))
+            || ((!is_written_out || !matches!(header, Some(Ok(_)))) && is_saved(None));
+        let contents = match name {
+            Some(name) if hint.is_none() => self.contents_to_come(name)?,
+            _ => Contents::Unchanged,
+        };
+        let is_unchanged = matches!(contents, Contents::Unchanged);
+        let ty = match (header.filter(|_| is_unchanged), hint) {
+            _ if let Contents::Saved(ty @ Type::Tensor(_)) = &contents => ty.clone(),
+            (_, Some(hint)) if hint.has_error() => return self.give_up(),
+            (Some(Ok(header)), _) if !is_saved || hint.is_none() => {
+                self.loaded_type(header, hint, &format!("`{}`", name.unwrap_or(&Name::default())))?
+            }
+            (Some(Err(reason)), _) if !is_saved => {
+                let message = format!("cannot load `{}`: {reason}", name.unwrap_or(&Name::default()));
+                return self.fail(self.diagnostic(Code::UnreadableFile, path.span, message));
+            }
+            // The evaluator holds the file against the constant sizes, and the flow that follows against the others.
+            (_, Some(hint)) if self.is_decided(hint) => forget(hint, |_| true),
+            _ => {
+                let problem =
+                    self.problem(Code::NotConstant, "this file cannot be read before the run, so `load` needs a type");
+                return self.fail(problem.help("give one, as in `let x: f32[?, 3] = load(…)`"));
+            }
+        };
+        let (inputs, ty) = (vec![self.ir(path)?], self.within_limits(ty)?);
+        Ok(self.emit(Op::Load { folder: self.folder() }, inputs, ty))
+    }
+
+    pub fn note_save(&mut self, path: &Value, value: &Value) {
+        if let Some(path) = path.as_text().filter(|_| self.reach != Reach::Never) {
+            // A file keeps neither the names of sizes nor declared storages.
+            let ty = forget(&value.ty, |_| true).map_storages(&|storage| storage.base().clone());
+            self.saves.push((path.clone(), ty));
+        }
+    }
+
+    /// Goes by the nearest `save` above, since the file on disk is then that of an earlier run.
+    fn contents_to_come(&mut self, path: &Name) -> Inferred<Contents> {
+        let last = |saves: &[(Name, Type)]| {
+            saves.iter().rfind(|(saved, _)| names::is_same_path(saved, path)).map(|(_, ty)| ty.clone())
+        };
+        if let Some(ty) = last(&self.saves) {
+            return Ok(Contents::Saved(ty));
+        }
+        let db: &'db dyn db::Db = self.db;
+        for (writer, paths) in names::writers_above(db, db.item(self.item)) {
+            if self.unit == Unit::Statement
+                && let Interface::Statement(statement) = self.interface_of(*writer, path, self.here)?
+                && let Some(ty) = last(&statement.saves)
+            {
+                return Ok(Contents::Saved(ty));
+            }
+            if paths.iter().flatten().any(|saved| names::is_same_path(saved, path)) {
+                return Ok(Contents::Unknown);
+            }
+        }
+        Ok(Contents::Unchanged)
+    }
+
+    /// The header of a file that this item names, or a `let` that it has read.
+    fn header_of(&self, path: &Name) -> Option<&'db Result<std::sync::Arc<Header>, String>> {
+        let db: &'db dyn db::Db = self.db;
+        let is_beside = |item: &db::Item| *item.folder(db) == self.folder();
+        let mut items =
+            [self.item].into_iter().chain(self.reads.iter().copied()).map(|id| db.item(id)).filter(is_beside);
+        items.find_map(|item| item.headers(db).get(path))
+    }
+
+    fn loaded_type(&mut self, header: &Header, hint: Option<&Type>, file: &str) -> Inferred<Type> {
+        let lone = match header {
+            Header::Single(info) => Some(info),
+            Header::Named(tensors) => tensors.get(RESULT).or(tensors.values().next().filter(|_| tensors.len() == 1)),
+        };
+        match (header, hint, lone) {
+            (Header::Named(tensors), Some(ty @ (Type::Record(_) | Type::List(..))), _) => {
+                self.fitted(ty, tensors, file)
+            }
+            (_, _, Some(info)) => {
+                let Some(found) = type_of(info) else {
+                    let alone = Tensors::from([(String::new(), info.clone())]);
+                    return self
+                        .hold_against(&Type::scalar(Storage::F32), "", None, &alone, file)
+                        .map(|()| Type::Error);
+                };
+                // A file knows nothing of declared storages, so it has the one that it is loaded as.
+                let declared = hint.and_then(Type::as_tensor).map(|tensor| &tensor.storage);
+                Ok(found.map_storages(&|own| declared.filter(|declared| declared.base() == own).unwrap_or(own).clone()))
+            }
+            _ => {
+                let problem = self.problem(
+                    Code::CheckpointMismatch,
+                    format!("{file} holds tensors by name, so `load` needs a schema"),
+                );
+                self.fail(
+                    problem.help("write `let p: Model = load(…)`; `cg schema FILE` prints a schema that loads a file"),
+                )
+            }
+        }
+    }
+
+    /// `ty`, with the variables that nothing has decided yet taken from the file.
+    fn fitted(&mut self, ty: &Type, tensors: &Tensors, file: &str) -> Inferred<Type> {
+        let mut open = Vec::new();
+        for var in ty.vars().into_iter().filter(|var| !var.is_wildcard()) {
+            if if var.kind == VarKind::Storage { !self.is_generic(&var) } else { !self.has_value(&var) } {
+                open.push(Generic { var, bound: None, contract: None, declared: self.span_of(self.here) });
+            }
+        }
+        let mut binder = Binder::new(&open, false);
+        self.learn(&mut binder, ty, "", tensors);
+        let ty = binder.values.ty(ty);
+        self.hold_against(&ty, "", None, tensors, file)?;
+        Ok(forget(&ty, |var| !self.has_value(var)))
+    }
+}

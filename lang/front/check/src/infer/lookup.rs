@@ -1,0 +1,184 @@
+//! From a name to what it means: a local, a top-level binding, an item, an import's member or a built-in.
+
+use std::path::PathBuf;
+
+use cg_source::{Code, ItemId, Name, TokenSpan};
+use cg_syntax::ast::{Expr, ExprKind, Ident};
+use cg_types::{Dim, Storage, Type, VarKind};
+
+use super::{Checker, Inferred, Unit, Value};
+use crate::db::{self, Item, Module};
+use crate::interface::{Interface, Subject};
+use crate::names::{self, Kind, Namespace};
+
+impl<'db> Checker<'db> {
+    /// The item whose text is being walked.
+    pub(super) fn home(&self) -> Item {
+        self.db.item(self.expansion.unwrap_or(self.item))
+    }
+
+    pub(super) fn module(&self) -> Module {
+        self.home().module(self.db)
+    }
+
+    /// Where the user's relative paths start.
+    pub fn folder(&self) -> PathBuf {
+        self.db.item(self.item).folder(self.db).clone()
+    }
+
+    pub(super) fn is_built_in(&self, item: ItemId) -> bool {
+        self.db.is_built_in(self.db.item(item).module(self.db))
+    }
+
+    pub(super) fn kind(&self, item: ItemId) -> Kind {
+        names::kind(self.db, self.db.item(item))
+    }
+
+    pub(super) fn defined(&self, module: Module, name: &Name, namespace: Namespace) -> Option<ItemId> {
+        names::definition(self.db, module, name.clone(), namespace)
+    }
+
+    pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
+        let is_library = || self.db.is_built_in(self.module()) || self.module().is_standard(self.db);
+        let is_private = name.starts_with('_') && !self.is_model && !is_library();
+        self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
+    }
+
+    /// The user's item of this name, or else the built-in one.
+    pub(super) fn find_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
+        self.defined(self.module(), name, namespace).or_else(|| self.built_in_item(name, namespace))
+    }
+
+    /// The statement whose binding of `name` is in scope. A test sees those below it too.
+    pub(super) fn find_binding(&self, name: &Name) -> Option<ItemId> {
+        let last = names::last_binding(self.db, self.module(), name.clone())?;
+        let is_test = self.unit == Unit::Standalone && self.is_written_here();
+        names::binding_above(self.db, self.home(), name.clone()).or(is_test.then_some(last))
+    }
+
+    /// The interface of an item that is named at `span`, unless that item depends on this one.
+    pub(super) fn interface_of(&mut self, item: ItemId, name: &Name, span: TokenSpan) -> Inferred<&'db Interface> {
+        let cycle = (!self.is_built_in(item)).then(|| names::cycle_of(self.db, self.db.item(self.item)).as_ref());
+        let Some(cycle) = cycle.flatten().filter(|cycle| cycle.members.contains(&item)) else {
+            return Ok(db::interface(self.db, self.db.item(item)));
+        };
+        if cycle.reporter != self.item || std::mem::replace(&mut self.cycle_reported, true) {
+            return self.give_up();
+        }
+        let problem = match self.unit {
+            Unit::Statement => self
+                .diagnostic(Code::UnavailableBinding, span, format!("`{name}` reads a `let` that has not run yet"))
+                .help("a statement may call a graph only below the `let`s that the graph reads"),
+            Unit::Graph if item == self.item => self
+                .diagnostic(Code::Cycle, span, format!("`{name}` calls itself, and recursion is not allowed"))
+                .help("use a `for` or `while` loop"),
+            Unit::Graph => self
+                .diagnostic(
+                    Code::Cycle,
+                    span,
+                    format!("`{name}` leads back to this graph, and recursion is not allowed"),
+                )
+                .help("use a `for` or `while` loop"),
+            _ => self.diagnostic(Code::Cycle, span, format!("a cycle: `{name}` is defined in terms of itself")),
+        };
+        self.fail(problem)
+    }
+
+    /// The value of a name.
+    pub(super) fn name(&mut self, name: &Name, span: TokenSpan) -> Inferred {
+        if let Some(position) = self.locals.find(name) {
+            let local = &mut self.locals.stack[position];
+            local.used = true;
+            let (value, declared) = (local.value.clone(), local.declared);
+            self.note(span, || (Some(value.ty.clone()), Subject::Use(declared)));
+            return if value.ty.has_error() { self.give_up() } else { Ok(value) };
+        }
+        let item = self.defined(self.module(), name, Namespace::Values);
+        if self.in_ports && !item.is_some_and(|item| matches!(self.kind(item), Kind::Dim | Kind::Broken)) {
+            return Ok(self.declare_size(&Ident { name: name.clone(), span }, VarKind::Size).1);
+        }
+        if let Some(statement) = self.find_binding(name).filter(|_| !self.in_ports) {
+            return self.top_level_binding(statement, name, span);
+        }
+        if let Some(item) = item.filter(|&item| matches!(self.kind(item), Kind::Dim | Kind::Broken)) {
+            return self.item_value(item, name, span);
+        }
+        if let Some(storage) = self.storage_value(name, span) {
+            return storage;
+        }
+        match item.or_else(|| self.built_in_item(name, Namespace::Values)) {
+            Some(item) => self.item_value(item, name, span),
+            None => Err(self.unknown_name(name, span, Namespace::Values)),
+        }
+    }
+
+    /// A storage that is named as an argument, if there is one of this name.
+    pub(super) fn storage_value(&mut self, name: &Name, span: TokenSpan) -> Option<Inferred> {
+        let storage = match (self.locals.storages.get(name), self.find_item(name, Namespace::Types)) {
+            (Some(variable), _) => variable.clone(),
+            (None, Some(item)) => return Some(self.item_value(item, name, span)),
+            (None, None) => Storage::named(name).filter(|storage| *storage != Storage::Address)?,
+        };
+        Some(Ok(Value::storage_argument(storage, span)))
+    }
+
+    fn item_value(&mut self, item: ItemId, name: &Name, span: TokenSpan) -> Inferred {
+        self.note(span, || (None, Subject::Item(item)));
+        let (what, help) = match self.kind(item) {
+            Kind::Graph => ("a graph", format!("call it: `{name}(…)`")),
+            Kind::Import => ("an import", format!("name one of its members: `{name}.…`")),
+            _ => match self.interface_of(item, name, span)? {
+                Interface::Dim(size) => return Ok(Value::dim(Dim::from(*size), span)),
+                Interface::Storage(storage) => return Ok(Value::storage_argument(storage.clone(), span)),
+                Interface::Alias(Type::Tensor(tensor)) if tensor.shape.is_scalar() => {
+                    return Ok(Value::storage_argument(tensor.storage.clone(), span));
+                }
+                Interface::Alias(_) => ("a type", format!("to check a value against it, write `… as {name}`")),
+                Interface::Contract(_) => ("a contract", "pass a value of a schema that has an impl of it".to_owned()),
+                Interface::Schema(_) => ("a schema", format!("make a value of it: `{name}(…)`")),
+                _ => return self.give_up(),
+            },
+        };
+        self.fail(
+            self.diagnostic(Code::TypeMismatch, span, format!("expected a value, but `{name}` is {what}")).help(help),
+        )
+    }
+
+    /// The module that `expr` names, if it names an import that no binding shadows.
+    pub(super) fn module_named(&mut self, expr: &Expr) -> Option<Inferred<Module>> {
+        let ExprKind::Name(name) = &expr.kind else { return None };
+        let is_shadowed = self.locals.find(name).is_some() || self.find_binding(name).is_some();
+        match is_shadowed && !(self.is_model && name == "onnx") {
+            true => None,
+            false if name == "onnx" && self.defined(self.module(), name, Namespace::Values).is_none() => {
+                Some(Ok(self.db.operators()))
+            }
+            false => self.import_named(name, expr.span),
+        }
+    }
+
+    pub(super) fn import_named(&mut self, name: &Name, span: TokenSpan) -> Option<Inferred<Module>> {
+        let import =
+            self.defined(self.module(), name, Namespace::Values).filter(|&it| self.kind(it) == Kind::Import)?;
+        self.note(span, || (None, Subject::Item(import)));
+        Some(match self.db.item(import).imported(self.db) {
+            Some(Ok(module)) => Ok(*module),
+            _ => self.give_up(),
+        })
+    }
+
+    /// The value of `module.name`.
+    pub(super) fn member(&mut self, module: Module, ident: &Ident) -> Inferred {
+        let (name, span) = (&ident.name, self.shown(ident.span));
+        if module == self.db.operators() && name.starts_with('_') {
+            return Err(self.unknown_operator(ident));
+        }
+        if let Some(statement) = names::last_binding(self.db, module, name.clone()) {
+            return self.top_level_binding(statement, name, span);
+        }
+        match self.defined(module, name, Namespace::Values).or_else(|| self.defined(module, name, Namespace::Types)) {
+            Some(item) => self.item_value(item, name, span),
+            None => Err(self.unknown_member(module, ident)),
+        }
+    }
+}

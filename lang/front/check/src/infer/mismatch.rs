@@ -1,0 +1,97 @@
+//! The wording and the fixes that every storage mismatch shares.
+
+use cg_source::{Code, Diagnostic};
+use cg_types::{Class, Storage};
+
+use super::foreign::is_foreign;
+use super::{Checker, Inferred, Value};
+
+impl Checker<'_> {
+    /// Gives the operands of one operation one element type: literals take it, and the others must have it already.
+    /// If all are literals they take `context`, where that suits them. Each result is in the IR.
+    pub fn unify_storages(&mut self, values: &[Value], context: Option<&Storage>) -> Inferred<Vec<Value>> {
+        if let Some(other) = values.iter().find(|value| value.storage().is_none()) {
+            return Err(self.expected("a tensor", other));
+        }
+        let leader = values.iter().find(|value| !value.adapts);
+        let fractions = values.iter().any(|value| value.storage() == Some(&Storage::F32));
+        let suits = |context: &&Storage| context.is(Class::Num) && !(fractions && context.is(Class::Int));
+        let default = if fractions { Storage::F32 } else { Storage::I64 };
+        let storage = leader.and_then(Value::storage).or(context.filter(suits)).unwrap_or(&default).base().clone();
+        let mut unified = Vec::with_capacity(values.len());
+        for value in values {
+            let value = self.adapt(value, &storage)?;
+            if let Some(leader) = leader.filter(|_| value.storage().map(Storage::base) != Some(&storage)) {
+                return self.fail(self.mixed_storages(leader, &value));
+            }
+            unified.push(self.fixed(&value)?);
+        }
+        Ok(unified)
+    }
+
+    /// The error for two operands of different element types. Its fix converts the one that loses nothing by it.
+    pub fn mixed_storages(&self, left: &Value, right: &Value) -> Diagnostic {
+        let element = |value: &Value| value.storage().map_or(Storage::Opaque, |storage| storage.base().clone());
+        let (a, b) = (element(left), element(right));
+        let message = format!("`{}` needs one element type, found `{a}` and `{b}`", self.operation);
+        let problem = self.cite_storage(self.cite_storage(self.problem(Code::StorageMismatch, message), left), right);
+        if a.promotes_to(&b) || (!b.promotes_to(&a) && !a.is(Class::Float) && b.is(Class::Float)) {
+            self.offer_conversion(problem, left, &b)
+        } else {
+            self.offer_conversion(problem, right, &a)
+        }
+    }
+
+    /// Says whether `promote`, `cast` or a storage's own name makes `value` a `wanted`, and offers it as the fix.
+    pub fn offer_conversion(&self, problem: Diagnostic, value: &Value, wanted: &Storage) -> Diagnostic {
+        let Some(found) = value.storage() else { return problem };
+        if let Some(foreign) = [found, wanted].into_iter().find(|storage| is_foreign(storage)) {
+            return problem.help(format!("`{foreign}` has no kernels here, so nothing converts to it or from it"));
+        }
+        match (found.container(), wanted.container()) {
+            (None, None) => {}
+            (Some(_), None) if wanted.is(Class::Tensor) => return self.offer_tensor(problem, value),
+            (None, Some(container)) if found.is(Class::Tensor) => {
+                return self.offer_container(problem, value, container);
+            }
+            _ => return problem,
+        }
+        let wanted = match wanted {
+            Storage::Class(Class::Float | Class::Num) => &Storage::F32,
+            Storage::Class(Class::Int) => &Storage::I64,
+            Storage::Class(_) => return problem,
+            concrete => concrete,
+        };
+        let (element, at) = (wanted.base(), self.span_of(value.span));
+        let (help, before, after) = if wanted.flows_into(found) {
+            (format!("if it is a `{wanted}`, say so with `{wanted}(…)`"), format!("{wanted}("), ")".to_owned())
+        } else if found.base() == element {
+            return problem
+                .help(format!("`{found}` and `{wanted}` mean different things, and neither flows into the other"));
+        } else if !found.is(Class::Tensor) || !element.is(Class::Tensor) {
+            return problem;
+        } else {
+            let (verb, effect) = match found.promotes_to(element) {
+                true => ("promote", "keeps every value"),
+                false => ("cast", "converts it, and may change values"),
+            };
+            let (open, close) = if wanted == element { Default::default() } else { (format!("{wanted}("), ")") };
+            let help = format!("nothing converts silently: `{verb}(…, {element})` {effect}");
+            (help, format!("{open}{verb}("), format!(", {element}){close}"))
+        };
+        // Only an operand that the user wrote out can be wrapped.
+        let wrappable = value.span != self.here || self.is_written_here();
+        if wrappable && only_rounds(found.base(), element) {
+            problem.help(help).surround(at, before, after)
+        } else {
+            problem.help(help)
+        }
+    }
+}
+
+/// Whether a conversion does no more than round. One that may truncate or wrap is a choice, and so never a fix.
+pub(crate) fn only_rounds(from: &Storage, to: &Storage) -> bool {
+    let is_narrow = to.dtype().is_some_and(|dtype| dtype.wide() != dtype);
+    let to_float = to.is(Class::Float) && (from.is(Class::Float) || (from.is(Class::Int) && !is_narrow));
+    from == to || from.promotes_to(to) || to_float || to.is(Class::Complex)
+}

@@ -1,0 +1,186 @@
+//! `onnx.Op(…)`. An operator is a graph in `onnx/`, checked anew at each call as the prelude's are, but by ONNX's
+//! rules: what is refuted is an error, and all else is left to the callers or to the run.
+
+mod composite;
+mod declaration;
+mod ports;
+mod repeat;
+mod template;
+
+use cg_source::{Code, Name};
+use cg_syntax::ast::{Arg, Expr, ExprKind, Ident, ItemKind};
+use cg_types::{Relation, Storage, Substitution, Type};
+use declaration::Declaration;
+use repeat::Arguments;
+pub(super) use repeat::Outcomes;
+
+use super::arguments::Bound;
+use super::bind::Binder;
+use super::{Checker, Inferred, Number, Reported, Value, counted, listed};
+use crate::db;
+use crate::interface::{Requirement, Signature};
+use crate::names;
+
+/// What a call says besides its inputs and attributes.
+#[derive(Clone, Copy)]
+pub(crate) struct Version {
+    pub opset: i64,
+    /// 0 for an operator that has any number, where the call does not say.
+    pub outputs: usize,
+}
+
+impl<'db> Checker<'db> {
+    /// Whether an operator's body is being checked, where nothing that could hold is refused.
+    pub fn is_lenient(&self) -> bool {
+        self.in_operator
+    }
+
+    pub(super) fn is_operator(&self, graph: &Signature) -> bool {
+        self.db.item(graph.declared.item).module(self.db) == self.db.operators() && !graph.name.starts_with('_')
+    }
+
+    pub(super) fn unknown_operator(&mut self, ident: &Ident) -> Reported {
+        let message = format!("this version of cg does not support the ONNX operator `{}`", ident.name);
+        let problem = self.diagnostic(Code::Unsupported, self.shown(ident.span), message);
+        let names = names::scope(self.db, self.db.operators()).names.keys().map(Name::as_str);
+        self.report(self.suggest_function(problem, &ident.name, names.filter(|name| !name.starts_with('_'))))
+    }
+
+    pub(super) fn call_operator(&mut self, graph: &'db Signature, args: &[Arg]) -> Inferred {
+        // An input that has failed does not hide what is wrong with the rest of the call.
+        let values = args.iter().map(|arg| self.operator_argument(arg).unwrap_or(Value::error(self.here)));
+        let given: Arguments = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
+        match self.is_written_here() {
+            true => {
+                self.unless_repeated(graph.declared.item, given, |this, given| this.composite_operator(graph, given))
+            }
+            false => self.composite_operator(graph, given),
+        }
+    }
+
+    fn check_operator(&mut self, graph: &'db Signature, mut given: Arguments) -> Inferred {
+        let declaration = Declaration::of(self.db, graph);
+        let is_sound = !given.iter().any(|(_, value)| value.ty.has_error());
+        if !self.in_operator {
+            self.operation = format!("onnx.{}", graph.name).into();
+        }
+        let version = self.version(&declaration, &mut given)?;
+        let unnamed = given.iter().filter(|(name, value)| name.is_none() && !value.is_none());
+        let inputs: Option<Vec<Value>> =
+            (declaration.warns_of_pins() && !self.in_operator).then(|| unnamed.map(|(_, it)| it.clone()).collect());
+        let ports = self.operator_ports(&declaration, version.opset, given)?;
+        if !is_sound {
+            return self.give_up();
+        }
+        let outer = (std::mem::replace(&mut self.in_operator, true), self.expansion.replace(graph.declared.item));
+        let (required, reported) = (self.requirements.len(), self.diagnostics.len());
+        let result = self.apply_operator_graph(graph, ports, version);
+        (self.in_operator, self.expansion) = outer;
+        for problem in &mut self.diagnostics[reported..] {
+            // Not every rule that a body calls says whose it is, and its fix would be for other text.
+            problem.fix = None;
+            if !problem.message.contains(self.operation.as_str()) {
+                problem.message = format!("in `{}`, {}", self.operation, problem.message);
+            }
+        }
+        if let Some(inputs) = inputs {
+            self.warn_of_pins(required, &inputs);
+        }
+        self.first_outputs(result?, version.outputs)
+    }
+
+    /// A model that is exported with one size in a constant runs at that size alone, whatever its ports say.
+    fn warn_of_pins(&mut self, earlier: usize, inputs: &[Value]) {
+        let shown = |input: &Value| match input.numbers() {
+            Some(numbers) => format!("[{}]", numbers.iter().map(Number::to_string).collect::<Vec<_>>().join(", ")),
+            None => input.described(),
+        };
+        let is_pin = |(requirement, _): &(Requirement, _)| match requirement {
+            // What else equals 0 is a remainder.
+            Requirement::Holds(it) if it.relation == Relation::Eq => {
+                (it.right.as_constant()? != 0 || it.left.as_var().is_some()).then(|| it.clone())
+            }
+            _ => None,
+        };
+        for pin in self.requirements[earlier..].iter().filter_map(is_pin).collect::<Vec<_>>() {
+            let (name, given) = (&self.operation, listed(inputs.iter().map(shown)));
+            let message = format!("`{name}` of {given} forces `{pin}`, which the ports leave open");
+            let help = format!(
+                "a constant has fixed a size that should follow the input; if it is meant, add `requires {pin}`"
+            );
+            self.warn(self.problem(Code::PinnedSize, message).help(help));
+        }
+    }
+
+    fn operator_argument(&mut self, arg: &Arg) -> Inferred {
+        let value = match &arg.value.kind {
+            // A model may have a value called `f32`, but never as an attribute.
+            ExprKind::Name(name) if arg.name.is_some() && self.is_in_model() => {
+                self.storage_value(name, arg.value.span)
+            }
+            _ => None,
+        };
+        let value = value.unwrap_or_else(|| self.expr(&arg.value, None))?;
+        match value.storage() {
+            Some(storage @ Storage::Declared(_)) => {
+                let plain = Type::tensor(storage.base().clone(), value.shape().cloned().unwrap_or_default());
+                self.retyped(&value, plain)
+            }
+            _ => Ok(value),
+        }
+    }
+
+    fn apply_operator_graph(&mut self, graph: &Signature, ports: Vec<Option<Value>>, version: Version) -> Inferred {
+        let mut binder = Binder::new(&graph.generics, true);
+        let mut values = Vec::with_capacity(ports.len());
+        for (port, value) in graph.ports.iter().zip(ports) {
+            let value = match (value, &port.default) {
+                (None, Some(default)) if is_plain(default) => Some(self.expr(default, None)?),
+                (value, _) => value,
+            };
+            let value = value.map(|value| self.reconciled(value));
+            values.push(value.map(|value| self.bind_port(&mut binder, graph, port, value)).transpose()?);
+        }
+        let Bound { values, generics } = self.complete(graph, binder, values, &Substitution::default())?;
+        let ItemKind::Graph(tree) = &db::parsed(self.db, self.db.item(graph.declared.item)).item.kind else {
+            return self.give_up();
+        };
+        let Some(body) = &tree.body else { return self.operator_rule(&graph.name, &values, version) };
+        self.expanded(graph, &generics, values, |this| {
+            for (name, count) in [("opset", version.opset), ("outputs", version.outputs as i64)] {
+                let count = Value::number(Number::Int(count.into()), this.here);
+                this.locals.push(name.into(), count, this.span_of(this.here), None);
+            }
+            this.block(body, None)
+        })
+    }
+
+    /// A body may give more outputs than were asked for. None of them adapts, as ONNX fixes every type.
+    fn first_outputs(&mut self, result: Value, count: usize) -> Inferred {
+        let mut outputs = match &result.ty {
+            Type::Record(_) => self.parts(&result)?,
+            _ => None,
+        }
+        .unwrap_or_else(|| vec![result]);
+        if outputs.len() < count {
+            let (has, name) = (counted(outputs.len(), "output", "outputs"), &self.operation);
+            return self.fail(self.problem(Code::BadArguments, format!("`{name}` has {has} here, and not {count}")));
+        }
+        outputs.truncate(if count == 0 { outputs.len() } else { count });
+        let finished = |output: Value| Value { adapts: output.adapts && self.in_operator, ..self.reconciled(output) };
+        let mut outputs: Vec<Value> = outputs.into_iter().map(finished).collect();
+        match outputs.len() {
+            1 => Ok(outputs.remove(0)),
+            _ => self.tuple(outputs.into_iter().map(|output| (None, output)).collect()),
+        }
+    }
+}
+
+/// Whether a default needs none of the operator's other ports.
+fn is_plain(default: &Expr) -> bool {
+    match &default.kind {
+        ExprKind::None | ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::String(_) => true,
+        ExprKind::Unary { operand, .. } => is_plain(operand),
+        _ => false,
+    }
+}

@@ -1,0 +1,138 @@
+//! A model applies the same operators to the same types in layer after layer. Where no IR is kept, only the first of
+//! such calls is checked, and the others are given its outcome.
+
+use std::sync::Arc;
+
+use cg_ir::{Op, ValueId};
+use cg_source::{ItemId, Name};
+use cg_syntax::ast::Ident;
+use cg_types::{Class, Dim, Facts, Storage, Type};
+use rustc_hash::FxHashMap;
+
+use crate::builtins::{Entry, entries};
+use crate::infer::origin::Origin;
+use crate::infer::{Checker, Goal, Inferred, Known, Reach, Unit, Value};
+
+pub(super) type Arguments<'a> = Vec<(Option<&'a Ident>, Value)>;
+
+#[derive(Default)]
+pub(in crate::infer) struct Outcomes {
+    /// What was known of the dims at each of these calls.
+    facts: Facts,
+    results: FxHashMap<Call, Outcome>,
+}
+
+/// A result, and its elements if they are traced.
+type Outcome = (Value, Option<Arc<[Entry]>>);
+
+/// All that the outcome of a call depends on, besides the facts.
+#[derive(PartialEq, Eq, Hash)]
+struct Call {
+    operator: ItemId,
+    arguments: Vec<Argument>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Argument {
+    name: Option<Name>,
+    ty: Type,
+    adapts: bool,
+    contents: Contents,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Contents {
+    Unknown,
+    Followed(Vec<Element>),
+    Traced(Vec<Element>),
+    Text(Name),
+    Storage(Storage),
+}
+
+/// An [`Entry`] that is known, with a float as its bits.
+#[derive(PartialEq, Eq, Hash)]
+enum Element {
+    Bool(bool),
+    Whole(Dim),
+    Float(u64),
+    Fraction(Dim, Dim),
+}
+
+fn elements(entries: &[Entry]) -> Option<Vec<Element>> {
+    let element = |entry: &Entry| match entry.clone() {
+        Entry::Unknown => None,
+        Entry::Bool(truth) => Some(Element::Bool(truth)),
+        Entry::Whole(dim) => Some(Element::Whole(dim)),
+        Entry::Float(value) => Some(Element::Float(value.to_bits())),
+        Entry::Fraction(above, below) => Some(Element::Fraction(above, below)),
+    };
+    entries.iter().map(element).collect()
+}
+
+impl Checker<'_> {
+    /// Runs `check` on a call that the user wrote, unless one just like it has been checked.
+    pub(super) fn unless_repeated(
+        &mut self,
+        operator: ItemId,
+        given: Arguments,
+        check: impl FnOnce(&mut Self, Arguments) -> Inferred,
+    ) -> Inferred {
+        let inputs: Vec<ValueId> = given.iter().filter_map(|(_, value)| value.ir).collect();
+        let call = self.repeatable(operator, &given);
+        if call.is_some() && self.outcomes.facts != self.facts {
+            self.outcomes = Outcomes { facts: self.facts.clone(), results: FxHashMap::default() };
+        }
+        if let Some((first, traced)) = call.as_ref().and_then(|call| self.outcomes.results.get(call)).cloned() {
+            let ir = if first.ir.is_some() { self.emit(Op::Pack, inputs, first.ty.clone()).ir } else { None };
+            self.traced.extend(ir.zip(traced));
+            return Ok(Value { ir, span: self.here, ..first });
+        }
+
+        let (values, vars, diagnostics) = (self.builder.origins.len(), self.var_count, self.diagnostics.len());
+        let result = check(self, given)?;
+        let is_new = |ir: ValueId| ir.0 as usize >= values;
+        if let Some(ir) = result.ir.filter(|&ir| is_new(ir)) {
+            // To a diagnostic that traces a size, the operator is one step, as it is when it is repeated.
+            self.builder.origins[ir.0 as usize] = Origin::of_node(&Op::Pack, &inputs, self.span_of(self.here));
+        }
+        let Some(call) = call else { return Ok(result) };
+        let has_no_effect = self.diagnostics.len() == diagnostics && self.outcomes.facts == self.facts;
+        // Any size that the call has made belongs to it alone.
+        let has_no_new_size = self.var_count == vars;
+        if has_no_effect && has_no_new_size && result.ir.is_none_or(is_new) && self.contents(&result).is_some() {
+            let traced = result.ir.and_then(|ir| self.traced.get(&ir).cloned());
+            self.outcomes.results.insert(call, (result.clone(), traced));
+        }
+        Ok(result)
+    }
+
+    fn repeatable(&self, operator: ItemId, given: &Arguments) -> Option<Call> {
+        let is_graph_body = self.unit == Unit::Graph && self.member.is_none() && self.in_body;
+        if self.goal != Goal::Types || !is_graph_body || self.reach != Reach::Always {
+            return None;
+        }
+        let mut arguments = Vec::with_capacity(given.len());
+        for (name, value) in given {
+            let (name, contents) = (name.map(|ident| ident.name.clone()), self.contents(value)?);
+            arguments.push(Argument { name, ty: value.ty.clone(), adapts: value.adapts, contents });
+        }
+        Some(Call { operator, arguments })
+    }
+
+    /// `None` if it matters which value this is, and not only what is known of it.
+    fn contents(&self, value: &Value) -> Option<Contents> {
+        match (&value.known, &value.ty, entries(self, value)) {
+            (Known::Text(text), ..) => Some(Contents::Text(text.clone())),
+            (Known::Storage(storage), ..) => Some(Contents::Storage(storage.clone())),
+            (Known::Numbers(_), _, Some(entries)) => elements(&entries).map(Contents::Followed),
+            (Known::Nothing, _, Some(entries)) => elements(&entries).map(Contents::Traced),
+            (Known::Nothing, Type::None, _) => Some(Contents::Unknown),
+            (Known::Nothing, Type::Tensor(tensor), _) => {
+                // Such integers may become sizes, each with a variable of its own.
+                let may_be_sizes = tensor.storage.is(Class::Int) && tensor.shape.0.len() <= 1;
+                (!may_be_sizes).then_some(Contents::Unknown)
+            }
+            _ => None,
+        }
+    }
+}

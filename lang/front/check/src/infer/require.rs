@@ -1,0 +1,229 @@
+//! Conditions on dims. Each is proved, refuted, left to the graph's callers, or checked at run time.
+
+use cg_ir::{Check, Op};
+use cg_source::{Code, Diagnostic, limits};
+use cg_types::{Class, Condition, Dim, Relation, Storage, Substitution, Var, Verdict};
+
+use super::{Checker, Inferred, Number, Reach, Unit};
+use crate::db::{self, Db};
+use crate::interface::{Requirement, RequirementOrigin, Signature};
+
+/// Whether only the run knows `dim`.
+fn is_unknown(dim: &Dim) -> bool {
+    dim.vars().iter().any(|var| var.name.is_none())
+}
+
+/// Keeps the user's own number in a bound: `x[5]` requires `N > 5`, and not `N >= 6`.
+fn as_strict_as(simple: Condition, written: Relation) -> Condition {
+    let (relation, step) = match (written, simple.relation, simple.right.as_constant()) {
+        (Relation::Lt | Relation::Gt, Relation::Ge, Some(bound)) if bound > 1 => (Relation::Gt, -1),
+        (Relation::Lt | Relation::Gt, Relation::Le, Some(bound)) if bound < i64::MAX => (Relation::Lt, 1),
+        _ => return simple,
+    };
+    Condition::new(simple.left, relation, simple.right + Dim::from(step))
+}
+
+/// Whether both bound one dim by a constant, from the same side, and `new` allows less.
+fn is_tighter(new: &Requirement, old: &Requirement) -> bool {
+    let (Requirement::Holds(new), Requirement::Holds(old)) = (new, old) else { return false };
+    let bounds = new.right.as_constant().zip(old.right.as_constant());
+    let is_alike = new.left == old.left && new.relation == old.relation && new.relation != Relation::Ne;
+    is_alike && bounds.is_some_and(|(tight, loose)| tight != loose && new.relation.holds(tight, loose))
+}
+
+impl Checker<'_> {
+    pub fn proves(&self, left: &Dim, relation: Relation, right: &Dim) -> bool {
+        self.facts.proves(left, relation, right)
+    }
+
+    /// Requires `condition`. Where it fails, now or in the run, the error is `message`, as
+    /// [`Condition::explain`] fills it in.
+    pub fn require(&mut self, condition: Condition, code: Code, message: &str) -> Inferred<()> {
+        self.try_require(condition, code, message).map_err(|problem| self.report(*problem))
+    }
+
+    /// As [`Checker::require`], but gives the error back, for labels and help to be added.
+    pub fn try_require(&mut self, condition: Condition, code: Code, message: &str) -> Result<(), Box<Diagnostic>> {
+        if self.settle(&condition, code, message) {
+            return Ok(());
+        }
+        Err(Box::new(self.problem(code, condition.explain(message, Dim::clone))))
+    }
+
+    /// Makes two sizes equal, and gives the better known of them; or `None`, for the caller to report. Only a
+    /// divisibility may be left to callers, and only a `?` to the run, whose error is then `message`, as in `require`.
+    pub fn equate(&mut self, left: &Dim, right: &Dim, code: Code, message: &str) -> Option<Dim> {
+        if left == right {
+            return Some(left.clone());
+        }
+        self.note_meeting(left, right);
+        let equality = Condition::new(left.clone(), Relation::Eq, right.clone());
+        let equal = match self.facts.prove(&equality) {
+            Verdict::True => true,
+            _ if self.reach == Reach::Never => self.settle(&equality, code, message),
+            Verdict::False => false,
+            Verdict::Unknown if is_unknown(left) || is_unknown(right) => self.settle(&equality, code, message),
+            Verdict::Unknown if self.in_operator => self.settle(&equality, code, message),
+            Verdict::Unknown => self.facts.divisibilities(left, right).is_some_and(|conditions| {
+                if conditions.iter().all(|condition| self.may_become_requirement(&condition.vars())) {
+                    // `message` speaks of the two sizes, and not of the sides of a divisibility.
+                    if self.is_member_body() {
+                        self.check_in_run(equality.clone(), code, message);
+                    }
+                    conditions.iter().all(|condition| self.settle(condition, code, &unmet("this", condition)))
+                } else {
+                    self.settle(&equality, code, message)
+                }
+            }),
+        };
+        equal.then(|| if is_unknown(left) { right.clone() } else { left.clone() })
+    }
+
+    /// Sees to it that `condition` holds from here on, unless it is refuted.
+    fn settle(&mut self, condition: &Condition, code: Code, message: &str) -> bool {
+        self.settle_with(condition, None, |this| this.check_in_run(condition.clone(), code, message))
+    }
+
+    /// `check` has the run check it, where no caller will.
+    fn settle_with(
+        &mut self,
+        condition: &Condition,
+        callee: Option<RequirementOrigin>,
+        check: impl FnOnce(&mut Self),
+    ) -> bool {
+        // What is too complex to follow is left to the kernel, which checks its own operands.
+        if condition.left.fault().is_some() || condition.right.fault().is_some() {
+            return true;
+        }
+        match self.facts.prove(condition) {
+            Verdict::True => return true,
+            Verdict::False if self.reach != Reach::Never => return false,
+            Verdict::False | Verdict::Unknown => {}
+        }
+        let simple = as_strict_as(condition.simplified(), condition.relation);
+        let is_requirement = self.may_become_requirement(&simple.vars());
+        if self.in_operator {
+            self.facts.assume(simple.clone());
+        }
+        if is_requirement {
+            self.add_requirement(Requirement::Holds(simple), callee);
+        }
+        if !is_requirement || self.is_member_body() {
+            check(self);
+        }
+        self.facts.assume(condition.clone());
+        true
+    }
+
+    /// Has the run check `condition`, and draws nothing from it.
+    pub fn check_in_run(&mut self, condition: Condition, code: Code, message: &str) {
+        if condition.left.fault().or(condition.right.fault()).is_none() {
+            let inputs = self.sizes_ir(&condition.vars());
+            self.effect(Op::Check(Check::Holds { condition, code, message: message.to_owned() }), inputs);
+        }
+    }
+
+    pub(super) fn is_member_body(&self) -> bool {
+        self.member.is_some() && self.in_body
+    }
+
+    pub(super) fn may_become_requirement(&self, vars: &[Var]) -> bool {
+        self.unit == Unit::Graph
+            && self.reach == Reach::Always
+            && self.requirements.len() < limits::REQUIREMENTS
+            && vars.iter().all(|var| self.is_generic(var))
+    }
+
+    pub(super) fn add_requirement(&mut self, requirement: Requirement, callee: Option<RequirementOrigin>) {
+        let origin = callee.unwrap_or(RequirementOrigin::Line(self.span_of(self.here)));
+        // Each layer of a model asks a little more of the input's size, and only the last is worth stating.
+        let may_replace = self.in_operator && !self.is_member_body();
+        match self.requirements.iter().position(|(known, _)| may_replace && is_tighter(&requirement, known)) {
+            Some(looser) => self.requirements[looser] = (requirement, origin),
+            None if self.requirements.iter().any(|(known, _)| *known == requirement) => {}
+            None => self.requirements.push((requirement, origin)),
+        }
+    }
+
+    /// Requires that `storage` is not complex. For a variable bounded by `num`, each call decides that.
+    pub(crate) fn require_real(&mut self, storage: &Storage, callee: Option<RequirementOrigin>) -> Inferred<()> {
+        match self.chosen.storage(storage).base() {
+            Storage::Var(_, Class::Num) | Storage::Wide(_, Class::Num) => {
+                self.add_requirement(Requirement::Real(storage.base().clone()), callee);
+            }
+            complex if complex.is(Class::Complex) => {
+                let message = format!("this needs integers or floats, which have an order, found `{complex}`");
+                let problem = self.problem(Code::StorageMismatch, message).help("take its `real`, `imag` or `abs`");
+                return self.fail(self.cite_requirement(problem, callee));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Holds a call against what its callee requires.
+    pub(super) fn meet_requirements(&mut self, callee: &Signature, arguments: &Substitution) -> Inferred<()> {
+        for (index, requirement) in callee.requirements.iter().enumerate() {
+            let origin = Some(match callee.member {
+                Some(_) => RequirementOrigin::Line(callee.declared),
+                None => RequirementOrigin::Callee(callee.declared.item, index),
+            });
+            match requirement {
+                Requirement::Fits(number, storage) => {
+                    let number = match number {
+                        Number::Int(dim) => Number::Int(arguments.dim(dim)),
+                        other => other.clone(),
+                    };
+                    self.require_fit(&number, &arguments.storage(storage), origin)?;
+                }
+                Requirement::Real(storage) => self.require_real(&arguments.storage(storage), origin)?,
+                Requirement::Holds(general) => {
+                    let (name, condition) = (&callee.name, arguments.condition(general));
+                    self.refuse_fault(&condition.left)?;
+                    self.refuse_fault(&condition.right)?;
+                    let message = || unmet(&format!("`{name}`"), general);
+                    if !self.settle_with(&condition, origin, |this| this.check_call(general, arguments, message())) {
+                        let message = general.explain(&message(), |dim| arguments.dim(dim));
+                        let problem = self.problem(Code::UnmetRequirement, message);
+                        return self.fail(self.cite_requirement(problem, origin));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the run check a callee's requirement in the callee's own terms, so that a failure can name each size.
+    fn check_call(&mut self, general: &Condition, arguments: &Substitution, message: String) {
+        let input = |var: Var| match arguments.runs.get(&var) {
+            Some(run) => self.shape_ir(run),
+            None => Ok(self.dim_ir(&arguments.dim(&Dim::var(var)))),
+        };
+        if let Ok(inputs) = general.vars().into_iter().map(input).collect::<Inferred<Vec<_>>>() {
+            let check = Check::Holds { condition: general.clone(), code: Code::UnmetRequirement, message };
+            self.effect(Op::Check(check), inputs);
+        }
+    }
+
+    pub(super) fn cite_requirement(&self, problem: Diagnostic, origin: Option<RequirementOrigin>) -> Diagnostic {
+        cite_requirement(self.db, problem, origin)
+    }
+}
+
+/// The message for a requirement that is not met, for [`Condition::explain`] to fill in.
+pub(crate) fn unmet(requirer: &str, requirement: &Condition) -> String {
+    format!("{requirer} requires `{requirement}`, but here {{sizes}}")
+}
+
+/// Labels the line that a requirement comes from. Only an error looks into a callee's body like this.
+pub(crate) fn cite_requirement(db: &dyn Db, problem: Diagnostic, mut origin: Option<RequirementOrigin>) -> Diagnostic {
+    loop {
+        match origin {
+            Some(RequirementOrigin::Callee(item, index)) => {
+                origin = db::checked(db, db.item(item)).origins.get(index).copied();
+            }
+            Some(RequirementOrigin::Line(span)) => return problem.label(span, "this is what needs it"),
+            None => return problem,
+        }
+    }
+}

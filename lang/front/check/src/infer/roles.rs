@@ -1,0 +1,125 @@
+//! What gradients need of the IR: a value of its own for each binding, and a barrier at each `fixed` or `aux` port.
+
+use cg_ir::{Op, ValueId};
+use cg_source::{Name, Role, Span};
+use cg_syntax::ast::{self, TypeKind};
+use cg_types::Type;
+use rustc_hash::FxHashMap;
+
+use super::{Checker, Inferred, Known, Value};
+use crate::interface::{Port, Signature};
+use crate::reach::{Barrier, BarrierKind, Taken};
+
+/// What the solver keeps for the gradients of one item.
+#[derive(Default)]
+pub(super) struct Gradients {
+    /// The values that have just crossed a `fixed` or `aux` port. A copy of one is differentiable anew.
+    pub barriers: FxHashMap<ValueId, (Barrier, Span)>,
+    /// For each of the `var`s that a loop or a branch gives their values at once, the first of them.
+    pub assigned_with: FxHashMap<ValueId, ValueId>,
+    /// Set once a mistake has kept an assignment out of the IR, where it may have been some gradient's way.
+    pub has_gap: bool,
+    pub taken: Taken,
+}
+
+/// The role that is written on a graph's single named output.
+pub(super) fn output_role(graph: &ast::Graph) -> Option<Role> {
+    let TypeKind::Tuple(fields) = &graph.output.as_ref()?.kind else { return None };
+    let [only] = &fields[..] else { return None };
+    only.name.as_ref().and(only.roles.first()).map(|(role, _)| *role)
+}
+
+impl Checker<'_> {
+    /// `value` as a binding holds it: apart from every other, so that a derivative can be taken with respect to it.
+    pub(super) fn distinct(&mut self, value: Value) -> Inferred {
+        let is_named_by_user = self.expansion.is_none_or(|item| !self.is_built_in(item));
+        if is_named_by_user && value.ty.may_hold_float() { self.passed_through(Op::Retype, value) } else { Ok(value) }
+    }
+
+    /// `value` as it comes out of `op`, which changes nothing in it. No float in it can be read from the original.
+    pub(super) fn passed_through(&mut self, op: Op, value: Value) -> Inferred {
+        let original = self.ir(&value)?;
+        let copy = self.emit(op, vec![original], value.ty.clone());
+        let ir = self.ir(&copy)?;
+        self.builder.origins[ir.0 as usize] = self.builder.origins[original.0 as usize].clone();
+        let known = match (&value.known, &value.ty) {
+            // An integer in a tuple may yet be needed as an axis or a size.
+            (Known::Parts(parts), Type::Record(_)) => {
+                let reread = |(index, part): (usize, &Value)| match part.ty.may_hold_float() {
+                    true => Value { span: part.span, ..self.emit(Op::Slot(index), vec![ir], part.ty.clone()) },
+                    false => part.clone(),
+                };
+                Known::Parts(parts.iter().enumerate().map(reread).collect())
+            }
+            _ => Known::Nothing,
+        };
+        Ok(Value { known, span: value.span, ..copy })
+    }
+
+    /// What a graph's body sees of the value that comes in at `port`.
+    pub(super) fn through_port(&mut self, port: &Port, value: Value) -> Value {
+        let Some(barrier) = Barrier::new(BarrierKind::Port, port.role, &port.name) else { return value };
+        self.at(port.declared.tokens, |this| this.behind(barrier, value.clone())).unwrap_or(value)
+    }
+
+    /// What callers see of the result of `graph`, if it has one output, with this name and role.
+    pub(super) fn through_output(
+        &mut self,
+        graph: &ast::Graph,
+        name: Option<&Name>,
+        role: Option<Role>,
+        result: Value,
+    ) -> Inferred {
+        let span = graph.output.as_ref().map_or(graph.name.span, |output| output.span);
+        match name.and_then(|name| Barrier::new(BarrierKind::Output, role, name)) {
+            Some(barrier) => self.at(span, |this| this.behind(barrier, result)),
+            None => Ok(result),
+        }
+    }
+
+    /// What is read from a slot of a tuple that is written out, and so is never packed.
+    pub(super) fn through_slot(&mut self, tuple: &Type, index: usize, part: Value) -> Inferred {
+        let Type::Record(record) = tuple else { return Ok(part) };
+        match Barrier::new(BarrierKind::Slot, record.slots[index].role, &record.key(index).into()) {
+            Some(barrier) => self.at(part.span, |this| this.behind(barrier, part)),
+            None => Ok(part),
+        }
+    }
+
+    fn behind(&mut self, barrier: Barrier, value: Value) -> Inferred {
+        if !value.ty.may_hold_float() {
+            return Ok(value);
+        }
+        let (value, here) = (self.passed_through(Op::Detach, value)?, self.span_of(self.here));
+        self.gradients.taken.barriers.push((here, barrier.clone()));
+        self.gradients.barriers.extend(value.ir.map(|ir| (ir, (barrier, here))));
+        Ok(value)
+    }
+
+    /// Notes the role of the output that `result` has come out of.
+    pub(super) fn called(&mut self, graph: &Signature, result: &Value) {
+        let barrier =
+            graph.output_name.as_ref().and_then(|it| Barrier::new(BarrierKind::Output, graph.output_role, it));
+        self.gradients.barriers.extend(result.ir.zip(barrier).map(|(ir, barrier)| (ir, (barrier, graph.declared))));
+    }
+
+    /// Notes that `values` become those of their `var`s all at once.
+    pub(super) fn assigned_together(&mut self, values: &[Value]) {
+        let Some(first) = values.first().and_then(|value| value.ir) else { return };
+        self.gradients.assigned_with.extend(values.iter().filter_map(|value| Some((value.ir?, first))));
+    }
+
+    /// Ends the checking. Gradients are followed even through a function that has a mistake elsewhere.
+    pub(super) fn take_gradients(&mut self) -> Taken {
+        if self.gradients.taken.requests.iter().any(|request| request.function.is_none()) {
+            self.finish(Name::default(), &[]);
+        }
+        std::mem::take(&mut self.gradients.taken)
+    }
+
+    /// Takes over what was found in one graph of a contract or an impl.
+    pub(super) fn adopt_gradients(&mut self, member: Taken) {
+        self.gradients.taken.requests.extend(member.requests);
+        self.gradients.taken.barriers.extend(member.barriers);
+    }
+}

@@ -1,0 +1,227 @@
+//! Blocks, statements and `let`.
+
+use cg_source::{Code, TokenSpan};
+use cg_syntax::ast::{self, Expr, Ident, Pattern, Statement, StatementKind, TypeExpr};
+use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
+
+use super::bind::Binder;
+use super::flow::Wanted;
+use super::type_expr::Abstract;
+use super::unknown::forget;
+use super::{Checker, Inferred, Known, Value, counted};
+use crate::interface::Generic;
+use crate::names::{Namespace, lone_dims};
+
+impl Checker<'_> {
+    /// A statement that fails spoils only the names that it binds.
+    pub(super) fn block(&mut self, block: &ast::Block, hint: Option<&Type>) -> Inferred {
+        self.scoped(block.span, |this| {
+            let end = TokenSpan { start: block.span.end.saturating_sub(1), end: block.span.end };
+            let mut value = Ok(Value::unit(this.shown(end)));
+            for (index, statement) in block.statements.iter().enumerate() {
+                value = this.statement(statement, hint.filter(|_| index + 1 == block.statements.len()));
+                // A built-in is one operation to its user, and so has one error.
+                if value.is_err() && !this.is_written_here() {
+                    break;
+                }
+            }
+            value
+        })
+    }
+
+    pub(super) fn statement(&mut self, statement: &Statement, hint: Option<&Type>) -> Inferred {
+        let span = self.shown(statement.span);
+        let result = self.with_attributes(&statement.attributes, |this| {
+            this.at(span, |this| {
+                match &statement.kind {
+                    StatementKind::Expr(expr) => return this.expr(expr, hint),
+                    StatementKind::Let { mutable, pattern, ty, value } => {
+                        this.let_statement(*mutable, pattern, ty.as_deref(), value)
+                    }
+                    StatementKind::Assign { target, op, value } => this.assign(target, *op, value),
+                    StatementKind::For { pattern, over, body } => {
+                        this.settled_loop(|this| this.for_loop(pattern, over, body))
+                    }
+                    StatementKind::While { condition, body } => {
+                        this.settled_loop(|this| this.while_loop(condition, body))
+                    }
+                }
+                .map(|()| Value::unit(span))
+            })
+        });
+        self.failed |= result.is_err();
+        result
+    }
+
+    fn let_statement(
+        &mut self,
+        mutable: bool,
+        pattern: &Pattern,
+        annotation: Option<&TypeExpr>,
+        value: &Expr,
+    ) -> Inferred<()> {
+        let (value, declared) = match annotation {
+            Some(annotation) => self.annotated(annotation, value),
+            None => (self.expr(value, None), None),
+        };
+        let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
+        // With a type to go on, what follows can be checked even though the value was wrong.
+        let value = value
+            .or_else(|reported| declared.clone().map(|ty| self.emit(cg_ir::Op::Pack, Vec::new(), ty)).ok_or(reported));
+        let var_type =
+            mutable.then(|| declared.unwrap_or_else(|| value.as_ref().map_or(Type::Error, |value| value.ty.clone())));
+        let bound = self.bind_pattern(pattern, value, var_type, self.here.end);
+        if mutable && annotation.is_none() && self.is_in_template() {
+            self.allow_retyping(pattern);
+        }
+        outcome.and(bound)
+    }
+
+    /// The value of `let …: annotation = value`, and the annotation's type. Binds the sizes that it gives names to.
+    fn annotated(&mut self, annotation: &TypeExpr, value: &Expr) -> (Inferred, Option<Type>) {
+        let mut names: Vec<Ident> = Vec::new();
+        for ident in lone_dims(annotation) {
+            if !self.means_anything(&ident) && names.iter().all(|earlier| earlier.name != ident.name) {
+                names.push(ident);
+            }
+        }
+        let new: Vec<Generic> = (names.iter())
+            .map(|ident| Generic {
+                var: self.fresh(Some(ident.name.clone()), VarKind::Size),
+                bound: None,
+                contract: None,
+                declared: self.span_of(ident.span),
+            })
+            .collect();
+        let written = self.scoped(annotation.span, |this| {
+            for (ident, size) in names.iter().zip(&new) {
+                this.locals.push(
+                    ident.name.clone(),
+                    Value::dim(Dim::var(size.var.clone()), ident.span),
+                    size.declared,
+                    None,
+                );
+            }
+            this.ty(annotation, Abstract::Refuse)
+        });
+        let value = match (&written, self.takes_context(value)) {
+            (Err(reported), true) => Err(*reported),
+            _ => self.expr(value, written.as_ref().ok()),
+        };
+        let mut binder = Binder::new(&new, false);
+        let value = written.clone().and_then(|written| {
+            let mut value = value?;
+            if !new.is_empty() {
+                self.bind(&mut binder, &written, &mut value)?;
+                new.iter().try_for_each(|size| self.name_size(size, &mut binder))?;
+            }
+            let wanted = Wanted { what: "the annotation", declared: Some(self.span_of(self.shown(annotation.span))) };
+            self.flow(&value, &binder.values.ty(&written), &wanted)
+        });
+        for (ident, size) in names.iter().zip(&new) {
+            let dim = binder.values.dims.get(&size.var).filter(|_| value.is_ok());
+            self.bind_dim(ident, dim.map_or(Value::error(ident.span), |dim| Value::dim(dim.clone(), ident.span)));
+        }
+        let is_settled = value.is_ok() || new.is_empty();
+        (value, written.ok().filter(|_| is_settled).map(|written| binder.values.ty(&written)))
+    }
+
+    fn means_anything(&self, ident: &Ident) -> bool {
+        let name = &ident.name;
+        self.locals.find(name).is_some()
+            || self.locals.storages.contains_key(name)
+            || self.locals.schemas.contains_key(name)
+            || self.find_binding(name).is_some()
+            || [Namespace::Values, Namespace::Types]
+                .iter()
+                .any(|&space| self.defined(self.module(), name, space).is_some())
+    }
+
+    /// Makes a new name stand for the size that it met: for a `?` it is a new variable, and otherwise an alias.
+    fn name_size(&mut self, size: &Generic, binder: &mut Binder<'_>) -> Inferred<()> {
+        let Some(met) = binder.values.dims.get(&size.var).cloned() else { return Ok(()) };
+        if let Some(other) = met.as_var().filter(|other| other.name.is_some()) {
+            let problem = self.diagnostic(
+                Code::UnknownName,
+                size.declared.tokens,
+                format!("unknown dim `{}`: this size is `{other}`", size.var),
+            );
+            return self
+                .fail(problem.help(format!("did you mean `{other}`?")).replace(size.declared, other.to_string()));
+        }
+        if met.vars().iter().any(|var| var.name.is_none()) {
+            let (ir, named) = (self.dim_ir(&met), Dim::var(size.var.clone()));
+            self.sizes.insert(size.var.clone(), ir);
+            self.facts.assume(Condition::new(named.clone(), Relation::Eq, met));
+            binder.values.dims.insert(size.var.clone(), named);
+        }
+        Ok(())
+    }
+
+    /// Binds each name in `pattern`, for use from the token `from`; with `var_type`, as `var`s.
+    pub(super) fn bind_pattern(
+        &mut self,
+        pattern: &Pattern,
+        value: Inferred,
+        var_type: Option<Type>,
+        from: u32,
+    ) -> Inferred<()> {
+        match pattern {
+            Pattern::Name(ident) => {
+                let value = value.and_then(|value| self.storable(value, var_type.is_some()));
+                // A `var` with a `?` in its type may change that size.
+                let may_change = |var: &cg_types::Var| var.name.is_none() && (self.in_operator || !self.is_model);
+                let var_type = var_type.map(|ty| if value.is_ok() { forget(&ty, may_change) } else { Type::Error });
+                let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
+                self.bind_name(ident, value.unwrap_or(Value::error(ident.span)), var_type, from);
+                outcome
+            }
+            Pattern::Tuple(patterns, span) => {
+                let parts = value.and_then(|value| self.take_apart(&value, patterns.len(), self.shown(*span)));
+                let mut outcome = parts.as_ref().map(drop).map_err(|reported| *reported);
+                for (index, pattern) in patterns.iter().enumerate() {
+                    let part = parts.as_ref().map(|parts| parts[index].clone()).map_err(|reported| *reported);
+                    let var_type = var_type.as_ref().map(|_| part.as_ref().map_or(Type::Error, |part| part.ty.clone()));
+                    outcome = self.bind_pattern(pattern, part, var_type, from).and(outcome);
+                }
+                outcome
+            }
+        }
+    }
+
+    /// `let` fixes a value's type, except that a name for an arithmetic of integers and dims still adapts.
+    fn storable(&mut self, value: Value, is_var: bool) -> Inferred {
+        let is_dim = value.adapts && value.ty == Type::scalar(Storage::I64) && !is_var && !self.builder.nofold;
+        let is_argument = !self.is_written_here() && matches!(value.known, Known::Storage(_));
+        let is_free = !is_var && self.is_in_template();
+        if is_dim || is_argument || is_free {
+            Ok(value)
+        } else {
+            self.fixed(&value).and_then(|value| self.distinct(value))
+        }
+    }
+
+    pub(super) fn take_apart(&mut self, value: &Value, count: usize, pattern: TokenSpan) -> Inferred<Vec<Value>> {
+        let parts = match (self.parts(value)?, value.numbers(), value.shape().and_then(|shape| shape.dims())) {
+            // `let (b, t) = shape(x)`
+            (None, Some(numbers), Some(dims))
+                if dims == [Dim::from(numbers.len() as i64)] && value.storage() == Some(&Storage::I64) =>
+            {
+                let part = |number| Value { adapts: value.adapts, ..Value::number(number, value.span) };
+                Some(numbers.iter().cloned().map(part).collect())
+            }
+            (parts, ..) => parts,
+        };
+        match parts {
+            Some(parts) if parts.len() == count => Ok(parts),
+            _ => {
+                let message = format!(
+                    "this takes apart a tuple of {}, found {}",
+                    counted(count, "part", "parts"),
+                    value.described()
+                );
+                self.fail(self.cite_type(self.diagnostic(Code::TypeMismatch, pattern, message), value))
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Unknown names, and what may have been meant by them.
+
+use std::sync::LazyLock;
+
+use cg_source::{Code, Diagnostic, Name, TokenSpan};
+use cg_syntax::ast::Ident;
+use cg_types::Storage;
+use rustc_hash::FxHashSet;
+
+use super::{Checker, Reported};
+use crate::db::Module;
+use crate::names::{self, Namespace};
+
+/// Names that other tools have for built-in things.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("float16", "f16"),
+    ("bfloat16", "bf16"),
+    ("float32", "f32"),
+    ("float64", "f64"),
+    ("double", "f64"),
+    ("int8", "i8"),
+    ("int16", "i16"),
+    ("int32", "i32"),
+    ("int64", "i64"),
+    ("uint8", "u8"),
+    ("uint16", "u16"),
+    ("uint32", "u32"),
+    ("uint64", "u64"),
+    ("usize", "i64"),
+    ("str", "string"),
+    ("concatenate", "concat"),
+    ("cat", "concat"),
+    ("expand_dims", "unsqueeze"),
+    ("permute", "transpose"),
+    ("astype", "cast"),
+    ("randn", "normal"),
+    ("rand", "uniform"),
+    ("range", "arange"),
+    ("clamp", "clip"),
+    ("amax", "max"),
+    ("amin", "min"),
+    ("conv1d", "conv"),
+    ("conv2d", "conv"),
+    ("conv3d", "conv"),
+    ("conv_transpose1d", "conv_transpose"),
+    ("conv_transpose2d", "conv_transpose"),
+    ("max_pool1d", "max_pool"),
+    ("max_pool2d", "max_pool"),
+    ("mse_loss", "mse"),
+    ("println", "print"),
+];
+
+/// The functions of NumPy, PyTorch and ONNX, as [`folded`] spells them. `scripts/known_names.py` lists them.
+static KNOWN: LazyLock<FxHashSet<&str>> =
+    LazyLock::new(|| include_str!("known_names.txt").split_ascii_whitespace().collect());
+
+/// Each search goes through all of an item's locals, so only this many of its mistakes get one.
+const SEARCHES: usize = 32;
+
+/// What `top_k`, `topk` and `TopK` have in common.
+fn folded(name: &str) -> String {
+    name.chars().filter(|&character| character != '_').flat_map(char::to_lowercase).collect()
+}
+
+/// Whether `name` may be a slip for the function `candidate`. One that means something elsewhere is no slip.
+fn may_mean_function(name: &str, candidate: &str) -> bool {
+    let name = folded(name);
+    !KNOWN.contains(name.as_str()) || name == folded(candidate)
+}
+
+/// The candidates that are a few edits from `name`, with how many, the nearest first.
+fn near_names<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Vec<(usize, S)> {
+    let (lower, length) = (name.to_lowercase(), name.chars().count());
+    let tolerance = if length < 3 { 0 } else { (length / 3).min(3) };
+    let letters = letters(name);
+    let mut near: Vec<(usize, S)> = (candidates.into_iter())
+        .filter(|it| it.as_ref() != name && it.as_ref().chars().count().abs_diff(length) <= tolerance)
+        // An edit adds one letter and takes one away, at most.
+        .filter(|it| (letters ^ self::letters(it.as_ref())).count_ones() as usize <= 2 * tolerance)
+        .map(|it| (strsim::osa_distance(&lower, &it.as_ref().to_lowercase()), it))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .collect();
+    near.sort_by_cached_key(|(distance, it)| {
+        (*distance, strsim::osa_distance(name, it.as_ref()), it.as_ref().to_owned())
+    });
+    near.dedup_by(|a, b| a.1.as_ref() == b.1.as_ref());
+    near
+}
+
+/// The set of ASCII characters in `name`.
+fn letters(name: &str) -> u128 {
+    name.bytes().filter(u8::is_ascii).fold(0, |set, byte| set | 1 << byte.to_ascii_lowercase())
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub(crate) fn near_name<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    near_names(name, candidates).into_iter().next().map(|(_, candidate)| candidate)
+}
+
+/// What tells the members of a family apart: the digits of `layer2`, and the letter of `q_proj`.
+fn marks(name: &str) -> (String, Vec<&str>) {
+    (name.chars().filter(char::is_ascii_digit).collect(), name.split('_').filter(|word| word.len() == 1).collect())
+}
+
+impl Checker<'_> {
+    pub(super) fn unknown_member(&mut self, module: Module, ident: &Ident) -> Reported {
+        if module == self.db.operators() {
+            return self.unknown_operator(ident);
+        }
+        let span = self.shown(ident.span);
+        let problem = self.diagnostic(Code::UnknownName, span, format!("the imported file has no `{}`", ident.name));
+        self.report(self.suggest(problem, &ident.name, self.candidates(module, &ident.name, Namespace::Values)))
+    }
+
+    pub(super) fn unknown_name(&mut self, name: &Name, span: TokenSpan, namespace: Namespace) -> Reported {
+        if self.locals.broken_types.contains(name) {
+            return self.give_up::<()>().unwrap_err();
+        }
+        let what = if namespace == Namespace::Types { "type" } else { "name" };
+        let problem = self.diagnostic(Code::UnknownName, span, format!("unknown {what} `{name}`"));
+        if namespace == Namespace::Values && names::last_binding(self.db, self.module(), name.clone()).is_some() {
+            let message = format!("`{name}` is bound only further down");
+            return self
+                .report(self.diagnostic(Code::UnavailableBinding, span, message).help("move its `let` above this"));
+        }
+        if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| theirs == name) {
+            return self.report(problem.help(format!("did you mean `{ours}`?")).replace(self.span_of(span), *ours));
+        }
+        if name == "onnx" {
+            return self.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
+        }
+        if name == "len" {
+            return self.report(problem.help("a size is read with `shape(x)[0]`, or named in a port: `x: f32[N]`"));
+        }
+        let storages: Vec<Storage> = Storage::built_in().chain(self.locals.storages.values().cloned()).collect();
+        let mut candidates: Vec<&str> = storages.iter().map(Storage::name).collect();
+        if namespace == Namespace::Values && KNOWN.contains(folded(name).as_str()) {
+            candidates.clear();
+        }
+        for module in [self.module(), self.db.prelude()] {
+            candidates.extend(self.candidates(module, name, namespace));
+        }
+        if namespace == Namespace::Values {
+            candidates.extend(self.searched_locals().map(|local| local.name.as_str()));
+        }
+        self.report(self.suggest(problem, name, candidates))
+    }
+
+    /// The error for assigning to a name that nothing binds.
+    pub(super) fn unknown_target(&self, name: &Name) -> Diagnostic {
+        let problem = self.problem(Code::UnknownName, format!("unknown name `{name}`"));
+        let scope = names::scope(self.db, self.module());
+        let top_level = names::similar(self.db, self.module(), name).into_iter();
+        let top_level = top_level.filter(|other| scope.binding_above(self.item, other).is_some());
+        match near_name(name, self.searched_locals().map(|local| &local.name).chain(top_level)) {
+            Some(near) => problem.help(format!("did you mean `{near}`? A new name is bound with `let {name} = …`")),
+            None => problem
+                .help(format!("a new name is bound with `let {name} = …`, or with `var` if it will change"))
+                .surround(self.span_of(self.here), "let ", ""),
+        }
+    }
+
+    fn searched_locals(&self) -> impl Iterator<Item = &super::locals::Local> {
+        self.locals.stack.iter().take(if self.diagnostics.len() < SEARCHES { usize::MAX } else { 0 })
+    }
+
+    /// The names in `module` that could stand where `name` does.
+    fn candidates(&self, module: Module, name: &str, namespace: Namespace) -> Vec<&str> {
+        let (scope, folded_name) = (names::scope(self.db, module), folded(name));
+        let is_known = KNOWN.contains(folded_name.as_str());
+        let fits = |candidate: &&Name| {
+            let known = &scope.names[*candidate];
+            let is_value = namespace == Namespace::Values;
+            let is_item = known.get(Namespace::Types).is_some() || (is_value && known.get(namespace).is_some());
+            (is_value && known.last_binding.is_some()) || (is_item && (!is_known || folded(candidate) == folded_name))
+        };
+        let similar = names::similar(self.db, module, name).into_iter();
+        similar.filter(|candidate| !candidate.starts_with('_')).filter(fits).map(Name::as_str).collect()
+    }
+
+    /// As [`Checker::suggest`], where the candidates are functions.
+    pub(super) fn suggest_function<S: AsRef<str>>(
+        &self,
+        problem: Diagnostic,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Diagnostic {
+        self.suggest(problem, name, candidates.into_iter().filter(|it| may_mean_function(name, it.as_ref())))
+    }
+
+    /// Names the candidate nearest to `name`, which is what `problem` points at. It is the fix too, if it is one slip
+    /// away and no other is as near.
+    pub(super) fn suggest<S: AsRef<str>>(
+        &self,
+        problem: Diagnostic,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Diagnostic {
+        let all = near_names(name, candidates);
+        let Some((distance, near)) = all.first() else { return problem };
+        let (at, near) = (problem.at, near.as_ref());
+        let is_slip = folded(name) == folded(near) || (*distance == 1 && marks(name) == marks(near));
+        let is_alone = all.get(1).is_none_or(|(next, _)| next > distance);
+        let problem = problem.help(format!("did you mean `{near}`?"));
+        if is_slip && is_alone && self.is_written_here() {
+            problem.replace(at, cg_source::quoted(near))
+        } else {
+            problem
+        }
+    }
+}

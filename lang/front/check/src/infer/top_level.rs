@@ -1,0 +1,210 @@
+//! Top-level statements, and the bindings that pass from them to other items.
+
+use std::sync::Arc;
+
+use cg_ir::{Function, Global, Op, ValueId};
+use cg_source::{Code, ItemId, Name, Span, TokenSpan};
+use cg_syntax::ast;
+use cg_types::{Storage, Type, Var};
+
+use super::unknown::forget;
+use super::{Checker, Inferred, Known, Number, Unit, Value};
+use crate::interface::{Export, Interface, Signature, Statement, Subject};
+use crate::{db, names};
+
+impl<'db> Checker<'db> {
+    pub(super) fn top_level_statement(&mut self, statement: &ast::Statement) -> (Interface, Option<Arc<Function>>) {
+        // The `var`s that it assigns are its own for the while, and it hands them on as new bindings.
+        for name in &names::mentions(self.db, self.home()).assigns {
+            let Some(source) = self.find_binding(name) else { continue };
+            if let Ok((_, export)) = self.export(source, name, statement.span)
+                && export.mutable
+            {
+                let value = self.top_level_binding(source, name, TokenSpan::default());
+                let value = value.unwrap_or(Value::error(statement.span));
+                self.locals.push(name.clone(), value, export.declared, Some(export.ty.clone()));
+            }
+        }
+        let shown = self.statement(statement, None).and_then(|shown| self.fixed(&shown));
+        let shown = shown.unwrap_or(Value::unit(statement.span));
+
+        let stack = &self.locals.stack;
+        let bound: Vec<_> = (stack.iter().enumerate())
+            .filter_map(|(position, local)| (self.locals.find(&local.name) == Some(position)).then_some(local))
+            .collect();
+        // Only a size that has been given a name outlives its statement, as a binding of that name.
+        let is_lost = |var: &Var| {
+            let own = Known::Numbers(Arc::new([Number::Int(cg_types::Dim::var(var.clone()))]));
+            let is_named =
+                || bound.iter().any(|local| var.name.as_ref() == Some(&local.name) && local.value.known == own);
+            var.name.is_none() || (var.item() == Some(self.item) && !is_named())
+        };
+        let exports = bound.iter().map(|local| {
+            let known = match &local.value.known {
+                Known::Numbers(numbers) if !numbers.iter().flat_map(Number::vars).any(|var| is_lost(&var)) => {
+                    local.value.known.clone()
+                }
+                Known::Text(_) => local.value.known.clone(),
+                _ => Known::Nothing,
+            };
+            Export {
+                name: local.name.clone(),
+                ty: forget(local.var_type.as_ref().unwrap_or(&local.value.ty), is_lost),
+                mutable: local.var_type.is_some(),
+                declared: local.declared,
+                adapts: local.value.adapts,
+                known,
+            }
+        });
+        let interface = Statement {
+            exports: exports.collect(),
+            shown: forget(&shown.ty, is_lost),
+            saves: self.saves.clone(),
+            var_read: self.var_read.clone(),
+        };
+        let results: Vec<Value> = bound.iter().map(|local| local.value.clone()).chain([shown]).collect();
+        (Interface::Statement(Arc::new(interface)), self.finish(Name::default(), &results))
+    }
+
+    pub(super) fn export(
+        &mut self,
+        statement: ItemId,
+        name: &Name,
+        span: TokenSpan,
+    ) -> Inferred<(Global, &'db Export)> {
+        let Interface::Statement(interface) = self.interface_of(statement, name, span)? else { return self.give_up() };
+        match interface.exports.iter().position(|export| export.name == *name) {
+            Some(index) => Ok((Global { statement, index: index as u32 }, &interface.exports[index])),
+            None => self.give_up(),
+        }
+    }
+
+    /// The value that `statement` gave `name`.
+    pub(super) fn top_level_binding(&mut self, statement: ItemId, name: &Name, span: TokenSpan) -> Inferred {
+        if self.unit == Unit::Declaration && self.kind(self.item) != names::Kind::Graph {
+            let problem =
+                self.diagnostic(Code::NotConstant, span, format!("a declaration cannot read the binding `{name}`"));
+            return self.fail(problem.help(format!("a constant size is written `dim {name} = …`")));
+        }
+        let (global, export) = self.export(statement, name, span)?;
+        self.note(span, || (Some(export.ty.clone()), Subject::Use(export.declared)));
+        if export.ty.has_error() {
+            return self.give_up();
+        }
+        if export.mutable && self.unit == Unit::Graph {
+            let problem =
+                self.diagnostic(Code::UnavailableBinding, span, format!("a graph cannot read the `var` `{name}`"));
+            return self.fail(problem.label(export.declared, "declared here").help("pass it to a port instead"));
+        }
+        let Interface::Statement(source) = db::interface(self.db, self.db.item(statement)) else {
+            return self.give_up();
+        };
+        self.depend_on_var(if export.mutable { Some(name) } else { source.var_read.as_ref() }, statement, name, span)?;
+        self.reads.insert(statement);
+        self.read_binding(name, statement);
+        if export.adapts && export.known != Known::Nothing {
+            return Ok(Value { adapts: true, ..Value::pending(export.ty.clone(), export.known.clone(), span) });
+        }
+        let value = self.global(global, &export.ty);
+        self.declared_at(&value, export.declared);
+        if export.adapts {
+            return self.integer(&value).map(|size| Value::dim(size, span));
+        }
+        let is_followed = value.ty == export.ty;
+        Ok(Value { span, ..value.with_known(if is_followed { export.known.clone() } else { Known::Nothing }) })
+    }
+
+    fn global(&mut self, global: Global, ty: &Type) -> Value {
+        if !self.globals.contains_key(&global) {
+            let value = self.at_root(|this| this.emit(Op::Global(global), Vec::new(), ty.clone()));
+            self.globals.insert(global, value);
+        }
+        self.globals[&global].clone()
+    }
+
+    /// Whether the run will have a value for the size `var` here.
+    pub(super) fn has_value(&self, var: &Var) -> bool {
+        let foreign = var.item().filter(|&owner| owner != self.item && var.name.is_some());
+        self.sizes.contains_key(var) || foreign.is_some_and(|owner| self.kind(owner) == names::Kind::Statement)
+    }
+
+    /// The value of a size that an earlier statement named.
+    pub(super) fn top_level_size(&mut self, size: &Var) -> ValueId {
+        let foreign = size.item().filter(|&owner| owner != self.item);
+        let export = foreign.zip(size.name.as_ref()).map(|(owner, name)| self.export(owner, name, self.here));
+        let value = match export {
+            Some(Ok((global, _))) => self.global(global, &Type::scalar(Storage::I64)),
+            // A mistake has left a size with no value. If none has been reported, this is the solver's own.
+            _ => {
+                if !self.failed {
+                    self.report(self.problem(Code::NotConstant, format!("the size `{size}` is not known here")));
+                }
+                self.emit(Op::Pack, Vec::new(), Type::unit())
+            }
+        };
+        value.ir.expect("just emitted")
+    }
+
+    /// Sees that the `let`s that a callee reads will have run.
+    pub(super) fn inherit_reads(&mut self, callee: &Signature) -> Inferred<()> {
+        self.depend_on_var(callee.var_read.as_ref(), callee.declared.item, &callee.name, self.here)?;
+        let (db, caller) = (self.db, self.db.item(self.item));
+        let is_late = |&&statement: &&ItemId| {
+            let statement = db.item(statement);
+            statement.module(db) == caller.module(db) && !names::is_above(db, statement, caller)
+        };
+        if self.unit == Unit::Statement
+            && let Some(&late) = callee.reads.iter().find(is_late)
+            && let Interface::Statement(late) = db::interface(db, db.item(late))
+            && let Some(export) = late.exports.first()
+        {
+            let message = format!("`{}` reads `{}`, whose `let` has not run yet", callee.name, export.name);
+            let problem = self.problem(Code::UnavailableBinding, message).label(export.declared, "bound here");
+            return self.fail(problem.help("a statement may call a graph only below the `let`s that the graph reads"));
+        }
+        self.reads.extend(&callee.reads);
+        callee.bindings.iter().for_each(|(name, statement)| self.read_binding(name, *statement));
+        Ok(())
+    }
+
+    /// Notes that this item reads the `name` that `statement` bound, perhaps in a graph that it calls. A statement or
+    /// a test is warned if the name has been bound again above it.
+    pub(super) fn read_binding(&mut self, name: &Name, statement: ItemId) {
+        let (db, item) = (self.db, self.db.item(self.item));
+        if db.item(statement).module(db) != item.module(db) || !self.bindings.insert((name.clone(), statement)) {
+            return;
+        }
+        // From the tree, as the later binding may itself be waiting for this item's interface.
+        let declared = |item: ItemId| match &db::parsed(db, db.item(item)).item.kind {
+            ast::ItemKind::Statement(statement) => Some(Span { item, tokens: statement.span }),
+            _ => None,
+        };
+        if matches!(self.kind(self.item), names::Kind::Statement | names::Kind::Test)
+            && let Some(latest) = names::binding_above(db, item, name.clone()).filter(|&latest| latest != statement)
+            && names::is_above(db, db.item(statement), db.item(latest))
+            && let (Some(earlier), Some(latest)) = (declared(statement), declared(latest))
+        {
+            let message = format!("this call reads an earlier `{name}`, although it has been bound again");
+            let problem = self.problem(Code::StaleBinding, message).label(earlier, "the call reads this");
+            let help = format!("a graph reads the `let` above its definition; pass `{name}` to a port instead");
+            self.warn(problem.label(latest, "bound again here").help(help));
+        }
+    }
+
+    /// Notes that `name`, from the item `source`, depends on `var`. Only the file's own script runs its `var`s.
+    fn depend_on_var(&mut self, var: Option<&Name>, source: ItemId, name: &Name, span: TokenSpan) -> Inferred<()> {
+        let Some(var) = var else { return Ok(()) };
+        let is_imported = self.db.item(source).module(self.db) != self.db.item(self.item).module(self.db);
+        if self.unit == Unit::Standalone || is_imported {
+            let message = match var == name {
+                true => format!("`{name}` is a `var`, which cannot be read here"),
+                false => format!("`{name}` depends on the `var` `{var}`, and so cannot be used here"),
+            };
+            let help =
+                "tests, imports and `--graph` run only the `let`s that they read, and not the rest of the script";
+            return self.fail(self.diagnostic(Code::UnavailableBinding, span, message).help(help));
+        }
+        self.var_read.get_or_insert_with(|| var.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! The standard library, which is built into the binary.
+
+use std::path::Path;
+
+use cg_source::Source;
+use salsa::{Durability, Setter};
+
+use super::Workspace;
+use crate::analysis::FileId;
+use crate::builtins::OPERATORS;
+use crate::db::{Db, Module};
+
+/// What each module is imported as, and its text, in the order of the manual.
+pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
+    ("std/nn", include_str!("../../../../library/std/nn.cg")),
+    ("std/optim", include_str!("../../../../library/std/optim.cg")),
+    ("std/index", include_str!("../../../../library/std/index.cg")),
+    ("std/codec", include_str!("../../../../library/std/codec.cg")),
+    ("std/aggregator", include_str!("../../../../library/std/aggregator.cg")),
+    ("std/backend", include_str!("../../../../library/std/backend.cg")),
+];
+
+impl Workspace {
+    /// Makes one module of the files in a folder that is built into the binary.
+    pub(super) fn add_built_in(&mut self, folder: &str, module: Module, files: &[(&str, &str)]) {
+        let (file, mut items) = (self.add_file(Path::new(folder), module), Vec::new());
+        for (name, text) in files {
+            items.extend(self.add_items(file, Source { path: Path::new(folder).join(name), text: (*text).into() }));
+        }
+        module.set_items(&mut self.analysis.db).with_durability(Durability::NEVER_CHANGE).to(items);
+    }
+
+    /// ONNX's operators are read only once something mentions one.
+    pub(crate) fn add_wanted_operators(&mut self) {
+        if self.wants_operators && self.analysis.operators().is_none() {
+            self.add_built_in("onnx", self.analysis.db.operators(), OPERATORS);
+        }
+    }
+
+    /// A module is read only once something imports it.
+    pub(super) fn standard_module(&mut self, name: &str) -> Result<FileId, String> {
+        let Some(&(name, text)) = STANDARD_LIBRARY.iter().find(|(known, _)| *known == name) else {
+            let names = crate::infer::listed(STANDARD_LIBRARY.iter().map(|(name, _)| format!("`{name}`")));
+            return Err(format!("the standard library has {names}"));
+        };
+        if let Some(&file) = self.standard.get(name) {
+            return Ok(file);
+        }
+        let module = Module::builder(Vec::new()).is_standard(true).new(&self.analysis.db);
+        let file = self.add_file(Path::new(name), module);
+        self.standard.insert(name, file);
+        self.replace_text(file, text.to_owned());
+        Ok(file)
+    }
+}

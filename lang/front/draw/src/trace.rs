@@ -1,0 +1,270 @@
+//! Following values through a graph's tree. What reads no value, such as `axis = -1` or `[B, T]`, stays as text in the
+//! node that it is written in.
+
+mod expression;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
+
+use cg_check::{Analysis, Interface, Subject};
+use cg_source::{ItemId, Name, Role, Span, TokenSpan};
+use cg_syntax::ast::{Block, Expr, ExprKind, ItemKind, Pattern, Statement, StatementKind};
+use cg_types::{RESULT, Type};
+
+use crate::model::Model;
+use crate::{Edge, Kind, Node, Picture};
+
+const COLUMNS: usize = 44;
+
+/// Where a value comes from, and what an edge that carries it says.
+#[derive(Clone, PartialEq)]
+struct Flow {
+    node: usize,
+    label: String,
+}
+
+/// What names meant before a block bound them. A name that reads no value has no flow.
+type Shadowed = Vec<(Name, Option<Option<Flow>>)>;
+
+struct Tracer<'a> {
+    analysis: &'a Analysis,
+    item: ItemId,
+    types: HashMap<TokenSpan, &'a Type>,
+    /// The names that read a top-level binding.
+    top_level: HashSet<TokenSpan>,
+    names: BTreeMap<Name, Option<Flow>>,
+    picture: Picture,
+    /// The source of each node.
+    spans: Vec<TokenSpan>,
+    model: Option<Model<'a>>,
+}
+
+pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
+    let (ItemKind::Graph(graph), Interface::Graph(signature)) = (&analysis.tree(item).kind, analysis.interface(item))
+    else {
+        return None;
+    };
+    let notes = analysis.notes(item);
+    let outer = notes.iter().filter_map(|note| match note.subject {
+        Subject::Use(span) if matches!(analysis.interface(span.item), Interface::Statement(_)) => Some(note.span),
+        _ => None,
+    });
+    let mut tracer = Tracer {
+        analysis,
+        item,
+        types: notes.iter().filter_map(|note| Some((note.span, note.ty.as_ref()?))).collect(),
+        top_level: outer.collect(),
+        names: BTreeMap::new(),
+        picture: Picture { title: shortened(&graph.name.name), ..Picture::default() },
+        spans: Vec::new(),
+        model: Model::of(analysis, item),
+    };
+    for (port, written) in signature.ports.iter().zip(&graph.ports).filter(|(port, _)| port.dim.is_none()) {
+        let role = port.role.unwrap_or_else(|| default_role(port.ty.as_ref()));
+        let span = written.ty.as_ref().map_or(written.name.span, |ty| written.name.span.to(ty.span));
+        let node = tracer.node(Kind::Port(role), vec![format!("{} {}", role.word(), port.name)], span, []);
+        tracer.names.insert(port.name.clone(), Some(Flow { node, label: described(port.ty.as_ref()) }));
+    }
+    let result = graph.body.as_ref().and_then(|body| tracer.block(body));
+    let span = graph.output.as_ref().map_or(graph.name.span, |output| output.span);
+    let lines = vec![signature.output_name.as_deref().unwrap_or(RESULT).to_owned(), described(Some(&signature.output))];
+    let role = signature.output_role.unwrap_or_else(|| default_role(Some(&signature.output)));
+    tracer.node(Kind::Port(role), lines, span, result);
+    tracer.mark_mistakes();
+    Some(tracer.picture)
+}
+
+fn default_role(ty: Option<&Type>) -> Role {
+    ty.filter(|ty| !ty.has_error()).map_or(Role::Diff, Type::default_role)
+}
+
+fn described(ty: Option<&Type>) -> String {
+    ty.filter(|ty| !ty.has_error()).map(Type::to_string).unwrap_or_default()
+}
+
+/// On one line, with only what every format can show: XML has no way to write U+FFFE or U+FFFF, and a mark of
+/// direction would reorder the text around it.
+fn plain(text: &str) -> String {
+    let words: Vec<&str> =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    let is_unfit = |c| matches!(c, '\u{fffe}' | '\u{ffff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    words.join(" ").replace(is_unfit, "\u{fffd}")
+}
+
+/// No wider than a node.
+fn shortened(text: &str) -> String {
+    let text = plain(text);
+    if text.chars().count() <= COLUMNS { text } else { text.chars().take(COLUMNS - 1).chain(['…']).collect() }
+}
+
+fn wrapped(text: &str) -> Vec<String> {
+    text.split_whitespace().fold(Vec::<String>::new(), |mut lines, word| {
+        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < COLUMNS) {
+            Some(line) => *line += &format!(" {}", plain(word)),
+            None => lines.push(shortened(word)),
+        }
+        lines
+    })
+}
+
+impl Tracer<'_> {
+    fn range(&self, span: TokenSpan) -> Range<usize> {
+        self.analysis.locate(Span { item: self.item, tokens: span }).range
+    }
+
+    fn text(&self, span: TokenSpan) -> String {
+        shortened(self.analysis.locate(Span { item: self.item, tokens: span }).text())
+    }
+
+    fn node(
+        &mut self,
+        kind: Kind,
+        lines: Vec<String>,
+        span: TokenSpan,
+        inputs: impl IntoIterator<Item = Flow>,
+    ) -> usize {
+        let to = self.picture.nodes.len();
+        let lines = lines.iter().filter(|line| !line.is_empty()).map(|line| shortened(line)).collect();
+        self.picture.nodes.push(Node { lines, kind });
+        self.spans.push(span);
+        self.picture.edges.extend(inputs.into_iter().map(|flow| Edge {
+            from: flow.node,
+            to,
+            label: shortened(&flow.label),
+        }));
+        to
+    }
+
+    fn value(
+        &mut self,
+        kind: Kind,
+        lines: Vec<String>,
+        span: TokenSpan,
+        inputs: impl IntoIterator<Item = Flow>,
+    ) -> Flow {
+        Flow { node: self.node(kind, lines, span, inputs), label: described(self.types.get(&span).copied()) }
+    }
+
+    /// Turns red the smallest node that holds each error, or else the output.
+    fn mark_mistakes(&mut self) {
+        let ranges: Vec<Range<usize>> = self.spans.iter().map(|&span| self.range(span)).collect();
+        for error in self.analysis.item_diagnostics(self.item).into_iter().filter(|it| it.is_error()) {
+            let holds = |range: &Range<usize>| range.start <= error.at.range.start && error.at.range.end <= range.end;
+            // An argument that does not fit is the call's mistake, and not that of the node that made the argument.
+            let is_at_fault = |index: &usize| holds(&ranges[*index]) && !self.types.contains_key(&self.spans[*index]);
+            let smallest = (0..ranges.len()).filter(is_at_fault).min_by_key(|&index| ranges[index].len());
+            let node = &mut self.picture.nodes[smallest.unwrap_or(ranges.len() - 1)];
+            node.kind = Kind::Mistake;
+            node.lines.extend(wrapped(&error.message));
+        }
+    }
+
+    fn block(&mut self, block: &Block) -> Option<Flow> {
+        let mut shadowed = Vec::new();
+        let result = block.statements.iter().map(|statement| self.statement(statement, &mut shadowed)).last();
+        self.restore(shadowed);
+        result?
+    }
+
+    fn restore(&mut self, shadowed: Shadowed) {
+        for (name, earlier) in shadowed.into_iter().rev() {
+            match earlier {
+                Some(flow) => self.names.insert(name, flow),
+                None => self.names.remove(&name),
+            };
+        }
+    }
+
+    fn bind(&mut self, pattern: &Pattern, flow: Option<&Flow>, shadowed: &mut Shadowed) {
+        match pattern {
+            Pattern::Name(ident) => {
+                let flow = flow.map(|flow| self.named(&ident.name, flow.node, ident.span));
+                shadowed.push((ident.name.clone(), self.names.insert(ident.name.clone(), flow)));
+            }
+            Pattern::Tuple(parts, _) => parts.iter().for_each(|part| self.bind(part, flow, shadowed)),
+        }
+    }
+
+    fn named(&self, name: &str, node: usize, typed_at: TokenSpan) -> Flow {
+        let ty = described(self.types.get(&typed_at).copied());
+        Flow { node, label: if ty.is_empty() { name.to_owned() } else { format!("{name}: {ty}") } }
+    }
+
+    fn statement(&mut self, statement: &Statement, shadowed: &mut Shadowed) -> Option<Flow> {
+        let (analysis, item) = (self.analysis, self.item);
+        let text = |span| shortened(analysis.locate(Span { item, tokens: span }).text());
+        if self.model.as_mut().is_some_and(|model| model.absorbs(statement, text)) {
+            return None;
+        }
+        match &statement.kind {
+            StatementKind::Expr(expr) => return Some(self.shown(expr)),
+            StatementKind::Let { pattern, value, mutable, .. } => {
+                let is_size = !mutable
+                    && self.types.get(&value.span).is_some_and(|ty| **ty == Type::scalar(cg_types::Storage::I64));
+                let flow = if is_size { self.expr(value) } else { Some(self.shown(value)) };
+                self.bind(pattern, flow.as_ref(), shadowed);
+            }
+            StatementKind::Assign { target, op, value } => {
+                let flow = self.shown(value);
+                self.assign(target, op.map(|op| op.symbol()), flow, statement.span);
+            }
+            StatementKind::For { pattern, over, body } => {
+                let head = TokenSpan { start: statement.span.start, end: over.span.end };
+                let (before, collection) =
+                    (self.names.clone(), if self.types.contains_key(&over.span) { self.expr(over) } else { None });
+                let element = self.value(Kind::Frame, vec![self.text(head)], head, collection);
+                let mut hidden = Vec::new();
+                self.bind(pattern, Some(&element), &mut hidden);
+                self.block(body);
+                self.restore(hidden);
+                self.merge(&[&before], &format!("repeat {}", self.text(head)), body.span, None);
+            }
+            StatementKind::While { condition, body } => {
+                let (before, test) = (self.names.clone(), self.expr(condition));
+                self.block(body);
+                self.merge(&[&before], &format!("repeat while {}", self.text(condition.span)), body.span, test);
+            }
+        }
+        None
+    }
+
+    fn assign(&mut self, target: &Expr, op: Option<&str>, value: Flow, statement: TokenSpan) {
+        let root = target.root();
+        match &root.kind {
+            ExprKind::Tuple(parts) => {
+                parts.iter().for_each(|part| self.assign(&part.value, op, value.clone(), statement))
+            }
+            ExprKind::Name(name) if op.is_none() && root == target => {
+                let ty = value.label.rsplit_once(": ").map_or(value.label.as_str(), |(_, ty)| ty);
+                self.names.insert(name.clone(), Some(Flow { label: format!("{name}: {ty}"), ..value }));
+            }
+            ExprKind::Name(name) => {
+                let inputs = self.expr(root).into_iter().chain([value]);
+                let node = self.node(
+                    Kind::Operation,
+                    vec![format!("{} {}=", self.text(target.span), op.unwrap_or(""))],
+                    statement,
+                    inputs,
+                );
+                self.names.insert(name.clone(), Some(self.named(name, node, root.span)));
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds a node for each `var` that is not as it is in `others`. A loop has only its body's value lead there.
+    fn merge(&mut self, others: &[&BTreeMap<Name, Option<Flow>>], label: &str, span: TokenSpan, test: Option<Flow>) {
+        for (name, flow) in self.names.clone() {
+            let Some(flow) = flow
+                .filter(|flow| others.iter().any(|other| other.get(&name).is_some_and(|it| it.as_ref() != Some(flow))))
+            else {
+                continue;
+            };
+            let alternatives =
+                others.iter().skip(1).filter_map(|other| other.get(&name)?.clone()).filter(|other| *other != flow);
+            let inputs: Vec<Flow> = test.iter().cloned().chain(alternatives).chain([flow.clone()]).collect();
+            let node = self.node(Kind::Frame, vec![label.to_owned()], span, inputs);
+            self.names.insert(name, Some(Flow { node, ..flow }));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Standing between a run and its kernels, to time them or to look at what they give.
+
+use cg_ir::{Native, Primitive};
+use cg_kernels::{Context, Inputs, Tensor};
+use cg_source::{Code, Diagnostic, Span};
+use cg_types::DType;
+
+use crate::Failure;
+use crate::failure::Outcome;
+
+pub trait Watcher {
+    /// Gives the kernel's output, as a rule from [`KernelCall::run`].
+    fn kernel(&mut self, call: &KernelCall<'_>, inputs: Inputs) -> Result<Tensor, Box<Diagnostic>>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Kernel<'a> {
+    Primitive(&'a Primitive),
+    Native(&'a Native),
+}
+
+/// One operation in the source may take several kernels, which all have its place.
+pub struct KernelCall<'a> {
+    pub context: &'a Context,
+    pub kernel: Kernel<'a>,
+    /// That of the output.
+    pub dtype: DType,
+    pub span: Span,
+    /// Whether it belongs to the gradient of what is written there.
+    pub is_backward: bool,
+    /// Whether it starts its operation.
+    pub is_first: bool,
+    /// Whether its output outlives the operation.
+    pub is_result: bool,
+    /// For each input, whether it comes from outside the operation.
+    pub is_operand: &'a [bool],
+}
+
+impl Kernel<'_> {
+    pub(crate) fn run(self, context: &Context, inputs: Inputs, dtype: DType) -> Outcome<Tensor> {
+        match self {
+            Kernel::Primitive(primitive) => Ok(cg_kernels::run(context, primitive, inputs, dtype)?),
+            Kernel::Native(native) => cg_kernels::run_native(context, native, inputs, dtype)?
+                .ok_or_else(|| Failure::new(Code::Unsupported, "this has no kernel for its element type")),
+        }
+    }
+
+    /// Whether it only views, copies or measures its inputs, and so makes no new number.
+    pub fn only_moves(self) -> bool {
+        matches!(self, Kernel::Primitive(primitive) if primitive.only_moves())
+    }
+}
+
+impl KernelCall<'_> {
+    pub fn run(&self, inputs: Inputs) -> Result<Tensor, Box<Diagnostic>> {
+        self.kernel.run(self.context, inputs, self.dtype).map_err(|failure| failure.at(self.span).into())
+    }
+}

@@ -1,0 +1,114 @@
+//! Convolution: its checks, and the product that it comes to.
+
+use bytemuck::cast_slice_mut;
+use cg_ir::Window;
+use cg_types::DType;
+
+use super::direct::{Finisher, convolve};
+use super::{Geometry, image_shape};
+use crate::epilogue::{Channels, Ending};
+use crate::error::ensure;
+use crate::matmul::{Accumulator, factor_type, with_factor};
+use crate::movement::{cast, contiguous, reshape, swap_axes};
+use crate::tensor::{Shape, checked_bytes};
+use crate::{Context, KernelError, Result, Tensor, reference};
+
+/// The checked operands of a convolution or its transpose.
+pub struct Convolution<'a> {
+    pub x: Tensor,
+    pub weights: Tensor,
+    pub bias: Option<Tensor>,
+    pub geometry: Geometry<'a>,
+    pub groups: usize,
+    /// The channels of `x` and of the result, to a group.
+    pub inputs: usize,
+    pub outputs: usize,
+    pub shape: Shape,
+}
+
+pub type Operands = (Tensor, Tensor, Option<Tensor>);
+
+pub fn conv(context: &Context, operands: Operands, window: &Window, groups: usize) -> Result<Tensor> {
+    let conv = Convolution::new(operands, window, groups)?;
+    if context.is_reference() || conv.x.is_empty() || conv.shape.contains(&0) {
+        return reference::conv(context, &conv);
+    }
+    let bias = conv.bias.clone().map(|bias| contiguous(context, bias, factor_type(conv.x.dtype()))).transpose()?;
+    with_factor!(conv.x.dtype(), T => {
+        let biases = bias.as_ref().map_or(Ok(&[][..]), Tensor::elements::<T>)?;
+        conv.direct::<T>(context, &|lines, channel, _| {
+            for (row, &bias) in (0..lines.count()).zip(biases.iter().skip(channel)) {
+                lines.line(row).iter_mut().for_each(|sum| *sum += bias);
+            }
+        })
+    })
+}
+
+/// A convolution with an epilogue, worked in `f32`.
+pub fn fused_conv(
+    context: &Context,
+    (x, weights, mut ending): (Tensor, Tensor, Ending),
+    window: &Window,
+    groups: usize,
+) -> Result<Tensor> {
+    let conv = Convolution::new((x, weights, None), window, groups)?;
+    let finish = ending.prepare(context, &conv.shape, conv.shape[1])?;
+    if conv.x.is_empty() || conv.shape.contains(&0) {
+        return cast(context, finish.of_zeros(context, &conv.shape, 1)?, conv.x.dtype());
+    }
+    conv.direct(context, &|lines, channel, position| finish.apply(lines, Channels::Down(channel), position))
+}
+
+pub fn check_groups(channels: usize, groups: usize) -> Result<()> {
+    let divides = groups > 0 && channels.is_multiple_of(groups);
+    ensure!(divides, ShapeMismatch, "{channels} channels cannot be split into {groups} groups");
+    Ok(())
+}
+
+impl<'a> Convolution<'a> {
+    fn new((x, weights, bias): Operands, window: &'a Window, groups: usize) -> Result<Self> {
+        let geometry = Geometry::new(&x, weights.shape().get(2..).unwrap_or_default(), window, false)?;
+        let (channels, filters, inputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
+        check_groups(filters, groups)?;
+        let expected = inputs.saturating_mul(groups);
+        ensure!(
+            channels == expected,
+            ShapeMismatch,
+            "the input has {channels} channels, but the weights take {expected}"
+        );
+        let shape = image_shape(x.shape()[0], filters, &geometry.output);
+        Convolution { x, weights, bias, geometry, groups, inputs, outputs: filters / groups, shape }.checked()
+    }
+
+    pub fn checked(self) -> Result<Self> {
+        let (dtype, channels) = (self.x.dtype(), self.shape[1]);
+        if dtype == DType::Bool {
+            return Err(KernelError::undefined("a convolution", dtype));
+        }
+        self.weights.expect_dtype(dtype)?;
+        if let Some(bias) = &self.bias {
+            bias.expect_dtype(dtype)?;
+            let found = bias.shape();
+            ensure!(
+                found == [channels],
+                ShapeMismatch,
+                "the bias has shape {found:?}, but there are {channels} channels"
+            );
+        }
+        checked_bytes(dtype, &self.shape)?;
+        Ok(self)
+    }
+
+    /// Neither the image nor the result is empty.
+    fn direct<T: Accumulator>(self, context: &Context, finish: Finisher<T>) -> Result<Tensor> {
+        let (dtype, filters) = (self.x.dtype(), [self.groups, self.outputs, self.inputs * self.geometry.taps()]);
+        let conv = Self {
+            x: contiguous(context, self.x, T::DTYPE)?,
+            weights: swap_axes(reshape(context, self.weights, &filters)?, 1, 2)?,
+            ..self
+        };
+        let result =
+            context.build(T::DTYPE, &conv.shape, |bytes| convolve(context, &conv, cast_slice_mut(bytes), finish));
+        cast(context, result?, dtype)
+    }
+}

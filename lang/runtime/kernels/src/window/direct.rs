@@ -1,0 +1,182 @@
+//! Convolution as a product of the filters with a padded copy of the image. No matrix of windows is ever written.
+//!
+//! With enough filters, a vector holds one window's sums for neighbouring filters, which wastes no lane on any size of
+//! plane. Otherwise it holds one filter's sums for neighbouring windows.
+
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+use cg_types::DType;
+
+use super::padded::Padded;
+use super::{Convolution, PLANE_SPAN, planes_to_a_task};
+use crate::matmul::{
+    Accumulator, Grid, Lines, Listed, Matrix, Packed, STRIP, Stack, Starts, Strips, Tile, Tiling, WIDEST_VECTOR,
+    band_height, by_panels, by_taps,
+};
+use crate::memory::try_vec;
+use crate::reader::pieces;
+use crate::{Context, Result};
+
+/// It sees the lines of successive channels while they are in the cache. (lines, first channel, first position)
+pub type Finisher<'a, T> = &'a (dyn Fn(&mut Lines<T>, usize, usize) + Sync);
+
+struct Direct<'a, T> {
+    context: &'a Context,
+    conv: &'a Convolution<'a>,
+    /// For each group, a matrix with a column for each filter.
+    filters: Stack<'a>,
+    depth: usize,
+    finish: Finisher<'a, T>,
+}
+
+/// The image is row-major and of type `T`, and the weights are `[groups, channels * taps, filters]`.
+pub fn convolve<T: Accumulator>(
+    context: &Context,
+    conv: &Convolution,
+    output: &mut [T],
+    finish: Finisher<T>,
+) -> Result<()> {
+    let Convolution { geometry, weights, .. } = conv;
+    let direct = Direct { context, conv, filters: Stack::new(weights), depth: weights.shape()[1], finish };
+    let (planes, plane, padded) = (conv.x.elements::<T>()?, geometry.input_len(), Padded::new(geometry)?);
+    let count = planes.len() / plane;
+    if conv.inputs == 1 && conv.outputs < 4 && count >= 4 {
+        return direct.by_planes(&padded, planes, output);
+    }
+    let (mut copy, mut cells) = (None, planes);
+    if !geometry.is_pointwise() {
+        let copy = copy.insert(context.scratch::<T>(count.saturating_mul(padded.len).saturating_add(WIDEST_VECTOR))?);
+        let (copies, slack) = copy.items_mut::<T>().split_at_mut(count * padded.len);
+        let group = planes_to_a_task(padded.len);
+        slack.fill(T::zeroed());
+        context.for_each_chunk(copies, group * padded.len, 2 * copies.len(), &|index, copies| {
+            copies.fill(T::zeroed());
+            let planes = planes[index * group * plane..].chunks(plane);
+            copies.chunks_mut(padded.len).zip(planes).for_each(|(copy, plane)| padded.fill(plane, copy));
+            Ok(())
+        })?;
+        cells = copy.items();
+    }
+    // Vectors of filters have to be turned into rows of the result, which a short product with a matrix does not repay.
+    let has_many_filters = conv.outputs >= WIDEST_VECTOR && (!padded.is_matrix || direct.depth >= 256);
+    let mut taps = try_vec(direct.depth)?;
+    (0..conv.inputs).for_each(|channel| taps.extend(padded.starts.iter().map(|start| channel * padded.len + start)));
+    if const { matches!(T::DTYPE, DType::F32) } && has_many_filters {
+        direct.across_filters(&padded, cells, Listed::new(&taps), output)
+    } else if padded.is_matrix {
+        direct.with_matrix(cells, output)
+    } else {
+        direct.across_windows(&padded, cells, Listed::new(&taps), output)
+    }
+}
+
+impl<T: Accumulator> Direct<'_, T> {
+    /// Calls `work` with a matrix that has a row for each of these filters of a group.
+    fn with_filters(&self, group: usize, rows: Range<usize>, work: impl FnOnce(Matrix<T>) -> Result<()>) -> Result<()> {
+        work(self.filters.read(self.context, group, [0..self.depth, rows], &mut None)?.transposed())
+    }
+
+    fn finish(&self, tile: &mut Tile<T>) -> Result<()> {
+        (self.finish)(
+            &mut tile.lines,
+            tile.batch % self.conv.groups * self.conv.outputs + tile.rows.start,
+            tile.position,
+        );
+        Ok(())
+    }
+
+    fn tiling<'a>(&self, strips: Strips<'a>) -> Tiling<'a> {
+        let (rows, across) = (self.conv.outputs, self.conv.shape[0] * self.conv.groups * strips.count());
+        Tiling { rows, height: band_height(self.context, across, rows, 256), strips }
+    }
+
+    /// `cells` holds, for each group of each image, a matrix with a column for each window.
+    fn with_matrix(&self, cells: &[T], output: &mut [T]) -> Result<()> {
+        let (depth, columns) = (self.depth, self.conv.geometry.output_len());
+        self.tiling(Strips::Even { columns, width: STRIP }).run(self.context, output, depth / 8, &|mut tile| {
+            let windows = Matrix::row_major(cells, columns).slice_rows(tile.batch * depth..(tile.batch + 1) * depth);
+            self.with_filters(tile.batch % self.conv.groups, tile.rows.clone(), |filters| {
+                by_panels(self.context, filters.into(), windows.slice_columns(tile.columns.clone()), &mut tile.lines)
+            })?;
+            self.finish(&mut tile)
+        })
+    }
+
+    fn across_filters(&self, padded: &Padded, cells: &[T], taps: Listed, output: &mut [T]) -> Result<()> {
+        let Direct { context, depth, conv: &Convolution { groups, inputs, outputs, ref shape, .. }, .. } = *self;
+        let starts = padded.windows()?;
+        let (windows, columns) = (Listed::new(&starts), starts.len());
+        let width = band_height(context, shape[0] * groups * outputs.div_ceil(STRIP), columns, 256);
+        let uses = shape[0] * columns.div_ceil(width);
+        let packed = (0..groups).map(|group| Packed::worthwhile::<T>(context, &self.filters, group, uses));
+        let packed = packed.collect::<Result<Vec<_>>>()?;
+        let tiling = Tiling { rows: outputs, height: STRIP, strips: Strips::Even { columns, width } };
+        tiling.run(context, output, depth / 8, &|mut tile| {
+            let (group, count, pitch) =
+                (tile.batch % groups, tile.columns.len(), tile.rows.len().next_multiple_of(WIDEST_VECTOR));
+            let (mut filter_room, mut room) = (None, context.scratch::<T>((STRIP + WIDEST_VECTOR) * width)?);
+            let filters = match &packed[group] {
+                Some(packed) => packed.strip(tile.rows.clone()),
+                None => self.filters.read(context, group, [0..depth, tile.rows.clone()], &mut filter_room)?,
+            };
+            let items = cast_slice(&cells[tile.batch * inputs * padded.len..]);
+            let (sums, turned) = room.items_mut::<T>().split_at_mut(STRIP * width);
+            let windows = Grid { items, rows: windows.slice(tile.columns.clone()), columns: taps };
+            by_panels(context, windows, filters, &mut Lines::new(sums, pitch).part(0..count, 0..filters.columns))?;
+            let sums = Matrix::row_major(sums, pitch).slice_rows(0..count).transposed();
+            for rows in pieces(0..tile.rows.len(), WIDEST_VECTOR) {
+                sums.slice_rows(rows.clone()).copy_to(turned, count);
+                rows.zip(turned.chunks(count)).for_each(|(row, line)| tile.lines.line(row).copy_from_slice(line));
+            }
+            self.finish(&mut tile)
+        })
+    }
+
+    fn across_windows(&self, padded: &Padded, cells: &[T], taps: Listed, output: &mut [T]) -> Result<()> {
+        const SPAN: usize = 4 * STRIP;
+        let spans = padded.spans(SPAN);
+        self.tiling(Strips::Edges(&spans.edges)).run(self.context, output, self.depth / 4, &|mut tile| {
+            let (span, rows) = (spans.cells(tile.strip), 0..tile.rows.len());
+            let cells = &cells[tile.batch * self.conv.inputs * padded.len + span.start..];
+            let mut room = self.context.scratch::<T>(rows.len() * SPAN)?;
+            let (mut sums, width) = (Lines::new(room.items_mut(), SPAN), span.len().next_multiple_of(WIDEST_VECTOR));
+            self.with_filters(tile.batch % self.conv.groups, tile.rows.clone(), |filters| {
+                by_taps(self.context, filters, cells, taps, &mut sums.part(rows.clone(), 0..width))
+            })?;
+            rows.for_each(|row| spans.keep(tile.strip, sums.line(row), tile.lines.line(row)));
+            self.finish(&mut tile)
+        })
+    }
+
+    /// Groups of one channel are too small to be tiles, so a task pads and finishes several, each in its turn.
+    fn by_planes(&self, padded: &Padded, planes: &[T], output: &mut [T]) -> Result<()> {
+        let Convolution { ref geometry, groups, outputs, .. } = *self.conv;
+        let (plane, len, spans) = (geometry.input_len(), geometry.output_len(), padded.spans(PLANE_SPAN));
+        let (taps, at_once) = (Listed::new(&padded.starts), planes_to_a_task(padded.len));
+        let work = output.len().saturating_mul(geometry.taps());
+        self.context.for_each_chunk(output, at_once * outputs * len, work, &|index, output| {
+            let mut room = self.context.scratch::<T>(outputs * PLANE_SPAN + padded.len + WIDEST_VECTOR)?;
+            let (sums, cells) = room.items_mut::<T>().split_at_mut(outputs * PLANE_SPAN);
+            let mut sums = Lines::new(sums, PLANE_SPAN);
+            cells.fill(T::zeroed());
+            for (at, output) in (index * at_once..).zip(output.chunks_mut(outputs * len)) {
+                let (group, mut output) = (at % groups, Lines::new(output, len));
+                padded.fill(&planes[at * plane..][..plane], cells);
+                self.with_filters(group, 0..outputs, |filters| {
+                    for span in 0..spans.count() {
+                        let (first, width) =
+                            (spans.cells(span).start, spans.cells(span).len().next_multiple_of(WIDEST_VECTOR));
+                        by_taps(self.context, filters, &cells[first..], taps, &mut sums.part(0..outputs, 0..width))?;
+                        (0..outputs).for_each(|row| {
+                            spans.keep(span, sums.line(row), &mut output.line(row)[spans.edges[span]..])
+                        });
+                    }
+                    Ok(())
+                })?;
+                (self.finish)(&mut output, group * outputs, at * outputs * len);
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! The transpose of a convolution.
+
+use bytemuck::cast_slice_mut;
+use cg_ir::Window;
+use cg_ir::ops::ConvTranspose;
+use cg_types::DType;
+
+use super::conv::{Operands, check_groups};
+use super::{Convolution, Geometry, concrete, dim, image_shape, slide, spatial_axes};
+use crate::error::ensure;
+use crate::matmul::{Accumulator, factor_type, matmul, with_factor};
+use crate::movement::{cast, contiguous, reshape, swap_axes};
+use crate::reference::{at, bias, dot};
+use crate::tensor::Shape;
+use crate::{Context, Result, Tensor};
+
+pub fn run(
+    context: &Context,
+    (x, weights, bias): Operands,
+    window: &Window,
+    &ConvTranspose { groups, ref output_padding }: &ConvTranspose,
+) -> Result<Tensor> {
+    let geometry = Geometry::transposed(&x, weights.shape().get(2..).unwrap_or_default(), window, output_padding)?;
+    let (channels, expected, outputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
+    ensure!(channels == expected, ShapeMismatch, "the input has {channels} channels, but the weights take {expected}");
+    check_groups(channels, groups)?;
+    let (dtype, shape) = (x.dtype(), image_shape(x.shape()[0], outputs.saturating_mul(groups), &geometry.input));
+    let conv =
+        Convolution { x, weights, bias, geometry, groups, inputs: channels / groups, outputs, shape }.checked()?;
+    if context.is_reference() || conv.x.is_empty() {
+        return by_definition(context, &conv);
+    }
+    let conv = conv.packed(context)?;
+    let result = context.build(
+        factor_type(dtype),
+        &conv.shape,
+        |bytes| with_factor!(dtype, T => conv.folded::<T>(context, cast_slice_mut(bytes))),
+    );
+    cast(context, result?, dtype)
+}
+
+/// The cotangent of a convolution's image, which has this shape.
+pub fn image_of(
+    context: &Context,
+    features: Tensor,
+    weights: Tensor,
+    window: &Window,
+    groups: usize,
+    shape: &[usize],
+) -> Result<Tensor> {
+    let unread = |axis: usize| {
+        let read = slide(window, &weights.shape()[2..], axis).size_with(&dim(features.shape()[axis + 2]), &dim(0));
+        concrete(&(dim(shape[axis + 2]) - read)).expect("the windows lie within the padded image")
+    };
+    let op = ConvTranspose { groups, output_padding: (0..shape.len() - 2).map(unread).collect() };
+    run(context, (features, weights, None), window, &op)
+}
+
+/// The reference kernel.
+fn by_definition(context: &Context, conv: &Convolution) -> Result<Tensor> {
+    let Convolution { x, weights, geometry, groups, inputs, outputs, shape, .. } = conv;
+    let (taps, windows) = (geometry.taps(), geometry.output_len());
+    context.tabulate(x.dtype(), shape, &mut |index| {
+        let (plane, position) = (index / geometry.input_len(), index % geometry.input_len());
+        let pairs = (0..inputs * taps).filter_map(|k| {
+            let (source, tap) = (plane / outputs * inputs + k / taps, k % taps);
+            let window = geometry.reader(position, tap)?;
+            let filter = source % (groups * inputs) * outputs + plane % outputs;
+            Some((at(x, source * windows + window), at(weights, filter * taps + tap)))
+        });
+        dot(x.dtype(), bias(conv, plane % shape[1]), pairs)
+    })
+}
+
+impl<'a> Geometry<'a> {
+    /// That of the convolution whose output `x` could be.
+    fn transposed(x: &Tensor, kernel: &[usize], window: &'a Window, extra: &[usize]) -> Result<Geometry<'a>> {
+        let output = spatial_axes(x, kernel, window)?;
+        ensure!(extra.len() == output.len(), BadArguments, "the output padding needs an entry for each spatial axis");
+        let mut input = Shape::new();
+        for (axis, &windows) in output.iter().enumerate() {
+            let size = slide(window, kernel, axis).size_with(&dim(windows), &dim(extra[axis]));
+            let (before, after) = window.padding[axis];
+            ensure!(
+                concrete(&size).is_some(),
+                ShapeMismatch,
+                "padding of {before} and {after} would leave a size of {size}"
+            );
+            input.extend(concrete(&size));
+        }
+        Ok(Geometry { input, kernel: kernel.into(), output: output.into(), window })
+    }
+}
+
+impl Convolution<'_> {
+    fn packed(self, context: &Context) -> Result<Self> {
+        let dtype = factor_type(self.x.dtype());
+        let pack = |tensor| contiguous(context, tensor, dtype);
+        Ok(Self { x: pack(self.x)?, weights: pack(self.weights)?, bias: self.bias.map(pack).transpose()?, ..self })
+    }
+
+    /// A product gives every window of the transpose, and they are added where they overlap.
+    fn folded<T: Accumulator>(&self, context: &Context, output: &mut [T]) -> Result<()> {
+        let (plane, taps, step) = (self.geometry.input_len(), self.geometry.taps(), self.geometry.step());
+        let (count, biases) = (self.geometry.output_len(), self.bias.as_ref().map(Tensor::elements::<T>).transpose()?);
+        let filters = reshape(context, self.weights.clone(), &[self.groups, self.inputs, self.outputs * taps])?;
+        let x = reshape(context, self.x.clone(), &[self.shape[0], self.groups, self.inputs, count])?;
+        let windows = matmul(context, swap_axes(filters, 1, 2)?, x)?;
+        let (windows, runs) = (windows.elements::<T>()?, self.geometry.runs(0..count)?);
+        context.for_each_chunk(output, plane, windows.len(), &|index, sums| {
+            sums.fill(biases.map_or(T::zeroed(), |biases| biases[index % self.shape[1]]));
+            for run in &runs {
+                let terms = &windows[(index * taps + run.tap) * count + run.output..][..run.len];
+                sums[run.input..].iter_mut().step_by(step).zip(terms).for_each(|(sum, &term)| *sum = *sum + term);
+            }
+            Ok(())
+        })
+    }
+}
