@@ -39,6 +39,20 @@ fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|own| own == word)
 }
 
+/// What PyTorch would call the tensor at this input of an operator.
+pub fn input_name(operator: &str, position: usize) -> &'static str {
+    match (operator, position) {
+        ("Conv" | "ConvTranspose" | "Gemm" | "BatchNormalization" | "LayerNormalization", 2) => "bias",
+        ("Add", _) | ("LSTM" | "GRU" | "RNN", 3) => "bias",
+        ("LSTM" | "GRU" | "RNN", 2) => "recurrence",
+        ("BatchNormalization", 3) => "running_mean",
+        ("BatchNormalization", 4) => "running_var",
+        ("MatMulInteger", 3) | ("DequantizeLinear" | "QuantizeLinear", 2) => "zero_point",
+        ("Mul", _) | ("DequantizeLinear" | "QuantizeLinear", 1) => "scale",
+        _ => "weight",
+    }
+}
+
 /// How a value is read. Of several uses, the last in this order counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {

@@ -9,7 +9,7 @@ use cg_types::Header;
 use crate::known::Known;
 use crate::lines::Lines;
 use crate::naming::{identifier, is_generated, scope, snake_case};
-use crate::roles::Role;
+use crate::roles::{Role, input_name};
 
 pub const SCHEMA: &str = "Weights";
 
@@ -123,16 +123,6 @@ impl Layers {
                 format!("{}{count}", snake_case(operator))
             })
         });
-        let role = match (operator, position) {
-            ("Conv" | "ConvTranspose" | "Gemm" | "BatchNormalization" | "LayerNormalization", 2) => "bias",
-            ("Add", _) | ("LSTM" | "GRU" | "RNN", 3) => "bias",
-            ("LSTM" | "GRU" | "RNN", 2) => "recurrence",
-            ("BatchNormalization", 3) => "running_mean",
-            ("BatchNormalization", 4) => "running_var",
-            ("MatMulInteger", 3) | ("DequantizeLinear" | "QuantizeLinear", 2) => "zero_point",
-            ("Mul", _) | ("DequantizeLinear" | "QuantizeLinear", 1) => "scale",
-            _ => "weight",
-        };
-        format!("{layer}.{role}")
+        format!("{layer}.{}", input_name(operator, position))
     }
 }

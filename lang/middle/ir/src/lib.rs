@@ -7,6 +7,7 @@
 mod builder;
 mod composite;
 mod fused;
+pub mod idioms;
 mod op;
 pub mod ops;
 pub mod print;

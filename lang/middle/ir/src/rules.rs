@@ -1,14 +1,19 @@
 //! What every primitive says about itself, and the helpers that it says it with.
 
 mod effects;
+mod entry;
 mod evident;
+mod fold;
 mod pullback;
 mod shape;
 
 pub(crate) use cg_source::Code;
 pub(crate) use cg_types::{Condition, Dim, Extent, Relation, Shape};
 pub use effects::{Effects, Site};
+pub use entry::Entry;
 pub use evident::Evident;
+pub(crate) use fold::offsets;
+pub use fold::{Fold, SMALL, Small};
 pub use pullback::{Cotangents, Pullback};
 pub use shape::*;
 
@@ -33,6 +38,12 @@ pub trait Operation {
     fn shape(&self, inputs: &[Input], solver: &mut dyn Solver) -> Fit<Shape>;
 
     fn effects(&self, site: &Site) -> Effects;
+
+    /// The elements of a small output, as far as they follow from those of the inputs. Only what models compute sizes
+    /// with needs it.
+    fn fold(&self, _fold: &Fold) -> Option<Vec<Entry>> {
+        None
+    }
 
     /// Its derivative: gives each input its share of the output's cotangent. A zero cotangent must give zero.
     fn pull_back(&self, back: &mut Pullback);

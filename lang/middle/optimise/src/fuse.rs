@@ -1,11 +1,10 @@
 //! Hands several nodes to one kernel. A rule finds the parts, and the fused node runs where the last of them did.
 
-mod activation;
 mod attention;
 mod chain;
 mod channelwise;
 mod epilogue;
-mod norm;
+mod idioms;
 mod region;
 
 use std::mem;
@@ -27,7 +26,7 @@ type Rule = fn(&mut Region, ValueId) -> Option<Fusion>;
 
 /// Operations that are spelled out come first, before others take their parts.
 const ROUNDS: [&[Rule]; 3] =
-    [&[attention::recognise, norm::recognise, activation::recognise], &[epilogue::fuse], &[chain::fuse]];
+    [&[attention::recognise, idioms::norm, idioms::activation], &[epilogue::fuse], &[chain::fuse]];
 
 pub fn fuse(body: &mut Block, values: &mut Values) {
     for rules in ROUNDS {

@@ -40,7 +40,9 @@ pub fn run(context: &Context, op: &Windowed, inputs: &mut Arguments) -> Result<T
     let (Windowed { op, window, .. }, x) = (&*settled(op, inputs)?, inputs.tensor()?);
     match op {
         WindowOp::Conv(Conv { groups }) => conv(context, (x, inputs.tensor()?, inputs.optional()), window, *groups),
-        WindowOp::ConvTranspose(op) => transposed::run(context, (x, inputs.tensor()?, inputs.optional()), window, op),
+        WindowOp::ConvTranspose(op) => {
+            transposed::run(context, (x, inputs.tensor()?, inputs.optional()), window, op.groups, &op.output_padding)
+        }
         WindowOp::Pool(Pool { kind, kernel, ceil_mode }) => match inputs.optional() {
             None => pool::pool(context, x, *kind, kernel, window, *ceil_mode),
             Some(guide) => guided_pool(context, x, guide, kernel, window, *ceil_mode),

@@ -26,8 +26,8 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Option
     let (Some(numbers), Some(shape)) = (plain_numbers(x), x.shape()) else { return Ok(None) };
     if !has_fraction(x) {
         let whole = |number: &Number| match number {
-            Number::Int(dim) if dim.as_constant().is_none() => dim_function(op, dim).map(Number::Int),
-            constant => whole_function(op, constant.as_integer()?).map(Number::integer),
+            Number::Int(dim) if dim.as_constant().is_none() => op.of_dim(dim).map(Number::Int),
+            constant => op.of_integer(constant.as_integer()?).map(Number::integer),
         };
         if let Some(numbers) = numbers.iter().map(whole).collect() {
             return Ok(literal(cx, numbers, shape, false));
@@ -35,7 +35,7 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Option
     }
     // A minus sign is part of a literal.
     let is_kept = cx.is_under_nofold() && op != UnaryOp::Neg;
-    let folded = |value: f64| float_function(op, value).filter(|&result| !is_kept && !is_trapped(result, &[value]));
+    let folded = |value: f64| op.of_float(value).filter(|&result| !is_kept && !is_trapped(result, &[value]));
     let fold = |number: &Number| match number.as_float().and_then(folded) {
         Some(result) => Ok(Number::Float(result)),
         None => Ok(Number::Real(scalar_node(cx, Primitive::Unary(op), &[number], &Storage::F64)?.1)),
@@ -52,7 +52,7 @@ pub(super) fn follow_binary(cx: &mut Checker, op: BinaryOp, left: &Value, right:
     let (left, right) = (followed(cx, left)?, followed(cx, right)?);
     let Some((pairs, _)) = paired(&left, &right) else { return Ok(Known::Nothing) };
     Ok(known(pairs.into_iter().map(|pair| match pair {
-        (Number::Int(a), Number::Int(b)) => dims(op, a, b),
+        (Number::Int(a), Number::Int(b)) => op.of_dims(a, b),
         _ => None,
     })))
 }
@@ -60,7 +60,7 @@ pub(super) fn follow_binary(cx: &mut Checker, op: BinaryOp, left: &Value, right:
 pub(super) fn follow_unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Known> {
     let x = followed(cx, x)?;
     let Some(numbers) = plain_numbers(&x) else { return Ok(Known::Nothing) };
-    Ok(known(numbers.iter().map(|number| if let Number::Int(dim) = number { dim_function(op, dim) } else { None })))
+    Ok(known(numbers.iter().map(|number| if let Number::Int(dim) = number { op.of_dim(dim) } else { None })))
 }
 
 /// `value`, with a variable for its number if it is a scalar computed from data.
@@ -119,7 +119,7 @@ fn scalar_node(cx: &mut Checker, op: Primitive, numbers: &[&Number], storage: &S
 }
 
 fn floats(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
-    let folded = |(a, b)| float_operator(op, a, b).filter(|&result| !is_trapped(result, &[a, b]));
+    let folded = |(a, b)| op.of_floats(a, b).filter(|&result| !is_trapped(result, &[a, b]));
     match left.as_float().zip(right.as_float()).and_then(folded).filter(|_| !cx.is_under_nofold()) {
         Some(result) => Ok(Number::Float(result)),
         None => Ok(Number::Real(scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::F64)?.1)),
@@ -143,7 +143,7 @@ fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> In
     });
     if let (Some(a), Some(b), false) = (left.as_integer(), right.as_integer(), undecided) {
         let overflow = || cx.problem(Code::LiteralOutOfRange, "this arithmetic overflows every integer type");
-        let result = exact(op, a, b).ok_or_else(overflow).map_err(|problem| cx.report(problem))?;
+        let result = op.of_integers(a, b).ok_or_else(overflow).map_err(|problem| cx.report(problem))?;
         // The operation is kept, though types may need its result now.
         if cx.is_under_nofold() && [a, b, result].iter().all(|&number| i64::try_from(number).is_ok()) {
             scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::I64)?;
@@ -151,7 +151,7 @@ fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> In
         return Ok(Number::integer(result));
     }
     if let (Number::Int(a), Number::Int(b)) = (left, right)
-        && let Some(dim) = dims(op, a, b)
+        && let Some(dim) = op.of_dims(a, b)
     {
         match dim.fault() {
             None => return Ok(Number::Int(dim)),
@@ -167,101 +167,4 @@ fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> In
     }
     let (result, _) = scalar_node(cx, Primitive::Binary(op), &[left, right], &Storage::I64)?;
     Ok(Number::Int(cx.integer(&result)?))
-}
-
-/// `None` on overflow.
-fn exact(op: BinaryOp, a: i128, b: i128) -> Option<i128> {
-    let floor = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
-    match op {
-        BinaryOp::Add => a.checked_add(b),
-        BinaryOp::Sub => a.checked_sub(b),
-        BinaryOp::Mul => a.checked_mul(b),
-        BinaryOp::FloorDiv => floor(),
-        BinaryOp::Mod => a.checked_sub(floor()?.checked_mul(b)?),
-        BinaryOp::Pow => a.checked_pow(b.try_into().ok()?),
-        BinaryOp::Minimum => Some(a.min(b)),
-        BinaryOp::Maximum => Some(a.max(b)),
-        BinaryOp::And => Some(a & b),
-        BinaryOp::Or => Some(a | b),
-        BinaryOp::Xor => Some(a ^ b),
-        BinaryOp::ShiftLeft => a.checked_mul(2i128.checked_pow(b.try_into().ok()?)?),
-        BinaryOp::ShiftRight => Some(a >> b.min(127)),
-        _ => None,
-    }
-}
-
-pub(super) fn dims(op: BinaryOp, a: &Dim, b: &Dim) -> Option<Dim> {
-    let small = |most: usize| b.as_constant().filter(|b| (0..=most as i64).contains(b));
-    Some(match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a - b,
-        BinaryOp::Mul => a * b,
-        BinaryOp::FloorDiv => a.floor_div(b),
-        BinaryOp::Mod => a.modulo(b),
-        BinaryOp::Minimum => a.minimum(b),
-        BinaryOp::Maximum => a.maximum(b),
-        BinaryOp::Pow => (0..small(62)?).fold(Dim::from(1), |power, _| power * a),
-        BinaryOp::ShiftLeft => a * Dim::from(1 << small(62)?),
-        BinaryOp::ShiftRight => a.floor_div(&Dim::from(1 << small(62)?)),
-        _ => return None,
-    })
-}
-
-fn whole_function(op: UnaryOp, x: i128) -> Option<i128> {
-    match op {
-        UnaryOp::Neg => x.checked_neg(),
-        UnaryOp::Not => Some(!x),
-        UnaryOp::Abs => x.checked_abs(),
-        UnaryOp::Sign => Some(x.signum()),
-        UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round => Some(x),
-        _ => None,
-    }
-}
-
-pub(super) fn dim_function(op: UnaryOp, x: &Dim) -> Option<Dim> {
-    match op {
-        UnaryOp::Neg => Some(-x),
-        UnaryOp::Not => Some(Dim::from(-1) - x),
-        UnaryOp::Abs => Some(x.maximum(&-x)),
-        UnaryOp::Sign => Some(x.minimum(&Dim::from(1)).maximum(&Dim::from(-1))),
-        UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round => Some(x.clone()),
-        _ => None,
-    }
-}
-
-pub(super) fn float_operator(op: BinaryOp, a: f64, b: f64) -> Option<f64> {
-    Some(match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a - b,
-        BinaryOp::Mul => a * b,
-        BinaryOp::Div => a / b,
-        BinaryOp::Pow => a.powf(b),
-        BinaryOp::Minimum if a < b || a.is_nan() => a,
-        BinaryOp::Maximum if a > b || a.is_nan() => a,
-        BinaryOp::Minimum | BinaryOp::Maximum => b,
-        _ => return None,
-    })
-}
-
-pub(super) fn float_function(op: UnaryOp, x: f64) -> Option<f64> {
-    Some(match op {
-        UnaryOp::Neg => -x,
-        UnaryOp::Abs => x.abs(),
-        UnaryOp::Sign if x == 0.0 => 0.0,
-        UnaryOp::Sign => x.signum(),
-        UnaryOp::Exp => x.exp(),
-        UnaryOp::Expm1 => x.exp_m1(),
-        UnaryOp::Log => x.ln(),
-        UnaryOp::Log1p => x.ln_1p(),
-        UnaryOp::Sqrt => x.sqrt(),
-        UnaryOp::Rsqrt => x.sqrt().recip(),
-        UnaryOp::Sin => x.sin(),
-        UnaryOp::Cos => x.cos(),
-        UnaryOp::Atan => x.atan(),
-        UnaryOp::Tanh => x.tanh(),
-        UnaryOp::Floor => x.floor(),
-        UnaryOp::Ceil => x.ceil(),
-        UnaryOp::Round => x.round_ties_even(),
-        _ => return None,
-    })
 }

@@ -51,6 +51,60 @@ impl BinaryOp {
             _ => return None,
         })
     }
+
+    /// Exactly, and so `None` on overflow.
+    pub fn of_integers(self, a: i128, b: i128) -> Option<i128> {
+        let floor = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
+        match self {
+            Add => a.checked_add(b),
+            Sub => a.checked_sub(b),
+            Mul => a.checked_mul(b),
+            FloorDiv => floor(),
+            Mod => a.checked_sub(floor()?.checked_mul(b)?),
+            Pow => a.checked_pow(b.try_into().ok()?),
+            Minimum => Some(a.min(b)),
+            Maximum => Some(a.max(b)),
+            And => Some(a & b),
+            Or => Some(a | b),
+            Xor => Some(a ^ b),
+            ShiftLeft => a.checked_mul(2i128.checked_pow(b.try_into().ok()?)?),
+            ShiftRight => Some(a >> b.min(127)),
+            _ => None,
+        }
+    }
+
+    /// `None` where the algebra of dims lacks it.
+    pub fn of_dims(self, a: &Dim, b: &Dim) -> Option<Dim> {
+        let small = |most: usize| b.as_constant().filter(|b| (0..=most as i64).contains(b));
+        Some(match self {
+            Add => a + b,
+            Sub => a - b,
+            Mul => a * b,
+            FloorDiv => a.floor_div(b),
+            Mod => a.modulo(b),
+            Minimum => a.minimum(b),
+            Maximum => a.maximum(b),
+            Pow => (0..small(62)?).fold(Dim::from(1), |power, _| power * a),
+            ShiftLeft => a * Dim::from(1 << small(62)?),
+            ShiftRight => a.floor_div(&Dim::from(1 << small(62)?)),
+            _ => return None,
+        })
+    }
+
+    /// `None` where only the kernel has it.
+    pub fn of_floats(self, a: f64, b: f64) -> Option<f64> {
+        Some(match self {
+            Add => a + b,
+            Sub => a - b,
+            Mul => a * b,
+            Div => a / b,
+            Pow => a.powf(b),
+            Minimum if a < b || a.is_nan() => a,
+            Maximum if a > b || a.is_nan() => a,
+            Minimum | Maximum => b,
+            _ => return None,
+        })
+    }
 }
 
 impl Operation for BinaryOp {
@@ -64,6 +118,11 @@ impl Operation for BinaryOp {
 
     fn shape(&self, inputs: &[Input], solver: &mut dyn Solver) -> Fit<Shape> {
         elementwise(inputs, solver)
+    }
+
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let (is_float, pairs) = (fold.input(0)?.is_float, fold.stretched(0)?.into_iter().zip(fold.stretched(1)?));
+        Some(pairs.map(|(a, b)| Entry::binary(*self, &a, &b, is_float, fold.facts)).collect())
     }
 
     fn effects(&self, site: &Site) -> Effects {

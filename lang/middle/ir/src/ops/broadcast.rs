@@ -15,6 +15,10 @@ impl Operation for Broadcast {
         Ok(shape)
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        fold.stretched(0)
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         let fits = Evident::broadcast([&site.inputs[0].shape, site.output]).as_ref() == Some(site.output);
         site.of_sizes(fits && Site::are_checked(&site.output.0))

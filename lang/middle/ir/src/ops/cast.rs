@@ -13,6 +13,10 @@ impl Operation for Cast {
         Ok(inputs[0].shape.clone())
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        fold.unchanged()
+    }
+
     fn effects(&self, _: &Site) -> Effects {
         Effects::None
     }

@@ -27,6 +27,10 @@ impl Operation for Concat {
         Ok(shape.resized(position, solver.simplify(total)))
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        fold.joined(self.axis)
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         Effects::guarded_if(site.inputs_are_checked())
     }

@@ -62,6 +62,10 @@ impl Operation for Index {
         part(&self.0, inputs, 1, solver)
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        Some(fold.input(0)?.picked(&addressed(&self.0, fold, 1)?))
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         let cuts = cuts(&self.0, site.inputs, 1);
         Effects::none_if(cuts.is_some_and(|cuts| cuts.iter().all(|cut| cut.is_inside(site.inputs))))
@@ -203,4 +207,42 @@ pub(super) fn print(subscripts: &[Subscript], inputs: &[String]) -> String {
         },
     };
     subscripts.iter().map(spell).collect::<Vec<_>>().join(", ")
+}
+
+/// For each axis of the first input, the offsets of the positions that the subscripts address. Their own inputs start
+/// at `first`.
+pub(super) fn addressed(subscripts: &[Subscript], fold: &Fold, first: usize) -> Option<Vec<Vec<usize>>> {
+    let x = fold.input(0)?;
+    let count = |kinds: &[Subscript]| subscripts.iter().filter(|subscript| kinds.contains(subscript)).count();
+    // Several picks at once go in pairs, and may move to the front.
+    if count(&[Subscript::Positions]) > 0 && count(&[Subscript::Positions, Subscript::At]) > 1 {
+        return None;
+    }
+    let rest = (x.sizes.len() + count(&[Subscript::NewAxis, Subscript::Rest])).checked_sub(subscripts.len())?;
+    let (mut steps, mut axis) = (x.steps(), 0);
+    let mut inputs = fold.inputs[first..].iter().map(|input| input.as_ref()?.integers());
+    for subscript in subscripts {
+        let positions: Vec<i64> = match subscript {
+            Subscript::NewAxis => continue,
+            Subscript::Whole | Subscript::Rest => {
+                axis += if *subscript == Subscript::Rest { rest } else { 1 };
+                continue;
+            }
+            Subscript::At => inputs.next()??,
+            Subscript::Positions => {
+                let size = x.sizes[axis] as i64;
+                inputs.next()??.into_iter().map(|at| if at < 0 { at + size } else { at }).collect()
+            }
+            Subscript::Slice => {
+                let (start, count, step) = (inputs.next()??[0], inputs.next()??[0], inputs.next()??[0]);
+                let count = Some(count).filter(|&count| count <= x.sizes[axis] as i64)?;
+                (0..count).map(|at| at.checked_mul(step)?.checked_add(start)).collect::<Option<_>>()?
+            }
+            Subscript::Mask => return None,
+        };
+        let step = |at: i64| steps[axis].get(usize::try_from(at).ok()?).copied();
+        steps[axis] = positions.into_iter().map(step).collect::<Option<_>>()?;
+        axis += 1;
+    }
+    Some(steps)
 }

@@ -13,6 +13,10 @@ impl Operation for Iota {
         Ok(Shape::of([inputs[0].size()]))
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        Some((0..fold.sizes[0] as i64).map(|at| Entry::Whole(at.into())).collect())
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         site.of_sizes(site.inputs[0].integer().is_none_or(|count| count >= 0))
     }

@@ -57,6 +57,32 @@ impl Operation for Reduce {
         Ok(Shape(x.0.iter().enumerate().filter_map(extent).collect()))
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let x = fold.input(0).filter(|x| !x.is_float)?;
+        let (op, neutral) = match self.kind {
+            Sum => (BinaryOp::Add, Entry::Whole(0.into())),
+            Prod => (BinaryOp::Mul, Entry::Whole(1.into())),
+            Any => (BinaryOp::Or, Entry::Bool(false)),
+            All => (BinaryOp::And, Entry::Bool(true)),
+            Max => (BinaryOp::Maximum, Entry::Unknown),
+            Min => (BinaryOp::Minimum, Entry::Unknown),
+            Mean | ArgMax | ArgMin => return None,
+        };
+        let is_reduced = |position| {
+            self.axes.as_ref().is_none_or(|axes| axes.iter().any(|&axis| x.shape().position(axis) == Some(position)))
+        };
+        let steps = |reduced: bool| {
+            let steps = x.steps().into_iter().enumerate().filter(|(position, _)| is_reduced(*position) == reduced);
+            offsets(&steps.map(|(_, steps)| steps).collect::<Vec<_>>())
+        };
+        let terms = steps(true);
+        let total = |start: usize| {
+            let terms = terms.iter().map(|offset| x.entries[start + offset].clone());
+            terms.reduce(|a, b| Entry::binary(op, &a, &b, false, fold.facts)).unwrap_or(neutral.clone())
+        };
+        Some(steps(false).into_iter().map(total).collect())
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         Effects::none_if(site.fits())
     }

@@ -16,6 +16,10 @@ impl Operation for Reshape {
         Ok(shape)
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        fold.unchanged()
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         let count = site.inputs[0].shape.count();
         site.of_sizes(count == site.output.count() && count.fault().is_none())

@@ -13,6 +13,21 @@ impl Operation for Select {
         elementwise(inputs, solver)
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let choose = |(condition, (a, b))| match condition {
+            Entry::Bool(false) => b,
+            _ if condition == Entry::Bool(true) || a == b => a,
+            _ => Entry::Unknown,
+        };
+        Some(
+            fold.stretched(0)?
+                .into_iter()
+                .zip(fold.stretched(1)?.into_iter().zip(fold.stretched(2)?))
+                .map(choose)
+                .collect(),
+        )
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         Effects::none_if(site.fits())
     }

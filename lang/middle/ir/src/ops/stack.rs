@@ -26,6 +26,10 @@ impl Operation for Stack {
         Ok(shape)
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        fold.joined(self.axis)
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         Effects::guarded_if(site.inputs_are_checked())
     }

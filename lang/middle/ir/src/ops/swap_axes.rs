@@ -30,6 +30,11 @@ impl Operation for SwapAxes {
         Ok(x.permuted(&order))
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let x = fold.input(0)?;
+        Some(x.permuted(&self.permutation(&x.shape())?))
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         Effects::none_if(site.fits())
     }

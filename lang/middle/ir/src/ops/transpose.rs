@@ -37,6 +37,11 @@ impl Operation for Transpose {
         Ok(x.permuted(&order))
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let x = fold.input(0)?;
+        Some(x.permuted(&self.permutation(&x.shape())?))
+    }
+
     fn effects(&self, site: &Site) -> Effects {
         Effects::none_if(site.fits())
     }

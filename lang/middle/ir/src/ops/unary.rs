@@ -40,6 +40,56 @@ pub enum UnaryOp {
     Conj,
 }
 
+impl UnaryOp {
+    /// Exactly, and so `None` on overflow.
+    pub fn of_integer(self, x: i128) -> Option<i128> {
+        match self {
+            Neg => x.checked_neg(),
+            Not => Some(!x),
+            Abs => x.checked_abs(),
+            Sign => Some(x.signum()),
+            Floor | Ceil | Round => Some(x),
+            _ => None,
+        }
+    }
+
+    /// `None` where the algebra of dims lacks it.
+    pub fn of_dim(self, x: &Dim) -> Option<Dim> {
+        match self {
+            Neg => Some(-x),
+            Not => Some(Dim::from(-1) - x),
+            Abs => Some(x.maximum(&-x)),
+            Sign => Some(x.minimum(&Dim::from(1)).maximum(&Dim::from(-1))),
+            Floor | Ceil | Round => Some(x.clone()),
+            _ => None,
+        }
+    }
+
+    /// `None` where only the kernel has it.
+    pub fn of_float(self, x: f64) -> Option<f64> {
+        Some(match self {
+            Neg => -x,
+            Abs => x.abs(),
+            Sign if x == 0.0 => 0.0,
+            Sign => x.signum(),
+            Exp => x.exp(),
+            Expm1 => x.exp_m1(),
+            Log => x.ln(),
+            Log1p => x.ln_1p(),
+            Sqrt => x.sqrt(),
+            Rsqrt => x.sqrt().recip(),
+            Sin => x.sin(),
+            Cos => x.cos(),
+            Atan => x.atan(),
+            Tanh => x.tanh(),
+            Floor => x.floor(),
+            Ceil => x.ceil(),
+            Round => x.round_ties_even(),
+            _ => return None,
+        })
+    }
+}
+
 impl Operation for UnaryOp {
     fn name(&self) -> String {
         variant(self)
@@ -47,6 +97,11 @@ impl Operation for UnaryOp {
 
     fn shape(&self, inputs: &[Input], _: &mut dyn Solver) -> Fit<Shape> {
         Ok(inputs[0].shape.clone())
+    }
+
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let x = fold.input(0)?;
+        Some(x.entries.iter().map(|entry| entry.unary(*self, x.is_float, fold.facts)).collect())
     }
 
     fn effects(&self, _: &Site) -> Effects {

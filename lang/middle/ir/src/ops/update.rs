@@ -24,6 +24,15 @@ impl Operation for Update {
         Ok(inputs[0].shape.clone())
     }
 
+    fn fold(&self, fold: &Fold) -> Option<Vec<Entry>> {
+        let (mut entries, part) = (fold.unchanged()?, &fold.input(1)?.entries);
+        let targets = offsets(&index::addressed(&self.0, fold, 2)?);
+        (part.len() == 1 || part.len() == targets.len()).then(|| {
+            targets.into_iter().zip(part.iter().cycle()).for_each(|(target, entry)| entries[target] = entry.clone());
+            entries
+        })
+    }
+
     fn effects(&self, _: &Site) -> Effects {
         Effects::MayFail
     }

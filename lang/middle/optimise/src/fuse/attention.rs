@@ -1,6 +1,7 @@
 //! Recognises `softmax(q @ keys * scale + mask) @ v`, with or without its scale and its mask.
 
 use cg_ir::BinaryOp::{Add, Div, Mul};
+use cg_ir::idioms::Graph;
 use cg_ir::{Native, Primitive, ValueId, ops};
 use cg_types::Extent;
 
@@ -32,7 +33,7 @@ pub fn recognise(region: &mut Region, result: ValueId) -> Option<Fusion> {
             let divisor = scalar(region, divisor);
             region.reciprocal(divisor)?
         }
-        _ => region.number(1.0),
+        _ => region.scalar(1.0),
     };
     let inputs = [q, swapped(region, keys)?, v, scale].into_iter().chain(mask).collect();
     Some(Fusion { parts, kernel: Native::ScaledAttention, inputs })

@@ -1,6 +1,7 @@
 //! A product or a convolution with what follows it: operations on whole channels, a residual and an activation, in that
 //! order. A product also takes the transpositions of its factors.
 
+use cg_ir::idioms::Graph;
 use cg_ir::ops::{Conv, WindowOp, Windowed};
 use cg_ir::{Activation, BinaryOp, Epilogue, Native, Primitive, UnaryOp, ValueId, ops};
 use cg_types::Extent;
@@ -99,7 +100,7 @@ impl Found {
                 if next.is_reversed
                     && let [.., scale, None] = &mut self.terms =>
             {
-                let factor = scale.unwrap_or_else(|| region.number(1.0));
+                let factor = scale.unwrap_or_else(|| region.scalar(1.0));
                 *scale = Some(region.negated(factor));
             }
             _ => return None,

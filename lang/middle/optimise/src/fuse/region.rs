@@ -123,20 +123,6 @@ impl<'a> Region<'a, '_> {
         if let Op::Composite { kernel: Some(kernel), .. } = &node.op { Some((kernel, &node.inputs)) } else { None }
     }
 
-    pub fn unary(&self, op: UnaryOp, value: ValueId) -> Option<ValueId> {
-        self.primitive(value).filter(|(primitive, _)| **primitive == Primitive::Unary(op)).map(|(_, inputs)| inputs[0])
-    }
-
-    pub fn binary(&self, op: BinaryOp, value: ValueId) -> Option<(ValueId, ValueId)> {
-        let (_, inputs) = self.primitive(value).filter(|(primitive, _)| **primitive == Primitive::Binary(op))?;
-        Some((inputs[0], inputs[1]))
-    }
-
-    /// The operands of a sum or a product, in both orders.
-    pub fn either_way(&self, op: BinaryOp, value: ValueId) -> impl Iterator<Item = (ValueId, ValueId)> + use<> {
-        self.binary(op, value).into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
-    }
-
     pub fn read_count(&self, value: ValueId) -> usize {
         self.reads.counts[value.0 as usize]
     }
@@ -175,7 +161,7 @@ impl Region<'_, '_> {
         value
     }
 
-    pub fn number(&mut self, number: f32) -> ValueId {
+    pub fn scalar(&mut self, number: f32) -> ValueId {
         self.constant(Tensor::scalar(number))
     }
 
@@ -204,7 +190,7 @@ impl Region<'_, '_> {
         if self.values.number(x).is_some_and(|number| !(number.recip() as f32).is_normal()) {
             return None;
         }
-        let one = self.number(1.0);
+        let one = self.scalar(1.0);
         self.combined(BinaryOp::Div, one, x)
     }
 }

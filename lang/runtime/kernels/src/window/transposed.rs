@@ -2,7 +2,6 @@
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Window;
-use cg_ir::ops::ConvTranspose;
 use cg_types::DType;
 
 use super::conv::{Operands, check_groups};
@@ -18,7 +17,8 @@ pub fn run(
     context: &Context,
     (x, weights, bias): Operands,
     window: &Window,
-    &ConvTranspose { groups, ref output_padding }: &ConvTranspose,
+    groups: usize,
+    output_padding: &[usize],
 ) -> Result<Tensor> {
     let geometry = Geometry::transposed(&x, weights.shape().get(2..).unwrap_or_default(), window, output_padding)?;
     let (channels, expected, outputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
@@ -52,8 +52,8 @@ pub fn image_of(
         let read = slide(window, &weights.shape()[2..], axis).size_with(&dim(features.shape()[axis + 2]), &dim(0));
         concrete(&(dim(shape[axis + 2]) - read)).expect("the windows lie within the padded image")
     };
-    let op = ConvTranspose { groups, output_padding: (0..shape.len() - 2).map(unread).collect() };
-    run(context, (features, weights, None), window, &op)
+    let output_padding: Vec<usize> = (0..shape.len() - 2).map(unread).collect();
+    run(context, (features, weights, None), window, groups, &output_padding)
 }
 
 /// The reference kernel.

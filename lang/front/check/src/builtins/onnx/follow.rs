@@ -4,31 +4,50 @@
 //! evaluated on what is known of its operands, and an operator follows sizes by being written over primitives.
 
 mod confirm;
-mod entry;
-mod evaluate;
 
 use std::sync::Arc;
 
-use cg_ir::{Op, ValueId};
-use cg_types::{Dim, Relation, Shape, Storage};
-pub(crate) use entry::Entry;
+pub(crate) use cg_ir::rules::Entry;
+use cg_ir::rules::{Fold, SMALL, Small};
+use cg_ir::{Op, Primitive, ValueId};
+use cg_types::{Class, Dim, Relation, Storage};
 
 use crate::infer::{Checker, Known, Number, Value};
 
-/// The most elements of a tensor that are followed.
-const MOST: usize = 64;
+/// `None` for a run, which is not one element.
+fn entry(number: &Number) -> Option<Entry> {
+    Some(match number {
+        Number::Bool(truth) => Entry::Bool(*truth),
+        Number::Int(dim) => Entry::Whole(dim.clone()),
+        Number::Float(value) => Entry::float(*value),
+        Number::Big(_) | Number::Real(_) => Entry::Unknown,
+        Number::Run(_) => return None,
+    })
+}
 
-/// The sizes of a tensor that is small enough to be followed.
-fn small(shape: &Shape) -> Option<Vec<usize>> {
-    let size = |extent: &cg_types::Extent| usize::try_from(extent.as_dim()?.as_constant()?).ok();
-    let sizes: Vec<usize> = shape.0.iter().map(|it| size(it).filter(|&size| size <= MOST)).collect::<Option<_>>()?;
-    sizes.iter().try_fold(1, |count, size| Some(count * size).filter(|&count| count <= MOST)).map(|_| sizes)
+pub(in crate::builtins) fn number(entry: &Entry) -> Option<Number> {
+    match entry {
+        Entry::Bool(truth) => Some(Number::Bool(*truth)),
+        Entry::Whole(dim) => Some(Number::Int(dim.clone())),
+        Entry::Float(value) => Some(Number::Float(*value)),
+        Entry::Unknown | Entry::Fraction(..) => None,
+    }
+}
+
+fn folded(cx: &Checker, primitive: &Primitive, inputs: &[ValueId], output: &Value) -> Option<Vec<Entry>> {
+    let knows_any = *primitive == Primitive::Iota || inputs.iter().any(|input| cx.traced.contains_key(input));
+    let sizes = Small::sizes_of(output.shape().filter(|_| knows_any)?)?;
+    let small = |input: &ValueId| {
+        let tensor = cx.type_of(*input).as_tensor()?;
+        Small::new(&tensor.shape, cx.traced.get(input).cloned(), tensor.storage.is(Class::Float))
+    };
+    Fold { inputs: &Vec::from_iter(inputs.iter().map(small)), sizes: &sizes, facts: &cx.facts }.apply(primitive)
 }
 
 /// Each element of `value`, row-major, if any is followed.
 pub(crate) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
     match value.numbers() {
-        Some(numbers) => numbers.iter().map(Entry::of).collect(),
+        Some(numbers) => numbers.iter().map(entry).collect(),
         None => cx.traced.get(&value.ir?).cloned(),
     }
 }
@@ -50,8 +69,8 @@ fn trace(cx: &mut Checker, value: &Value, entries: impl IntoIterator<Item = Entr
 impl Checker<'_> {
     /// Notes the numbers that `value` was made of.
     pub fn trace_numbers(&mut self, value: &Value, numbers: &[Number]) {
-        let is_wanted = numbers.len() <= MOST && (self.is_lenient() || value.numbers().is_none());
-        if let Some(entries) = is_wanted.then(|| numbers.iter().map(Entry::of).collect::<Option<Vec<_>>>()).flatten() {
+        let is_wanted = numbers.len() <= SMALL && (self.is_lenient() || value.numbers().is_none());
+        if let Some(entries) = is_wanted.then(|| numbers.iter().map(entry).collect::<Option<Vec<_>>>()).flatten() {
             trace(self, value, entries);
         }
     }
@@ -78,8 +97,7 @@ impl Checker<'_> {
             Op::Retype => self.traced.extend(output.ir.zip(inputs.first().and_then(|it| self.traced.get(it).cloned()))),
             Op::Dim(dim) if self.is_lenient() => trace(self, output, [Entry::Whole(dim.clone())]),
             Op::Primitive(primitive) if self.is_lenient() => {
-                let sizes = output.shape().and_then(small);
-                if let Some(entries) = sizes.and_then(|sizes| evaluate::primitive(self, primitive, inputs, &sizes)) {
+                if let Some(entries) = folded(self, primitive, inputs, output) {
                     trace(self, output, entries);
                     return confirm::assumed(self, primitive, inputs, output).unwrap_or_default();
                 }
@@ -94,7 +112,7 @@ impl Checker<'_> {
         let Some(ir) = value.ir.filter(|_| matches!(value.storage(), Some(&Storage::I64 | &Storage::BOOL))) else {
             return value;
         };
-        let numbers = self.traced.get(&ir).and_then(|entries| entries.iter().map(Entry::as_number).collect());
+        let numbers = self.traced.get(&ir).and_then(|entries| entries.iter().map(number).collect());
         match (numbers, value.numbers()) {
             // A comparison of dims says more as a condition.
             _ if matches!(value.known, Known::Test(_)) && self.is_lenient() => {}

@@ -4,7 +4,7 @@ use cg_ir::Reduction;
 use cg_source::{Code, limits};
 use cg_types::{Class, Condition, DType, Dim, Extent, Relation, Shape, Storage, Type, Verdict};
 
-use super::follow::{self, Entry};
+use super::follow;
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::{argument, broadcast, convert, reduce, reshape, slice};
 use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed};
@@ -175,7 +175,7 @@ pub(super) fn proves(cx: &Checker, condition: &Value) -> Value {
 }
 
 fn constants(cx: &Checker, x: &Value) -> Option<Vec<Number>> {
-    follow::entries(cx, x)?.iter().map(Entry::as_constant).collect()
+    follow::entries(cx, x)?.iter().map(|entry| follow::number(entry).filter(|_| entry.is_constant())).collect()
 }
 
 pub(super) fn is_constant(cx: &Checker, x: &Value) -> Value {
@@ -196,7 +196,7 @@ pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
     let operand = domain::tensor(cx, x, Domain::Integer)?;
     // The cast is made even of what is followed, so that the run confirms that.
     let wide = convert::to(cx, operand, &Storage::I64)?;
-    match follow::entries(cx, x).and_then(|entries| entries.iter().map(Entry::as_number).collect()) {
+    match follow::entries(cx, x).and_then(|entries| entries.iter().map(follow::number).collect()) {
         Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, wide.shape, x.span) }),
         None => Ok(wide.value()),
     }

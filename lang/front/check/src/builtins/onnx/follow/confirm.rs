@@ -14,7 +14,7 @@ fn is_exact(storage: &Storage) -> bool {
 }
 
 fn is_of_sizes(entry: &Entry) -> bool {
-    *entry != Entry::Unknown && entry.as_constant().is_none()
+    *entry != Entry::Unknown && !entry.is_constant()
 }
 
 /// Whether `value` is followed, and has a size in an element type that may not hold it.

@@ -1,17 +1,15 @@
 //! What is known of one element, and its arithmetic.
 
-use cg_ir::{BinaryOp, UnaryOp};
 use cg_types::{Condition, DType, Dim, Facts, Relation, Verdict};
 
-use crate::builtins::fold;
-use crate::infer::Number;
+use crate::{BinaryOp, UnaryOp};
 
-/// The greatest denominator that is followed through a product or a sum.
+/// The greatest denominator that is kept through a product or a sum.
 const FINEST: i64 = 1 << 10;
 
-/// A size is taken to be small enough that an `i32` or an `f32` holds it, which the run confirms.
+/// It assumes that an `i32` or an `f32` holds any size exactly. Whoever relies on that has the run confirm it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Entry {
+pub enum Entry {
     Unknown,
     Bool(bool),
     /// Of any element type.
@@ -23,18 +21,7 @@ pub(crate) enum Entry {
 }
 
 impl Entry {
-    /// `None` for a run, which is not one element.
-    pub(super) fn of(number: &Number) -> Option<Entry> {
-        Some(match number {
-            Number::Bool(truth) => Entry::Bool(*truth),
-            Number::Int(dim) => Entry::Whole(dim.clone()),
-            Number::Float(value) => Entry::float(*value),
-            Number::Big(_) | Number::Real(_) => Entry::Unknown,
-            Number::Run(_) => return None,
-        })
-    }
-
-    fn float(value: f64) -> Entry {
+    pub fn float(value: f64) -> Entry {
         let whole = value as i64;
         let is_whole = (whole as f64).to_bits() == value.to_bits() && whole.unsigned_abs() < 1 << 53;
         if is_whole { Entry::Whole(whole.into()) } else { Entry::Float(value) }
@@ -48,21 +35,13 @@ impl Entry {
         if let Entry::Whole(dim) = self { Some(dim) } else { None }
     }
 
-    pub(in crate::builtins) fn as_number(&self) -> Option<Number> {
-        match self {
-            Entry::Bool(truth) => Some(Number::Bool(*truth)),
-            Entry::Whole(dim) => Some(Number::Int(dim.clone())),
-            Entry::Float(value) => Some(Number::Float(*value)),
-            Entry::Unknown | Entry::Fraction(..) => None,
-        }
-    }
-
-    pub(in crate::builtins) fn as_constant(&self) -> Option<Number> {
-        self.as_number().filter(|number| number.vars().is_empty())
+    /// Whether it is known, and depends on no size.
+    pub fn is_constant(&self) -> bool {
+        matches!(self, Entry::Bool(_)) || self.as_float().is_some()
     }
 
     fn as_float(&self) -> Option<f64> {
-        self.as_number()?.as_float()
+        if let Entry::Float(value) = self { Some(*value) } else { Some(self.as_dim()?.as_constant()? as f64) }
     }
 
     /// As a whole number over a power of two, which a float holds with no rounding.
@@ -76,8 +55,8 @@ impl Entry {
         }
     }
 
-    /// What `cast` makes of it, unless that would wrap, saturate, or round in a way that is not followed.
-    pub(super) fn cast(self, to: DType, facts: &Facts) -> Entry {
+    /// What `cast` makes of it, unless that would wrap, saturate, or round in a way that dims cannot express.
+    pub fn cast(self, to: DType, facts: &Facts) -> Entry {
         match (&self, to, self.as_float()) {
             (Entry::Whole(dim) | Entry::Fraction(dim, _), ..) if dim.fault().is_some() => Entry::Unknown,
             (Entry::Bool(_), DType::Bool, _) | (Entry::Whole(_), DType::I64, _) => self,
@@ -98,14 +77,14 @@ impl Entry {
         }
     }
 
-    pub(super) fn unary(&self, op: UnaryOp, is_float: bool, facts: &Facts) -> Entry {
+    pub(crate) fn unary(&self, op: UnaryOp, is_float: bool, facts: &Facts) -> Entry {
         let is_exact = matches!(op, UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round);
         let result = match (self, op) {
             (Entry::Bool(truth), UnaryOp::Not) => Some(Entry::Bool(!truth)),
             _ if let Some(value) = self.as_float().filter(|_| is_float) => {
-                fold::float_function(op, value).filter(|_| is_exact || op == UnaryOp::Sqrt).map(Entry::float)
+                op.of_float(value).filter(|_| is_exact || op == UnaryOp::Sqrt).map(Entry::float)
             }
-            (Entry::Whole(dim), _) => fold::dim_function(op, dim).map(|dim| Entry::Whole(facts.simplify(&dim))),
+            (Entry::Whole(dim), _) => op.of_dim(dim).map(|dim| Entry::Whole(facts.simplify(&dim))),
             (Entry::Fraction(top, bottom), UnaryOp::Neg) => Some(Entry::Fraction(-top, bottom.clone())),
             (Entry::Fraction(top, bottom), UnaryOp::Floor) => Some(Entry::Whole(top.floor_div(bottom))),
             (Entry::Fraction(top, bottom), UnaryOp::Ceil) => {
@@ -116,12 +95,12 @@ impl Entry {
         result.unwrap_or(Entry::Unknown)
     }
 
-    pub(super) fn binary(op: BinaryOp, a: &Entry, b: &Entry, is_float: bool, facts: &Facts) -> Entry {
+    pub(crate) fn binary(op: BinaryOp, a: &Entry, b: &Entry, is_float: bool, facts: &Facts) -> Entry {
         let result = match (op.relation(), a, b) {
             (Some(relation), ..) => compared(relation, a, b, facts).map(Entry::Bool),
             (_, Entry::Bool(_), _) | (_, _, Entry::Bool(_)) => logical(op, a, b).map(Entry::Bool),
             _ if is_float => floats(op, a, b, facts),
-            (_, Entry::Whole(a), Entry::Whole(b)) => fold::dims(op, a, b).map(|dim| match op {
+            (_, Entry::Whole(a), Entry::Whole(b)) => op.of_dims(a, b).map(|dim| match op {
                 BinaryOp::Minimum | BinaryOp::Maximum => Entry::Whole(facts.simplify(&dim)),
                 _ => Entry::Whole(dim),
             }),
@@ -153,7 +132,7 @@ fn logical(op: BinaryOp, a: &Entry, b: &Entry) -> Option<bool> {
 
 fn floats(op: BinaryOp, a: &Entry, b: &Entry, facts: &Facts) -> Option<Entry> {
     if let Some((a, b)) = a.as_float().zip(b.as_float()) {
-        return fold::float_operator(op, a, b).filter(|_| op != BinaryOp::Pow).map(Entry::float);
+        return op.of_floats(a, b).filter(|_| op != BinaryOp::Pow).map(Entry::float);
     }
     let ((a, under_a), (b, under_b)) = (a.as_exact_ratio()?, b.as_exact_ratio()?);
     let (left, right, bottom) = (&a * Dim::from(under_b), &b * Dim::from(under_a), Dim::from(under_a * under_b));
@@ -161,7 +140,7 @@ fn floats(op: BinaryOp, a: &Entry, b: &Entry, facts: &Facts) -> Option<Entry> {
         BinaryOp::Mul => Entry::fraction(a * b, bottom),
         BinaryOp::Div if facts.proves(&right, Relation::Gt, &Dim::from(0)) => Entry::fraction(left, right),
         BinaryOp::Add | BinaryOp::Sub | BinaryOp::Minimum | BinaryOp::Maximum => {
-            Entry::fraction(fold::dims(op, &left, &right)?, bottom)
+            Entry::fraction(op.of_dims(&left, &right)?, bottom)
         }
         _ => return None,
     })
