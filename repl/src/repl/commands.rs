@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use cg_check::{Host, Interface, NameKind, Proposal, Session, Workspace};
 use cg_disk::Disk;
+use cg_ir::Program;
 use cg_source::{Diagnostic, quoted};
 
 use super::inspect;
@@ -108,8 +109,11 @@ pub fn meant_by(entry: &str) -> Option<&'static str> {
 
 /// What the last item of an entry gives: a value's type, each binding's, or a graph's signature.
 pub fn type_given(session: &Session, proposal: &Proposal) -> Option<String> {
-    match session.analysis().interface(*proposal.items.last()?) {
+    let (analysis, item) = (session.analysis(), *proposal.items.last()?);
+    match analysis.interface(item) {
         Interface::Graph(signature) => Some(signature.to_string()),
+        // It uses a definition that has errors.
+        Interface::Statement(statement) if statement.shown.is_unit() && analysis.function(item).is_none() => None,
         Interface::Statement(statement) if statement.exports.is_empty() || !statement.shown.is_unit() => {
             Some(statement.shown.to_string())
         }
@@ -130,7 +134,11 @@ fn type_of(state: &mut State, expression: &str) -> Outcome {
     let declaration = || cg_ide::describe(state.session.analysis(), state.session.file(), expression).map(|it| it.code);
     match ty.or_else(declaration) {
         Some(text) => stream(highlight(&text, Screen::stdout())),
-        None if errors.is_empty() => return Err(Stop::failure("that is not an expression, so it has no type")),
+        None if errors.is_empty() => {
+            return Err(Stop::failure(
+                "that has no type: it is not an expression, or it uses a definition that has errors",
+            ));
+        }
         None => state.reporter.report_all(&errors)?,
     }
     Ok(())

@@ -5,8 +5,8 @@ use std::{env, fs};
 use crate::support::{Sandbox, assert_faultless, repository};
 
 /// In the order of the page.
-const FILES: [&str; 7] =
-    ["create.cg", "elementwise.cg", "reduce.cg", "shape.cg", "network.cg", "gradient.cg", "other.cg"];
+const FILES: [&str; 8] =
+    ["create.cg", "elementwise.cg", "reduce.cg", "shape.cg", "network.cg", "gradient.cg", "moments.cg", "other.cg"];
 
 const INTRODUCTION: &str = "\
 # Operations

@@ -102,7 +102,7 @@ pub(crate) struct Module {
     #[default]
     #[returns(copy)]
     pub is_hosted: bool,
-    /// Whether it is part of the standard library, which may use the prelude's private graphs.
+    /// Whether it is part of the standard library.
     #[default]
     #[returns(copy)]
     pub is_standard: bool,

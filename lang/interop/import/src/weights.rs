@@ -37,7 +37,8 @@ impl<'a> Weights<'a> {
         let used: HashSet<ValueId> = terms.flat_map(|term| term.weights()).collect();
         let mut readers: BTreeMap<ValueId, Option<(&Node, usize)>> = used.iter().map(|&id| (id, None)).collect();
         body.walk(&mut |node| {
-            for (position, input) in node.inputs.iter().enumerate() {
+            let is_alias = node.outputs.first().is_some_and(|&output| known.original(output) != output);
+            for (position, input) in node.inputs.iter().enumerate().filter(|_| !is_alias) {
                 let reader = input.and_then(|id| readers.get_mut(&known.original(id)));
                 reader.into_iter().for_each(|reader| _ = reader.get_or_insert((node, position)));
             }

@@ -116,6 +116,8 @@ pub const CASES: &[(&str, &str)] = &[
     ("q[2, 2] k[3, 2] v[3, 2]", "attention(q, k, v, mask = [[true, false, true], [false, false, false]])"),
     ("x[3, 4]", "cross_entropy(x, [1, 3, 1])"),
     ("x[2, 3] y[2, 3]", "mse(x, y)"),
+    ("x[2, 3]", "sum_squares(x, T)"),
+    ("x[2] y[2]", "adam_change(adam_mean(x, y, 0.9, 0.5), adam_square(x * x, y, 0.9, 0.1, 0.2, 0.5), 0.1, 0.2, 0.01)"),
     ("x[2, 2, 4, 3] w[3, 2, 2, 2] b[3]", "conv(x, w, b, padding = 1)"),
     ("x[2, 4, 8] w[2, 2, 2]", "conv(x, w, stride = 3, dilation = 2, padding = 1, groups = 2)"),
     ("x[1, 2, 3, 3] w[4, 1, 2, 1]", "conv(x, w, groups = 2)"),

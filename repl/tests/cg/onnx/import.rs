@@ -11,7 +11,7 @@ use crate::support::{Sandbox, assert_holds};
 
 fn imported(sandbox: &Sandbox) -> String {
     sandbox.cg(&["import", "m.onnx", "-o", "m.cg"]).output();
-    assert_eq!(sandbox.cg(&["check", "m.cg", "--format", "json"]).output(), "");
+    assert_eq!(sandbox.cg(&["check", "m.cg"]).stderr, "");
     sandbox.cg(&["fmt", "--check", "m.cg"]).output();
     fs::read_to_string(sandbox.path("m.cg")).unwrap()
 }

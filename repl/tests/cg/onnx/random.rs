@@ -51,8 +51,8 @@ fn import(sandbox: &Sandbox) -> Result<(), String> {
         let is_invalid = imported.status == Some(1) && sandbox.cg(&["check", "m.onnx"]).status == Some(1);
         return if is_invalid { Ok(()) } else { Err(imported.stderr) };
     }
-    let checked = sandbox.cg(&["check", "m.cg", "--format", "json"]);
-    if checked.status == Some(0) && checked.stdout.is_empty() { Ok(()) } else { Err(checked.stdout + &checked.stderr) }
+    let checked = sandbox.cg(&["check", "m.cg"]);
+    if checked.status == Some(0) && checked.stderr.is_empty() { Ok(()) } else { Err(checked.stderr) }
 }
 
 /// For [`generator::INPUTS`]. The floats are halves, so that most arithmetic on them is exact.

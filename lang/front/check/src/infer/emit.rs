@@ -188,7 +188,7 @@ impl Checker<'_> {
 
     /// The values that hold these sizes and runs.
     pub(super) fn sizes_ir(&mut self, vars: &[Var]) -> Vec<ValueId> {
-        vars.iter().for_each(|var| _ = self.check_range(var));
+        _ = self.check_ranges(vars);
         vars.iter().map(|var| self.sizes.get(var).copied().unwrap_or_else(|| self.top_level_size(var))).collect()
     }
 

@@ -39,8 +39,7 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_library = || self.db.is_built_in(self.module()) || self.module().is_standard(self.db);
-        let is_private = name.starts_with('_') && !self.is_model && !is_library();
+        let is_private = name.starts_with('_') && !self.is_model && !self.db.is_built_in(self.module());
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 

@@ -4,6 +4,7 @@
 use cg_ir::{BinaryOp, Effect, Op, Primitive, UnaryOp, ValueId};
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, Shape, Storage, Type, Var};
+use rustc_hash::FxHashSet;
 
 use super::{Checker, Inferred, Known, Number, Value};
 
@@ -12,6 +13,8 @@ pub(super) struct Operation {
     op: BinaryOp,
     left: Dim,
     right: Dim,
+    /// The result as an `f64`, which does not wrap.
+    real: ValueId,
 }
 
 impl Checker<'_> {
@@ -24,7 +27,8 @@ impl Checker<'_> {
         self.unchecked = unchecked;
         let wrapped = self.primitive(Primitive::Binary(op), inputs, Storage::I64, Shape::default())?;
         let result = self.integer(&wrapped)?;
-        let operation = Operation { op, left: left.clone(), right: right.clone() };
+        let operation =
+            Operation { op, left: left.clone(), right: right.clone(), real: self.in_reals(op, left, right)? };
         self.unchecked.extend(result.as_var().map(|var| (var.clone(), operation)));
         Ok(result)
     }
@@ -37,10 +41,7 @@ impl Checker<'_> {
     pub(super) fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
         use cg_types::Operation::{Add, Mul, Sub, Var};
         let (op, left, right) = match dim.operation().ok().filter(|_| self.may_overflow(dim)) {
-            Some(Var(var)) => {
-                let Operation { op, left, right } = self.unchecked[&var].clone();
-                (op, left, right)
-            }
+            Some(Var(var)) => return Ok(self.unchecked[&var].real),
             Some(Add(left, right)) => (BinaryOp::Add, left, right),
             Some(Sub(left, right)) => (BinaryOp::Sub, left, right),
             Some(Mul(left, right)) => (BinaryOp::Mul, left, right),
@@ -49,7 +50,11 @@ impl Checker<'_> {
                 return self.scalar_ir(Primitive::Cast, vec![whole], Storage::F64);
             }
         };
-        let (left, mut right) = (self.real_ir(&left)?, self.real_ir(&right)?);
+        self.in_reals(op, &left, &right)
+    }
+
+    fn in_reals(&mut self, op: BinaryOp, left: &Dim, right: &Dim) -> Inferred<ValueId> {
+        let (left, mut right) = (self.real_ir(left)?, self.real_ir(right)?);
         if op == BinaryOp::ShiftLeft {
             let two = self.real_ir(&Dim::from(2))?;
             right = self.scalar_ir(Primitive::Binary(BinaryOp::Pow), vec![two, right], Storage::F64)?;
@@ -58,17 +63,24 @@ impl Checker<'_> {
         self.scalar_ir(Primitive::Binary(op), vec![left, right], Storage::F64)
     }
 
-    /// Has the run check that `var`, which is about to be used as an integer, has not wrapped.
-    pub(super) fn check_range(&mut self, var: &Var) -> Inferred<()> {
-        let Some(Operation { op, left, right }) = self.unchecked.get(var).cloned() else { return Ok(()) };
-        let operands = [left.vars(), right.vars()].concat();
-        operands.iter().try_for_each(|operand| self.check_range(operand))?;
+    /// Has the run check that none of `vars`, which are about to be used as integers, has wrapped.
+    pub(super) fn check_ranges(&mut self, vars: &[Var]) -> Inferred<()> {
+        let (mut waiting, mut seen) = (vars.to_vec(), FxHashSet::default());
+        while let Some(var) = waiting.pop() {
+            if let Some(operation) = self.unchecked.get(&var).cloned().filter(|it| seen.insert(it.real)) {
+                waiting.extend([operation.left.vars(), operation.right.vars()].concat());
+                self.check_range(operation)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_range(&mut self, Operation { op, right, real, .. }: Operation) -> Inferred<()> {
         if op == BinaryOp::Pow && !self.proves(&right, Relation::Ge, &Dim::from(0)) {
             let is_natural = Condition::new(right, Relation::Ge, Dim::from(0));
             let message = "an integer has no negative powers, and this one is {left}";
             self.check_in_run(is_natural, Code::FailedCheck, message);
         }
-        let real = self.real_ir(&Dim::var(var.clone()))?;
         let size = self.scalar_ir(Primitive::Unary(UnaryOp::Abs), vec![real], Storage::F64)?;
         let limit = self.adapt(&Value::number(Number::Float(i64::MAX as f64), self.here), &Storage::F64)?;
         let inputs = vec![size, self.ir(&limit)?];

@@ -89,9 +89,9 @@ impl<'db> Checker<'db> {
             ("assert_close", [a, b, ..]) if [a, b].iter().any(|it| matches!(it.known, Known::Parts(_))) => return None,
             ("assert_close", [a, b, settings @ ..]) => self.check_slots(name, &[a.clone(), b.clone()], settings),
             ("assert", [condition, settings @ ..]) => self.check_slots(name, std::slice::from_ref(condition), settings),
-            ("_sum_squares", [tangent, dtype]) => self.sum_squares(tangent, dtype),
+            ("sum_squares", [tangent, dtype]) => self.sum_squares(tangent, dtype),
             _ => {
-                let precision = if name.starts_with('_') { Precision::AsGiven } else { Precision::Own };
+                let precision = if name.starts_with("adam_") { Precision::AsGiven } else { Precision::Own };
                 self.slot_by_slot(values, precision, &mut |this, values| this.call_on_tensors(graph, values))
             }
         })

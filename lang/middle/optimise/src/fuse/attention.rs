@@ -63,7 +63,7 @@ fn scores(region: &Region, value: ValueId) -> Option<Scores> {
 
 /// A scalar, or a constant of any shape that one number fills, as a scalar.
 fn scalar(region: &mut Region, value: ValueId) -> ValueId {
-    region.values.number(value).map_or(value, |number| region.number(number as f32))
+    region.values.number(value).map_or(value, |number| region.scalar(number as f32))
 }
 
 /// `keys` with its last two axes swapped, in one step from whatever it is a transposition of.
