@@ -92,7 +92,7 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
     let (architecture, mut above) = (page("docs/architecture.md"), vec!["source", "types"]);
     let rows = architecture.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let rows: Vec<_> = rows.filter(|(path, _)| repository().join(path).join("Cargo.toml").exists()).collect();
-    assert_eq!(rows.len(), page("Cargo.toml").matches("{ path = ").count() + ["repl"].len());
+    assert_eq!(rows.len(), page("Cargo.toml").matches("{ path = ").count() + ["embed", "repl"].len());
     for (path, row) in rows {
         let manifest = page(&format!("{path}/Cargo.toml"));
         let section = manifest.split("\n[").find(|section| section.starts_with("dependencies]")).unwrap_or_default();
