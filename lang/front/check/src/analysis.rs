@@ -142,6 +142,10 @@ impl Analysis {
         &db::parsed(&self.db, self.db.item(item)).item
     }
 
+    pub fn resolution(&self, item: ItemId) -> &cg_resolve::Resolution {
+        self.db.item(item).syntax(&self.db).resolution()
+    }
+
     pub fn tokens(&self, item: ItemId) -> &Arc<[cg_syntax::Token]> {
         &self.layout(item).raw.tokens
     }

@@ -2,19 +2,20 @@
 
 mod components;
 mod cycles;
-mod free;
+mod mentions;
 mod saves;
 mod session;
 mod similar;
 
 use std::collections::BTreeSet;
 
+use cg_resolve::lone_dims;
 use cg_source::{ItemId, Name};
 use cg_syntax::TokenKind;
 use cg_syntax::ast::{self, ItemKind};
 pub(crate) use components::components;
 pub(crate) use cycles::{bindings_behind, cycle_of, feeds_impl};
-pub(crate) use free::{Mentions, lone_dims};
+pub(crate) use mentions::Mentions;
 use rustc_hash::FxHashMap;
 pub(crate) use saves::{is_same_path, saved_before, writers_above};
 pub(crate) use session::{Removed, SessionScope};

@@ -3,10 +3,11 @@
 
 mod expression;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use cg_check::{Analysis, Interface, Subject};
+use cg_resolve::{BindingId, Resolution};
 use cg_source::{ItemId, Name, Role, Span, TokenSpan};
 use cg_syntax::ast::{Block, Expr, ExprKind, ItemKind, Pattern, Statement, StatementKind};
 use cg_types::{RESULT, Type};
@@ -23,8 +24,8 @@ struct Flow {
     label: String,
 }
 
-/// What names meant before a block bound them. A name that reads no value has no flow.
-type Shadowed = Vec<(Name, Option<Option<Flow>>)>;
+/// A name and its binding, which a top-level name lacks.
+type Variable = (Name, Option<BindingId>);
 
 struct Tracer<'a> {
     analysis: &'a Analysis,
@@ -32,7 +33,9 @@ struct Tracer<'a> {
     types: HashMap<TokenSpan, &'a Type>,
     /// The names that read a top-level binding.
     top_level: HashSet<TokenSpan>,
-    names: BTreeMap<Name, Option<Flow>>,
+    resolution: &'a Resolution,
+    /// The current value of each variable that has a node.
+    flows: HashMap<Variable, Flow>,
     picture: Picture,
     /// The source of each node.
     spans: Vec<TokenSpan>,
@@ -54,7 +57,8 @@ pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
         item,
         types: notes.iter().filter_map(|note| Some((note.span, note.ty.as_ref()?))).collect(),
         top_level: outer.collect(),
-        names: BTreeMap::new(),
+        resolution: analysis.resolution(item),
+        flows: HashMap::new(),
         picture: Picture { title: shortened(&graph.name.name), ..Picture::default() },
         spans: Vec::new(),
         model: Model::of(analysis, item),
@@ -63,7 +67,7 @@ pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
         let role = port.role.unwrap_or_else(|| default_role(port.ty.as_ref()));
         let span = written.ty.as_ref().map_or(written.name.span, |ty| written.name.span.to(ty.span));
         let node = tracer.node(Kind::Port(role), vec![format!("{} {}", role.word(), port.name)], span, []);
-        tracer.names.insert(port.name.clone(), Some(Flow { node, label: described(port.ty.as_ref()) }));
+        tracer.set(&port.name, written.name.span, Flow { node, label: described(port.ty.as_ref()) });
     }
     let result = graph.body.as_ref().and_then(|body| tracer.block(body));
     let span = graph.output.as_ref().map_or(graph.name.span, |output| output.span);
@@ -160,28 +164,20 @@ impl Tracer<'_> {
     }
 
     fn block(&mut self, block: &Block) -> Option<Flow> {
-        let mut shadowed = Vec::new();
-        let result = block.statements.iter().map(|statement| self.statement(statement, &mut shadowed)).last();
-        self.restore(shadowed);
-        result?
+        block.statements.iter().map(|statement| self.statement(statement)).last()?
     }
 
-    fn restore(&mut self, shadowed: Shadowed) {
-        for (name, earlier) in shadowed.into_iter().rev() {
-            match earlier {
-                Some(flow) => self.names.insert(name, flow),
-                None => self.names.remove(&name),
-            };
-        }
+    fn variable(&self, name: &Name, span: TokenSpan) -> Variable {
+        (name.clone(), self.resolution.binding_at(span))
     }
 
-    fn bind(&mut self, pattern: &Pattern, flow: Option<&Flow>, shadowed: &mut Shadowed) {
-        match pattern {
-            Pattern::Name(ident) => {
-                let flow = flow.map(|flow| self.named(&ident.name, flow.node, ident.span));
-                shadowed.push((ident.name.clone(), self.names.insert(ident.name.clone(), flow)));
-            }
-            Pattern::Tuple(parts, _) => parts.iter().for_each(|part| self.bind(part, flow, shadowed)),
+    fn set(&mut self, name: &Name, span: TokenSpan, flow: Flow) {
+        self.flows.insert(self.variable(name, span), flow);
+    }
+
+    fn bind(&mut self, pattern: &Pattern, node: usize) {
+        for ident in pattern.names() {
+            self.set(&ident.name, ident.span, self.named(&ident.name, node, ident.span));
         }
     }
 
@@ -190,7 +186,7 @@ impl Tracer<'_> {
         Flow { node, label: if ty.is_empty() { name.to_owned() } else { format!("{name}: {ty}") } }
     }
 
-    fn statement(&mut self, statement: &Statement, shadowed: &mut Shadowed) -> Option<Flow> {
+    fn statement(&mut self, statement: &Statement) -> Option<Flow> {
         let (analysis, item) = (self.analysis, self.item);
         let text = |span| shortened(analysis.locate(Span { item, tokens: span }).text());
         if self.model.as_mut().is_some_and(|model| model.absorbs(statement, text)) {
@@ -202,7 +198,7 @@ impl Tracer<'_> {
                 let is_size = !mutable
                     && self.types.get(&value.span).is_some_and(|ty| **ty == Type::scalar(cg_types::Storage::I64));
                 let flow = if is_size { self.expr(value) } else { Some(self.shown(value)) };
-                self.bind(pattern, flow.as_ref(), shadowed);
+                flow.inspect(|flow| self.bind(pattern, flow.node));
             }
             StatementKind::Assign { target, op, value } => {
                 let flow = self.shown(value);
@@ -210,19 +206,14 @@ impl Tracer<'_> {
             }
             StatementKind::For { pattern, over, body } => {
                 let head = TokenSpan { start: statement.span.start, end: over.span.end };
-                let (before, collection) =
-                    (self.names.clone(), if self.types.contains_key(&over.span) { self.expr(over) } else { None });
-                let element = self.value(Kind::Frame, vec![self.text(head)], head, collection);
-                let mut hidden = Vec::new();
-                self.bind(pattern, Some(&element), &mut hidden);
-                self.block(body);
-                self.restore(hidden);
-                self.merge(&[&before], &format!("repeat {}", self.text(head)), body.span, None);
+                let collection = if self.types.contains_key(&over.span) { self.expr(over) } else { None };
+                let element = self.node(Kind::Frame, vec![self.text(head)], head, collection);
+                self.bind(pattern, element);
+                self.repeat(body, &format!("repeat {}", self.text(head)), None);
             }
             StatementKind::While { condition, body } => {
-                let (before, test) = (self.names.clone(), self.expr(condition));
-                self.block(body);
-                self.merge(&[&before], &format!("repeat while {}", self.text(condition.span)), body.span, test);
+                let test = self.expr(condition);
+                self.repeat(body, &format!("repeat while {}", self.text(condition.span)), test);
             }
         }
         None
@@ -236,7 +227,7 @@ impl Tracer<'_> {
             }
             ExprKind::Name(name) if op.is_none() && root == target => {
                 let ty = value.label.rsplit_once(": ").map_or(value.label.as_str(), |(_, ty)| ty);
-                self.names.insert(name.clone(), Some(Flow { label: format!("{name}: {ty}"), ..value }));
+                self.set(name, root.span, Flow { label: format!("{name}: {ty}"), ..value });
             }
             ExprKind::Name(name) => {
                 let inputs = self.expr(root).into_iter().chain([value]);
@@ -246,25 +237,28 @@ impl Tracer<'_> {
                     statement,
                     inputs,
                 );
-                self.names.insert(name.clone(), Some(self.named(name, node, root.span)));
+                self.set(name, root.span, self.named(name, node, root.span));
             }
             _ => {}
         }
     }
 
-    /// Adds a node for each `var` that is not as it is in `others`. A loop has only its body's value lead there.
-    fn merge(&mut self, others: &[&BTreeMap<Name, Option<Flow>>], label: &str, span: TokenSpan, test: Option<Flow>) {
-        for (name, flow) in self.names.clone() {
-            let Some(flow) = flow
-                .filter(|flow| others.iter().any(|other| other.get(&name).is_some_and(|it| it.as_ref() != Some(flow))))
-            else {
-                continue;
-            };
-            let alternatives =
-                others.iter().skip(1).filter_map(|other| other.get(&name)?.clone()).filter(|other| *other != flow);
-            let inputs: Vec<Flow> = test.iter().cloned().chain(alternatives).chain([flow.clone()]).collect();
-            let node = self.node(Kind::Frame, vec![label.to_owned()], span, inputs);
-            self.names.insert(name, Some(Flow { node, ..flow }));
-        }
+    /// The outer variables that are assigned inside `span`, with their current values.
+    fn assigned_in(&self, span: TokenSpan) -> Vec<(Variable, Flow)> {
+        let variables = self.resolution.assigned_in(span).into_iter().map(|it| (it.name.clone(), it.binding));
+        variables.filter_map(|variable| self.flows.get(&variable).cloned().map(|flow| (variable, flow))).collect()
+    }
+
+    fn repeat(&mut self, body: &Block, label: &str, test: Option<Flow>) {
+        let carried = self.assigned_in(body.span);
+        self.block(body);
+        carried.into_iter().for_each(|(variable, _)| self.merge(variable, label, body.span, test.clone()));
+    }
+
+    /// Gives `variable` a node where control flow joins, fed by `others` and by its current value.
+    fn merge(&mut self, variable: Variable, label: &str, span: TokenSpan, others: impl IntoIterator<Item = Flow>) {
+        let flow = self.flows[&variable].clone();
+        let node = self.node(Kind::Frame, vec![label.to_owned()], span, others.into_iter().chain([flow.clone()]));
+        self.flows.insert(variable, Flow { node, ..flow });
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_check::{Analysis, FileId, Interface, Requirement, Signature};
 use cg_source::{ItemId, Span, TokenSpan};
-use cg_syntax::ast::{self, ItemKind};
+use cg_syntax::ast;
 use cg_types::Type;
 
 pub(crate) struct Header<'a> {
@@ -30,17 +30,7 @@ pub(crate) fn point(analysis: &Analysis, item: ItemId, token: u32) -> usize {
     analysis.locate(Span { item, tokens: TokenSpan { start: token, end: token } }).range.start
 }
 
-pub(crate) fn written_graphs(item: &ast::Item) -> Vec<&ast::Graph> {
-    match &item.kind {
-        ItemKind::Graph(graph) => vec![graph],
-        ItemKind::Contract(ast::Contract { graphs, .. }) | ItemKind::Impl(ast::Impl { graphs, .. }) => {
-            graphs.iter().map(|(_, graph)| graph).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-/// What the solver made of the [`written_graphs`].
+/// What the solver made of the item's graphs.
 pub(crate) fn signatures(analysis: &Analysis, item: ItemId) -> &[Arc<Signature>] {
     match analysis.interface(item) {
         Interface::Graph(graph) => std::slice::from_ref(graph),
@@ -52,7 +42,7 @@ pub(crate) fn signatures(analysis: &Analysis, item: ItemId) -> &[Arc<Signature>]
 
 pub(crate) fn headers(analysis: &Analysis, item: ItemId) -> Vec<Header<'_>> {
     let signatures = signatures(analysis, item);
-    let graphs = written_graphs(analysis.tree(item));
+    let graphs = Vec::from_iter(analysis.tree(item).graphs());
     let paired = signatures.iter().filter_map(|it| Some((*graphs.get(it.member.unwrap_or(0))?, &**it)));
     paired.map(|(written, signature)| Header { analysis, item, written, signature }).collect()
 }

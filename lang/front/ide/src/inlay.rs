@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use cg_check::{Analysis, FileId, Subject};
 use cg_source::{ItemId, TokenSpan};
-use cg_syntax::ast::{Expr, ExprKind, StatementKind};
+use cg_syntax::ast::{Expr, ExprKind, Node, StatementKind};
 use cg_types::{Slot, Type};
 
 use crate::headers::{Header, headers, items_in, point};
-use crate::nodes::{Node, nodes};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InlayHint {
@@ -35,7 +34,7 @@ pub fn inlay_hints(analysis: &Analysis, file: FileId, range: Range<usize>) -> Ve
 /// The type of each binding that has none written, and of each step of a pipe.
 fn in_bodies(analysis: &Analysis, item: ItemId) -> Vec<InlayHint> {
     let mut spans = Vec::new();
-    for node in nodes(analysis.tree(item)) {
+    for node in analysis.tree(item).nodes() {
         match node {
             Node::Statement(statement) => {
                 if let StatementKind::Let { pattern, ty: None, .. } | StatementKind::For { pattern, .. } =
@@ -45,7 +44,7 @@ fn in_bodies(analysis: &Analysis, item: ItemId) -> Vec<InlayHint> {
                 }
             }
             Node::Expr(Expr { kind: ExprKind::Call { piped: true, .. }, span }) => spans.push(*span),
-            Node::Expr(_) => {}
+            _ => {}
         }
     }
     let notes = analysis.notes(item).iter();

@@ -12,7 +12,6 @@ mod inlay;
 mod lenses;
 mod methods;
 mod navigate;
-mod nodes;
 mod path;
 mod signature_help;
 mod solve;

@@ -3,10 +3,10 @@
 mod definition;
 mod folding;
 mod implementations;
+mod occurrences;
 mod outline;
 mod references;
 mod rename;
-mod resolve;
 mod semantic;
 mod symbol;
 #[cfg(test)]

@@ -5,14 +5,13 @@ use std::ops::Range;
 use cg_check::{Analysis, FileId, Interface, NameKind, Port, Signature, Subject};
 use cg_source::{Span, quoted};
 use cg_syntax::TokenKind;
-use cg_syntax::ast::{self, ExprKind, ItemKind};
+use cg_syntax::ast::{self, ExprKind, ItemKind, Node};
 use cg_types::{Dim, Substitution, Type};
 
 use crate::call::{Argument, Call, code_before};
 use crate::describe::doc_of_graph;
-use crate::headers::{point, signature_around, written_graphs};
+use crate::headers::{point, signature_around};
 use crate::methods::contracts;
-use crate::nodes::{Node, nodes};
 use crate::path::{Path, Word, type_of};
 use crate::solve::Solved;
 
@@ -56,7 +55,7 @@ fn default_of(analysis: &Analysis, callee: &Signature, port: &Port) -> Option<St
     let item = callee.declared.item;
     let written: &[ast::Port] = match &analysis.tree(item).kind {
         ItemKind::Schema(schema) => &schema.slots,
-        _ => &written_graphs(analysis.tree(item)).get(callee.member.unwrap_or(0)).copied()?.ports,
+        _ => &analysis.tree(item).graphs().nth(callee.member.unwrap_or(0))?.ports,
     };
     let default = written.iter().find(|it| it.name.name == port.name)?.default.as_ref()?;
     Some(analysis.locate(Span { item, tokens: default.span }).text().to_owned())
@@ -105,7 +104,7 @@ impl Caller<'_> {
     /// What the solver found, if the statement parses.
     fn noted(&self, argument: &Argument) -> Option<Type> {
         let (item, end) = (self.span.item, argument.value.last()?.1.end);
-        let span = nodes(self.analysis.tree(item)).into_iter().find_map(|node| {
+        let span = self.analysis.tree(item).nodes().find_map(|node| {
             let Node::Expr(ast::Expr { kind: ExprKind::Call { args, .. }, .. }) = node else { return None };
             args.iter().map(|arg| arg.value.span).find(|span| point(self.analysis, item, span.end) == end)
         })?;

@@ -5,7 +5,7 @@
 mod walk;
 
 use cg_source::{Name, Role, TokenSpan};
-pub use walk::Child;
+pub use walk::Node;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ident {

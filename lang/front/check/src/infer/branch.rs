@@ -1,16 +1,14 @@
 //! `if`, and the `and` and `or` that short-circuit.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cg_ir::{Block, Op};
-use cg_source::{Code, Name};
+use cg_source::{Code, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr};
 use cg_types::{Condition, Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type, Verdict};
 
 use super::flow::{Flow, Refusal, Wanted, same_slots};
 use super::{Checker, Inferred, Known, Number, Reach, Test, Value};
-use crate::names::Mentions;
 
 /// One branch, checked but still open, so that its value can yet be brought to the type of the other's.
 struct Arm {
@@ -45,11 +43,12 @@ impl Checker<'_> {
         }
     }
 
-    /// The positions among the locals of the `var`s with these names.
-    pub(super) fn carried(&self, names: &BTreeSet<Name>) -> Vec<usize> {
+    /// The positions among the locals of the outer `var`s that are assigned inside `span`.
+    pub(super) fn carried(&self, span: TokenSpan) -> Vec<usize> {
         let is_var =
             |&position: &usize| self.locals.stack[position].var_type.as_ref().is_some_and(|ty| !ty.has_error());
-        names.iter().filter_map(|name| self.locals.find(name)).filter(is_var).collect()
+        let assigned = self.home().syntax(self.db).resolution().assigned_in(span);
+        assigned.iter().filter_map(|target| self.locals.find(&target.name)).filter(is_var).collect()
     }
 
     pub(super) fn carried_values(&self, carried: &[usize]) -> Vec<Value> {
@@ -141,7 +140,7 @@ impl Checker<'_> {
         if let Some(outcome) = condition.as_ref().ok().and_then(|condition| self.static_outcome(condition)) {
             return if outcome { self.block(then, hint) } else { other(self, hint) };
         }
-        let carried = self.carried(&Mentions::assigned_in(None, [], std::iter::once(then).chain(otherwise)));
+        let carried = self.carried(then.span.to(otherwise.unwrap_or(then).span));
         let mark = self.var_count;
         let mut first = self.arm(&condition, true, &carried, |this| this.block(then, hint));
         let lead = first.value.as_ref().ok().filter(|value| !value.adapts).map(|value| value.ty.clone());
@@ -231,7 +230,7 @@ impl Checker<'_> {
                 Ok(Value::number(Number::Bool(outcome), self.here))
             };
         }
-        let carried = self.carried(&Mentions::assigned_in(None, written.iter().copied(), []));
+        let carried = self.carried(written.iter().map(|expr| expr.span).reduce(TokenSpan::to).unwrap_or_default());
         let evaluated = self.arm(&left, needs_right, &carried, right);
         let value = evaluated.value.clone()?;
         if value.ty != scalar {

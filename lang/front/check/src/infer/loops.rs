@@ -8,7 +8,7 @@ use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 use super::origin::Origin;
 use super::{Checker, Inferred, Known, Number, Reach, Reported, Value};
 use crate::builtins::{Bound, Subscript};
-use crate::names::{Mentions, Namespace};
+use crate::names::Namespace;
 
 struct Range {
     start: Dim,
@@ -27,7 +27,7 @@ impl Checker<'_> {
         if let Some(unrolled) = self.unrolled_loop(pattern, over, body) {
             return unrolled;
         }
-        let carried = self.carried(&Mentions::assigned_in(Some(pattern), [], [body]));
+        let carried = self.carried(body.span);
         let source = self.at(self.shown(over.span), |this| this.iterated(over));
         let (range, collection) =
             source.unwrap_or_else(|_| (Range::up_to(Dim::from(1)), Some(Value::error(over.span))));
@@ -174,10 +174,10 @@ impl Checker<'_> {
     }
 
     pub(super) fn while_loop(&mut self, condition: &Expr, body: &ast::Block) -> Inferred<()> {
-        if !self.carried(&Mentions::assigned_in(None, [condition], [])).is_empty() {
+        if !self.carried(condition.span).is_empty() {
             return self.unsupported(self.shown(condition.span), "assigning in the condition of a `while`");
         }
-        let carried = self.carried(&Mentions::assigned_in(None, [], [body]));
+        let carried = self.carried(body.span);
         let mut inputs = self.carried_ir(&carried)?;
         let (_, (test, tested)) = self.assuming(self.facts.clone(), self.reach.max(Reach::Sometimes), |this| {
             this.inside(Block::default(), |this| {

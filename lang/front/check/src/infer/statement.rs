@@ -10,7 +10,7 @@ use super::type_expr::Abstract;
 use super::unknown::forget;
 use super::{Checker, Inferred, Known, Value, counted};
 use crate::interface::Generic;
-use crate::names::{Namespace, lone_dims};
+use crate::names::Namespace;
 
 impl Checker<'_> {
     /// A statement that fails spoils only the names that it binds.
@@ -80,7 +80,7 @@ impl Checker<'_> {
     /// The value of `let …: annotation = value`, and the annotation's type. Binds the sizes that it gives names to.
     fn annotated(&mut self, annotation: &TypeExpr, value: &Expr) -> (Inferred, Option<Type>) {
         let mut names: Vec<Ident> = Vec::new();
-        for ident in lone_dims(annotation) {
+        for ident in cg_resolve::lone_dims(annotation) {
             if !self.means_anything(&ident) && names.iter().all(|earlier| earlier.name != ident.name) {
                 names.push(ident);
             }

@@ -17,7 +17,9 @@ impl Tracer<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Option<Flow> {
         let span = expr.span;
         match &expr.kind {
-            ExprKind::Name(name) => self.names.get(name).cloned().unwrap_or_else(|| self.outer(name, span)),
+            ExprKind::Name(name) => {
+                self.flows.get(&self.variable(name, span)).cloned().or_else(|| self.outer(name, span))
+            }
             ExprKind::Slot { of, name } => self.slot(of, &name.name, span),
             ExprKind::Unary { operand, .. } => self.operation(
                 self.text(TokenSpan { end: operand.span.start, ..span }).replace('(', ""),
@@ -98,7 +100,7 @@ impl Tracer<'_> {
     fn outer(&mut self, name: &Name, span: TokenSpan) -> Option<Flow> {
         self.top_level.contains(&span).then(|| {
             let flow = self.value(Kind::Frame, vec![format!("let {name}")], span, []);
-            self.names.insert(name.clone(), Some(flow.clone()));
+            self.set(name, span, flow.clone());
             flow
         })
     }
@@ -134,13 +136,19 @@ impl Tracer<'_> {
     }
 
     fn branch(&mut self, condition: &Expr, then: &Block, otherwise: Option<&Block>, span: TokenSpan) -> Flow {
-        let (label, test, before) =
-            (format!("if {}", self.text(condition.span)), self.expr(condition), self.names.clone());
+        let (label, test) = (format!("if {}", self.text(condition.span)), self.expr(condition));
+        let mut carried = self.assigned_in(then.span.to(otherwise.unwrap_or(then).span));
         let first = self.block(then);
-        let after_first = std::mem::replace(&mut self.names, before.clone());
+        // Restore the values from before the branch, and keep those that the first arm left.
+        for (variable, flow) in &mut carried {
+            self.flows.entry(variable.clone()).and_modify(|current| std::mem::swap(current, flow));
+        }
         let second = otherwise.and_then(|block| self.block(block));
         let count = self.picture.nodes.len();
-        self.merge(&[&before, &after_first], &label, span, test.clone());
+        for (variable, flow) in carried {
+            let other = Some(flow).filter(|flow| *flow != self.flows[&variable]);
+            self.merge(variable, &label, span, test.clone().into_iter().chain(other));
+        }
         match (first.is_none() && second.is_none(), self.picture.nodes.len() > count) {
             // As a statement, it has been drawn where it chooses between the `var`s.
             (true, true) => Flow { node: count, label: String::new() },

@@ -7,11 +7,10 @@ use std::path::Path;
 use cg_check::Analysis;
 use cg_source::{ItemId, Name, Span, quoted};
 use cg_syntax::TokenKind;
-use cg_syntax::ast::{Expr, ExprKind, Pattern, Statement, StatementKind, TypeKind};
+use cg_syntax::ast::{Expr, ExprKind, Node, Pattern, Statement, StatementKind, TypeKind};
 
 use super::{Action, insertion, line_start};
 use crate::headers::{point, touches};
-use crate::nodes::{Node, nodes};
 use crate::path::words;
 
 pub(super) fn write_schemas(
@@ -26,7 +25,7 @@ pub(super) fn write_schemas(
         }
         _ => None,
     };
-    nodes(analysis.tree(item)).into_iter().filter_map(offer).collect()
+    analysis.tree(item).nodes().filter_map(offer).collect()
 }
 
 fn action(

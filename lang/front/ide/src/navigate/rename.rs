@@ -12,8 +12,8 @@ use cg_source::{Diagnostic, Location, Name, Severity};
 use cg_syntax::{KEYWORDS, TokenKind, is_keyword, lex};
 use cg_types::Header;
 
+use super::occurrences::occurrences;
 use super::references::everywhere;
-use super::resolve::occurrences;
 use super::symbol::Occurrence;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cg_check::{Analysis, FileId};
 
-use super::resolve::occurrences;
+use super::occurrences::occurrences;
 use super::symbol::{Access, Occurrence, SymbolKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

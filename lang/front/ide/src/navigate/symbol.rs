@@ -7,7 +7,7 @@ use cg_check::{Analysis, FileId};
 use cg_source::{ItemId, Name, Span};
 use cg_syntax::ast::{ItemKind, StatementKind};
 
-use super::resolve::occurrences;
+use super::occurrences::occurrences;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {

@@ -6,8 +6,8 @@ use cg_check::{Analysis, FileId, Host, STANDARD_LIBRARY, Workspace};
 use cg_source::{Location, Severity};
 use cg_types::Header;
 
+use super::occurrences::occurrences;
 use super::rename::edited;
-use super::resolve::occurrences;
 use super::*;
 
 const CODEC: &str = "\

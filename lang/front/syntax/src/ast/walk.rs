@@ -1,19 +1,93 @@
-//! Ways into the tree that the solver, the editor's features and the pictures share.
+//! Traversals of the tree.
 
-use super::{Block, Expr, ExprKind, Ident, Pattern, Subscript, TypeExpr, TypeKind};
+use super::{
+    Argument, Block, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Pattern, Port, Statement, StatementKind,
+    Subscript, TypeExpr, TypeKind,
+};
 
-/// What stands directly inside an expression.
 #[derive(Clone, Copy)]
-pub enum Child<'a> {
+pub enum Node<'a> {
+    Item(&'a Item),
+    Block(&'a Block),
+    Statement(&'a Statement),
     Expr(&'a Expr),
     Type(&'a TypeExpr),
-    Block(&'a Block),
+}
+
+impl<'a> Node<'a> {
+    pub fn each_child(self, mut visit: impl FnMut(Node<'a>)) {
+        match self {
+            Node::Item(item) => item.children().into_iter().for_each(visit),
+            Node::Block(block) => block.statements.iter().map(Node::Statement).for_each(visit),
+            Node::Statement(statement) => match &statement.kind {
+                StatementKind::Let { ty, value, .. } => {
+                    ty.as_deref().map(Node::Type).into_iter().chain([Node::Expr(value)]).for_each(visit)
+                }
+                StatementKind::Assign { target, value, .. } => {
+                    [target, value].map(Node::Expr).into_iter().for_each(visit)
+                }
+                StatementKind::For { over: head, body, .. } | StatementKind::While { condition: head, body } => {
+                    [Node::Expr(head), Node::Block(body)].into_iter().for_each(visit)
+                }
+                StatementKind::Expr(expr) => visit(Node::Expr(expr)),
+            },
+            Node::Expr(expr) => expr.each_child(visit),
+            Node::Type(ty) => ty.each_child(visit),
+        }
+    }
+}
+
+impl Item {
+    /// The item itself if it is a graph, or the graphs of a contract or an impl.
+    pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        let (own, members) = match &self.kind {
+            ItemKind::Graph(graph) => (Some(graph), &[][..]),
+            ItemKind::Contract(contract) => (None, &contract.graphs[..]),
+            ItemKind::Impl(implementation) => (None, &implementation.graphs[..]),
+            _ => (None, &[][..]),
+        };
+        own.into_iter().chain(members.iter().map(|(_, graph)| graph))
+    }
+
+    /// All of its nodes, in preorder.
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        let mut stack = vec![Node::Item(self)];
+        std::iter::from_fn(move || {
+            let node = stack.pop()?;
+            let siblings = stack.len();
+            node.each_child(|child| stack.push(child));
+            stack[siblings..].reverse();
+            Some(node)
+        })
+    }
+
+    fn children(&self) -> Vec<Node<'_>> {
+        let mut children: Vec<_> = match &self.kind {
+            ItemKind::Dim { value, .. } => vec![Node::Expr(value)],
+            ItemKind::Storage { parent: ty, .. } | ItemKind::Alias { target: ty, .. } => vec![Node::Type(ty)],
+            ItemKind::Schema(schema) => header(&schema.generics, &schema.slots).collect(),
+            ItemKind::Contract(contract) => header(&contract.generics, &[]).collect(),
+            ItemKind::Impl(it) => header(&it.generics, &[]).chain([&it.contract, &it.schema].map(Node::Type)).collect(),
+            ItemKind::Test { body, .. } => vec![Node::Block(body)],
+            ItemKind::Statement(statement) => vec![Node::Statement(statement)],
+            ItemKind::Graph(_) | ItemKind::Import(_) | ItemKind::Error { .. } => Vec::new(),
+        };
+        for graph in self.graphs() {
+            children.extend(header(&graph.generics, &graph.ports).chain(graph.output.iter().map(Node::Type)));
+            children.extend(graph.requires.iter().map(Node::Expr).chain(graph.body.iter().map(Node::Block)));
+        }
+        children
+    }
+}
+
+fn header<'a>(generics: &'a [Generic], ports: &'a [Port]) -> impl Iterator<Item = Node<'a>> {
+    let port = |port: &'a Port| port.ty.iter().map(Node::Type).chain(port.default.iter().map(Node::Expr));
+    generics.iter().flat_map(|generic| &generic.bound).map(Node::Type).chain(ports.iter().flat_map(port))
 }
 
 impl Expr {
-    /// Visits its children, in the order of the tree.
-    pub fn each_child<'a>(&'a self, mut visit: impl FnMut(Child<'a>)) {
-        let mut expr = |child: &'a Expr| visit(Child::Expr(child));
+    fn each_child<'a>(&'a self, mut visit: impl FnMut(Node<'a>)) {
+        let mut expr = |child: &'a Expr| visit(Node::Expr(child));
         match &self.kind {
             ExprKind::Brackets(parts) => parts.iter().for_each(expr),
             ExprKind::Tuple(parts) => parts.iter().for_each(|part| expr(&part.value)),
@@ -36,11 +110,11 @@ impl Expr {
             }
             ExprKind::As { value, ty } => {
                 expr(value);
-                visit(Child::Type(ty));
+                visit(Node::Type(ty));
             }
             ExprKind::If { condition, then, otherwise } => {
                 expr(condition);
-                std::iter::once(then).chain(otherwise).for_each(|block| visit(Child::Block(block)));
+                std::iter::once(then).chain(otherwise).for_each(|block| visit(Node::Block(block)));
             }
             _ => {}
         }
@@ -78,6 +152,22 @@ impl Pattern {
 }
 
 impl TypeExpr {
+    fn each_child<'a>(&'a self, visit: impl FnMut(Node<'a>)) {
+        match &self.kind {
+            TypeKind::Named { arguments, shape, .. } => {
+                let argument = |argument: &'a Argument| match argument {
+                    Argument::Type(ty) => Node::Type(ty),
+                    Argument::Dim(expr) => Node::Expr(expr),
+                };
+                arguments.iter().map(argument).chain(shape.iter().flatten().map(Node::Expr)).for_each(visit)
+            }
+            TypeKind::Tuple(fields) => fields.iter().map(|field| Node::Type(&field.ty)).for_each(visit),
+            TypeKind::List { element, length } => [Node::Type(element), Node::Expr(length)].into_iter().for_each(visit),
+            TypeKind::Graph { inputs, output } => inputs.iter().chain([&**output]).map(Node::Type).for_each(visit),
+            TypeKind::Mlir(_) | TypeKind::Error => {}
+        }
+    }
+
     /// The name of a type that is only a name, and so may be a dim.
     pub fn bare_name(&self) -> Option<&Ident> {
         match &self.kind {

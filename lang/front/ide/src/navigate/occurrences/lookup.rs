@@ -1,77 +1,70 @@
-//! What a name means where the solver has not said, by the same order of scopes.
+//! The meaning of a name that is declared outside the item.
 
-use cg_check::{FileId, Interface};
-use cg_source::{ItemId, Name, Span};
-use cg_syntax::ast::{self, ItemKind, StatementKind};
+use cg_check::{FileId, Interface, Subject};
+use cg_resolve::{BindingKind, Usage};
+use cg_source::{ItemId, Name, Span, TokenSpan};
+use cg_syntax::ast::ItemKind;
 use cg_types::{Record, Storage, Type};
 
-use super::{Resolved, Resolver};
+use super::{Finder, Resolved};
 use crate::navigate::symbol::{Meaning, Symbol, SymbolKind};
 
-impl<'a> Resolver<'a> {
-    pub(super) fn named_item(&self, item: ItemId) -> Option<Resolved<'a>> {
+impl<'a> Finder<'a> {
+    /// What the checker found at `span`.
+    pub(super) fn noted(&self, span: TokenSpan) -> Option<Resolved<'a>> {
+        match self.subjects.get(&span)? {
+            Subject::Use(declared) if declared.item != self.item => Some(self.declared_elsewhere(*declared).into()),
+            Subject::Item(item) => self.named_item(*item),
+            Subject::Graph(graph) => Some(Meaning::declared(graph.declared, SymbolKind::Method).into()),
+            _ => None,
+        }
+    }
+
+    /// What the checker would have found for a free name.
+    pub(super) fn outer(&self, name: &Name, usage: Usage) -> Option<Resolved<'a>> {
+        let (file, prelude) = (self.file, self.analysis.prelude());
+        let type_in = |file| self.named_item(self.analysis.type_item(file, name)?);
+        let value = || {
+            (self.top_level(file, name).or_else(|| self.item_in(file, name)))
+                .or_else(|| built_in_storage(name))
+                .or_else(|| self.item_in(prelude, name))
+        };
+        match usage {
+            Usage::Read | Usage::Write => value(),
+            Usage::Call => self.item_in(file, name).or_else(|| self.item_in(prelude, name)),
+            Usage::Type | Usage::Argument => {
+                type_in(file).or_else(|| type_in(prelude)).or_else(|| built_in_storage(name)).or_else(value)
+            }
+            Usage::Qualifier => self.named_item(self.analysis.value_item(file, name)?),
+        }
+    }
+
+    fn named_item(&self, item: ItemId) -> Option<Resolved<'a>> {
         let span = Span { item, tokens: self.analysis.declared_name(item)?.span };
         Some(Meaning::declared(span, SymbolKind::of_item(&self.analysis.tree(item).kind)).into())
     }
 
     /// A schema's slot, or a name that a top-level statement binds.
-    pub(super) fn declared_elsewhere(&self, span: Span) -> Meaning {
-        let kind = match &self.analysis.tree(span.item).kind {
-            ItemKind::Schema(_) => SymbolKind::Slot,
-            ItemKind::Statement(ast::Statement { kind: StatementKind::Let { ty: Some(ty), .. }, .. })
-                if ty.span.contains(span.tokens) =>
-            {
-                SymbolKind::Dim
-            }
-            other => SymbolKind::of_item(other),
+    fn declared_elsewhere(&self, span: Span) -> Meaning {
+        let resolution = self.analysis.resolution(span.item);
+        let kind = match (&self.analysis.tree(span.item).kind, resolution.binding_at(span.tokens)) {
+            (ItemKind::Schema(_), _) => SymbolKind::Slot,
+            (_, Some(id)) if resolution[id].kind == BindingKind::AnnotationDim => SymbolKind::Dim,
+            (other, _) => SymbolKind::of_item(other),
         };
         Meaning::declared(span, kind)
     }
 
-    pub(super) fn local(&self, name: &Name) -> Option<Resolved<'a>> {
-        self.values.iter().rfind(|(own, _)| own == name).map(|(_, resolved)| resolved.clone())
-    }
-
-    pub(super) fn type_variable(&self, name: &Name) -> Option<Resolved<'a>> {
-        self.type_variables.iter().rfind(|(own, _)| own == name).map(|(_, meaning)| meaning.clone().into())
-    }
-
     fn top_level(&self, file: FileId, name: &Name) -> Option<Resolved<'a>> {
         let export = self.analysis.top_level_binding(file, name, self.item)?;
-        Some(Resolved { meaning: Some(self.declared_elsewhere(export.declared)), ty: Some(&export.ty) })
+        Some(Resolved { ty: Some(&export.ty), ..self.declared_elsewhere(export.declared).into() })
     }
 
     fn item_in(&self, file: FileId, name: &Name) -> Option<Resolved<'a>> {
         self.named_item(self.analysis.value_item(file, name).or_else(|| self.analysis.type_item(file, name))?)
     }
 
-    pub(super) fn value(&self, name: &Name) -> Option<Resolved<'a>> {
-        (self.local(name).or_else(|| self.top_level(self.file, name)))
-            .or_else(|| self.type_variable(name))
-            .or_else(|| self.item_in(self.file, name))
-            .or_else(|| built_in_storage(name))
-            .or_else(|| self.item_in(self.analysis.prelude(), name))
-    }
-
-    /// No `let` hides a graph.
-    pub(super) fn callee(&self, name: &Name) -> Option<Resolved<'a>> {
-        (self.local(name).filter(|local| matches!(local.ty, Some(Type::Graph(_)))))
-            .or_else(|| self.item_in(self.file, name))
-            .or_else(|| self.item_in(self.analysis.prelude(), name))
-    }
-
-    pub(super) fn type_named(&self, name: &Name) -> Option<Resolved<'a>> {
-        let item = |file| self.named_item(self.analysis.type_item(file, name)?);
-        (self.type_variable(name).or_else(|| item(self.file)))
-            .or_else(|| item(self.analysis.prelude()))
-            .or_else(|| built_in_storage(name))
-    }
-
-    pub(super) fn import_named(&self, name: &Name) -> Option<Resolved<'a>> {
-        self.named_item(self.analysis.value_item(self.file, name)?)
-    }
-
-    /// What follows a dot: an import's member, a slot, or a graph of the contract that a slot keeps.
+    /// What follows a dot: an import's member, a slot, or a graph of a slot's contract.
     pub(super) fn member(&self, owner: &Resolved<'a>, name: &Name) -> Option<Resolved<'a>> {
         if let Some(import) = owner.meaning.as_ref().filter(|meaning| meaning.kind == SymbolKind::Import) {
             let file = self.analysis.imported(import.span()?.item)?;
@@ -97,7 +90,7 @@ impl<'a> Resolver<'a> {
                 Meaning { symbol: Symbol::Field { tuple, name: name.clone() }, kind: SymbolKind::Slot }
             }),
         };
-        Some(Resolved { meaning, ty: Some(&slot.ty) })
+        Some(Resolved { meaning, ty: Some(&slot.ty), is_written: false })
     }
 
     /// The port of a graph, or the slot of a schema.
