@@ -1,6 +1,6 @@
-//! What the client has said that it can take.
+//! The client's capabilities.
 //!
-//! Each capability is read from the JSON by itself, so that one which is newer than our types spoils no other.
+//! Each capability is read from the JSON by itself, so that an unknown value in one does not discard the others.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -66,7 +66,7 @@ impl Capabilities {
     }
 }
 
-/// For an enumeration of which a client that says nothing takes every value.
+/// Whether `value` is in `set`. A client that sent no set accepts every value.
 pub fn allows<T: PartialEq>(set: &ValueSet<T>, value: &T) -> bool {
     set.as_ref().is_none_or(|set| set.contains(value))
 }

@@ -1,4 +1,4 @@
-//! The solver's diagnostics in the protocol's terms.
+//! The checker's diagnostics in the protocol's terms.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -30,7 +30,7 @@ impl<'a> Translator<'a> {
         Translator { documents, locator: Locator::new(documents) }
     }
 
-    /// If the solver panics on this item, that is its diagnostic, and the other items are still checked.
+    /// If the checker panics on this item, that is its diagnostic, and the other items are still checked.
     pub fn item(&mut self, item: ItemId) -> Vec<lsp::Diagnostic> {
         let analysis = self.documents.analysis();
         match catch_unwind(AssertUnwindSafe(|| diagnostics(analysis, item))) {

@@ -1,4 +1,4 @@
-//! The files that the editor has open, and the workspace that sees them in place of the disk's.
+//! The files that the editor has open, which the workspace sees instead of those on disk.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ pub struct Documents {
     pub folders: Vec<PathBuf>,
     workspace: Workspace,
     project: Vec<FileId>,
-    /// The latest to change is last.
+    /// Ordered by their last edit, oldest first.
     open: Vec<Document>,
 }
 
@@ -73,7 +73,7 @@ impl Documents {
         self.open.iter().rev()
     }
 
-    /// The open document whose text is `source`. Of two links to one file, that is the later to change.
+    /// The open document whose text is `source`. If one file is open through two links, the one edited last.
     pub fn showing(&self, source: &Arc<Source>) -> Option<&Document> {
         let shows = |file| Arc::ptr_eq(self.analysis().source(file), source);
         self.latest_first().find(|document| document.file.is_some_and(shows))
@@ -110,7 +110,7 @@ impl Documents {
         self.workspace.refresh();
     }
 
-    /// Brings in the files that nothing open imports, and sees to it that no edit is worked out from stale text.
+    /// Loads every source file of the project, and rereads the disk so that no edit is computed from stale text.
     pub fn read_project(&mut self) {
         self.read_disk_again();
         let own = || self.open.iter().filter(|document| !document.is_library_copy);

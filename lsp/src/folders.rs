@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-/// Those anywhere under `folders`, and those right beside each `open` file that is under none of them.
+/// The `.cg` files under `folders`, and the siblings of each `open` file that is outside them.
 pub fn sources<'a>(folders: &[PathBuf], open: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let strays = open.filter(|path| !folders.iter().any(|folder| path.starts_with(folder)));
     let beside = strays.filter_map(Path::parent).map(|folder| WalkDir::new(folder).max_depth(1));

@@ -13,7 +13,7 @@ use tower_lsp::jsonrpc::{Error, Id, Request, Response};
 pub const REFUSED: &str = "cg/refused";
 
 const LENGTH_HEADER: &str = "content-length:";
-/// Far more than the longest source takes, so a longer message is a mistake in its header.
+/// Far more than the longest source takes, so a longer message is an error in its header.
 const MESSAGE_BYTES: u64 = 1 << 30;
 
 pub struct Input {
@@ -47,8 +47,8 @@ impl AsyncRead for Input {
     }
 }
 
-/// `None` at the end of the input. Headers that give no length have an empty body. What follows them then has the
-/// next header on its last line, so that is looked for anywhere in a line.
+/// `None` at the end of the input. A message with no length counts as empty. Its real body then runs into the next
+/// message's header, so the length header is searched for anywhere in a line.
 fn next_body(input: &mut impl BufRead) -> Option<Vec<u8>> {
     let (mut length, mut has_headers) = (None, false);
     loop {
@@ -84,7 +84,7 @@ fn well_formed(body: &[u8]) -> Option<String> {
     serde_json::to_string(&Request::build(REFUSED).id(id).params(json!(error)).finish()).ok()
 }
 
-/// An editor's text may hold half of a surrogate pair, which Rust's cannot. U+FFFD takes the same one column.
+/// An editor's text may hold half of a surrogate pair, which Rust's cannot. U+FFFD is also one UTF-16 unit.
 fn without_lone_surrogates(mut json: String) -> String {
     let unit = |json: &str, at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut at = 0;

@@ -1,7 +1,7 @@
 //! The language server. Internal to cg, with no stable API.
 //!
-//! Handlers only queue jobs, in the order that their messages came. One thread owns the workspace and does them, so
-//! no edit is reordered, and no snapshot exists for an edit to wait on.
+//! Handlers only queue jobs, in the order that their messages came. One thread owns the workspace and runs them, so
+//! edits are never reordered, and never wait for a snapshot.
 
 mod assist;
 mod capabilities;
@@ -66,13 +66,13 @@ fn run() -> std::io::Result<ExitCode> {
         let server = Server::new(lifecycle.input(input), tokio::io::stdout(), socket);
         // With any limit, a cancellation could wait behind the very requests that it cancels.
         let server = server.concurrency_level(usize::MAX);
-        let patience = async {
+        let grace_period = async {
             lifecycle.ended().await;
             tokio::time::sleep(LAST_ANSWERS).await;
         };
         tokio::select! {
             () = server.serve(lifecycle.service(service)) => {}
-            () = patience => {}
+            () = grace_period => {}
         }
     });
     // Dropping the runtime would wait for a write to stdout that may never return.

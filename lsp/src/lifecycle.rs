@@ -1,4 +1,4 @@
-//! Mends tower-lsp from outside. It refuses a `shutdown` that has `params` and an `initialize` with a value that it
+//! Works around tower-lsp, which refuses a `shutdown` that has `params` and an `initialize` with a value that it
 //! does not know, rewrites URIs, and outlives `exit` while stdin is open.
 
 use std::io;

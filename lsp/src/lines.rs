@@ -41,7 +41,7 @@ impl Lines {
         Lines { lines, wide }
     }
 
-    /// Follows an edit that replaced these bytes, and so gave `text`. Only the lines around it are read.
+    /// Updates the index after an edit of the bytes `replaced`. Only the nearby lines of the new `text` are read.
     pub fn edit(&mut self, replaced: Range<usize>, text: &str) {
         let shift = text.len() as isize - self.lines[self.lines.len() - 1].end as isize;
         // With a line to spare on each side, since an edit may join `\r` to `\n`.
@@ -74,7 +74,7 @@ impl Lines {
         start.min(end)..start.max(end)
     }
 
-    /// A position past its line or past the text is their end; one inside a character is its start.
+    /// Clamps to the end of the line or the text. A position inside a character moves to its start.
     pub fn offset(&self, position: Position) -> usize {
         let Some(line) = self.lines.get(position.line as usize) else { return self.lines[self.lines.len() - 1].end };
         let units = self.units_before(line.start) + position.character as usize;

@@ -1,4 +1,4 @@
-//! The solver's locations as the protocol's URIs and ranges.
+//! The checker's locations as the protocol's URIs and ranges.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,7 +14,7 @@ use crate::documents::Documents;
 use crate::library;
 use crate::lines::Lines;
 
-/// Remembers each file that it has met, so it serves one answer only.
+/// Caches each file's lines and URI, so it must not outlive one request.
 pub struct Locator<'a> {
     documents: &'a Documents,
     lines: HashMap<PathBuf, Lines>,
@@ -52,7 +52,7 @@ impl<'a> Locator<'a> {
     }
 }
 
-/// The same file by a path with no `..`, which a URI would take out as text. After a link, that leads elsewhere.
+/// Removes each `..` by following symbolic links. A URI would remove it textually, which is wrong after a link.
 fn without_parents(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {

@@ -36,7 +36,7 @@ impl Worker {
         _ = self.0.send(Job::Change(Box::new(change)));
     }
 
-    /// The question takes its place in the queue at once, and not when the answer is awaited.
+    /// The question is queued at once, not when the answer is awaited.
     pub fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&Documents) -> T + Send + 'static,
@@ -90,16 +90,16 @@ impl Work {
 
     /// Checks every open file, unless a job comes first. Starting over is cheap, as finished items are remembered.
     fn check(&mut self) -> Result<(), Job> {
-        let give_way = || self.jobs.try_recv().map_or(Ok(()), Err);
+        let yield_to_job = || self.jobs.try_recv().map_or(Ok(()), Err);
         let mut translator = Translator::new(&self.documents);
         for document in self.documents.latest_first() {
-            give_way()?;
+            yield_to_job()?;
             let Some(file) = document.file else { continue };
             let mut diagnostics = Vec::new();
             // The prelude's text is valid only in the prelude.
             let items = if document.is_library_copy { &[] } else { self.documents.analysis().items(file) };
             self.documents.analysis().with_help_on(items, || {
-                items.iter().try_for_each(|&item| give_way().map(|()| diagnostics.extend(translator.item(item))))
+                items.iter().try_for_each(|&item| yield_to_job().map(|()| diagnostics.extend(translator.item(item))))
             })?;
             self.publisher.publish(document, diagnostics);
         }
@@ -113,7 +113,7 @@ struct Publisher {
 }
 
 impl Publisher {
-    /// Says nothing if the client has this report already.
+    /// Sends nothing if the client already has this report.
     fn publish(&mut self, document: &Document, diagnostics: Vec<Diagnostic>) {
         let report = Report { uri: document.uri.clone(), diagnostics, version: Some(document.version) };
         if self.published.get(&report.uri) != Some(&report) {

@@ -48,13 +48,13 @@ pub fn code_actions(documents: &Documents, params: CodeActionParams) -> Option<C
     let CodeActionParams { text_document, range, context, .. } = params;
     let (analysis, file, lines) = documents.opened(&text_document)?;
     let client = &documents.client;
-    let action = |Action { title, mends, edits }| {
-        let kind = if mends.is_some() { CodeActionKind::QUICKFIX } else { CodeActionKind::REFACTOR_REWRITE };
+    let action = |Action { title, resolves, edits }| {
+        let kind = if resolves.is_some() { CodeActionKind::QUICKFIX } else { CodeActionKind::REFACTOR_REWRITE };
         let is_of = |wanted: &CodeActionKind| kind.as_str().starts_with(wanted.as_str());
         if context.only.as_ref().is_some_and(|only| !only.iter().any(is_of)) {
             return None;
         }
-        let diagnostics = mends.map(|(code, at)| {
+        let diagnostics = resolves.map(|(code, at)| {
             let (code, range) = (Some(NumberOrString::String(code.name().to_owned())), lines.range(&at));
             context.diagnostics.iter().filter(|it| it.code == code && it.range == range).cloned().collect()
         });

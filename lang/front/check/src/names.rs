@@ -1,4 +1,4 @@
-//! What the names in a module refer to, worked out from the trees alone.
+//! Module scopes: the item or top-level binding that each free name refers to. It needs no types.
 
 mod components;
 mod cycles;
@@ -79,7 +79,7 @@ pub(crate) enum Kind {
     Graph,
     Test,
     Statement,
-    /// One whose mistake has been reported.
+    /// An item that failed to parse.
     Broken,
 }
 
@@ -94,7 +94,7 @@ pub(crate) fn declares(db: &dyn Db, item: Item) -> &Declares {
 #[salsa::tracked]
 fn outline(db: &dyn Db, item: Item) -> (Kind, Declares) {
     let syntax = item.syntax(db);
-    // The built-ins have no mistakes, so one need not be parsed until it is used.
+    // The built-ins have no errors, so one need not be parsed until it is used.
     if db.is_built_in(item.module(db))
         && let (Some(TokenKind::Graph), name) = cg_syntax::key(&syntax.tokens)
     {
@@ -151,12 +151,12 @@ pub(crate) struct Scope {
     pub names: FxHashMap<Name, Definitions>,
     /// For each name, the statements that bind or assign it, in order.
     pub bindings: FxHashMap<Name, Vec<ItemId>>,
-    /// They rise through the module. In a session they have gaps.
+    /// Increasing in source order. In a session they have gaps.
     pub positions: FxHashMap<ItemId, usize>,
-    /// By the name of a schema, the name of each contract that it has an impl of.
+    /// For each schema's name, the names of the contracts that it implements.
     impls: FxHashMap<Name, BTreeSet<Name>>,
-    /// For each definition that a session has accepted, the top-level names that it reads. It sees the last binding of
-    /// each above the `horizon`, wherever it stands itself.
+    /// The top-level names that each of a session's definitions reads. They are late bound: each resolves to its last
+    /// binding before the position `horizon`, wherever the definition is.
     follows: FxHashMap<ItemId, BTreeSet<Name>>,
     horizon: usize,
 }
@@ -253,7 +253,7 @@ fn file_users(db: &dyn Db, module: Module) -> Vec<ItemId> {
     db.session_scope(module).map_or_else(|| module.items(db).clone(), SessionScope::file_users)
 }
 
-// Inference asks these small questions rather than reading the scope, so that it reruns only when an answer changes.
+// Inference uses these narrow queries instead of the whole scope, so that it reruns only when one of them changes.
 
 pub(crate) fn definition(db: &dyn Db, module: Module, name: Name, namespace: Namespace) -> Option<ItemId> {
     definitions(db, module, name)?.get(namespace)

@@ -1,6 +1,6 @@
 //! A graph as a picture. Internal to cg, with no stable API.
 //!
-//! The picture is of the graph as it is written, and not of its IR, so that it can show a graph with mistakes in it.
+//! The picture is of the graph as it is written, and not of its IR, so that it can show a graph with errors in it.
 
 mod dot;
 mod mermaid;
@@ -65,7 +65,7 @@ enum Kind {
     Operation,
     /// A loop, a branch, or a top-level binding.
     Frame,
-    Mistake,
+    Error,
 }
 
 struct Edge {
@@ -86,14 +86,14 @@ impl Kind {
             Kind::Port(Role::Aux) => ("#fff8c5", "#9a6700"),
             Kind::Operation => ("#ffffff", INK),
             Kind::Frame => ("#eaeef2", INK),
-            Kind::Mistake => ("#ffebe9", RED),
+            Kind::Error => ("#ffebe9", RED),
         }
     }
 }
 
 impl Picture {
-    /// What leads into a mistake is part of it.
+    /// An edge into an error is red too.
     fn colour_of(&self, edge: &Edge) -> &'static str {
-        if self.nodes[edge.to].kind == Kind::Mistake { RED } else { INK }
+        if self.nodes[edge.to].kind == Kind::Error { RED } else { INK }
     }
 }

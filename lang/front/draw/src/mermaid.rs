@@ -2,7 +2,7 @@
 
 use crate::{Picture, RED};
 
-/// A label is read as HTML and as Markdown, so what either would act on is written as a number.
+/// A label is read as HTML and as Markdown, so their special characters become numeric entities.
 fn escaped(text: &str) -> String {
     let escape = |c: char| if "\"#&<>`*_\\$%|:".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() };
     // A colon can name an icon, as in `fa:fa-user`, unless a space follows it.

@@ -9,9 +9,9 @@ use cg_syntax::ast::{Arg, Expr, ExprKind, Pattern, Statement, StatementKind};
 use cg_types::Dim;
 
 pub struct Model<'a> {
-    /// By the span of each name whose value is followed.
+    /// The elements of each binding that constant propagation knows, by its span.
     elements: HashMap<TokenSpan, &'a [Dim]>,
-    /// What stands for each name that has no node.
+    /// The text shown for each name that has no node.
     texts: HashMap<Name, String>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Model<'a> {
         true
     }
 
-    /// The line for an argument that has no node, and is `written` so.
+    /// The label for an argument that has no node. `written` is its source text.
     pub fn setting(&self, arg: &Arg, written: String) -> String {
         match (&arg.name, &arg.value.kind) {
             (Some(ident), _) if ident.name == "opset" => String::new(),

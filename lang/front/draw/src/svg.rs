@@ -12,9 +12,9 @@ use crate::{INK, Picture, RED};
 
 const FONT: f64 = 13.0;
 const LINE: f64 = 17.0;
-/// Of a monospace character, over its height.
+/// The width of a monospace character divided by its height.
 const ASPECT: f64 = 0.62;
-/// The layout takes every character for a square, so an edge's label is given to it at this size.
+/// The font size that the layout is told for edge labels, since it assumes square characters.
 const LABEL_WIDTH: usize = 7;
 const LABEL_FONT: f64 = 11.0;
 const MARGIN: f64 = 16.0;
@@ -27,7 +27,7 @@ fn escaped(text: &str) -> String {
 
 pub fn write(picture: &Picture) -> String {
     let mut graph = VisualGraph::new(Orientation::TopToBottom);
-    // Its search for cycles follows every path, and each residual connection doubles those. A picture has no cycle.
+    // Its cycle check is exponential in the number of residual connections, and a picture has no cycles.
     graph.dag.set_validate(false);
     let mut handles = Vec::new();
     for node in &picture.nodes {

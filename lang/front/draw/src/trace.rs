@@ -1,5 +1,5 @@
-//! Following values through a graph's tree. What reads no value, such as `axis = -1` or `[B, T]`, stays as text in the
-//! node that it is written in.
+//! Builds the dataflow picture of a graph from its tree. An expression that reads no value, such as `axis = -1` or
+//! `[B, T]`, gets no node, and stays as text in the node that uses it.
 
 mod expression;
 
@@ -17,7 +17,7 @@ use crate::{Edge, Kind, Node, Picture};
 
 const COLUMNS: usize = 44;
 
-/// Where a value comes from, and what an edge that carries it says.
+/// The node that produces a value, and the label for the edges that carry it.
 #[derive(Clone, PartialEq)]
 struct Flow {
     node: usize,
@@ -74,7 +74,7 @@ pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
     let lines = vec![signature.output_name.as_deref().unwrap_or(RESULT).to_owned(), described(Some(&signature.output))];
     let role = signature.output_role.unwrap_or_else(|| default_role(Some(&signature.output)));
     tracer.node(Kind::Port(role), lines, span, result);
-    tracer.mark_mistakes();
+    tracer.mark_errors();
     Some(tracer.picture)
 }
 
@@ -86,8 +86,8 @@ fn described(ty: Option<&Type>) -> String {
     ty.filter(|ty| !ty.has_error()).map(Type::to_string).unwrap_or_default()
 }
 
-/// On one line, with only what every format can show: XML has no way to write U+FFFE or U+FFFF, and a mark of
-/// direction would reorder the text around it.
+/// On one line, with only what every format can show: XML cannot encode U+FFFE or U+FFFF, and a bidi
+/// control would reorder the text around it.
 fn plain(text: &str) -> String {
     let words: Vec<&str> =
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
@@ -150,15 +150,15 @@ impl Tracer<'_> {
     }
 
     /// Turns red the smallest node that holds each error, or else the output.
-    fn mark_mistakes(&mut self) {
+    fn mark_errors(&mut self) {
         let ranges: Vec<Range<usize>> = self.spans.iter().map(|&span| self.range(span)).collect();
         for error in self.analysis.item_diagnostics(self.item).into_iter().filter(|it| it.is_error()) {
             let holds = |range: &Range<usize>| range.start <= error.at.range.start && error.at.range.end <= range.end;
-            // An argument that does not fit is the call's mistake, and not that of the node that made the argument.
+            // A mismatched argument marks the call, not the node that produced the argument.
             let is_at_fault = |index: &usize| holds(&ranges[*index]) && !self.types.contains_key(&self.spans[*index]);
             let smallest = (0..ranges.len()).filter(is_at_fault).min_by_key(|&index| ranges[index].len());
             let node = &mut self.picture.nodes[smallest.unwrap_or(ranges.len() - 1)];
-            node.kind = Kind::Mistake;
+            node.kind = Kind::Error;
             node.lines.extend(wrapped(&error.message));
         }
     }

@@ -1,4 +1,4 @@
-//! Edits that are offered at a cursor: the fixes of diagnostics, and code that can be written for the user.
+//! Code actions: quick fixes and generated code.
 
 mod checkpoint;
 mod fixes;
@@ -16,13 +16,13 @@ use crate::headers::items_in;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Action {
     pub title: String,
-    /// The diagnostic that it mends.
-    pub mends: Option<(Code, Range<usize>)>,
-    /// The text that takes the place of each range of the file, in order of position.
+    /// The diagnostic that it fixes.
+    pub resolves: Option<(Code, Range<usize>)>,
+    /// Byte ranges and their replacements, in source order.
     pub edits: Vec<(Range<usize>, String)>,
 }
 
-/// Those for the lines that `selection` touches, the fixes first.
+/// The actions for the lines that `selection` touches, with fixes first.
 ///
 /// `schemas_of` gives what `cg schema` prints for the file at a path.
 pub fn actions(
@@ -41,7 +41,7 @@ pub fn actions(
         actions.extend(signature::write_out(analysis, item, &lines));
     }
     let distance = |at: &Range<usize>| at.start.saturating_sub(selection.end) + selection.start.saturating_sub(at.end);
-    actions.sort_by_key(|action| action.mends.as_ref().map_or(usize::MAX, |(_, at)| distance(at)));
+    actions.sort_by_key(|action| action.resolves.as_ref().map_or(usize::MAX, |(_, at)| distance(at)));
     for action in &mut actions {
         action.edits.sort_by_key(|(range, _)| (range.start, range.end));
         if text[line_end(text, 0)..].starts_with("\r\n") {

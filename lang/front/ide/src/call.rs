@@ -12,7 +12,7 @@ pub(crate) struct Call<'a> {
     pub callee: Signature,
     /// The type of what stands before the dot of a contract's graph.
     pub receiver: Option<Type>,
-    /// Those up to the cursor, which is in the last. What is piped in is the first.
+    /// The arguments up to the one that holds the cursor. A piped value comes first.
     pub arguments: Vec<Argument<'a>>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Call<'a> {
         &self.callee.ports[usize::from(self.receiver.is_some())..]
     }
 
-    /// The position among [`Call::ports`] that an argument fills. After a named one, a bare one is a name half typed.
+    /// The index in [`Call::ports`] that an argument fills. After a named argument, a bare one is an unfinished name.
     pub fn port_of(&self, index: usize) -> Option<usize> {
         let (earlier, ports) = (&self.arguments[..index], self.ports());
         if let Some(name) = &self.arguments[index].name {
@@ -108,7 +108,7 @@ fn callee(analysis: &Analysis, file: FileId, span: Span, path: &[Word]) -> Optio
     }
 }
 
-/// The words of the item at `place` that come before `offset`, without comments and line ends.
+/// The words of the item at `span` that come before `offset`, without comments and line ends.
 pub(crate) fn code_before(analysis: &Analysis, span: Span, offset: usize) -> Vec<Word> {
     let item = analysis.locate(analysis.whole(span.item));
     let start = item.range.start;

@@ -19,7 +19,7 @@ use crate::path::{Path, Word, member_spelling, members, type_of, words};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Completions {
-    /// The part of a name before the cursor, which a candidate takes the place of.
+    /// The typed prefix, which a candidate replaces.
     pub replaces: Range<usize>,
     /// The nearest in scope first.
     pub candidates: Vec<Candidate>,
@@ -63,7 +63,7 @@ pub fn complete(analysis: &Analysis, file: FileId, offset: usize) -> Completions
     found
 }
 
-/// Every candidate for the place, for an editor that has its own way to match them.
+/// Every candidate at `offset`, for an editor that filters them itself.
 pub fn complete_unfiltered(analysis: &Analysis, file: FileId, offset: usize) -> Completions {
     let source = latest_source(analysis, file);
     let mut words = words(source.text.get(..offset).unwrap_or_default());
@@ -76,7 +76,7 @@ pub fn complete_unfiltered(analysis: &Analysis, file: FileId, offset: usize) -> 
         Some(((token, _), _)) if token.kind.is_comment() || token.kind == TokenKind::Unterminated => Vec::new(),
         Some(((token, _), receiver)) if token.kind == TokenKind::Dot => after_dot(analysis, file, receiver),
         _ if partial.is_some_and(|(token, _)| token.kind == TokenKind::Number) => Vec::new(),
-        _ => scope::in_scope(analysis, file, place_of_cursor(analysis, file, replaces.start), replaces.start),
+        _ => scope::in_scope(analysis, file, span_of_cursor(analysis, file, replaces.start), replaces.start),
     };
     let mut seen = HashSet::new();
     candidates.retain(|it| seen.insert(it.text.clone()));
@@ -92,7 +92,7 @@ fn latest_source(analysis: &Analysis, file: FileId) -> Arc<Source> {
 }
 
 /// `None` if the cursor is below a finished item, and so in no item at all.
-fn place_of_cursor(analysis: &Analysis, file: FileId, offset: usize) -> Option<Span> {
+fn span_of_cursor(analysis: &Analysis, file: FileId, offset: usize) -> Option<Span> {
     let span = analysis.span_at(file, offset)?;
     let item = analysis.locate(analysis.whole(span.item));
     let is_below = item.source.text.get(item.range.end..offset).is_some_and(|gap| gap.contains(['\n', ';']));

@@ -24,7 +24,7 @@ impl Description {
         Description { code, doc: String::new() }
     }
 
-    /// With what there is to say about a type, as comments under the code.
+    /// Appends the facts about a type, as comments under the code.
     pub fn with_type(self, info: &TypeInfo) -> Description {
         Description { code: format!("{}\n{}", self.code, info.comment()), ..self }
     }
@@ -84,7 +84,7 @@ pub(crate) fn describe_item(analysis: &Analysis, item: ItemId) -> Option<Descrip
     Some(Description { code, doc: analysis.doc(item).to_owned() })
 }
 
-/// Prints an item's header in its author's own words, which keeps aliases and defaults, and adds what was inferred.
+/// Prints an item's header from its source, which keeps aliases and defaults, and adds what was inferred.
 pub(crate) struct Written<'a> {
     pub analysis: &'a Analysis,
     pub item: ItemId,
@@ -143,7 +143,7 @@ impl Written<'_> {
     }
 }
 
-/// The doc comment of a graph or a schema. An impl's graph that has none has that of the contract's.
+/// The doc comment of a graph or a schema. An impl's graph falls back on the contract's.
 pub(crate) fn doc_of_graph(analysis: &Analysis, graph: &Signature) -> String {
     if graph.member.is_none() {
         return analysis.doc(graph.declared.item).to_owned();

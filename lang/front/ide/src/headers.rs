@@ -1,4 +1,4 @@
-//! The headers of an item's graphs: as written, beside what the solver made of them.
+//! The headers of an item's graphs, each paired with its checked signature.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub(crate) fn point(analysis: &Analysis, item: ItemId, token: u32) -> usize {
     analysis.locate(Span { item, tokens: TokenSpan { start: token, end: token } }).range.start
 }
 
-/// What the solver made of the item's graphs.
+/// The checked signatures of the item's graphs.
 pub(crate) fn signatures(analysis: &Analysis, item: ItemId) -> &[Arc<Signature>] {
     match analysis.interface(item) {
         Interface::Graph(graph) => std::slice::from_ref(graph),
@@ -47,7 +47,7 @@ pub(crate) fn headers(analysis: &Analysis, item: ItemId) -> Vec<Header<'_>> {
     paired.map(|(written, signature)| Header { analysis, item, written, signature }).collect()
 }
 
-/// The signature whose variables are in scope at `place`: a graph's, or a schema's.
+/// The signature whose variables are in scope at `span`: a graph's, or a schema's.
 pub(crate) fn signature_around(analysis: &Analysis, span: Span) -> Option<&Signature> {
     if let Interface::Schema(schema) = analysis.interface(span.item) {
         return Some(schema);
@@ -57,15 +57,15 @@ pub(crate) fn signature_around(analysis: &Analysis, span: Span) -> Option<&Signa
 }
 
 impl<'a> Header<'a> {
-    /// The output if none is written, and the byte where it would be.
+    /// The inferred output, if none is written, and the offset to insert it at.
     pub fn unwritten_output(&self) -> Option<(usize, &'a Type)> {
         let (output, body) = (&self.signature.output, self.written.body.as_ref()?);
         let next = self.written.requires.first().map_or(body.span.start, |first| first.span.start - 1);
-        let is_news = self.written.output.is_none() && !output.has_error() && !output.is_unit();
-        is_news.then(|| (point(self.analysis, self.item, next), output))
+        let is_worth_showing = self.written.output.is_none() && !output.has_error() && !output.is_unit();
+        is_worth_showing.then(|| (point(self.analysis, self.item, next), output))
     }
 
-    /// The text that would state those of the inferred requirements that are `wanted`, and the byte where it would be.
+    /// The `wanted` inferred requirements as source text, and the offset to insert it at.
     pub fn unwritten_requirements(&self, wanted: impl Fn(&Requirement) -> bool) -> Option<(usize, String)> {
         let inferred = self.analysis.inferred_requirements(self.item, self.signature.member, self.written);
         let texts: Vec<String> = inferred.into_iter().filter(|it| wanted(it)).map(ToString::to_string).collect();

@@ -41,7 +41,7 @@ pub fn hover(analysis: &Analysis, file: FileId, offset: usize) -> Option<Hover> 
 struct Cursor<'a> {
     analysis: &'a Analysis,
     file: FileId,
-    /// That of one token.
+    /// The span of `token`.
     span: Span,
     token: Token,
 }
@@ -92,7 +92,7 @@ impl Cursor<'_> {
         dims::origin(self.analysis, self.span, &self.token.name()).filter(|_| !is_label)
     }
 
-    /// Adds how much a schema holds, on its name or on a value of it.
+    /// Adds the parameter count and byte size of a schema, or of a value of one.
     fn with_footprint(&self, mut described: Description) -> Description {
         let notes = self.notes();
         let is_named = |note: &&&Note| note.subject != Subject::Expression && note.span.end == self.span.tokens.end;
@@ -110,11 +110,7 @@ impl Cursor<'_> {
     /// A slot or an impl's port, where it is declared or used.
     fn stamped(&self) -> Option<String> {
         let note = self.notes().into_iter().find(|note| note.span == self.span.tokens)?;
-        match note.subject {
-            Subject::Use(declared) => stamped_port(self.analysis, declared),
-            Subject::Binding { .. } => stamped_port(self.analysis, self.span),
-            _ => None,
-        }
+        stamped_port(self.analysis, declaration_of(note, self.span)?)
     }
 
     /// The item's own name, or one of its ports or slots.
@@ -138,7 +134,7 @@ impl Cursor<'_> {
         Some(Description { code: role + &Written { analysis, item }.port(port), doc: doc_above(analysis, self.span) })
     }
 
-    /// A name that the solver did not evaluate: one in a type, an argument's, or one in a broken statement.
+    /// A name that the checker did not evaluate: one in a type, an argument's, or one in a broken statement.
     fn unnoted_name(&self) -> Option<Description> {
         if self.neighbour(1) == "=" && ["(", ","].contains(&self.neighbour(-1).as_str()) {
             let notes = self.analysis.notes(self.span.item).iter();
@@ -172,11 +168,7 @@ impl Cursor<'_> {
             let whole = notes.filter(|note| note.span.end + 1 == self.span.tokens.start).max_by_key(|it| it.span.start);
             return slot_role(whole?.ty.as_ref()?, &self.token.name());
         }
-        let declared = self.notes().into_iter().find_map(|note| match note.subject {
-            Subject::Use(declared) => Some(declared),
-            Subject::Binding { .. } => Some(self.span),
-            _ => None,
-        })?;
+        let declared = self.notes().into_iter().find_map(|note| declaration_of(note, self.span))?;
         let graphs = signatures(self.analysis, declared.item);
         graphs.iter().flat_map(|graph| &graph.ports).find(|port| port.declared == declared)?.role
     }
@@ -221,6 +213,15 @@ fn slot_role(owner: &Type, name: &str) -> Option<Role> {
     let slot = &record.slots[record.position(name)?];
     let default = slot.ty.default_role();
     slot.role.or((record.schema.is_some() && !slot.ty.has_error()).then_some(default))
+}
+
+/// Where the name at `span` is declared, if `note` is about a binding or a slot.
+fn declaration_of(note: &Note, span: Span) -> Option<Span> {
+    match note.subject {
+        Subject::Use(declared) => Some(declared),
+        Subject::Binding { .. } => Some(span),
+        _ => None,
+    }
 }
 
 fn known_type(note: &Note) -> Option<&Type> {

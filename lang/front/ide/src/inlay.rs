@@ -1,4 +1,4 @@
-//! What the solver knows and the text leaves unsaid, to be shown between its words.
+//! Inlay hints: inferred types, outputs and requirements.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use crate::headers::{Header, headers, items_in, point};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InlayHint {
     pub offset: usize,
-    /// With the spaces that set it apart from the text around it.
+    /// Includes its padding.
     pub label: String,
 }
 

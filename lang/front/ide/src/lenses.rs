@@ -1,4 +1,4 @@
-//! What can be run or drawn in a file. It is found from the syntax alone.
+//! Code lenses: what can be run or drawn in a file. They need no type checking.
 
 use std::ops::Range;
 

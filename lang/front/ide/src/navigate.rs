@@ -1,4 +1,4 @@
-//! Finding one's way among names: where they are declared, where they are used, and what they are.
+//! Navigation: definitions, references, renaming, outlines and semantic tokens.
 
 mod definition;
 mod folding;

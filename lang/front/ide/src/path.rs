@@ -7,6 +7,7 @@ use cg_source::{Name, Span};
 use cg_syntax::{Token, TokenKind, lex};
 use cg_types::Type;
 
+use crate::call::open_brackets;
 use crate::headers::signature_around;
 
 pub(crate) type Word = (Token, Range<usize>);
@@ -36,8 +37,8 @@ impl Path {
         loop {
             let token = &words[last].0;
             let (step, first) = match token.kind {
-                TokenKind::CloseBracket => (Step::Index, opener(&words[..=last])?),
-                TokenKind::CloseParen => (Step::Call, opener(&words[..=last])?),
+                TokenKind::CloseBracket => (Step::Index, open_brackets(&words[..last]).next()?),
+                TokenKind::CloseParen => (Step::Call, open_brackets(&words[..last]).next()?),
                 _ if last > 0 && words[last - 1].0.kind == TokenKind::Dot => (Step::Member(token.name()), last - 1),
                 _ => {
                     steps.reverse();
@@ -49,12 +50,12 @@ impl Path {
         }
     }
 
-    /// Whether it is just `onnx`, which is where ONNX's operators are unless something else has that name.
+    /// Whether it is the bare name `onnx`, the namespace of ONNX's operators.
     pub fn is_onnx(&self) -> bool {
         self.root == "onnx" && self.steps.is_empty()
     }
 
-    /// What it names at `place`, or else at the end of `file`.
+    /// What it names at `span`, or else at the end of `file`.
     pub fn resolve(&self, analysis: &Analysis, file: FileId, span: Option<Span>) -> Option<VisibleName> {
         let root = visible_names(analysis, file, span).into_iter().find(|visible| visible.name == self.root);
         let (root, steps) = match (root, &self.steps[..]) {
@@ -87,19 +88,6 @@ pub(crate) fn visible_names(analysis: &Analysis, file: FileId, span: Option<Span
     let receiver = graph.and_then(|graph| graph.ports.first()?.ty.clone());
     let receiver = receiver.map(|ty| VisibleName { name: "self".into(), kind: NameKind::Local(ty) });
     receiver.into_iter().chain(analysis.visible_names(file, span)).collect()
-}
-
-/// The index of the bracket that the last word closes.
-fn opener(words: &[Word]) -> Option<usize> {
-    let mut depth = 0;
-    words.iter().rposition(|(token, _)| {
-        match token.kind {
-            TokenKind::CloseParen | TokenKind::CloseBracket => depth += 1,
-            TokenKind::OpenParen | TokenKind::OpenBracket => depth -= 1,
-            _ => {}
-        }
-        depth == 0
-    })
 }
 
 pub(crate) fn type_of(kind: &NameKind) -> Option<&Type> {

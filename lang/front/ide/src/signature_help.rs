@@ -13,7 +13,7 @@ use crate::describe::doc_of_graph;
 use crate::headers::{point, signature_around};
 use crate::methods::contracts;
 use crate::path::{Path, Word, type_of};
-use crate::solve::Solved;
+use crate::solve::Matcher;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SignatureHelp {
@@ -37,9 +37,9 @@ pub fn signature_help(analysis: &Analysis, file: FileId, offset: usize) -> Optio
     for port in call.ports() {
         label += if ports.is_empty() { "" } else { ", " };
         let start = label.len();
-        let mut solved = port.clone();
-        solved.ty = port.ty.as_ref().map(|ty| values.ty(ty));
-        label += &solved.to_string();
+        let mut instantiated = port.clone();
+        instantiated.ty = port.ty.as_ref().map(|ty| values.ty(ty));
+        label += &instantiated.to_string();
         label.extend(default_of(analysis, callee, port).map(|default| format!(" = {default}")));
         ports.push(start..label.len());
     }
@@ -68,31 +68,31 @@ struct Caller<'a> {
 }
 
 impl Caller<'_> {
-    /// The argument under the cursor decides nothing, as its port is to show what is wanted.
+    /// Skips the argument under the cursor, so that its port still shows the expected type.
     fn solve(&self, call: &Call) -> Substitution {
-        let mut solved = Solved::new(&call.callee.generics);
+        let mut matcher = Matcher::new(&call.callee.generics);
         if let (Some(receiver), Some(own)) = (&call.receiver, call.callee.ports.first().and_then(|it| it.ty.as_ref())) {
-            solved.ty(own, receiver);
+            matcher.ty(own, receiver);
         }
         for (index, argument) in call.arguments[..call.arguments.len() - 1].iter().enumerate() {
             let Some(port) = call.port_of(index).map(|position| &call.ports()[position]) else { continue };
             if let Some(var) = &port.dim {
-                self.size(argument.value).inspect(|size| solved.dim(&Dim::var(var.clone()), size));
+                self.size(argument.value).inspect(|size| matcher.dim(&Dim::var(var.clone()), size));
             } else if let (Some(pattern), Some(actual)) = (&port.ty, self.ty(argument)) {
-                solved.ty(pattern, &actual);
+                matcher.ty(pattern, &actual);
                 if let Type::Abstract(slot) = pattern
                     && let Some(wanted) = &slot.contract
-                    && let Some(kept) =
+                    && let Some(implemented) =
                         contracts(self.analysis, self.file, &actual).iter().find(|it| it.item == wanted.item)
                 {
-                    solved.arguments(&wanted.arguments, &kept.arguments);
+                    matcher.arguments(&wanted.arguments, &implemented.arguments);
                 }
             }
         }
-        solved.values
+        matcher.values
     }
 
-    /// A literal has no type of its own until the call is whole.
+    /// A literal has no type of its own until the call is complete.
     fn ty(&self, argument: &Argument) -> Option<Type> {
         let is_literal = |(token, _): &Word| matches!(token.kind, TokenKind::Number | TokenKind::Minus);
         if argument.value.iter().all(is_literal) {
@@ -101,7 +101,7 @@ impl Caller<'_> {
         self.noted(argument).or_else(|| self.named(argument)).filter(|ty| !ty.has_error())
     }
 
-    /// What the solver found, if the statement parses.
+    /// What the checker found, if the statement parses.
     fn noted(&self, argument: &Argument) -> Option<Type> {
         let (item, end) = (self.span.item, argument.value.last()?.1.end);
         let span = self.analysis.tree(item).nodes().find_map(|node| {
@@ -119,7 +119,7 @@ impl Caller<'_> {
             Some((before, _)) => argument.is_piped && before.kind != TokenKind::Pipe,
             None => true,
         };
-        // What a call gives is in terms of its callee's variables.
+        // A call's result type would still contain its callee's generics.
         let has_call = argument.value[path.start..].iter().any(|(token, _)| token.kind == TokenKind::OpenParen);
         let found = path.resolve(self.analysis, self.file, Some(self.span)).filter(|_| is_whole && !has_call)?;
         type_of(&found.kind).cloned()

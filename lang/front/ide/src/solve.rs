@@ -1,17 +1,17 @@
-//! Reads off what a signature's variables are, from as many of its arguments as have been typed.
+//! Infers a signature's generics from the arguments typed so far.
 
 use cg_check::Generic;
 use cg_types::{Class, Dim, Extent, Shape, Storage, Substitution, Type, TypeArgument, Var, VarKind};
 
-/// The first argument to meet a variable decides it. What does not fit is left for the solver to report.
-pub(crate) struct Solved<'a> {
+/// One-way matching of types. A variable keeps its first match, and mismatches are left for the checker to report.
+pub(crate) struct Matcher<'a> {
     generics: &'a [Generic],
     pub values: Substitution,
 }
 
-impl<'a> Solved<'a> {
+impl<'a> Matcher<'a> {
     pub fn new(generics: &'a [Generic]) -> Self {
-        Solved { generics, values: Substitution::default() }
+        Matcher { generics, values: Substitution::default() }
     }
 
     fn is_open(&self, var: &Var) -> bool {

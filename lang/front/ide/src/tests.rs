@@ -9,7 +9,7 @@ use std::path::Path;
 
 use cg_check::{Analysis, FileId, Host, Session, Workspace};
 use cg_source::Source;
-use cg_types::Header;
+use cg_types::{DType, Header, TensorInfo};
 
 use crate::{complete, describe, hover};
 
@@ -33,21 +33,30 @@ graph heads(x: f32[T, D], H: dim) { reshape(x, [T, H, D // H]) }
 let input = zeros([5, Width])
 ";
 
-struct Library;
+pub(crate) const CODEC: &str = "\
+contract Codec<D> { graph encode<T: float>(x: T[B, D], H: dim, gain: f32 = 1.0) -> T[B, D] }
+schema Dense<I> { w: f32[I] }
+";
 
-impl Host for Library {
+/// Has `layers.cg`, `codec.cg` and the checkpoint `tiny.npz`.
+pub(crate) struct Files;
+
+impl Host for Files {
     fn read_source(&self, path: &Path) -> Result<String, String> {
-        path.ends_with("layers.cg").then(|| LAYERS.to_owned()).ok_or_else(|| "no such file".to_owned())
+        let found = [("layers.cg", LAYERS), ("codec.cg", CODEC)].into_iter().find(|(name, _)| path.ends_with(name));
+        found.map(|(_, text)| text.to_owned()).ok_or_else(|| "no such file".to_owned())
     }
 
-    fn read_header(&self, _: &Path) -> Result<Header, String> {
-        Err("no such file".to_owned())
+    fn read_header(&self, path: &Path) -> Result<Header, String> {
+        let info = TensorInfo { dtype: Ok(DType::F32), shape: vec![2] };
+        let header = Header::Named([("Tiny.Part".to_owned(), info.clone()), ("extra".to_owned(), info)].into());
+        path.ends_with("tiny.npz").then_some(header).ok_or_else(|| "no such file".to_owned())
     }
 }
 
 fn ask<T>(fixture: &str, question: impl FnOnce(&Analysis, FileId, usize) -> T) -> T {
     let text = format!("{MODEL}{fixture}");
-    let mut workspace = Workspace::new(Library);
+    let mut workspace = Workspace::new(Files);
     let file = workspace.set_text(Path::new("main.cg"), text.replace('$', ""));
     question(workspace.analysis(), file, text.find('$').unwrap_or_default())
 }
@@ -205,7 +214,7 @@ fn descriptions_by_name() {
 
 #[test]
 fn a_session_completes_the_entry_on_trial() {
-    let mut session = Session::new(Library);
+    let mut session = Session::new(Files);
     let entry = |text: &str| Source { path: "entry".into(), text: text.to_owned() };
     session.propose(entry("let pair = (left = 1, right = 2)"));
     session.accept();

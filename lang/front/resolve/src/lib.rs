@@ -76,7 +76,7 @@ pub enum Usage {
 /// The part of an item that a reference is in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Section {
-    /// The bounds of generics, and the types of ports and slots.
+    /// The bounds of generics, and the types of ports.
     PortTypes,
     GraphBody,
     #[default]

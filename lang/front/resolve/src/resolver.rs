@@ -50,7 +50,7 @@ impl Resolver {
         match &item.kind {
             ItemKind::Schema(schema) => {
                 self.generics(&schema.generics);
-                self.port_types(schema.slots.iter().flat_map(|slot| &slot.ty));
+                schema.slots.iter().flat_map(|slot| &slot.ty).for_each(|ty| self.ty(ty));
                 schema.slots.iter().flat_map(|slot| &slot.default).for_each(|default| self.expr(default));
             }
             ItemKind::Contract(contract) => self.generics(&contract.generics),

@@ -105,7 +105,7 @@ pub struct Generic {
 /// A graph's input or a schema's slot.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Port {
-    /// As written: `diff aux` parses, and the solver refuses it.
+    /// As written: `diff aux` parses, and the checker refuses it.
     pub roles: Vec<(Role, TokenSpan)>,
     pub name: Ident,
     pub ty: Option<TypeExpr>,
@@ -142,7 +142,7 @@ pub enum TypeKind {
     Error,
 }
 
-/// What stands between `<` and `>`. A bare or dotted name parses as a type; the solver knows if it is a dim.
+/// What stands between `<` and `>`. A bare or dotted name parses as a type; the checker knows if it is a dim.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
     Type(TypeExpr),
@@ -216,7 +216,7 @@ pub enum ExprKind {
     Int(i128),
     /// Includes `inf` and `pi`.
     Float(f64),
-    /// Apart from `Float`, so that a tree equals itself.
+    /// Separate from `Float`, so that a tree equals itself.
     Nan,
     Bool(bool),
     String(Name),

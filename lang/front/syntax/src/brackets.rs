@@ -1,4 +1,4 @@
-//! Pairs brackets, and gives up on those that a mistake left open.
+//! Pairs brackets, and gives up on those that an error left open.
 
 use cg_source::limits;
 

@@ -128,7 +128,7 @@ impl<'a> Cutter<'a> {
         !continues && !continues_after(self.previous())
     }
 
-    /// A `{` that never closes gives up its hold where the indentation ends, which spares the statements below it.
+    /// An unclosed `{` ends where the indentation does, so that the statements below it still parse.
     fn leaves_unclosed_block(&self, index: usize) -> bool {
         let Some(Enclosure::Bracket { kind: T::OpenBrace, index: brace, closed: false }) =
             self.frames.get(1).map(|frame| frame.enclosure)
@@ -141,7 +141,7 @@ impl<'a> Cutter<'a> {
         self.words.words[index].indent == 0 && !body_is_unindented && !in_closed_bracket
     }
 
-    /// The indented lines below a header that lacks its `{` are its body, and no statements of the file.
+    /// The indented lines below a header that lacks its `{` are its body, not top-level statements.
     fn is_body_without_brace(&self, index: usize) -> bool {
         let word = &self.words.words[index];
         self.frame().statement.awaits_block.is_some()
@@ -277,7 +277,7 @@ fn continues_after(kind: T) -> bool {
         || matches!(kind, T::Comma | T::OpenParen | T::OpenBracket | T::OpenAngle)
 }
 
-/// Foreign comments have no say in the cutting. Each joins the item around it, or else is an item, to be reported.
+/// Foreign comments do not affect cutting. Each joins the item around it, or becomes an item, so that it is reported.
 fn place_foreign_comments(text: &str, items: Vec<RawItem>, comments: &[Range<usize>]) -> Vec<RawItem> {
     if comments.is_empty() {
         return items;

@@ -33,7 +33,7 @@ fn is_same(old: &RawItem, new: &RawItem) -> bool {
     old.doc == new.doc && (old.tokens == new.tokens || outline(old) == outline(new))
 }
 
-/// An item's tree and errors without their spans, which a trailing comma shifts.
+/// An item's tree and errors as text, without their spans, which a trailing comma shifts.
 fn outline(item: &RawItem) -> String {
     let tree = format!("{:?}", parse(&item.tokens));
     let mut parts = tree.split("Span {");

@@ -1,4 +1,4 @@
-//! Text to words: logos finds them, and this file settles those that depend on their neighbours.
+//! The lexer: logos finds the tokens, and this file refines those that depend on context.
 
 use std::ops::Range;
 
@@ -20,11 +20,11 @@ pub fn lex(text: &str) -> impl Iterator<Item = (T, Range<usize>)> {
 
 struct Lexer<'a> {
     raw: logos::Lexer<'a, T>,
-    /// The last token that was no comment, and no line end inside `( )` or `[ ]`.
+    /// The previous token, skipping comments and the line ends inside `( )` or `[ ]`.
     previous: T,
     line_start: bool,
     open: Vec<T>,
-    /// Spares each unclosed `/*` a search to the end of the text.
+    /// Avoids a search to the end of the text for each unclosed `/*`.
     last_comment_end: Option<usize>,
 }
 
@@ -77,7 +77,7 @@ impl Lexer<'_> {
         }
     }
 
-    /// Whether this is a `let` or an item's keyword in column 1, below which no mistake above it should be felt.
+    /// Whether this is a `let` or an item's keyword in column 1, which discards any unclosed brackets.
     fn leaves_brackets_behind(&self, kind: T) -> bool {
         let is_unindented = || self.raw.source()[..self.raw.span().start].ends_with(['\r', '\n']);
         let next = || T::lexer(self.raw.remainder()).next().and_then(Result::ok).unwrap_or(T::Unknown);
@@ -135,7 +135,7 @@ fn number_length(text: &str) -> usize {
     end + text[end..].bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
 }
 
-/// Whether what follows a `//` opens with words that no divisor could be made of.
+/// Whether the text after a `//` cannot start an expression, and so must be a comment.
 fn reads_as_prose(text: &str) -> bool {
     let mut after_operand = false;
     let mut lexer = T::lexer(text);

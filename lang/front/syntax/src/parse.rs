@@ -1,14 +1,14 @@
-//! One item's tokens to its tree. Whatever the tokens, the result is a tree and what is wrong with it.
+//! One item's tokens to its tree. Any input gives a tree, along with its syntax errors.
 
 mod atoms;
 mod depth;
 mod expression;
-mod habits;
+mod foreign;
 mod item;
 mod literal;
 mod operators;
 mod problem;
-mod salvage;
+mod recovery;
 mod statement;
 mod types;
 
@@ -25,7 +25,7 @@ pub struct Parsed {
     pub diagnostics: Vec<Diagnostic<TokenSpan>>,
 }
 
-/// A token as the grammar sees it, once foreign spellings are mended, with its place among the item's own.
+/// A token as the grammar sees it, after foreign spellings are translated, with its span in the original tokens.
 #[derive(Clone)]
 struct Lexeme {
     token: Token,
@@ -33,12 +33,12 @@ struct Lexeme {
 }
 
 thread_local! {
-    /// Its input is owned, so that one parser outlives every item.
+    /// Its input is owned, so one parser can be reused for every item.
     static GRAMMAR: atoms::Rule<ast::Item> = item::item();
 }
 
 pub fn parse(tokens: &[Token]) -> Parsed {
-    let (lexemes, mut diagnostics) = habits::mend(tokens);
+    let (lexemes, mut diagnostics) = foreign::translate(tokens);
     let mut lexemes = SimpleState(lexemes);
     let mut item = None;
     if let Err(too_deep) = depth::check(&lexemes) {
@@ -51,9 +51,9 @@ pub fn parse(tokens: &[Token]) -> Parsed {
         item = output;
     }
     diagnostics.sort_by_key(|diagnostic| diagnostic.at.start);
-    // A foreign word that is also out of place is still one mistake.
+    // A foreign word that is also out of place is still one error.
     diagnostics.dedup_by_key(|diagnostic| diagnostic.at);
-    Parsed { item: item.unwrap_or_else(|| salvage::item(&lexemes)), diagnostics }
+    Parsed { item: item.unwrap_or_else(|| recovery::item(&lexemes)), diagnostics }
 }
 
 /// The span of `lexemes[range]`, or the point before it if it is empty.

@@ -18,7 +18,7 @@ pub struct RawItem {
     ranges: Box<[Range<u32>]>,
     /// The `##` lines above it, without their markers.
     pub doc: String,
-    /// Whether the text from here on is cut as if nothing came before it, and has no say in how that is cut.
+    /// Whether cutting can restart here: the text before this item and the text from it on are cut independently.
     pub(crate) is_anchor: bool,
 }
 

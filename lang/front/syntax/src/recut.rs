@@ -49,13 +49,13 @@ pub fn recut(old: &str, items: &[impl Borrow<RawItem>], new: &str) -> Recut {
             (anchor.start, anchor.doc) = (start, doc);
             return Recut { replaced: first..below + 1, items: window, shift };
         }
-        // The edit has swallowed that anchor. Doubling keeps the search for one that holds linear.
+        // After the edit, that item is no longer an anchor. Doubling the step keeps the search linear.
         skipped = 2 * skipped + 1;
     }
     Recut { replaced: first..items.len(), items: cut_up_to(new.len()), shift }
 }
 
-/// The bytes of `old` between those that it starts and ends with in common with `new`.
+/// The range of `old` that remains without the prefix and suffix that it shares with `new`.
 fn replaced_bytes(old: &[u8], new: &[u8]) -> Range<usize> {
     // Whole blocks compare many times faster than their bytes do.
     const BLOCK: usize = 1024;

@@ -1,6 +1,6 @@
+mod foreign;
 mod format;
 mod grammar;
-mod habits;
 mod layout;
 mod limits;
 mod recovery;

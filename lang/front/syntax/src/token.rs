@@ -100,7 +100,7 @@ pub enum TokenKind {
     #[token("->")] Arrow,
     #[token("|>")] Pipe,
     #[token("=")] Assign,
-    /// `+=` and its kin.
+    /// A compound assignment, such as `+=`.
     #[regex(r"(\+|-|\*|/|//|%|\*\*|@|&|\||\^|<<|>>)=")] OperatorAssign,
     #[token("+")] Plus,
     #[token("-")] Minus,
@@ -124,7 +124,7 @@ pub enum TokenKind {
     #[token(">=")] GreaterEqual,
 }
 
-/// The words worth completing and highlighting, including those that are keywords only in their place.
+/// The words worth completing and highlighting, including those that are keywords only in some positions.
 pub const KEYWORDS: &[&str] = &[
     "and", "as", "aux", "contract", "diff", "dim", "else", "false", "fixed", "for", "graph", "if", "impl", "import",
     "in", "inf", "let", "nan", "none", "not", "or", "pi", "requires", "schema", "storage", "test", "true", "var",

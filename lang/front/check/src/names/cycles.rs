@@ -1,4 +1,4 @@
-//! Items that depend on each other. They are found before any is checked, so that no query waits for itself.
+//! Items that depend on each other. They are found before any is checked, so that salsa never meets a cycle.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -49,8 +49,8 @@ pub(super) fn cycles_among(db: &dyn Db, items: &[ItemId]) -> FxHashMap<ItemId, C
     cycles
 }
 
-/// Whether `item` is an impl or a contract, or one that their bodies depend on. Such an item cannot ask what those
-/// bodies do, as they may be waiting for it.
+/// Whether `item` is an impl or a contract, or one that their bodies depend on. Such an item must not query those
+/// bodies, since that could be a cycle.
 #[salsa::tracked(returns(copy))]
 pub(crate) fn feeds_impl(db: &dyn Db, item: Item) -> bool {
     feeders(db, item.module(db)).contains(&item.id(db))

@@ -1,4 +1,4 @@
-//! Which items write files, so that a `load` does not go by a file that is about to be replaced.
+//! Which items write files, so that a `load` is not checked against a file that is about to be replaced.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path};

@@ -1,5 +1,5 @@
-//! The scope of a REPL session. A file's is worked out anew when its items change, which would make each entry cost as
-//! much as the whole session. This one is edited in place, outside salsa, and knows who uses each name.
+//! The scope of a REPL session. Recomputing it for each entry, as for a file, would take time linear in the session.
+//! Instead it is edited in place, outside salsa, with an index of the users of each name.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub(crate) struct SessionScope {
     pub(super) scope: Scope,
     pub(super) cycles: FxHashMap<ItemId, Cycle>,
     entries: FxHashMap<ItemId, Entry>,
-    /// The definitions in whose text each name stands.
+    /// The definitions that mention each name.
     users: FxHashMap<Name, BTreeSet<ItemId>>,
     /// The inverse of [`Scope::follows`].
     followers: FxHashMap<Name, BTreeSet<ItemId>>,
@@ -121,7 +121,7 @@ impl SessionScope {
             let positions = gone.iter().filter_map(|item| session.scope.positions.get(item));
             let indices: BTreeSet<usize> = positions.map(|&position| session.index_in(items, position)).collect();
             let removed = indices.iter().rev().map(|&index| session.take_out(items[index])).collect();
-            // Whole stretches move at once, so that taking out an early item costs next to nothing.
+            // Moves whole slices, so that removing an early item is cheap.
             let length = items.len();
             for (earlier, (&gap, &end)) in indices.iter().zip(indices.iter().skip(1).chain([&length])).enumerate() {
                 items.copy_within(gap + 1..end, gap - earlier);
@@ -163,7 +163,7 @@ impl SessionScope {
         Removed { item, position, entry, follows }
     }
 
-    /// From now on these definitions follow the bindings that they read.
+    /// Makes the top-level names that these definitions read late bound: see [`Scope::follows`].
     pub fn follow(db: &mut Database, definitions: &[ItemId]) {
         for &item in definitions {
             let scope = &SessionScope::of(db).scope;
@@ -224,7 +224,7 @@ impl SessionScope {
         !self.cycles.is_empty()
     }
 
-    /// Finds the cycles among `affected` again. It comes from [`SessionScope::affected_by`], so none leaves it.
+    /// Recomputes the cycles among `affected`. It comes from [`SessionScope::affected_by`], so it holds whole cycles.
     pub fn find_cycles(db: &mut Database, affected: &[ItemId]) {
         let session = SessionScope::of(db);
         let present = Vec::from_iter(affected.iter().copied().filter(|item| session.entries.contains_key(item)));

@@ -1,4 +1,4 @@
-//! The names in a module that a mistyped one may stand for, found without going through them all.
+//! Candidates for a "did you mean", found without scanning all of a module's names.
 
 use cg_source::Name;
 
@@ -8,7 +8,7 @@ use crate::db::{Db, Module};
 /// How many names are taken on each side, in each order.
 const NEIGHBOURS: usize = 32;
 
-/// A slip leaves the start or the end of a name whole, so what was meant sorts near it forwards or backwards.
+/// A typo leaves the start or the end of a name intact, so the intended name sorts near it forwards or backwards.
 fn keys(name: &str) -> [String; 2] {
     let lower = name.to_lowercase();
     [lower.chars().rev().collect(), lower]
@@ -24,7 +24,7 @@ fn sorted(db: &dyn Db, module: Module) -> [Vec<(String, Name)>; 2] {
     orders
 }
 
-/// One may be given twice.
+/// May contain duplicates.
 pub(crate) fn similar<'db>(db: &'db dyn Db, module: Module, name: &str) -> Vec<&'db Name> {
     let around = |(order, key): (&'db Vec<(String, Name)>, String)| {
         let position = order.partition_point(|(other, _)| *other < key);

@@ -105,7 +105,7 @@ impl Tracer<'_> {
         })
     }
 
-    /// A path of slots is one node, in the role of the first slot on it that no gradient crosses.
+    /// A path of slots is one node. It takes the role of its first slot that is not `diff`.
     fn slot(&mut self, of: &Expr, name: &str, span: TokenSpan) -> Option<Flow> {
         let (mut root, mut slots) = (of, vec![(of.span, name)]);
         while let ExprKind::Slot { of, name } = &root.kind {
@@ -150,7 +150,7 @@ impl Tracer<'_> {
             self.merge(variable, &label, span, test.clone().into_iter().chain(other));
         }
         match (first.is_none() && second.is_none(), self.picture.nodes.len() > count) {
-            // As a statement, it has been drawn where it chooses between the `var`s.
+            // An `if` with no value is already drawn by its merge nodes.
             (true, true) => Flow { node: count, label: String::new() },
             _ => self.value(Kind::Frame, vec![label], span, test.into_iter().chain(first).chain(second)),
         }

@@ -57,7 +57,7 @@ fn action(
     let error = analysis.item_diagnostics(item).into_iter().find(|it| it.is_error() && touches(&it.at.range, &whole));
     Some(Action {
         title: format!("Write the schema for `{path}`"),
-        mends: error.map(|it| (it.code, it.at.range)),
+        resolves: error.map(|it| (it.code, it.at.range)),
         edits,
     })
 }
@@ -70,7 +70,7 @@ fn loaded_path(value: &Expr) -> Option<&Name> {
     }
 }
 
-/// The schemas under names that are not `taken`, and the name of the last, which is the one to load.
+/// Renames the printed schemas to avoid `taken`. Returns their text and the name of the root, which is the last.
 fn renamed(printed: &str, root: Option<&Name>, mut taken: BTreeSet<Name>) -> Option<(String, String)> {
     // The doc comment says how to load it, which the file already does.
     let printed: String = printed.split_inclusive('\n').filter(|line| !line.starts_with("##")).collect();

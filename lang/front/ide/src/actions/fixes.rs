@@ -34,7 +34,7 @@ fn fix(Diagnostic { code, at, message, help, fix, .. }: Diagnostic<Location>) ->
         }
     }
     edits.retain(|(range, new)| !range.is_empty() || !new.is_empty());
-    Some(Action { title, mends: Some((code, at.range)), edits })
+    Some(Action { title, resolves: Some((code, at.range)), edits })
 }
 
 fn capitalised(text: &str) -> String {

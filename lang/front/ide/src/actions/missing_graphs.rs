@@ -34,7 +34,7 @@ pub(super) fn add(analysis: &Analysis, item: ItemId) -> Option<Action> {
     let indent = if indent.is_empty() { "    " } else { indent };
     let graphs: String = missing.iter().map(|(graph, _)| format!("\n{indent}{}", empty(graph))).collect();
     let at = analysis.locate(Span { item, tokens: written.contract.span }).range;
-    Some(Action { title, mends: Some((Code::ImplMismatch, at)), edits: vec![(end..brace, graphs + "\n")] })
+    Some(Action { title, resolves: Some((Code::ImplMismatch, at)), edits: vec![(end..brace, graphs + "\n")] })
 }
 
 fn empty(graph: &Signature) -> String {

@@ -13,7 +13,7 @@ use crate::headers::{headers, touches};
 use crate::path::{spelling, words};
 
 pub(super) fn write_out(analysis: &Analysis, item: ItemId, lines: &Range<usize>) -> Option<Action> {
-    // The header of a contract's graph is a promise, and that of an impl's is stamped from it.
+    // Nothing is inferred for a contract's graph, and an impl's graph takes its header from the contract.
     let header = headers(analysis, item).pop().filter(|header| header.signature.member.is_none())?;
     let span = cg_source::TokenSpan { start: 0, end: header.written.body.as_ref()?.span.start + 1 };
     if !touches(&analysis.locate(Span { item, tokens: span }).range, lines) {
@@ -24,7 +24,7 @@ pub(super) fn write_out(analysis: &Analysis, item: ItemId, lines: &Range<usize>)
         .and_then(|(offset, ty)| Some((offset, format!(" -> {}", as_output(analysis, analysis.file_of(item), ty)?))));
     let requirements = header.unwritten_requirements(|it| matches!(it, Requirement::Holds(_)));
     let edits: Vec<_> = output.into_iter().chain(requirements).map(|(offset, text)| insertion(offset, text)).collect();
-    (!edits.is_empty()).then(|| Action { title: "Write out the inferred signature".to_owned(), mends: None, edits })
+    (!edits.is_empty()).then(|| Action { title: "Write out the inferred signature".to_owned(), resolves: None, edits })
 }
 
 /// `ty` as `file` must write it after `->`, if it can.
@@ -50,7 +50,7 @@ fn as_output(analysis: &Analysis, file: FileId, ty: &Type) -> Option<String> {
     Some(text)
 }
 
-/// The item behind each name in a printed type. A method gives `None` if the print would not say what it means.
+/// The item behind each name in a printed type. A method returns `None` if the printed type would not parse back to it.
 #[derive(Default)]
 struct Declarations(BTreeMap<Name, ItemId>);
 

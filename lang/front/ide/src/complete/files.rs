@@ -8,7 +8,7 @@ use cg_syntax::TokenKind as T;
 use super::{Candidate, CandidateKind, Completions};
 use crate::path::words;
 
-/// `None` outside such a string. `list` gives the names in a folder, each of a folder with a `/` at its end.
+/// `None` outside such a string. `list` returns a folder's entries, with a `/` after each subfolder.
 pub fn complete_file(
     analysis: &Analysis,
     file: FileId,

@@ -1,4 +1,4 @@
-//! The names that fit where no dot comes before.
+//! Completion of unqualified names.
 
 use cg_check::{Analysis, FileId, Generic};
 use cg_source::Span;
@@ -21,7 +21,7 @@ pub(super) fn in_scope(analysis: &Analysis, file: FileId, span: Option<Span>, of
     let mut variables: Vec<Candidate> = generics.iter().filter_map(variable).collect();
     let mut names: Vec<Candidate> =
         visible_names(analysis, file, span).iter().map(|name| candidate(analysis, name, spelling)).collect();
-    // The solver binds a dim as a value too.
+    // The checker binds a dim as a value too.
     for name in names.iter_mut().filter(|name| name.kind == Kind::Value) {
         if let Some(position) = variables.iter().position(|it| it.kind == Kind::Dim && it.text == name.text) {
             *name = variables.remove(position);

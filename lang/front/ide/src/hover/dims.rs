@@ -6,14 +6,11 @@ use cg_types::{Type, Var, VarKind};
 
 use crate::headers::signature_around;
 
-/// `dim B  # axis 0 of x: f32[B, 4]`, if `name` at `place` is a dim that a header or an annotation brings in.
+/// `dim B  # axis 0 of x: f32[B, 4]`, if `name` at `span` is a dim that a header or an annotation brings in.
 pub(super) fn origin(analysis: &Analysis, span: Span, name: &Name) -> Option<String> {
     let notes = analysis.notes(span.item);
-    let declared = notes.iter().filter(|note| note.span == span.tokens).find_map(|note| match note.subject {
-        Subject::Use(declared) => Some(declared),
-        Subject::Binding { .. } => Some(span),
-        _ => None,
-    });
+    let declared =
+        notes.iter().filter(|note| note.span == span.tokens).find_map(|note| super::declaration_of(note, span));
     let is_it = |var: &Var| var.name.as_ref() == Some(name) && matches!(var.kind, VarKind::Size | VarKind::Run);
     if let Some(signature) = signature_around(analysis, span)
         && let Some(generic) = signature.generics.iter().find(|generic| is_it(&generic.var))

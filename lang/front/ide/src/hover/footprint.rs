@@ -3,7 +3,7 @@
 use cg_source::Role;
 use cg_types::{Dim, Type};
 
-/// Tensors of one element type: how many numbers, the bytes of each if that is known, and whether gradients reach them.
+/// Tensors of one element type: the element count, the bytes per element if known, and whether they are `diff`.
 struct Part {
     count: Dim,
     width: Option<usize>,
@@ -51,7 +51,7 @@ fn total(terms: impl IntoIterator<Item = Dim>) -> Option<Dim> {
     (sum.fault().is_none() && sum.vars().iter().all(|var| var.name.is_some())).then_some(sum)
 }
 
-/// A constant with its thousands set apart.
+/// With thousands separators, if it is a constant.
 fn grouped(number: &Dim) -> String {
     let mut text = number.to_string();
     if number.as_constant().is_some() {

@@ -19,7 +19,7 @@ pub fn definition(analysis: &Analysis, file: FileId, offset: usize) -> Vec<Locat
         let declarations = cursor.others_in(analysis, items).into_iter().filter(|it| it.access == Access::Declare);
         declarations.map(|declaration| analysis.locate(declaration.span)).collect()
     };
-    // In an impl, a use leads to the impl's own port or graph, and that leads on to the contract's.
+    // In an impl, a use leads to the impl's own port or graph, and that declaration leads to the contract's.
     let nearby = if cursor.access == Access::Declare { Vec::new() } else { declarations_in(vec![cursor.span.item]) };
     match cursor.symbol() {
         _ if !nearby.is_empty() => nearby,

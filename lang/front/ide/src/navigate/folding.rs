@@ -1,4 +1,4 @@
-//! The stretches of a file that an editor may hide.
+//! Folding ranges.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use cg_syntax::{TokenKind as T, lex};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fold {
-    /// It may lie within one line. That of brackets stops short of the closing one, which stays in view.
+    /// May lie within one line. It excludes a closing bracket, which stays visible.
     pub range: Range<usize>,
     pub kind: FoldKind,
 }
@@ -20,12 +20,12 @@ pub enum FoldKind {
     Imports,
 }
 
-/// By their starts.
+/// Sorted by start.
 pub fn folds(analysis: &Analysis, file: FileId) -> Vec<Fold> {
     let (items, range) = (analysis.items(file), |item| analysis.locate(analysis.whole(item)).range);
     let text = &analysis.source(file).text;
     let mut folds = comments(text);
-    // Item by item, so that a bracket that is never closed spoils no other.
+    // Item by item, so that a bracket that is never closed affects no other item.
     folds.extend(items.iter().flat_map(|&item| brackets(text, range(item))));
     let imports = items.split(|&item| !matches!(analysis.tree(item).kind, ItemKind::Import(_)));
     let imports = imports.filter_map(|run| Some(range(*run.first()?).start..range(*run.last()?).end));

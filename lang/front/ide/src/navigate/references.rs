@@ -1,4 +1,4 @@
-//! Every place where the symbol at a cursor is written.
+//! Find references.
 
 use cg_check::{Analysis, FileId};
 use cg_source::Location;
@@ -11,7 +11,7 @@ pub struct Reference {
     pub access: Access,
 }
 
-/// Looks in `file`, in `others`, and in all that they import. Of the library, it gives only declarations.
+/// Looks in `file`, in `others`, and in all that they import. In the library, it finds only declarations.
 pub fn references(analysis: &Analysis, file: FileId, offset: usize, others: &[FileId]) -> Vec<Reference> {
     let cursor = Occurrence::at(analysis, file, offset);
     located(analysis, cursor.map(|cursor| everywhere(analysis, &cursor, others)))

@@ -1,6 +1,6 @@
-//! Giving a symbol another name in every file.
+//! Renaming a symbol in every file.
 //!
-//! Rather than list the ways in which names can clash, it makes the edit in a workspace of its own and checks that.
+//! To detect clashes, it applies the edit in a scratch workspace and checks the result.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -39,7 +39,7 @@ pub fn prepare_rename(analysis: &Analysis, file: FileId, offset: usize) -> Resul
     Ok((analysis.locate(cursor.span).range, cg_source::quoted(&cursor.name)))
 }
 
-/// Edits `file`, `others` and what they import. `host` gives the checkpoints that the result is held against.
+/// Edits `file`, `others` and what they import. `host` supplies the checkpoints for checking the result.
 pub fn rename(
     analysis: &Analysis,
     (file, offset): (FileId, usize),
@@ -115,7 +115,7 @@ fn try_out(
         }
     }
 
-    // The symbols before and after must pair off. A name that meant nothing may come to mean something.
+    // The symbols before and after must correspond one to one. An unresolved name may become resolved.
     let (mut forward, mut backward) = (HashMap::new(), HashMap::new());
     for (file, copy) in pairs {
         let old = before.items(file).iter().flat_map(|&item| occurrences(before, item));

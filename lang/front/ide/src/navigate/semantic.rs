@@ -1,4 +1,4 @@
-//! What kind of thing each name is, for colouring. Keywords, literals and comments are left to an editor's grammar.
+//! Semantic highlighting of names. Keywords, literals and comments are left to an editor's grammar.
 
 use std::ops::Range;
 

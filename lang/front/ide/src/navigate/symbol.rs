@@ -1,4 +1,4 @@
-//! What a name stands for, and the places where it is written.
+//! Symbols and their occurrences.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -40,9 +40,9 @@ pub enum Access {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Symbol {
-    /// What an impl has stamped on it (graphs, ports and variables) is the contract's symbol.
+    /// An impl's graphs, ports and generics are the contract's symbols.
     Declared(Span),
-    /// Tuples have no declaration: all that have the same names are of one kind.
+    /// Tuples are structural, so those with the same field names share their symbols.
     Field {
         tuple: Rc<[Option<Name>]>,
         name: Name,
@@ -62,7 +62,7 @@ pub(super) struct Occurrence {
     pub span: Span,
     pub name: Name,
     pub access: Access,
-    /// `None` for a name that means nothing, and for `self`.
+    /// `None` for an unresolved name, and for `self`.
     pub meaning: Option<Meaning>,
 }
 

@@ -2,30 +2,13 @@
 
 use std::path::Path;
 
-use cg_check::{Analysis, FileId, Host, STANDARD_LIBRARY, Workspace};
+use cg_check::{Analysis, FileId, STANDARD_LIBRARY, Workspace};
 use cg_source::{Location, Severity};
-use cg_types::Header;
 
 use super::occurrences::occurrences;
 use super::rename::edited;
 use super::*;
-
-const CODEC: &str = "\
-contract Codec<D> { graph encode<T: float>(x: T[B, D], H: dim, gain: f32 = 1.0) -> T[B, D] }
-schema Dense<I> { w: f32[I] }
-";
-
-struct Files;
-
-impl Host for Files {
-    fn read_source(&self, path: &Path) -> Result<String, String> {
-        path.ends_with("codec.cg").then(|| CODEC.to_owned()).ok_or_else(|| "no such file".to_owned())
-    }
-
-    fn read_header(&self, _: &Path) -> Result<Header, String> {
-        Err("no such file".to_owned())
-    }
-}
+use crate::tests::{CODEC, Files};
 
 fn ask<T>(fixture: &str, question: impl FnOnce(&Analysis, FileId, usize) -> T) -> T {
     let text = fixture.replace(['«', '»'], "");

@@ -2,27 +2,12 @@
 
 use std::path::Path;
 
-use cg_check::{Host, Workspace};
-use cg_types::{DType, Header, TensorInfo};
+use cg_check::Workspace;
 
-use super::Library;
+use super::Files;
 use crate::actions;
 
 const SCHEMAS: &str = "schema Part { Part: f32[2] }\n\n## Load it.\nschema Tiny {\n    Tiny: Part\n}\n";
-
-/// Has the checkpoint that `SCHEMAS` loads.
-struct Files;
-
-impl Host for Files {
-    fn read_source(&self, path: &Path) -> Result<String, String> {
-        Library.read_source(path)
-    }
-
-    fn read_header(&self, _: &Path) -> Result<Header, String> {
-        let info = TensorInfo { dtype: Ok(DType::F32), shape: vec![2] };
-        Ok(Header::Named([("Tiny.Part".to_owned(), info.clone()), ("extra".to_owned(), info)].into()))
-    }
-}
 
 /// The title of each action at `$`, and the text that it leaves.
 fn applied(fixture: &str) -> Vec<(String, String)> {

@@ -1,4 +1,4 @@
-//! What hover says beyond a type: origins, footprints and the docs of members.
+//! Hover beyond types: where dims come from, parameter counts and the docs of members.
 
 use super::{ask, check_hover};
 use crate::hover;

@@ -134,7 +134,7 @@ fn completion_of_paths() {
 #[test]
 fn every_request_is_answered_after_each_keystroke() {
     let text = format!("{SCORER}{IMPL}let é = Dot(v = input[0]).score(input |> relu, scale = 1.0) # 🙂\n");
-    let mut workspace = cg_check::Workspace::new(super::Library);
+    let mut workspace = cg_check::Workspace::new(super::Files);
     for (typed, _) in text.char_indices() {
         let file = workspace.set_text(Path::new("main.cg"), [MODEL, &text[..typed]].concat());
         let (analysis, end) = (workspace.analysis(), MODEL.len() + typed);

@@ -31,7 +31,7 @@ pub(super) struct Statement {
     /// Its first word, past any attributes.
     pub head: Option<T>,
     pub is_item: bool,
-    /// The keyword whose `{` has yet to come.
+    /// The keyword that is waiting for its `{`.
     pub awaits_block: Option<T>,
     pub in_type: bool,
     pub open_angles: u32,
@@ -62,7 +62,7 @@ impl Frame {
         self.statement = Statement { head: Some(head), is_item, awaits_block, in_type, open_angles: 0 };
     }
 
-    /// Follows where types start and end, since `<` opens generics only in them.
+    /// Tracks where types start and end, since `<` opens generics only in them.
     pub fn note(&mut self, kind: T) {
         let has_blocks = !self.is_group() && !self.holds_slots;
         let in_subscript = matches!(self.enclosure, Enclosure::Bracket { kind: T::OpenBracket, .. });

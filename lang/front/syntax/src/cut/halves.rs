@@ -8,7 +8,7 @@ use crate::RawItem;
 /// With less text in a half, a thread would cost more than it saves.
 const LEAST_BYTES: usize = 32 << 10;
 
-/// `None` if the text is short, or the line that it would be parted at turns out to be no anchor.
+/// `None` if the text is short, or the line chosen for the split is not an anchor.
 pub(super) fn cut(text: &str) -> Option<Vec<RawItem>> {
     let middle = Some(text.floor_char_boundary(text.len() / 2)).filter(|&middle| middle >= LEAST_BYTES)?;
     let seam = middle + 1 + text[middle..].find("\ngraph ").or_else(|| text[middle..].find("\nlet "))?;

@@ -1,4 +1,4 @@
-//! A text's tokens with their layout, and what can be known only by looking at all of them.
+//! A text's tokens with their layout: indentation, bracket pairs, doc comments and forced item starts.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,7 +13,7 @@ pub(super) struct Word {
     pub starts_line: bool,
     /// The bytes of spacing that open its line.
     pub indent: u32,
-    /// By the column-1 rule, it starts an item whatever is unclosed above it.
+    /// An item keyword in column 1 starts an item, even if a bracket above it is unclosed.
     pub forces_item: bool,
     /// Nothing above it is still open: no bracket, and no contract's or impl's list of members.
     pub is_clear: bool,
@@ -25,7 +25,7 @@ pub(super) struct Words {
     /// By the index of the word below them.
     pub docs: HashMap<usize, String>,
     pub foreign_comments: Vec<Range<usize>>,
-    /// The first word from which any later text may decide the cutting, through a `/*` or an unclosed contract or impl.
+    /// The first word whose cutting may depend on any later text, because of a `/*` or an unclosed contract or impl.
     first_unsettled: usize,
 }
 

@@ -15,9 +15,9 @@ pub(super) struct Line {
 struct Frame {
     closer: usize,
     inside: usize,
-    /// That of the line on which the current statement or element started.
+    /// The level of the line on which the current statement or element started.
     element: usize,
-    /// That of the line on which the header of the next block started.
+    /// The level of the line on which the header of the next block started.
     header: usize,
 }
 

@@ -7,12 +7,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::INDENT;
 use super::indent::Line;
-use super::words::{Holds, Remark, Word, holder};
+use super::words::{Holds, TrailingComment, Word, holder};
 use crate::TokenKind as T;
 
 pub(super) fn print(words: &[Word], lines: &[Line]) -> String {
     let mut text = String::new();
-    let mut remarks = place_remarks(words, lines).into_iter().peekable();
+    let mut comments = align_comments(words, lines).into_iter().peekable();
     for (number, line) in lines.iter().enumerate() {
         let first = &words[line.words.start];
         for comment in lines_above(words, line.words.start) {
@@ -26,9 +26,9 @@ pub(super) fn print(words: &[Word], lines: &[Line]) -> String {
         }
         text.extend(repeat_n(' ', INDENT * line.level));
         text.extend(line.words.clone().flat_map(|index| spelling(words, index)));
-        if let Some(placed) = remarks.next_if(|placed| placed.line == number) {
-            text.extend(repeat_n(' ', placed.remark.column - placed.code));
-            text.push_str(placed.remark.text);
+        if let Some(placed) = comments.next_if(|placed| placed.line == number) {
+            text.extend(repeat_n(' ', placed.comment.column - placed.code));
+            text.push_str(placed.comment.text);
         }
         text.push('\n');
     }
@@ -39,7 +39,7 @@ pub(super) fn width(words: &[Word], range: std::ops::Range<usize>) -> usize {
     range.flat_map(|index| spelling(words, index)).map(UnicodeWidthStr::width).sum()
 }
 
-/// A word with its space. Separators that part nothing go, but a list whose closer starts a line ends in a comma.
+/// A word with its space. Redundant separators are dropped, and a multi-line list gets a trailing comma.
 fn spelling<'a>(words: &[Word<'a>], index: usize) -> [&'a str; 3] {
     let word = &words[index];
     let Some(next) = words.get(index + 1) else { return [""; 3] };
@@ -76,28 +76,28 @@ struct Placed<'a> {
     line: usize,
     /// The width of the code before it.
     code: usize,
-    remark: Remark<'a>,
+    comment: TrailingComment<'a>,
 }
 
 /// Comments that share a column keep it, and neighbours move right together if they must. Others follow one space.
-fn place_remarks<'a>(words: &[Word<'a>], lines: &[Line]) -> Vec<Placed<'a>> {
+fn align_comments<'a>(words: &[Word<'a>], lines: &[Line]) -> Vec<Placed<'a>> {
     let place = |(number, line): (usize, &Line)| {
-        let remark = words[line.words.end - 1].remark?;
-        Some(Placed { line: number, code: INDENT * line.level + width(words, line.words.clone()), remark })
+        let comment = words[line.words.end - 1].comment?;
+        Some(Placed { line: number, code: INDENT * line.level + width(words, line.words.clone()), comment })
     };
     let mut all: Vec<Placed> = lines.iter().enumerate().filter_map(place).collect();
     let mut sharers: HashMap<usize, usize> = HashMap::new();
     for run in
-        all.chunk_by_mut(|upper, lower| upper.line + 1 == lower.line && upper.remark.column == lower.remark.column)
+        all.chunk_by_mut(|upper, lower| upper.line + 1 == lower.line && upper.comment.column == lower.comment.column)
     {
-        let least = |it: &Placed| (it.code + 1).max(if it.remark.is_padded { it.remark.column } else { 0 });
+        let least = |it: &Placed| (it.code + 1).max(if it.comment.is_padded { it.comment.column } else { 0 });
         let column = run.iter().map(least).max().unwrap_or(0);
-        run.iter_mut().for_each(|placed| placed.remark.column = column);
+        run.iter_mut().for_each(|placed| placed.comment.column = column);
         *sharers.entry(column).or_default() += run.len();
     }
     for placed in &mut all {
-        if sharers[&placed.remark.column] == 1 {
-            placed.remark.column = placed.code + 1;
+        if sharers[&placed.comment.column] == 1 {
+            placed.comment.column = placed.code + 1;
         }
     }
     all

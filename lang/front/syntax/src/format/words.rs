@@ -15,7 +15,7 @@ pub(super) struct Word<'a> {
     pub within: Option<usize>,
     /// What an opener opens.
     pub group: Option<Group>,
-    /// It is the first of a statement or an attribute, or of what an attribute is for.
+    /// It starts a statement, an attribute, or whatever follows an attribute.
     pub starts_statement: bool,
     pub in_attribute: bool,
     pub starts_line: bool,
@@ -23,7 +23,7 @@ pub(super) struct Word<'a> {
     pub spaced: bool,
     /// The comment lines above it, with an empty one for each run of blank lines.
     pub above: Vec<&'a str>,
-    pub remark: Option<Remark<'a>>,
+    pub comment: Option<TrailingComment<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub(super) struct Group {
 pub(super) enum Holds {
     Statements,
     Slots,
-    /// Elements after which a comma means nothing.
+    /// Elements that may take a trailing comma.
     List,
     /// `(a)`, `(a,)` or `[a; N]`.
     One,
@@ -44,7 +44,7 @@ pub(super) enum Holds {
 
 /// A comment after code.
 #[derive(Clone, Copy)]
-pub(super) struct Remark<'a> {
+pub(super) struct TrailingComment<'a> {
     pub text: &'a str,
     pub column: usize,
     /// More than one space came before it.
@@ -129,7 +129,7 @@ impl Reader<'_> {
         match self.words.last_mut() {
             Some(word) if !is_alone => {
                 let [code, column] = [self.end, range.start].map(|end| columns(&self.text[self.line_start..end]));
-                word.remark = Some(Remark { text, column, is_padded: column > code + 1 });
+                word.comment = Some(TrailingComment { text, column, is_padded: column > code + 1 });
             }
             _ => self.above.push(text),
         }
@@ -146,7 +146,7 @@ impl Reader<'_> {
             starts_line: self.is_at_line_start() || kind == T::Newline,
             spaced: false,
             above: std::mem::take(&mut self.above),
-            remark: None,
+            comment: None,
         });
         self.end = range.end;
     }

@@ -31,7 +31,7 @@ pub(super) fn open_tall_blocks(words: &mut [Word]) {
 /// A line that ends in a comment stays whole, since the comment is about all of it.
 pub(super) fn break_long_lines(words: &mut [Word], lines: &[Line]) -> bool {
     let is_long = |line: &&Line| {
-        words[line.words.end - 1].remark.is_none() && INDENT * line.level + width(words, line.words.clone()) > WIDTH
+        words[line.words.end - 1].comment.is_none() && INDENT * line.level + width(words, line.words.clone()) > WIDTH
     };
     let breaks: Vec<usize> = lines.iter().filter(is_long).flat_map(|line| Long::new(words, line).breaks()).collect();
     breaks.iter().for_each(|&index| words[index].starts_line = true);
@@ -151,7 +151,7 @@ impl<'a> Long<'a> {
         inside.filter(starts_element).chain([opener + 1, closer]).collect()
     }
 
-    /// Breaks after as few of `marks` as it takes, for lines that go on at `level`.
+    /// Fills lines greedily, breaking only after `marks`. Continuation lines are indented to `level`.
     fn fill(&self, marks: Vec<usize>, level: usize) -> Vec<usize> {
         let Line { words: range, level: first_level } = self.line;
         let ends = marks.into_iter().map(|mark| mark + 1).filter(|&end| end < range.end).chain([range.end]);

@@ -33,7 +33,7 @@ pub(super) fn following(matched: &mut Matched) -> T {
     matched.state().get(end).map_or(T::Newline, |lexeme| lexeme.token.kind)
 }
 
-/// Matches nothing, where `accept` holds of the next token. It spares a rule the trial of each of its alternatives.
+/// One token of lookahead, which consumes nothing. It saves a rule from trying each of its alternatives.
 pub(super) fn at(accept: impl Fn(T) -> bool + 'static) -> Rule<T> {
     one_if(accept).rewind().boxed()
 }
@@ -87,7 +87,7 @@ pub(super) fn slot_name() -> Rule<Ident> {
     ident_if(T::is_word)
 }
 
-/// The name of a new value. A keyword in its place is reported, and bound all the same.
+/// The name of a new value. A keyword is reported, but still bound.
 pub(super) fn new_name() -> Rule<Ident> {
     let follows_name = one_if(|kind| matches!(kind, T::Assign | T::Colon | T::Comma | T::CloseParen | T::In));
     let keyword = token_if(T::is_keyword).then_ignore(follows_name.rewind()).map_with(|(token, span), matched| {

@@ -19,7 +19,7 @@ struct Level {
 }
 
 impl Level {
-    /// No tree of these operators is deeper: each path through one meets at most one run of each precedence.
+    /// An upper bound on the tree's depth: any path in it meets at most one run of each precedence.
     fn depth(&self) -> usize {
         self.finished.max(self.inner + self.runs.iter().map(|&(_, longest)| longest).sum::<usize>())
     }
@@ -44,7 +44,7 @@ pub(super) fn check(lexemes: &[Lexeme]) -> Result<(), Diagnostic<TokenSpan>> {
         let kind = token.kind;
         let closes = |level: &Level, opener: T| match kind {
             T::CloseAngle => level.is_generics,
-            // The first two end whatever a mistake left open inside their block.
+            // The first two end whatever an error left open inside their block.
             T::Newline | T::CloseBrace | T::CloseParen | T::CloseBracket => opener != T::OpenBrace,
             _ => false,
         };

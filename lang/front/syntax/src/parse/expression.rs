@@ -15,7 +15,7 @@ pub(super) fn error(span: TokenSpan) -> Expr {
     Expr { kind: ExprKind::Error, span }
 }
 
-/// Every rule here is told from its alternatives by its first tokens, which keeps parsing linear.
+/// Every rule here is chosen by its first tokens, which keeps parsing linear.
 pub(super) fn expression(expr: Rule<Expr>, ty: Rule<TypeExpr>, block: Rule<Block>) -> Rule<Expr> {
     let text = string(T::String).map(|(value, _)| value.map_or(ExprKind::Error, ExprKind::String));
     let atom = choice((text.boxed(), tuple(expr.clone()), brackets(expr.clone()), conditional(expr.clone(), block)));
@@ -73,7 +73,7 @@ fn starts_suffix(kind: T) -> bool {
     matches!(kind, T::Dot | T::OpenParen | T::OpenBracket)
 }
 
-/// `(a, name = b)`. Writing `name: b`, however often, is one mistake.
+/// `(a, name = b)`. Writing `name: b`, however often, is one error.
 fn arguments(expr: Rule<Expr>) -> Rule<Vec<Arg>> {
     let is_sign = |kind: T| matches!(kind, T::Assign | T::Colon);
     let label = before(is_sign).ignore_then(slot_name()).then(token_if(is_sign));

@@ -31,7 +31,7 @@ pub(super) fn item() -> Rule<Item> {
         grammar.schema(),
         grammar.contract(),
         grammar.implementation(),
-        // The prelude declares its primitives with no body. The solver refuses that anywhere else.
+        // The prelude declares its primitives with no body. The checker refuses that anywhere else.
         grammar.graph(grammar.body().or(end().to(None)).boxed()).map(ItemKind::Graph).boxed(),
         grammar.test(),
     ));
@@ -162,7 +162,7 @@ impl Grammar {
     }
 
     fn implementation(&self) -> Rule<ItemKind> {
-        // Like a block, it is kept while its end is yet to be typed, so that an editor knows `self` and the ports.
+        // Like a block, it is kept even if it is unclosed, so that an editor knows `self` and the ports.
         let closer = expect(T::CloseBrace, "`}`").ignored().recover_with(via_parser(end()));
         one(T::Impl)
             .ignore_then(self.generics())

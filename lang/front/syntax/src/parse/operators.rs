@@ -1,4 +1,4 @@
-//! Precedence and the pipe rule. The grammar reads operators as a flat row, so a mistake never makes it read one twice.
+//! Precedence and the pipe rule. The grammar reads operators as a flat list, so it never backtracks over them.
 
 use cg_source::{Code, Diagnostic, TokenSpan};
 
@@ -79,7 +79,7 @@ pub(super) fn associate(first: Operand, rest: Vec<(BinaryOp, Operand)>) -> Expr 
     let mut pending: Vec<Pending> = prefixes(first.0).collect();
     let mut current = first.1;
     for (op, (before, operand)) in rest {
-        // `**` groups to the right, and nothing that waits binds more tightly.
+        // `**` is right-associative, and no pending operator binds more tightly.
         while let Some(done) = pending.pop_if(|it| op != BinaryOp::Pow && it.precedence() >= Precedence::of(op)) {
             current = done.apply(current);
         }

@@ -7,7 +7,7 @@ use chumsky::span::SimpleSpan;
 use chumsky::util::MaybeRef;
 
 use super::atoms::Kinds;
-use super::{Lexeme, habits, span_of};
+use super::{Lexeme, foreign, span_of};
 use crate::TokenKind as T;
 use crate::brackets::Brackets;
 
@@ -114,7 +114,7 @@ impl<'a> Surroundings<'a> {
         let found = match self.kind(at) {
             T::Unterminated => return unterminated(text, span),
             T::Unknown => return unknown_character(text, span),
-            T::SlashSlash if !self.follows(T::As, at) => return habits::comment(text, span),
+            T::SlashSlash if !self.follows(T::As, at) => return foreign::comment(text, span),
             T::Newline => "the end of the line".to_owned(),
             T::CloseBrace if text.is_empty() => "the end of the block".to_owned(),
             T::String | T::Mlir => "a string".to_owned(),

@@ -7,7 +7,7 @@ use logos::Logos;
 use super::atoms::*;
 use super::expression::error;
 use super::problem::STATEMENT_END;
-use super::{point_after, salvage};
+use super::{point_after, recovery};
 use crate::TokenKind as T;
 use crate::ast::{Arg, Block, Expr, ExprKind, Pattern, Statement, StatementKind, TypeExpr};
 
@@ -48,7 +48,7 @@ pub(super) fn block(expr: Rule<Expr>, ty: Rule<TypeExpr>) -> Rule<Block> {
     recursive(|block| {
         let whole = attributes().then(statement(expr, ty, block.boxed()));
         let whole = whole.map(|(attributes, statement)| Statement { attributes, ..statement });
-        let broken = rest_of_statement().map_with(|(), matched| salvage::statement(lexemes(matched)));
+        let broken = rest_of_statement().map_with(|(), matched| recovery::statement(lexemes(matched)));
         let has_more = one_if(|kind| kind != T::CloseBrace).rewind();
         let statements = has_more.ignore_then(whole.recover_with(via_parser(broken))).then_ignore(separators());
         let closer = expect(T::CloseBrace, "`}`").to(true).recover_with(via_parser(end().to(false)));
@@ -62,7 +62,7 @@ pub(super) fn block(expr: Rule<Expr>, ty: Rule<TypeExpr>) -> Rule<Block> {
     .boxed()
 }
 
-/// A mistake at the end of a block may have swallowed its result, so its value is an error, and not `()`.
+/// An error at the end of a block may have swallowed its result, so its value is an error, and not `()`.
 fn finish_block(mut statements: Vec<Statement>, is_closed: bool, span: TokenSpan) -> Block {
     let last = statements.last().map(|statement| &statement.kind);
     if !is_closed || matches!(last, Some(StatementKind::Let { value: Expr { kind: ExprKind::Error, .. }, .. })) {
@@ -109,7 +109,7 @@ fn pattern() -> Rule<Pattern> {
 fn binding(expr: Rule<Expr>, ty: Rule<TypeExpr>) -> Rule<StatementKind> {
     let broken = rest_of_statement().map_with(|(), matched| error(span(matched)));
     let value = expect(T::Assign, "`=`").ignore_then(expr).then_ignore(statement_end());
-    // `let a, b = …` is left to the salvage of the whole statement, which binds both names.
+    // `let a, b = …` is left to the recovery of the whole statement, which binds both names.
     let pattern = pattern()
         .then_ignore(expect(T::Assign, "`=`").or(one_if(|kind| kind != T::Comma)).ignored().or(end()).rewind());
     one_if(|kind| matches!(kind, T::Let | T::Var))

@@ -2,7 +2,7 @@ use crate::{RawItem, cut, recut};
 
 const SAMPLE: &str = include_str!("sample.cg");
 
-/// Whatever has a say in where an item ends.
+/// The fragments that affect where an item ends.
 const PIECES: &[&str] = &[
     "\n",
     "\n",

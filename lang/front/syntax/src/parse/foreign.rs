@@ -5,40 +5,40 @@ use cg_source::{Code, Diagnostic, Edit, TokenSpan};
 use super::Lexeme;
 use crate::{Token, TokenKind as T};
 
-pub(super) fn foreign(span: TokenSpan, written: &str, spelling: &str) -> Diagnostic<TokenSpan> {
+pub(super) fn respelling(span: TokenSpan, written: &str, spelling: &str) -> Diagnostic<TokenSpan> {
     Diagnostic::new(Code::ForeignSyntax, span, format!("cg writes `{written}` as `{spelling}`"))
         .help(format!("write `{spelling}`"))
         .replace(span, spelling)
 }
 
-pub(super) fn mend(tokens: &[Token]) -> (Vec<Lexeme>, Vec<Diagnostic<TokenSpan>>) {
-    let mut mender = Mender { tokens, lexemes: Vec::with_capacity(tokens.len()), ..Mender::default() };
+pub(super) fn translate(tokens: &[Token]) -> (Vec<Lexeme>, Vec<Diagnostic<TokenSpan>>) {
+    let mut translator = Translator { tokens, lexemes: Vec::with_capacity(tokens.len()), ..Translator::default() };
     let mut index = 0;
     while index < tokens.len() {
-        index += mender.mend(index);
+        index += translator.translate(index);
     }
-    (mender.lexemes, mender.diagnostics)
+    (translator.lexemes, translator.diagnostics)
 }
 
 #[derive(Default)]
-struct Mender<'a> {
+struct Translator<'a> {
     tokens: &'a [Token],
     lexemes: Vec<Lexeme>,
     diagnostics: Vec<Diagnostic<TokenSpan>>,
     blocks: Vec<Block>,
     /// Between `graph name` and its `{`.
     in_graph_header: bool,
-    /// The report of the `def` or `elif` whose block has yet to open. A `:` there is part of the same habit.
+    /// The diagnostic of a `def` or `elif` whose block has not opened yet. A `:` there joins that diagnostic.
     foreign_header: Option<usize>,
 }
 
 struct Block {
     is_graph_body: bool,
-    /// The report of the `:` that opened it, whose fix needs to know where it ends.
+    /// The diagnostic of the `:` that opened it, whose fix must also insert the `}`.
     report: Option<usize>,
 }
 
-impl Mender<'_> {
+impl Translator<'_> {
     fn kind(&self, index: usize) -> T {
         self.tokens.get(index).map_or(T::Newline, |token| token.kind)
     }
@@ -48,12 +48,12 @@ impl Mender<'_> {
     }
 
     fn respell(&mut self, kind: T, written: &str, spelling: &str, span: TokenSpan) {
-        self.diagnostics.push(foreign(span, written, spelling));
+        self.diagnostics.push(respelling(span, written, spelling));
         self.keep(kind, spelling, span);
     }
 
-    /// Returns how many tokens it took.
-    fn mend(&mut self, index: usize) -> usize {
+    /// Returns the number of tokens consumed.
+    fn translate(&mut self, index: usize) -> usize {
         let tokens = self.tokens;
         let (token, next) = (&tokens[index], self.kind(index + 1));
         let span = TokenSpan { start: index as u32, end: index as u32 + 1 };
@@ -114,7 +114,7 @@ impl Mender<'_> {
     /// The fix brings its own spaces, as `a&&b` and `!a` have none.
     fn word_operator(&mut self, kind: T, written: &str, word: &str, span: TokenSpan) {
         let spaced = if kind == T::Not { format!("{word} ") } else { format!(" {word} ") };
-        self.diagnostics.push(Diagnostic { fix: None, ..foreign(span, written, word) }.replace(span, spaced));
+        self.diagnostics.push(Diagnostic { fix: None, ..respelling(span, written, word) }.replace(span, spaced));
         self.keep(kind, word, span);
     }
 
@@ -180,7 +180,7 @@ pub(super) fn comment(text: &str, span: TokenSpan) -> Diagnostic<TokenSpan> {
     if let Some(attribute) = text.trim_end().strip_prefix("#[").and_then(|rest| rest.strip_suffix(']')) {
         return match attribute {
             "test" => error("cg has no `#[test]`").help("write `test \"name\" { … }`"),
-            _ => foreign(span, text.trim_end(), &format!("@{}", attribute.replace('_', "-"))),
+            _ => respelling(span, text.trim_end(), &format!("@{}", attribute.replace('_', "-"))),
         };
     }
     if text == "//" {

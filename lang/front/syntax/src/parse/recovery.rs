@@ -1,4 +1,4 @@
-//! What is kept of a statement or item that did not parse: its names, so that their uses raise no further errors.
+//! Error recovery: a statement or item that did not parse keeps its names, so that their uses raise no more errors.
 
 use super::expression::error;
 use super::{Lexeme, span_of};
