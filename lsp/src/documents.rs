@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cg_check::{Analysis, FileId, Workspace};
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_source::Source;
 use tower_lsp::lsp_types::{
     TextDocumentContentChangeEvent, TextDocumentIdentifier, TextDocumentItem, Url, VersionedTextDocumentIdentifier,
@@ -44,7 +44,7 @@ impl Documents {
             client: Arc::default(),
             root: std::env::current_dir().unwrap_or_default(),
             folders: Vec::new(),
-            workspace: Workspace::for_checking(Disk),
+            workspace: Workspace::for_checking(Disk).with_translator(cg_model::translate),
             project: Vec::new(),
             open: Vec::new(),
         }
@@ -124,7 +124,7 @@ impl Documents {
 
     /// Replaces a workspace that a panic may have left half edited.
     pub fn start_afresh(&mut self) {
-        self.workspace = Workspace::for_checking(Disk);
+        self.workspace = Workspace::for_checking(Disk).with_translator(cg_model::translate);
         self.project.clear();
         for document in &mut self.open {
             let set_text = || self.workspace.set_text(&document.path, document.text.clone());

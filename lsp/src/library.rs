@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use cg_check::Host;
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_source::Source;
 use etcetera::BaseStrategy;
 

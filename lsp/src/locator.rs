@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use cg_check::Host;
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_source::{Location, Source};
 use tower_lsp::lsp_types::{self as lsp, Url};
 

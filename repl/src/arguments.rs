@@ -3,11 +3,11 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use cg_source::wording::nearest;
 use cg_types::DType;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::stop::{Outcome, Stop};
-use crate::wording::nearest;
 
 /// A small language for tensor graphs, checked for all sizes before it runs.
 ///

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use cg_eval::{Console, Value, Watcher};
 use cg_inspect::Trap;
 use cg_kernels::Tensor;
+use cg_render::show;
 use cg_types::Type;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::show;
 use crate::terminal::{Screen, stream};
 
 /// A loop that ends sooner shows no progress.

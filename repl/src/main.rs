@@ -3,9 +3,9 @@
 mod arguments;
 mod commands;
 mod console;
+mod highlight;
 mod repl;
 mod report;
-mod show;
 mod stop;
 mod terminal;
 
@@ -14,7 +14,6 @@ use std::thread;
 
 use arguments::{Arguments, Command};
 use cg_check::STACK_BYTES;
-use cg_render::wording;
 use clap::Parser;
 use stop::{Outcome, Stop};
 

@@ -3,11 +3,12 @@
 mod json;
 mod profile;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use cg_check::{Binding, Signature};
+use cg_driver::Error;
 use cg_render::report::{Files, render};
+use cg_source::wording::count;
 use cg_source::{Code, Diagnostic, Location, Severity, Source, quoted};
 use json::Finding;
 pub use json::{Row, Scores};
@@ -15,7 +16,6 @@ pub use json::{Row, Scores};
 use crate::arguments::Format;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{Screen, complain, remark, say};
-use crate::wording::count;
 
 #[derive(Default)]
 pub struct Reporter {
@@ -46,20 +46,28 @@ impl Reporter {
         if diagnostics.iter().any(Diagnostic::is_error) { Err(Stop::Failed) } else { Ok(()) }
     }
 
-    pub fn fail(&mut self, error: &Diagnostic<Location>) -> Stop {
-        self.report(error);
-        Stop::Failed
+    /// Reports what [`Sources::check`](cg_driver::Sources::check) found.
+    pub fn checked(&mut self, checked: cg_driver::Result<Vec<Diagnostic<Location>>>) -> Outcome {
+        let warnings = checked.map_err(|error| self.fail(error))?;
+        self.report_all(&warnings)
     }
 
-    /// For a path from the command line, which no source has a place for.
-    pub fn unreadable(&mut self, path: &Path, reason: &str) -> Stop {
-        let message = format!("cannot read {}: {reason}", path.display());
-        if self.format == Format::Json {
-            let source = Arc::new(Source { path: path.to_owned(), text: String::new() });
-            return self.fail(&Diagnostic::new(Code::UnreadableFile, Location { source, range: 0..0 }, message));
+    pub fn fail(&mut self, error: Error) -> Stop {
+        match error {
+            Error::Misuse(message) => return Stop::misuse(message),
+            Error::Failure(message) => complain(message),
+            Error::Diagnostics(all) => all.iter().for_each(|diagnostic| self.report(diagnostic)),
+            Error::Unreadable(path, reason) => {
+                let message = format!("cannot read {}: {reason}", path.display());
+                if self.format == Format::Json {
+                    let at = Location { source: Arc::new(Source::new(path, "")), range: 0..0 };
+                    self.report(&Diagnostic::new(Code::UnreadableFile, at, message));
+                } else {
+                    self.errors += 1;
+                    complain(message);
+                }
+            }
         }
-        self.errors += 1;
-        complain(message);
         Stop::Failed
     }
 
@@ -87,7 +95,7 @@ impl Reporter {
         }
     }
 
-    /// Reports the findings. Says whether the scores have gone out with them, as they do in JSON.
+    /// Reports the findings, and returns whether that included the scores, as it does in JSON.
     pub fn validation(&mut self, scores: Scores, paths: &[String], findings: &[Diagnostic<Location>]) -> bool {
         match self.format {
             Format::Text => findings.iter().for_each(|finding| self.report(finding)),

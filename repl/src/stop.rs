@@ -1,8 +1,9 @@
-//! How a command fails. By the time that there is a [`Stop`], the user has been told why.
+//! How a command fails. A [`Stop`] is made only after its cause has been reported.
 
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use crate::report::Reporter;
 use crate::terminal::complain;
 
 pub type Outcome<T = ()> = Result<T, Stop>;
@@ -13,6 +14,13 @@ pub enum Stop {
     Misused = 2,
     /// The output was closed. A shell reports the same for a program that SIGPIPE ends.
     CutShort = 141,
+}
+
+/// Reports it as text. A command that has `--format` uses its own [`Reporter`].
+impl From<cg_driver::Error> for Stop {
+    fn from(error: cg_driver::Error) -> Stop {
+        Reporter::default().fail(error)
+    }
 }
 
 impl Stop {

@@ -18,7 +18,7 @@ pub fn say(line: impl Display) {
     }
 }
 
-/// Whether a part of the report found no reader.
+/// Whether stdout was closed before the report ended.
 pub fn is_cut_short() -> bool {
     IS_CUT_SHORT.load(Ordering::Relaxed)
 }
@@ -46,12 +46,12 @@ fn deliver(line: impl Display) -> bool {
     }
 }
 
-/// Writes a line to stderr. A failure has nowhere to be told, and must not change the exit status.
+/// Writes a line to stderr. A failure cannot be reported, and must not change the exit status.
 pub fn remark(line: impl Display) {
     _ = write_line(io::stderr(), line);
 }
 
-/// Reports an error that has no place in a source file.
+/// Reports an error that has no source location.
 pub fn complain(message: impl Display) {
     remark(format!("{} {message}", Screen::stderr().paint(ERROR, "error:")));
 }

@@ -1,16 +1,15 @@
-//! From a call with Rust values to a function that the solver has passed.
+//! From a call with Rust values to a checked function.
 
 mod declare;
 mod names;
 mod spelling;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use cg_check::{Analysis, FileId, Given, Interface, Signature, Workspace};
+use cg_check::{Analysis, FileId, Given, Interface, Signature};
+use cg_driver::{Graphs, Sources};
 use cg_ir::Function;
-use cg_render::wording::{listed, nearest};
-use cg_source::{Code, Diagnostic, ItemId, Name, limits};
+use cg_source::{Code, ItemId, limits};
 use cg_types::{Shape, Storage, Type};
 use names::Names;
 use rustc_hash::FxHashMap;
@@ -22,54 +21,31 @@ use crate::program::ProgramId;
 use crate::value::Data;
 use crate::{AnyTensor, Error, Value};
 
-/// Past this many, the calls that have been checked are forgotten, so that sizes that never repeat take no memory.
-const REMEMBERED_CALLS: usize = 1024;
-
-/// Checking recurses over a program's nesting and its chains of calls. Only the part that is used takes memory.
-pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::grow(256 << 20, work)
-}
-
-/// A graph, and what each port that is named is given.
-type Call = (ItemId, Vec<(Name, Given)>);
-
 pub(crate) struct Compiler {
     program: ProgramId,
-    workspace: Workspace,
-    file: FileId,
-    graphs: FxHashMap<Name, Arc<Signature>>,
+    sources: Sources,
+    pub graphs: Graphs,
     names: Names,
     /// What each file that has been written for the host declares: a storage or a component's schema.
     written: FxHashMap<Text, Result<Interface, Error>>,
     /// The header behind each of those schemas.
     components: FxHashMap<ItemId, Arc<Header>>,
-    calls: FxHashMap<Call, Arc<Function>>,
 }
 
-/// The values of one call, on their way to being a function's parameters.
+/// Collects the values of one call as a function's parameters.
 struct Arguments<'a> {
     graph: &'a Signature,
     parameters: Vec<cg_eval::Value>,
 }
 
 impl Compiler {
-    pub fn new(program: ProgramId, workspace: Workspace, file: FileId) -> Compiler {
-        let analysis = workspace.analysis();
-        let graph = |&item: &ItemId| match analysis.interface(item) {
-            Interface::Graph(graph) => Some((graph.name.clone(), graph.clone())),
-            _ => None,
-        };
-        let (graphs, names) = (analysis.items(file).iter().filter_map(graph).collect(), Names::of(analysis, file));
-        let (written, components, calls) = Default::default();
-        Compiler { program, workspace, file, graphs, names, written, components, calls }
+    pub fn new(program: ProgramId, sources: Sources, file: FileId) -> Compiler {
+        let (graphs, names) = (Graphs::of(sources.analysis(), file), Names::of(sources.analysis(), file));
+        Compiler { program, sources, graphs, names, written: FxHashMap::default(), components: FxHashMap::default() }
     }
 
     pub fn analysis(&self) -> &Analysis {
-        self.workspace.analysis()
-    }
-
-    pub fn path(&self) -> &Path {
-        self.analysis().path(self.file)
+        self.sources.analysis()
     }
 
     /// `None` unless the schema `item` is a component's.
@@ -78,7 +54,7 @@ impl Compiler {
     }
 
     pub fn graph(&self, name: &str) -> Result<Arc<Signature>, Error> {
-        self.graphs.get(name).cloned().ok_or_else(|| self.unknown_graph(name))
+        self.graphs.find(Some(name)).map_err(Error::of_driver)
     }
 
     /// The function that makes the call, and its parameters.
@@ -97,26 +73,8 @@ impl Compiler {
                 if is_dim { size(name, value)? } else { self.given(value, &mut arguments, 0)? },
             ));
         }
-        let call = (graph.declared.item, given);
-        if let Some(function) = self.calls.get(&call) {
-            return Ok((function.clone(), arguments.parameters));
-        }
-        let function = with_deep_stack(|| self.analysis().host_call(&graph, &call.1)).map_err(|errors| {
-            Error::located(errors.into_iter().map(|error| self.analysis().locate_diagnostic(error)))
-        })?;
-        if self.calls.len() == REMEMBERED_CALLS {
-            self.calls.clear();
-        }
-        self.calls.insert(call, function.clone());
+        let function = self.graphs.prepare(self.sources.analysis(), &graph, given).map_err(Error::of_driver)?;
         Ok((function, arguments.parameters))
-    }
-
-    /// An error from a run. One inside a component is shown at the call that led there, which the user wrote.
-    pub fn failure(&self, mut error: Diagnostic) -> Error {
-        if self.analysis().is_hosted(error.at.item) && !error.labels.is_empty() {
-            error.at = error.labels.remove(0).at;
-        }
-        Error::located([self.analysis().locate_diagnostic(error)])
     }
 
     fn given(&mut self, value: &Value, arguments: &mut Arguments<'_>, depth: usize) -> Result<Given, Error> {
@@ -152,17 +110,6 @@ impl Compiler {
         };
         arguments.parameters.push(lower(value));
         Ok(Given::Typed(ty))
-    }
-
-    fn unknown_graph(&self, name: &str) -> Error {
-        let mut names: Vec<&str> = self.graphs.keys().map(Name::as_str).collect();
-        names.sort_unstable();
-        let advice = match nearest(name, names.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if names.is_empty() => "it has none at all".to_owned(),
-            None => format!("it has {}", listed(names)),
-        };
-        Error::new(Code::UnknownName, format!("{} has no graph `{name}`; {advice}", self.path().display()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cg_kernels::KernelError;
+use cg_kernels::TensorError;
 use cg_render::report::{Files, render};
 use cg_render::terminal::Screen;
 use cg_source::{Code, Location, Severity};
@@ -46,24 +46,29 @@ pub struct Position {
 }
 
 impl Error {
-    /// One that has no place in a source.
+    /// One that has no source location.
     pub(crate) fn new(code: Code, message: String) -> Error {
         let rendered = format!("error[{}]: {message}", code.name());
         Error { diagnostics: vec![Diagnostic { code, message, position: None, rendered }], source: None }
     }
 
-    pub(crate) fn of_kernel(error: KernelError) -> Error {
+    pub(crate) fn of_kernel(error: TensorError) -> Error {
         Error::new(error.code, error.message)
+    }
+
+    pub(crate) fn of_driver(error: cg_driver::Error) -> Error {
+        match error {
+            cg_driver::Error::Unreadable(path, reason) => {
+                Error::new(Code::UnreadableFile, format!("cannot read {}: {reason}", path.display()))
+            }
+            cg_driver::Error::Diagnostics(all) => Error::located(all),
+            cg_driver::Error::Misuse(message) => Error::new(Code::UnknownName, message),
+            cg_driver::Error::Failure(message) => Error::new(Code::BadArguments, message),
+        }
     }
 
     pub(crate) fn located(diagnostics: impl IntoIterator<Item = cg_source::Diagnostic<Location>>) -> Error {
         Error { diagnostics: Diagnostic::all(diagnostics), source: None }
-    }
-
-    /// Gives the warnings, unless there is an error among them.
-    pub(crate) fn unless_sound(diagnostics: Vec<cg_source::Diagnostic<Location>>) -> Result<Vec<Diagnostic>, Error> {
-        let all = Error::located(diagnostics);
-        if all.diagnostics.iter().any(Diagnostic::is_error) { Err(all) } else { Ok(all.diagnostics) }
     }
 
     pub(crate) fn caused_by(self, fault: Option<Fault>) -> Error {
@@ -87,7 +92,7 @@ impl Error {
 
 impl Diagnostic {
     /// All but the hints, which only editors show.
-    fn all(diagnostics: impl IntoIterator<Item = cg_source::Diagnostic<Location>>) -> Vec<Diagnostic> {
+    pub(crate) fn all(diagnostics: impl IntoIterator<Item = cg_source::Diagnostic<Location>>) -> Vec<Diagnostic> {
         let mut files = Files::default();
         let shown = diagnostics.into_iter().filter(|diagnostic| diagnostic.severity() != Severity::Hint);
         let convert = |diagnostic: cg_source::Diagnostic<Location>| {

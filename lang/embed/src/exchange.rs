@@ -1,4 +1,4 @@
-//! Values on their way between Rust and the evaluator, which keeps their types apart from them.
+//! Converts between a host's values and the evaluator's, which carry no types.
 
 use std::sync::Arc;
 

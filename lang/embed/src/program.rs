@@ -3,15 +3,16 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use cg_check::{FileId, Workspace};
-use cg_disk::Disk;
+use cg_check::FileId;
+use cg_driver::{Sources, with_deep_stack};
 use cg_eval::{Machine, Options};
 use cg_ir::Function;
 use cg_source::{Code, ItemId};
+use cg_tensor::lock;
 
-use crate::compiler::{Compiler, with_deep_stack};
+use crate::compiler::Compiler;
 use crate::exchange::lift;
 use crate::host::Host;
 use crate::{Diagnostic, Error, TypeInfo, Value};
@@ -36,27 +37,23 @@ pub(crate) struct ProgramId(u64);
 impl Program {
     /// Checks the file at `path`. Nothing runs.
     pub fn open(path: impl AsRef<Path>) -> Result<Program, Error> {
-        Program::new(path.as_ref(), Workspace::open)
+        Program::new(|sources| sources.open(path.as_ref()))
     }
 
     /// Checks `text`, as if it were the file at `path`: diagnostics name that, and relative paths start in its folder.
     /// Nothing runs.
     pub fn compile(path: impl AsRef<Path>, text: &str) -> Result<Program, Error> {
-        Program::new(path.as_ref(), |workspace, path| Ok(workspace.set_text(path, cg_disk::source_text(text.into())?)))
+        Program::new(|sources| sources.open_text(path.as_ref(), text.to_owned()))
     }
 
-    fn new(path: &Path, read: impl FnOnce(&mut Workspace, &Path) -> Result<FileId, String>) -> Result<Program, Error> {
+    fn new(open: impl FnOnce(&mut Sources) -> cg_driver::Result<FileId>) -> Result<Program, Error> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         with_deep_stack(|| {
-            let mut workspace = Workspace::new(Disk);
-            let unreadable =
-                |reason| Error::new(Code::UnreadableFile, format!("cannot read {}: {reason}", path.display()));
-            let file = read(&mut workspace, path).map_err(unreadable)?;
-            let analysis = workspace.analysis();
-            let files = analysis.with_imports(file).into_iter().rev();
-            let warnings = Error::unless_sound(files.flat_map(|file| analysis.diagnostics(file)).collect())?;
+            let mut sources = Sources::for_running();
+            let file = open(&mut sources).map_err(Error::of_driver)?;
+            let warnings = Diagnostic::all(sources.check(file).map_err(Error::of_driver)?);
             let id = ProgramId(COUNT.fetch_add(1, Ordering::Relaxed));
-            let compiler = Mutex::new(Compiler::new(id, workspace, file));
+            let compiler = Mutex::new(Compiler::new(id, sources, file));
             Ok(Program { id, compiler, machines: Mutex::default(), options: Options::default(), warnings })
         })
     }
@@ -85,11 +82,13 @@ impl Program {
         lock(&self.machines).push(machine);
         match output {
             Ok(value) => Ok(lift(value, function.type_of(function.body.results[0]), self.id)),
-            Err(error) => Err(self.compiler().failure(error).caused_by(host.fault)),
+            Err(error) => {
+                Err(Error::of_driver(cg_driver::Error::of_run(self.compiler().analysis(), error)).caused_by(host.fault))
+            }
         }
     }
 
-    /// Holds the arguments against the graph's ports and requirements, and each component against its slot, without
+    /// Checks the arguments against the graph's ports and requirements, and each component against its slot, without
     /// running anything.
     pub fn check(&self, graph: &str, arguments: &[(&str, Value)]) -> Result<(), Error> {
         self.compiler().call(graph, arguments).map(drop)
@@ -117,10 +116,6 @@ impl Program {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 struct Functions<'a>(&'a Program);
 
 impl cg_ir::Program for Functions<'_> {
@@ -131,6 +126,6 @@ impl cg_ir::Program for Functions<'_> {
 
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program").field("path", &self.compiler().path()).finish_non_exhaustive()
+        f.debug_struct("Program").field("path", &self.compiler().graphs.path).finish_non_exhaustive()
     }
 }

@@ -146,9 +146,7 @@ fn require_filled(shape: &[usize], count: usize) -> Result<(), Error> {
             format!("rank {} is past the limit of {}", shape.len(), limits::RANK),
         ));
     }
-    // Even in an empty tensor, the other sizes must be those of one that could be addressed.
-    let bytes = shape.iter().try_fold(size_of::<f32>(), |bytes, &size| bytes.checked_mul(size.max(1)));
-    if bytes.is_none_or(|bytes| isize::try_from(bytes).is_err()) {
+    if cg_tensor::addressable_bytes(size_of::<f32>(), shape).is_none() {
         return Err(Error::new(Code::OutOfMemory, format!("a tensor of the shape {shape:?} does not fit in memory")));
     }
     match shape.iter().product::<usize>() {

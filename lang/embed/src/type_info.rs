@@ -2,11 +2,9 @@
 
 use std::fmt;
 
-use cg_check::Session;
-use cg_disk::Disk;
+use cg_driver::{session, with_deep_stack};
 
 use crate::Error;
-use crate::compiler::with_deep_stack;
 
 /// What `cg type` says about a type. It displays in cg's spelling, and two are equal if all that they say is.
 ///
@@ -25,7 +23,7 @@ pub struct TypeInfo(cg_mlir::TypeInfo);
 impl TypeInfo {
     /// Reads a type in either spelling, with `mlir"…"` around MLIR's. A new name among its sizes is a dim.
     pub fn parse(text: &str) -> Result<TypeInfo, Error> {
-        with_deep_stack(|| Session::new(Disk).describe_type(text)).map(TypeInfo).map_err(Error::located)
+        with_deep_stack(|| session().describe_type(text)).map(TypeInfo).map_err(Error::located)
     }
 
     pub(crate) fn of(ty: &cg_types::Type) -> TypeInfo {

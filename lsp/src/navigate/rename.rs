@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cg_check::FileId;
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_ide::Replacement;
 use tower_lsp::jsonrpc::Result;
 use tower_lsp::lsp_types::{

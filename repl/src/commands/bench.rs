@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use cg_eval::Silent;
 use cg_inspect::Profile;
+use cg_source::wording::count;
 
 use super::program::Program;
 use crate::arguments::{Format, Job, Seeds};
 use crate::report::Row;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
-use crate::wording::count;
 
 /// How often to run, unless that would take longer than `time`.
 struct Budget {
@@ -30,9 +30,7 @@ pub fn bench(job: &Job, seeds: &Seeds, profiles: bool, format: Format) -> Outcom
     }
     let result = program.run(&mut Silent::default(), |_, _, _| ())?;
     let load_ms = milliseconds(start.elapsed());
-    if let Some((result, path)) = result.zip(job.output.as_ref()) {
-        result.save(path)?;
-    }
+    program.save(result)?;
 
     time(&mut program, WARM_UP, Silent::default())?;
     let times = time(&mut program, MEASUREMENT, Silent::default())?;
@@ -45,12 +43,11 @@ pub fn bench(job: &Job, seeds: &Seeds, profiles: bool, format: Format) -> Outcom
             count(runs, "run")
         )),
     }
-    // In runs of its own, as the watching takes time too.
+    // Profiling slows a run, so it has runs of its own.
     if profiles {
         let mut profile = Profile::default();
         let runs = time(&mut program, MEASUREMENT, Silent { watcher: Some(&mut profile) })?.len();
-        let analysis = program.sources.analysis().clone();
-        program.sources.reporter.profile(&analysis, &profile, runs);
+        program.reporter.profile(program.analysis, &profile, runs);
     }
     Ok(())
 }

@@ -2,41 +2,32 @@
 
 use std::path::PathBuf;
 
-use cg_check::{FileId, Interface, Workspace};
-use cg_disk::Disk;
+use cg_check::Interface;
+use cg_driver::{DEFAULT_GRAPH, Sources};
 
-use super::program::DEFAULT_GRAPH;
-use super::sources::Sources;
+use super::sources::{leak, open_all};
 use crate::arguments::Format;
+use crate::report::Reporter;
 use crate::stop::Outcome;
 
 pub fn check(paths: &[PathBuf], types: bool, format: Format) -> Outcome {
-    let mut sources = Sources::of(Workspace::for_checking(Disk), format);
-    for file in sources.open_all(paths, &["cg", "onnx"]) {
+    let (sources, mut reporter) = (leak(Sources::for_checking()), Reporter::new(format));
+    for file in open_all(sources, paths, &["cg", "onnx"], &mut reporter) {
         // The reporter keeps the count, and a file with errors still has types.
-        _ = sources.check(file);
-        if sources.analysis().is_translation(file) {
-            show_requirements(&mut sources, file, types);
+        _ = reporter.checked(sources.check(file));
+        let (analysis, is_model) = (sources.analysis(), sources.analysis().is_translation(file));
+        // An editor shows the requirements of source, but nothing else shows a model's.
+        if is_model
+            && let Some(Interface::Graph(main)) = analysis.graph(file, DEFAULT_GRAPH).map(|it| analysis.interface(it))
+            && !main.requirements.is_empty()
+            && !main.output.has_error()
+        {
+            reporter.requirements(main, &analysis.locate(main.declared), types);
         }
         if types {
-            let mut bindings = sources.analysis().bindings(file);
-            if sources.analysis().is_translation(file) {
-                bindings.retain(|binding| !cg_onnx::is_helper(&binding.name));
-            }
-            bindings.iter().for_each(|binding| sources.reporter.binding(binding));
+            let bindings = analysis.bindings(file).into_iter().filter(|it| !is_model || !cg_onnx::is_helper(&it.name));
+            bindings.for_each(|binding| reporter.binding(&binding));
         }
     }
-    sources.reporter.conclude()
-}
-
-/// In source, an editor shows them. A model has no other place where they would be seen.
-fn show_requirements(sources: &mut Sources, file: FileId, types: bool) {
-    let analysis = sources.analysis();
-    if let Some(Interface::Graph(main)) = analysis.graph(file, DEFAULT_GRAPH).map(|main| analysis.interface(main))
-        && !main.requirements.is_empty()
-        && !main.output.has_error()
-    {
-        let (main, at) = (main.clone(), analysis.locate(main.declared));
-        sources.reporter.requirements(&main, &at, types);
-    }
+    reporter.conclude()
 }

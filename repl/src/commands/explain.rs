@@ -1,11 +1,11 @@
 //! `cg explain`, whose pages are the sections of the manual.
 
 use cg_source::Code;
+use cg_source::wording::{listed, nearest};
 
-use crate::show::prose;
+use crate::highlight::prose;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{self, Screen, say};
-use crate::wording::{listed, nearest};
 
 const PAGES: &str = include_str!("../../../docs/diagnostics.md");
 

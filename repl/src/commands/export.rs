@@ -2,24 +2,20 @@
 
 use std::path::Path;
 
+use cg_driver::{Error, Graphs};
 use cg_export::{Opset, Options};
+use cg_source::wording::listed;
 
-use super::program::{DEFAULT_GRAPH, find_graph};
-use super::sources::Sources;
-use crate::arguments::Format;
+use super::sources::open_checked;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::remark;
-use crate::wording::listed;
 
 pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset, has_guards: bool) -> Outcome {
     if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
         return Err(Stop::misuse(format!("the output {} must end in .onnx", output.display())));
     }
-    let mut sources = Sources::new(Format::Text);
-    let file = sources.open(path)?;
-    sources.check(file)?;
-    let analysis = sources.analysis();
-    let (_, graph) = find_graph(analysis, file, graph.unwrap_or(DEFAULT_GRAPH))?;
+    let (analysis, file) = open_checked(path)?;
+    let graph = Graphs::of(analysis, file).find(graph)?;
     let original = cg_onnx::is_model(path)
         .then(|| cg_formats::read_model(path, cg_formats::Weights::Unread))
         .transpose()
@@ -29,7 +25,7 @@ pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset, has
         Err(refusals) => {
             let mut refusals: Vec<_> = refusals.into_iter().map(|it| analysis.locate_diagnostic(it)).collect();
             refusals.sort_by_key(|refusal| (refusal.at.source.path.clone(), refusal.at.range.start));
-            return sources.reporter.report_all(&refusals).and(Err(Stop::Failed));
+            return Err(Error::Diagnostics(refusals).into());
         }
     };
     let requirements = (!has_guards && !model.requirements.is_empty())

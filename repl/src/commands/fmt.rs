@@ -4,11 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cg_check::Host;
-use cg_disk::Disk;
+use cg_driver::Error;
 use cg_source::{Location, Source};
 
-use super::sources::{files_at, refuse_other_kinds};
+use super::sources::files_at;
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
@@ -26,16 +25,16 @@ pub fn fmt(paths: &[PathBuf], check: bool) -> Outcome {
 
 fn format_file(path: &Path, check: bool, reporter: &mut Reporter) -> Outcome {
     if cg_onnx::is_model(path) {
-        return Err(reporter.unreadable(path, "it is an ONNX model, not source; `cg import` writes it as source"));
+        let reason = "it is an ONNX model, not source; `cg import` writes it as source";
+        return Err(reporter.fail(Error::unreadable(path, reason)));
     }
-    let text = refuse_other_kinds(path).and_then(|()| Disk.read_source(path));
-    let text = text.map_err(|reason| reporter.unreadable(path, &reason))?;
-    let Some(formatted) = cg_syntax::format(&text) else {
-        report_syntax_errors(Source { path: path.to_owned(), text }, reporter)?;
+    let source = cg_driver::read_source(path).map_err(|error| reporter.fail(error))?;
+    let Some(formatted) = cg_syntax::format(&source.text) else {
+        report_syntax_errors(source, reporter)?;
         return Err(Stop::failure(format!("cannot format {}: it would not be the same program", path.display())));
     };
     // The text has lost any byte order mark, which the file's length still counts.
-    if formatted == text && fs::metadata(path).is_ok_and(|file| file.len() == text.len() as u64) {
+    if formatted == source.text && fs::metadata(path).is_ok_and(|file| file.len() == formatted.len() as u64) {
         return Ok(());
     }
     if check {

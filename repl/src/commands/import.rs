@@ -21,13 +21,13 @@ pub fn import(model: &Path, output: &Path, force: bool) -> Outcome {
     let stem =
         output.file_stem().and_then(|stem| stem.to_str()).filter(|_| output.extension().is_some_and(|it| it == "cg"));
     let stem = stem.ok_or_else(|| Stop::misuse(format!("the output {} must end in .cg", output.display())))?;
-    let (name, mut reporter) = (checkpoint_name(output, stem), Reporter::default());
+    let name = checkpoint_name(output, stem);
     let import = match cg_import::import(model, output, &name) {
         Ok(import) => import,
-        Err(Refusal::Unreadable(reason)) => return Err(reporter.unreadable(model, &reason)),
-        Err(Refusal::Faulty(problems)) => return reporter.report_all(&problems).and(Err(Stop::Failed)),
+        Err(Refusal::Unreadable(reason)) => return Err(cg_driver::Error::unreadable(model, reason).into()),
+        Err(Refusal::Faulty(problems)) => return Err(cg_driver::Error::Diagnostics(problems).into()),
     };
-    reporter.report_all(&import.warnings)?;
+    Reporter::default().report_all(&import.warnings)?;
 
     let checkpoint = output.with_file_name(name);
     let unwritable = |reason| Stop::failure(Error::writing(&checkpoint, reason));
@@ -64,7 +64,7 @@ fn checkpoint_name(output: &Path, stem: &str) -> String {
 /// Fails if a file that would be replaced is not as an import left it.
 fn keep_work(output: &Path, checkpoint: Option<&Path>, new: Stamp) -> Outcome {
     let (stamp, source) = Stamp::take_off(&earlier_source(output));
-    // Nothing is lost where a file has what would be written.
+    // A file that already holds the new contents is safe to replace.
     let known = [stamp.unwrap_or(new), new];
     let is_changed = |path: &Path| path.is_file() && !stamp::is_checkpoint_of(path, &known);
     let (path, what) = match checkpoint {

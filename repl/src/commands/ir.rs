@@ -6,37 +6,33 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cg_check::{Analysis, FileId, Interface};
+use cg_driver::{DEFAULT_GRAPH, Error, Graphs};
 use cg_eval::{Listed, Machine, Options};
 use cg_ir::Global;
 use cg_ir::print::Names;
 use cg_render::report::Files;
-use cg_source::{Diagnostic, ItemId, Span, quoted};
+use cg_source::{ItemId, Span, quoted};
 
-use super::program::{DEFAULT_GRAPH, find_graph};
-use super::sources::Sources;
-use crate::arguments::Format;
+use super::sources::open_checked;
 use crate::stop::Outcome;
 use crate::terminal::say;
 
 pub fn ir(path: &Path, graph: Option<&str>, no_opt: bool) -> Outcome {
-    let mut sources = Sources::new(Format::Text);
-    let file = sources.open(path)?;
-    sources.check(file)?;
-    let (analysis, statements) = (sources.analysis(), sources.analysis().statements(file));
+    let (analysis, file) = open_checked(path)?;
+    let statements = analysis.statements(file);
     let has_main = analysis.graph(file, DEFAULT_GRAPH).is_some();
-    let listed = match graph.or((has_main || statements.is_empty()).then_some(DEFAULT_GRAPH)) {
-        Some(name) => Listed::Graph(find_graph(analysis, file, name)?.0),
-        None => Listed::Statements(&statements),
+    let listed = match graph {
+        None if !has_main && !statements.is_empty() => Listed::Statements(&statements),
+        _ => Listed::Graph(Graphs::of(analysis, file).find(graph)?.declared.item),
     };
-    let text = listing(analysis, file, listed, no_opt).map_err(|error| sources.fail(error))?;
-    say(text.trim_end());
+    say(listing(analysis, file, listed, no_opt)?.trim_end());
     Ok(())
 }
 
-/// Places outside `file` are given with their paths.
-pub fn listing(analysis: &Analysis, file: FileId, listed: Listed, no_opt: bool) -> Result<String, Diagnostic> {
+/// Lines outside `file` are given with their paths.
+pub fn listing(analysis: &Analysis, file: FileId, listed: Listed, no_opt: bool) -> Outcome<String> {
     let machine = Machine::new(Options { threads: 1, optimise: !no_opt, reference: false }, Arc::default());
-    let functions = machine.functions(analysis, listed)?;
+    let functions = machine.functions(analysis, listed).map_err(|error| Error::of_run(analysis, error))?;
     let graphs = functions.iter().map(|(item, function)| (*item, quoted(&function.name))).collect();
     let names = SourceNames { analysis, file, graphs, files: RefCell::default() };
     // An impl's graph, or one that is bound to a schema, is no item of a file.

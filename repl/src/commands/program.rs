@@ -1,26 +1,25 @@
 //! What `run`, `bench` and `validate` run: a file's statements, or one of its graphs with its inputs.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use cg_check::{Analysis, Entry, FileId, Interface, NameKind, Signature};
+use cg_check::{Analysis, FileId, Interface};
+use cg_driver::{Call, DEFAULT_GRAPH, Error, Graphs, Inputs, Output, Sources};
 use cg_eval::{Console, Machine, Scheduled, Value};
-use cg_formats::Contents;
 use cg_inspect::validate::Subject;
-use cg_source::ItemId;
-use cg_types::{RESULT, Type};
+use cg_types::Type;
 
-use super::inputs::Inputs;
-use super::sources::Sources;
+use super::sources::leak;
+use super::spare_inputs;
 use crate::arguments::{Format, Job, Seeds};
+use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::remark;
-use crate::wording::{listed, nearest};
 
-pub const DEFAULT_GRAPH: &str = "main";
-
-pub struct Program {
-    pub sources: Sources,
+pub struct Program<'a> {
+    pub analysis: &'a Analysis,
+    pub reporter: Reporter,
+    job: &'a Job,
+    inputs: Inputs<'a>,
     file: FileId,
     machine: Machine,
     work: Work,
@@ -28,50 +27,63 @@ pub struct Program {
 
 enum Work {
     Statements(Vec<Scheduled>),
-    Graph(Entry, Vec<Value>),
+    Call(Call),
 }
 
-/// What a graph gave.
-pub struct Output {
-    pub value: Value,
-    pub ty: Type,
-    /// Empty for a tuple whose parts have their own.
-    name: String,
-}
-
-impl Program {
+impl<'a> Program<'a> {
     /// With `seeds`, a port that has no input is given a seeded one.
-    pub fn prepare(job: &Job, seeds: Option<&Seeds>, format: Format) -> Outcome<Program> {
+    pub fn prepare(job: &'a Job, seeds: Option<&'a Seeds>, format: Format) -> Outcome<Program<'a>> {
         if let Some(path) = job.output.as_ref().filter(|path| cg_formats::Format::of(path).is_none()) {
             return Err(Stop::misuse(format!("the output {} must end in .npy, .npz or .safetensors", path.display())));
         }
-        let mut sources = Sources::new(format);
-        let file = sources.open_for(job, seeds)?;
-        sources.check(file)?;
-        let analysis = sources.analysis();
-        let statements = analysis.statements(file);
-        let work = if job.asks_for_graph() || seeds.is_some_and(|seeds| !seeds.dim.is_empty()) {
-            graph_work(&mut sources, file, job, seeds)?
+        let (sources, mut reporter) = (leak(Sources::for_running()), Reporter::new(format));
+        let inputs = Inputs { by_port: &job.input, by_name: &job.inputs, seeded: seeds.map(|seeds| &seeds.dim[..]) };
+        let file = match &job.file {
+            model if cg_onnx::is_model(model) => sources.open_model(model, &job.keep, inputs),
+            source if job.keep.is_empty() => sources.open(source),
+            _ => {
+                return Err(Stop::misuse(
+                    "`--keep` is for ONNX models; in source, add the value to the graph's result",
+                ));
+            }
+        };
+        let file = file.map_err(|error| reporter.fail(error))?;
+        reporter.checked(sources.check(file))?;
+        let (analysis, machine) = (sources.analysis(), Machine::new(job.kernels.into(), Arc::default()));
+        let mut program =
+            Program { analysis, reporter, job, inputs, file, machine, work: Work::Statements(Vec::new()) };
+        if job.asks_for_graph() || seeds.is_some_and(|seeds| !seeds.dim.is_empty()) {
+            program.choose_graph()?;
         } else {
+            let statements = analysis.statements(file);
             if seeds.is_none() && statements.is_empty() && analysis.graph(file, DEFAULT_GRAPH).is_some() {
                 remark(format!("{} has no statements; `--graph main` runs that graph", job.file.display()));
             }
-            Work::Statements(cg_eval::schedule(analysis, &statements))
-        };
-        job.output.as_deref().map_or(Ok(()), super::spare_inputs)?;
-        Ok(Program { sources, file, machine: Machine::new(job.kernels.into(), Arc::default()), work })
+            program.work = Work::Statements(cg_eval::schedule(analysis, &statements));
+        }
+        job.output.as_deref().map_or(Ok(()), spare_inputs)?;
+        Ok(program)
+    }
+
+    fn choose_graph(&mut self) -> Outcome {
+        let graph = Graphs::of(self.analysis, self.file).find(self.job.graph.as_deref());
+        let call = graph.and_then(|graph| Call::new(self.analysis, &graph, self.inputs, remark));
+        self.work = Work::Call(call.map_err(|error| self.reporter.fail(error))?);
+        Ok(())
     }
 
     /// What there is to validate: `main`, where the statements only define things.
-    pub fn subject(&mut self, job: &Job, seeds: &Seeds) -> Outcome<Subject> {
-        let analysis = self.sources.analysis();
-        let defines = |scheduled: &Scheduled| matches!(analysis.interface(scheduled.statement), Interface::Statement(it) if !it.exports.is_empty());
+    pub fn subject(&mut self) -> Outcome<Subject> {
+        let defines = |scheduled: &Scheduled| match self.analysis.interface(scheduled.statement) {
+            Interface::Statement(statement) => !statement.exports.is_empty(),
+            _ => false,
+        };
         if matches!(&self.work, Work::Statements(statements) if statements.iter().all(defines)) {
-            self.work = graph_work(&mut self.sources, self.file, job, Some(seeds))?;
+            self.choose_graph()?;
         }
         Ok(match &self.work {
             Work::Statements(statements) => Subject::Statements(statements.iter().map(|it| it.statement).collect()),
-            Work::Graph(entry, arguments) => Subject::Graph(entry.function.clone(), arguments.clone()),
+            Work::Call(call) => Subject::Graph(call.entry.function.clone(), call.arguments.clone()),
         })
     }
 
@@ -81,61 +93,23 @@ impl Program {
 
     /// Statements give their values to `show`, one by one; a graph returns its own.
     pub fn run<C: Console>(&mut self, console: &mut C, show: fn(&mut C, &Value, &Type)) -> Outcome<Option<Output>> {
-        let analysis = self.sources.analysis();
         let ran = match &self.work {
             Work::Statements(statements) => statements.iter().try_fold(None, |nothing, statement| {
-                let (value, ty) = self.machine.run_scheduled(analysis, statement, console)?;
+                let ran = self.machine.run_scheduled(self.analysis, statement, console);
+                let (value, ty) = ran.map_err(|error| Error::of_run(self.analysis, error))?;
                 show(console, &value, &ty);
                 Ok(nothing)
             }),
-            Work::Graph(entry, arguments) => {
-                let value = self.machine.call(analysis, &entry.function, arguments.clone(), console);
-                value.map(|value| Some(Output { value, ty: entry.output.clone(), name: output_name(entry) }))
-            }
+            Work::Call(call) => call.run(self.analysis, &mut self.machine, console).map(Some),
         };
-        ran.map_err(|error| self.sources.fail(error))
+        ran.map_err(|error| self.reporter.fail(error))
     }
-}
 
-impl Output {
-    pub fn save(&self, path: &Path) -> Outcome {
+    /// Saves a graph's output, if the job names a file for it.
+    pub fn save(&self, output: Option<Output>) -> Outcome {
+        let Some((output, path)) = output.zip(self.job.output.as_ref()) else { return Ok(()) };
         // The run may have loaded a path that it computed.
-        super::spare_inputs(path)?;
-        let mut tensors = cg_eval::named_tensors(&self.name, &self.value, &self.ty).map_err(Stop::failure)?;
-        let contents = match (cg_formats::Format::of(path), tensors.len()) {
-            (Some(cg_formats::Format::Npy), 1) => Contents::Single(tensors.remove(0).1),
-            _ => Contents::Named(tensors),
-        };
-        cg_formats::save(path, &contents).map_err(Stop::failure)
+        spare_inputs(path)?;
+        Ok(output.save(path)?)
     }
-}
-
-fn output_name(entry: &Entry) -> String {
-    entry.output_name.as_deref().unwrap_or(if entry.output.is_named_tuple() { "" } else { RESULT }).to_owned()
-}
-
-fn graph_work(sources: &mut Sources, file: FileId, job: &Job, seeds: Option<&Seeds>) -> Outcome<Work> {
-    let (graph, signature) = find_graph(sources.analysis(), file, job.graph.as_deref().unwrap_or(DEFAULT_GRAPH))?;
-    let mut inputs = Inputs::gather(job, &signature)?;
-    seeds.map_or(Ok(()), |seeds| inputs.seed(&signature, seeds))?;
-    let (entry, arguments) = inputs.enter(&sources.analysis().clone(), graph, &mut sources.reporter)?;
-    Ok(Work::Graph(entry, arguments))
-}
-
-pub fn find_graph(analysis: &Analysis, file: FileId, name: &str) -> Outcome<(ItemId, Arc<Signature>)> {
-    let graph = |kind: NameKind| {
-        let NameKind::Item(item) = kind else { return None };
-        let Interface::Graph(signature) = analysis.interface(item) else { return None };
-        Some((item, signature.clone()))
-    };
-    let graphs: Vec<_> = analysis.members(file).into_iter().filter_map(|member| graph(member.kind)).collect();
-    graphs.iter().find(|(_, signature)| signature.name == name).cloned().ok_or_else(|| {
-        let names = || graphs.iter().map(|(_, signature)| signature.name.as_str());
-        let advice = match nearest(name, names()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if graphs.is_empty() => "it has none at all".to_owned(),
-            None => format!("`--graph` can choose among {}", listed(names())),
-        };
-        Stop::misuse(format!("{} has no graph `{name}`; {advice}", analysis.path(file).display()))
-    })
 }

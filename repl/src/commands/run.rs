@@ -13,12 +13,9 @@ pub fn run(mut job: Job, traps_nan: bool) -> Outcome {
     let mut program = Program::prepare(&job, None, Format::Text)?;
     let mut terminal = Terminal::new();
     terminal.trap = traps_nan.then(Trap::default);
-    let Some(result) = program.run(&mut terminal, Terminal::show)? else { return Ok(()) };
-    match &job.output {
-        Some(path) => result.save(path),
-        None => {
-            terminal.show(&result.value, &result.ty);
-            Ok(())
-        }
+    let output = program.run(&mut terminal, Terminal::show)?;
+    if let (Some(output), None) = (&output, &job.output) {
+        terminal.show(&output.value, &output.ty);
     }
+    program.save(output)
 }

@@ -1,15 +1,12 @@
 //! `cg type`.
 
-use cg_check::Session;
-use cg_disk::Disk;
-
 use crate::arguments::Format;
 use crate::report::{Reporter, Row};
 use crate::stop::Outcome;
 use crate::terminal::{self, Screen, say};
 
 pub fn describe_type(text: &str, format: Format) -> Outcome {
-    let info = match Session::new(Disk).describe_type(text) {
+    let info = match cg_driver::session().describe_type(text) {
         Ok(info) => info,
         Err(errors) => return Reporter::new(format).report_all(&errors),
     };

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use cg_check::Analysis;
+use cg_driver::Error;
 use cg_eval::Silent;
 use cg_export::{Compatibility, Opset};
 use cg_inspect::validate::{Settings, Share, Subject, Validation};
 use cg_ir::Program as _;
+use cg_source::wording::count;
 use cg_source::{Code, Diagnostic};
 
 use super::program::Program;
@@ -14,22 +16,21 @@ use crate::arguments::{Format, Job, Validating};
 use crate::report::{Reporter, Scores};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
-use crate::wording::count;
 
 pub fn validate(job: &Job, validating: &Validating, format: Format) -> Outcome {
     let mut program = Program::prepare(job, Some(&validating.seeds), format)?;
-    let subject = program.subject(job, &validating.seeds)?;
-    if let Some(path) = &job.output {
-        program.run(&mut Silent::default(), |_, _, _| ())?.map_or(Ok(()), |result| result.save(path))?;
+    let subject = program.subject()?;
+    if job.output.is_some() {
+        let output = program.run(&mut Silent::default(), |_, _, _| ())?;
+        program.save(output)?;
     }
-    let analysis = program.sources.analysis().clone();
     let settings = Settings {
         options: job.kernels.into(),
         precision: validating.precision.map(Into::into),
         given: Vec::new(),
         interrupt: Default::default(),
     };
-    validate_subject(&analysis, &subject, &settings, validating, &mut program.sources.reporter)
+    validate_subject(program.analysis, &subject, &settings, validating, &mut program.reporter)
 }
 
 pub fn validate_subject(
@@ -40,7 +41,7 @@ pub fn validate_subject(
     reporter: &mut Reporter,
 ) -> Outcome {
     let validation = cg_inspect::validate::validate(analysis, subject, settings);
-    let mut validation = validation.map_err(|error| reporter.fail(&analysis.locate_diagnostic(*error)))?;
+    let mut validation = validation.map_err(|error| reporter.fail(Error::of_run(analysis, *error)))?;
     let (compatibility, refusals) = compatibility(analysis, subject, validating.opset);
     let findings = refusals.into_iter().chain(std::mem::take(&mut validation.findings));
     let findings: Vec<_> = findings.map(|finding| analysis.locate_diagnostic(finding)).collect();
@@ -62,7 +63,7 @@ pub fn validate_subject(
     }
 }
 
-/// Down, so that only a whole score reads as 1.
+/// Rounds down, so that only a perfect score reads as 1.
 fn rounded(score: f64) -> String {
     format!("{:.3}", (score * 1e3).floor() / 1e3)
 }

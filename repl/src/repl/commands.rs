@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use cg_check::{Host, Interface, NameKind, Proposal, Session, Workspace};
-use cg_disk::Disk;
+use cg_check::{Host, Interface, NameKind, Proposal, Session};
+use cg_driver::Sources;
+use cg_formats::Disk;
 use cg_ir::Program;
+use cg_render::show;
+use cg_source::wording::nearest;
 use cg_source::{Diagnostic, quoted};
 
 use super::inspect;
 use super::state::State;
-use crate::show::{self, highlight, prose};
+use crate::highlight::{highlight, prose};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{self, Screen, remark, stream};
-use crate::wording::nearest;
 
 struct Command {
     name: &'static str,
@@ -217,7 +219,7 @@ fn draw(state: &mut State, argument: &str) -> Outcome {
     let (argument, is_forced) = without_force(argument);
     let (name, file) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
     let output = if file.is_empty() { PathBuf::from(format!("{name}.svg")) } else { path(file.trim()) };
-    let picture = crate::commands::picture(state.session.analysis(), state.session.file(), name, &output)?;
+    let picture = crate::commands::picture(state.session.analysis(), state.session.file(), Some(name), &output)?;
     state.written.write(&output, picture, is_forced)?;
     remark(format!("drew {}", output.display()));
     Ok(())
@@ -240,10 +242,10 @@ fn save(state: &mut State, argument: &str) -> Outcome {
     let text = state.transcript.text(&state.session, path.parent().unwrap_or(Path::new("")));
     state.written.write(&path, text.clone(), is_forced)?;
     remark(format!("saved {}", path.display()));
-    // Not every session can be told in one file: an imported file may have changed, for one.
-    let mut workspace = Workspace::for_checking(Disk);
-    let file = workspace.set_text(&path, text);
-    match workspace.analysis().diagnostics(file).into_iter().find(Diagnostic::is_error) {
+    // The saved file may not check: an import may have changed since it was entered, for example.
+    let mut sources = Sources::for_checking();
+    let file = sources.open_text(&path, text)?;
+    match sources.analysis().diagnostics(file).into_iter().find(Diagnostic::is_error) {
         Some(error) => {
             state.reporter.report(&error);
             Err(Stop::failure(format!("{} has all the entries, but needs mending before it runs", path.display())))

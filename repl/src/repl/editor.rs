@@ -65,7 +65,7 @@ fn converse(state: &RefCell<State>, screen: Screen) -> rustyline::Result<()> {
             remark(format!("the history is not being kept: cannot write {}: {error}", file.path.display()));
             history = None;
         }
-        // On a terminal, a failure is over once it has been shown.
+        // In an interactive session, a failed entry does not affect the exit status.
         _ = state.borrow_mut().take(&input, AfterFailure::Stop);
     }
     Ok(())

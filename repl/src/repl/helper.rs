@@ -15,7 +15,7 @@ use super::commands::{self, Argument};
 use super::input::is_unfinished;
 use super::panics;
 use super::state::State;
-use crate::show::highlight;
+use crate::highlight::highlight;
 use crate::terminal::{self, Screen, harmless, is_harmful};
 
 const INDENT: &str = "    ";
@@ -37,7 +37,7 @@ fn code_start(line: &str) -> Option<usize> {
 
 impl Validator for Helper<'_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        // Two empty lines end any entry, so that a stray bracket gets its error and is no trap.
+        // Two empty lines end any entry, so that a stray bracket is reported instead of waiting for more input.
         let goes_on = || is_unfinished(context.input()) && !context.input().ends_with("\n\n");
         // An entry that cannot be cut goes to the session, which reports the same error.
         let goes_on = panics::catch(goes_on).unwrap_or(false);
@@ -60,7 +60,7 @@ impl Highlighter for Helper<'_> {
     }
 }
 
-/// Unlike a plain string, the right arrow does not insert it.
+/// A hint that the right arrow does not insert, as it would a plain string.
 pub struct TypeHint(String);
 
 impl Hint for TypeHint {

@@ -22,7 +22,7 @@ impl History {
         Some(History { path: folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("cg").join("history") })
     }
 
-    /// The latest entries. There are none the first time, and whatever else is wrong is told when one is added.
+    /// The latest entries. A missing file has none. Other errors are reported when an entry is added.
     pub fn read(&self) -> Vec<String> {
         let text = String::from_utf8_lossy(&fs::read(&self.path).unwrap_or_default()).into_owned();
         let lines: Vec<&str> = text.lines().filter(|line| *line != HEADER.trim_end()).collect();

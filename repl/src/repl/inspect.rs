@@ -1,6 +1,7 @@
 //! `:validate`, `:profile` and `:ir`, which look into an entry and keep nothing of it.
 
 use cg_check::Analysis;
+use cg_driver::{Call, Error, Graphs, Inputs};
 use cg_eval::{Listed, Machine, Options, Silent};
 use cg_inspect::Profile;
 use cg_inspect::validate::{Settings, Subject};
@@ -9,7 +10,7 @@ use clap::Parser;
 
 use super::state::State;
 use crate::arguments::Validating;
-use crate::commands::{Inputs, find_graph, listing, validate_subject};
+use crate::commands::{listing, validate_subject};
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{remark, stream};
@@ -38,11 +39,9 @@ pub fn validate(state: &mut State, argument: &str) -> Outcome {
     };
     let (analysis, file, name) = (state.session.analysis(), state.session.file(), subject.trim());
     if analysis.graph(file, name).is_some() {
-        let (graph, signature) = find_graph(analysis, file, name)?;
-        let mut inputs = Inputs::default();
-        inputs.seed(&signature, &validating.seeds)?;
-        let (entry, arguments) = inputs.enter(analysis, graph, &mut state.reporter)?;
-        let subject = Subject::Graph(entry.function, arguments);
+        let inputs = Inputs { seeded: Some(&validating.seeds.dim), ..Inputs::default() };
+        let call = Call::new(analysis, &*Graphs::of(analysis, file).find(Some(name))?, inputs, remark)?;
+        let subject = Subject::Graph(call.entry.function, call.arguments);
         return validate_subject(analysis, &subject, &settings, &validating, &mut state.reporter);
     }
     on_trial(state, subject, |analysis, statements, _, reporter| {
@@ -55,7 +54,7 @@ pub fn profile(state: &mut State, expression: &str) -> Outcome {
         let mut profile = Profile::default();
         for &statement in statements {
             let ran = machine.run_statement(analysis, statement, &mut Silent { watcher: Some(&mut profile) });
-            ran.map_err(|error| reporter.fail(&analysis.locate_diagnostic(error)))?;
+            ran.map_err(|error| Error::of_run(analysis, error))?;
         }
         reporter.profile(analysis, &profile, 1);
         Ok(())
@@ -65,16 +64,12 @@ pub fn profile(state: &mut State, expression: &str) -> Outcome {
 pub fn ir(state: &mut State, argument: &str) -> Outcome {
     let as_written = argument.strip_suffix("--no-opt").or(argument.strip_prefix("--no-opt"));
     let (subject, file) = (as_written.unwrap_or(argument).trim(), state.session.file());
-    let show = |analysis: &Analysis, listed: Listed, reporter: &mut Reporter| {
-        let text = listing(analysis, file, listed, as_written.is_some());
-        stream(text.map_err(|error| reporter.fail(&analysis.locate_diagnostic(error)))?.trim_end());
-        Ok(())
+    let show = |analysis: &Analysis, listed: Listed| {
+        listing(analysis, file, listed, as_written.is_some()).map(|text| stream(text.trim_end()))
     };
     match state.session.analysis().graph(file, subject) {
-        Some(graph) => show(state.session.analysis(), Listed::Graph(graph), &mut state.reporter),
-        None => {
-            on_trial(state, subject, |analysis, entry, _, reporter| show(analysis, Listed::Statements(entry), reporter))
-        }
+        Some(graph) => show(state.session.analysis(), Listed::Graph(graph)),
+        None => on_trial(state, subject, |analysis, entry, _, _| show(analysis, Listed::Statements(entry))),
     }
 }
 

@@ -9,12 +9,12 @@ use std::time::Duration;
 use cg_check::{Analysis, Interface, Proposal};
 use cg_eval::{Brake, Stopped};
 use cg_ir::Global;
+use cg_source::wording::listed;
 use cg_source::{Code, Diagnostic, ItemId, Source, Span, TokenSpan};
 use cg_syntax::ast::{ExprKind, ItemKind, StatementKind};
 
 use super::state::{State, note};
 use crate::stop::{Outcome, Stop};
-use crate::wording::listed;
 
 /// What the signal's handler does, on a thread of its own.
 pub fn press(brake: &Brake) {
@@ -29,7 +29,7 @@ pub fn press(brake: &Brake) {
 }
 
 impl State {
-    /// Keeps the entry on trial up to its loop `statement`, which has `stopped`. That is a failure all the same.
+    /// Keeps the entry on trial up to its loop `statement`, which has `stopped`. The entry still counts as failed.
     pub(super) fn keep_whole_steps(&mut self, proposal: &Proposal, statement: ItemId, stopped: Stopped) -> Outcome {
         let analysis = self.session.analysis();
         let ran = &proposal.statements[..=proposal.statements.iter().take_while(|&&it| it != statement).count()];
@@ -43,7 +43,8 @@ impl State {
         self.withdraw();
         let Some(kept) = self.propose_sound_part(&report.at.source.path, text) else {
             self.withdraw();
-            return Err(self.reporter.fail(&report.help("the entry cannot be kept in part, and has changed nothing")));
+            self.reporter.report(&report.help("the entry cannot be kept in part, and has changed nothing"));
+            return Err(Stop::Failed);
         };
         let mut values = values.into_iter();
         self.in_turn::<()>(&kept, |state, statement| {
@@ -56,10 +57,10 @@ impl State {
         self.accept().and(Err(Stop::Failed))
     }
 
-    /// Leaves out the definitions that have errors, as those do that need a statement that has not run.
+    /// Leaves out the definitions that have errors, such as those that read a statement that has not run.
     fn propose_sound_part(&mut self, path: &Path, mut text: String) -> Option<Proposal> {
         loop {
-            let proposal = self.session.propose(Source { path: path.to_owned(), text: text.clone() });
+            let proposal = self.session.propose(Source::new(path, text.clone()));
             if !proposal.diagnostics.iter().any(Diagnostic::is_error) {
                 return Some(proposal);
             }
@@ -88,7 +89,7 @@ fn report(analysis: &Analysis, statement: ItemId, Stopped { steps, total, .. }: 
     }
 }
 
-/// Takes `items` out of their source, and leaves all else where it is.
+/// Overwrites `items` with spaces, so that no other offset changes.
 fn blank(source: &mut String, analysis: &Analysis, items: &[ItemId]) {
     for &item in items {
         let at = analysis.locate(analysis.whole(item)).range;

@@ -14,7 +14,7 @@ fn first_panic() -> MutexGuard<'static, Option<String>> {
 
 pub struct InternalError(String);
 
-/// From now on a panic prints nothing, and is told by [`InternalError::report`].
+/// From now on a panic prints nothing, and is reported by [`InternalError::report`].
 pub fn keep_quiet() {
     panic::set_hook(Box::new(|panic| {
         let place = panic.location().map_or(String::new(), |at| format!(" ({}:{})", at.file(), at.line()));

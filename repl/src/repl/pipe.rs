@@ -13,7 +13,7 @@ use super::panics;
 use super::state::{AfterFailure, State};
 use crate::stop::{Outcome, Stop};
 
-/// A line cannot run while the next might continue it. A writer that pauses this long is waiting for the answer.
+/// A line waits in case the next continues it. After this long, the writer is taken to be waiting for output.
 const PAUSE: Duration = Duration::from_millis(200);
 /// A long script runs about this much at a time, so that its length costs no memory.
 const CHUNK_BYTES: usize = 16 << 10;
@@ -29,7 +29,7 @@ pub fn run(mut state: State, file: Option<&Path>) -> Outcome {
                 pending.extend(chunk.map_err(|error| unreadable(error.to_string()))?);
                 if pending.len() >= enough {
                     let text =
-                        cg_disk::source_text(pending.drain(..settled(&pending)).collect()).map_err(unreadable)?;
+                        cg_formats::source_text(pending.drain(..settled(&pending)).collect()).map_err(unreadable)?;
                     outcome = outcome.and(state.take(&text, AfterFailure::GoOn));
                     enough = CHUNK_BYTES.max(2 * pending.len());
                 }
@@ -41,7 +41,7 @@ pub fn run(mut state: State, file: Option<&Path>) -> Outcome {
             Err(RecvTimeoutError::Timeout) if is_complete(&pending) => {}
             Err(RecvTimeoutError::Timeout) => continue,
         }
-        let text = cg_disk::source_text(std::mem::take(&mut pending)).map_err(unreadable)?;
+        let text = cg_formats::source_text(std::mem::take(&mut pending)).map_err(unreadable)?;
         outcome = outcome.and(state.take(&text, AfterFailure::GoOn));
     }
     outcome

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cg_check::{Accepted, Host, Proposal, Session};
-use cg_disk::Disk;
+use cg_driver::Error;
 use cg_eval::{Brake, Machine, Options, Stopped};
+use cg_formats::Disk;
 use cg_ir::Program;
+use cg_source::wording::listed;
 use cg_source::{Diagnostic, ItemId, Source, Span};
 use cg_syntax::TokenKind;
 use cg_syntax::ast::{ItemKind, StatementKind};
@@ -16,15 +18,12 @@ use super::input::{Kind, Piece, pieces};
 use super::transcript::Transcript;
 use super::written::Written;
 use super::{commands, panics};
-use crate::commands::refuse_other_kinds;
 use crate::console::Terminal;
 use crate::report::Reporter;
 use crate::stop::Outcome;
 use crate::terminal::{self, Screen, remark, stream};
-use crate::wording::listed;
 
-/// Freeing what is no longer named takes time in proportion to the session. So it waits this many times as long as it
-/// will take, which keeps a long script linear, and at least as long as it takes to fill a little memory.
+/// A collection takes time in proportion to the session. Pausing this many times as long keeps a long script linear.
 const COLLECTION_PAUSES: u32 = 4;
 const LEAST_PAUSE: Duration = Duration::from_millis(5);
 
@@ -56,7 +55,7 @@ impl State {
 
     fn with_brake(brake: Arc<Brake>) -> State {
         State {
-            session: Session::new(Disk),
+            session: cg_driver::session(),
             machine: Machine::new(Options::default(), brake.flag()),
             transcript: Transcript::default(),
             reporter: Reporter::default(),
@@ -117,7 +116,7 @@ impl State {
         })
     }
 
-    /// Withdraws the entry that has met a panic. Looking at its items may meet the same one, once it is out of the scope.
+    /// Withdraws the entry that panicked. That may panic again, but only after the entry has left the scope.
     pub fn recover(&mut self) {
         _ = panics::catch(|| self.withdraw());
     }
@@ -158,13 +157,12 @@ impl State {
     }
 
     pub fn load(&mut self, path: &Path) -> Outcome {
-        let text = refuse_other_kinds(path).and_then(|()| Disk.read_source(path));
-        let text = text.map_err(|reason| self.reporter.unreadable(path, &reason))?;
+        let source = cg_driver::read_source(path)?;
         // Even if it has errors: mending them is what `:reload` is for.
         if !self.loaded.iter().any(|known| Disk.identify(known) == Disk.identify(path)) {
             self.loaded.push(path.to_owned());
         }
-        self.commit(Source { path: path.to_owned(), text }, false)
+        self.commit(source, false)
     }
 
     /// Reads imported files again. Their `let`s run anew when they are next read.
@@ -205,21 +203,21 @@ impl State {
                     None
                 }),
             };
-            let stopped = ran.map_err(|error| state.reporter.fail(&analysis.locate_diagnostic(error)))?;
+            let stopped = ran.map_err(|error| Error::of_run(analysis, error))?;
             Ok(stopped.map(|stopped| (item, stopped)))
         })?;
         let analysis = self.session.analysis();
         for &item in proposal.items.iter().filter(|_| runs_tests && stopped.is_none()) {
             if let (ItemKind::Test { name, .. }, Some(test)) = (&analysis.tree(item).kind, analysis.function(item)) {
                 let ran = self.machine.call(analysis, &test, Vec::new(), &mut terminal);
-                ran.map_err(|error| self.reporter.fail(&analysis.locate_diagnostic(error)))?;
+                ran.map_err(|error| Error::of_run(analysis, error))?;
                 stream(format!("{}   {}", Screen::stdout().paint(terminal::SUCCESS, "ok"), name.name));
             }
         }
         Ok(stopped)
     }
 
-    /// Has `run` give each statement on trial its values, and records it, until `run` has something to say.
+    /// Calls `run` on each statement on trial and records it. Stops when `run` returns `Some`.
     pub(super) fn in_turn<T>(
         &mut self,
         proposal: &Proposal,
@@ -279,5 +277,5 @@ pub fn note(message: String) {
 
 /// An entry, named by the line of the input that it starts on.
 fn source(text: &str, line: usize) -> Source {
-    Source { path: format!("<line {line}>").into(), text: text.to_owned() }
+    Source::new(format!("<line {line}>"), text)
 }

@@ -1,4 +1,4 @@
-//! A session as a file that does the same.
+//! A session as an equivalent source file.
 //!
 //! A file has one meaning for each name, and a session has had several. So each statement is recorded with the
 //! definitions as they stood when it ran, and those that have changed since are written under names of their own.
@@ -18,7 +18,7 @@ use cg_syntax::ast::{self, ItemKind};
 
 #[derive(Clone, Default)]
 pub struct Transcript {
-    /// Each item, by when it was entered.
+    /// The order in which items were entered.
     ages: HashMap<ItemId, usize>,
     entered: usize,
     /// Each is after those that it uses.
@@ -38,7 +38,7 @@ pub struct Transcript {
 /// An item, with what each name in it meant at one time.
 #[derive(Clone)]
 struct Version {
-    /// Its place in the file.
+    /// Its position in the file.
     age: usize,
     /// The comments and blank lines above it, and the comment after it.
     above: String,
@@ -178,7 +178,7 @@ impl Transcript {
             return index;
         }
         let (session, analysis) = (now.session, now.session.analysis());
-        let (whole, tree) = (analysis.locate(analysis.whole(item)), analysis.tree(item));
+        let whole = analysis.locate(analysis.whole(item));
         let within = |span| {
             let range = analysis.locate(Span { item, tokens: span }).range;
             range.start - whole.range.start..range.end - whole.range.start
@@ -213,7 +213,7 @@ impl Transcript {
         }
 
         let folder = whole.source.path.parent().unwrap_or(Path::new("")).to_owned();
-        let name = declared(tree, within);
+        let name = declared(session, item, within);
         let meaning = (!is_statement(session, item)).then(|| Meaning {
             identity: self.identity(session, item, name.as_ref().map(|it| it.name.clone()), &folder),
             uses: uses.values().chain(members.values()).map(|(_, used)| *used).collect(),
@@ -223,7 +223,7 @@ impl Transcript {
         let next = self.versions.len();
         let index = meaning.clone().map_or(next, |meaning| *self.known.entry(meaning).or_insert(next));
         members.extend(own_members.into_iter().map(|at| (at.start, (at, index))));
-        // A definition that has followed a binding has to stand below that.
+        // A definition that reads a binding must come after it.
         let age = if reads.last() > Some(&self.ages[&item]) { now.age } else { self.ages[&item] };
         let (above, after) = comments_around(&whole);
         let version = Version {
@@ -288,27 +288,11 @@ fn is_statement(session: &Session, item: ItemId) -> bool {
     matches!(session.analysis().tree(item).kind, ItemKind::Statement(_))
 }
 
-/// The name that is written in an item's header.
-fn name_of(item: &ast::Item) -> Option<&ast::Ident> {
-    match &item.kind {
-        ItemKind::Import(import) => import.rename.as_ref(),
-        ItemKind::Dim { name, .. }
-        | ItemKind::Storage { name, .. }
-        | ItemKind::Alias { name, .. }
-        | ItemKind::Test { name, .. }
-        | ItemKind::Schema(ast::Schema { name, .. })
-        | ItemKind::Contract(ast::Contract { name, .. })
-        | ItemKind::Graph(ast::Graph { name, .. }) => Some(name),
-        ItemKind::Impl(_) | ItemKind::Statement(_) | ItemKind::Error { .. } => None,
-    }
-}
-
-fn declared(item: &ast::Item, within: impl Fn(TokenSpan) -> Range<usize>) -> Option<Declared> {
-    match &item.kind {
-        ItemKind::Test { .. } => None,
-        ItemKind::Import(ast::Import { path, rename: None }) => {
-            Some(Declared { name: Path::new(path.name.as_str()).file_stem()?.to_str()?.into(), at: None })
-        }
-        _ => name_of(item).map(|ident| Declared { name: ident.name.clone(), at: Some(within(ident.span)) }),
+fn declared(session: &Session, item: ItemId, within: impl Fn(TokenSpan) -> Range<usize>) -> Option<Declared> {
+    let ident = session.analysis().declared_name(item)?;
+    match &session.analysis().tree(item).kind {
+        ItemKind::Test { .. } | ItemKind::Impl(_) | ItemKind::Error { .. } => None,
+        ItemKind::Import(ast::Import { rename: None, .. }) => Some(Declared { name: ident.name, at: None }),
+        _ => Some(Declared { name: ident.name, at: Some(within(ident.span)) }),
     }
 }

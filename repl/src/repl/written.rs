@@ -1,11 +1,11 @@
-//! The files that `:save` and `:draw` have written, which alone they replace unasked.
+//! The files that `:save` and `:draw` have written, the only ones that they replace without `--force`.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use cg_check::Host;
-use cg_disk::Disk;
+use cg_formats::Disk;
 
 use crate::stop::{Outcome, Stop};
 

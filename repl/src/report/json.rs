@@ -1,4 +1,4 @@
-//! The rows of `--format json`. Their fields are a promise.
+//! The rows of `--format json`. Their fields are a stable interface.
 
 use cg_render::report::{Files, severity_name};
 use cg_source::{Diagnostic, Location};

@@ -89,7 +89,7 @@ fn links_lead_to_pages_and_headings() {
 /// Each row of its table names a crate, and the crates that it uses beyond the two that all may.
 #[test]
 fn the_architecture_page_has_each_crate_and_its_dependencies() {
-    let (architecture, mut above) = (page("docs/architecture.md"), vec!["source", "types"]);
+    let (architecture, mut above) = (page("docs/architecture.md"), vec!["source", "types", "tensor"]);
     let rows = architecture.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let rows: Vec<_> = rows.filter(|(path, _)| repository().join(path).join("Cargo.toml").exists()).collect();
     assert_eq!(rows.len(), page("Cargo.toml").matches("{ path = ").count() + ["embed", "repl"].len());
@@ -97,7 +97,7 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
         let manifest = page(&format!("{path}/Cargo.toml"));
         let section = manifest.split("\n[").find(|section| section.starts_with("dependencies]")).unwrap_or_default();
         let used = section.lines().filter_map(|line| line.strip_prefix("cg-")?.split('.').next());
-        let mut used: Vec<_> = used.filter(|name| !above[..2].contains(name)).collect();
+        let mut used: Vec<_> = used.filter(|name| !above[..3].contains(name)).collect();
         used.sort();
         let listed = row.trim_end_matches('|').rsplit('|').next().unwrap().trim();
         assert!(listed == used.join(", ") || path == "repl", "{path} uses {}", used.join(", "));

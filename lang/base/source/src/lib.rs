@@ -1,13 +1,14 @@
-//! Names, places and diagnostics: what every other crate shares. Internal to cg, with no stable API.
+//! Names, spans and diagnostics: what every other crate shares. Internal to cg, with no stable API.
 
 mod code;
 mod diagnostic;
 pub mod limits;
 mod span;
+pub mod wording;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Edit, Fix, Label, Severity};
-pub use span::{ItemId, Location, Source, Span, TokenSpan};
+pub use span::{ItemId, Location, Origin, Source, Span, TokenSpan};
 
 /// An identifier, without the backticks that may have quoted it.
 pub type Name = smol_str::SmolStr;

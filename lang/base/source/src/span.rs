@@ -51,6 +51,22 @@ pub struct Span {
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
+    /// Empty unless the text is the translation of a model. In order of position.
+    pub origins: Vec<Origin>,
+}
+
+/// The node of a model that a part of its translation stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub range: Range<usize>,
+    /// As a message names it.
+    pub node: String,
+}
+
+impl Source {
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Source {
+        Source { path: path.into(), text: text.into(), origins: Vec::new() }
+    }
 }
 
 /// A [`Span`] resolved to bytes, always on character boundaries.
@@ -63,5 +79,12 @@ pub struct Location {
 impl Location {
     pub fn text(&self) -> &str {
         &self.source.text[self.range.clone()]
+    }
+
+    /// The node of a model that it starts in.
+    pub fn origin(&self) -> Option<&str> {
+        let (origins, start) = (&self.source.origins, self.range.start);
+        let origin = origins.get(origins.partition_point(|origin| origin.range.end <= start))?;
+        origin.range.contains(&start).then_some(&origin.node)
     }
 }

@@ -1,15 +1,16 @@
-//! Telling the solver of a host's storages and components, by writing what would declare them in cg.
+//! Declares a host's storages and components to the checker, by writing them as cg source.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use cg_check::{Contract, Interface, Signature};
-use cg_render::wording::listed;
+use cg_driver::with_deep_stack;
 use cg_source::Code;
+use cg_source::wording::listed;
 use cg_types::{Storage, Type};
 
+use super::Compiler;
 use super::spelling::{Speller, Text, name};
-use super::{Compiler, with_deep_stack};
 use crate::Error;
 use crate::component::{Argument, Header};
 
@@ -88,11 +89,11 @@ impl Compiler {
 
     /// Checks `text`, once, and gives what its first item after the imports declares.
     fn declare(&mut self, text: Text) -> Result<Interface, Error> {
-        let workspace = &mut self.workspace;
+        let sources = &mut self.sources;
         let mut check = |text: &Text| {
-            let file = workspace.add_hosted(Path::new("<Rust>"), text.source.clone(), &text.imports);
-            let analysis = workspace.analysis();
-            Error::unless_sound(analysis.diagnostics(file))?;
+            let file = sources.add_hosted(Path::new("<Rust>"), text.source.clone(), &text.imports);
+            sources.check(file).map_err(Error::of_driver)?;
+            let analysis = sources.analysis();
             Ok(analysis.interface(analysis.items(file)[text.imports.len()]).clone())
         };
         self.written.entry(text).or_insert_with_key(|text| with_deep_stack(|| check(text))).clone()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cg_check::{Analysis, Contract, FileId, Interface, Signature};
-use cg_render::wording::nearest;
+use cg_source::wording::nearest;
 use cg_source::{Code, ItemId, Name};
 use cg_types::{Declared, Storage, Type, TypeArgument};
 use rustc_hash::FxHashMap;

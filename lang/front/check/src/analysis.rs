@@ -1,7 +1,6 @@
-//! Questions about a workspace.
+//! Read-only queries on a workspace.
 
 mod lookup;
-mod nodes;
 mod parallel;
 mod requirements;
 mod visible;
@@ -22,6 +21,7 @@ use crate::db::{self, Database, Db, Module};
 use crate::infer::{Entry, EntryInputs, Given, OpenEntry, check_entry, check_host_call, check_open_entry};
 use crate::interface::{Interface, Note, Signature, Subject};
 use crate::names::{self, Kind, Namespace};
+use crate::workspace::is_model;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(pub(crate) u32);
@@ -215,7 +215,7 @@ impl Analysis {
         bindings
     }
 
-    /// A function that calls `graph` on these inputs, whose sizes are held against its ports and requirements.
+    /// A function that calls `graph` on these inputs, whose sizes are checked against its ports and requirements.
     pub fn entry(&self, graph: ItemId, inputs: &EntryInputs) -> Result<Entry, Vec<Diagnostic<Location>>> {
         check_entry(&self.db, graph, inputs)
             .map_err(|all| all.into_iter().map(|it| self.locate_diagnostic(it)).collect())
@@ -226,7 +226,7 @@ impl Analysis {
         check_open_entry(&self.db, graph)
     }
 
-    /// A function that calls `graph` on a Rust host's arguments, which are held against its ports as any call's are.
+    /// A function that calls `graph` on a Rust host's arguments, which are checked against its ports as any call's are.
     pub fn host_call(&self, graph: &Signature, arguments: &[(Name, Given)]) -> Result<Arc<Function>, Vec<Diagnostic>> {
         check_host_call(&self.db, graph, arguments)
     }
@@ -241,8 +241,15 @@ impl Analysis {
         Location { source: layout.source.clone(), range: layout.raw.range(span.tokens) }
     }
 
+    /// A diagnostic about a model starts with the name of its node, and has no fix, as a translation cannot be edited.
     pub fn locate_diagnostic(&self, diagnostic: Diagnostic) -> Diagnostic<Location> {
-        self.name_node(diagnostic).map(|span| self.locate(span))
+        let mut located = diagnostic.map(|span| self.locate(span));
+        // An unmet requirement is reported at the call, with the node among its labels.
+        if let Some(node) = located.at.origin().or_else(|| located.labels.iter().find_map(|label| label.at.origin())) {
+            located.message = format!("{node}: {}", located.message);
+        }
+        located.fix.take_if(|_| is_model(&located.at.source.path));
+        located
     }
 
     /// All of an item, without its doc comment.

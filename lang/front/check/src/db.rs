@@ -123,7 +123,7 @@ pub(crate) struct Item {
     pub headers: BTreeMap<Name, Result<Arc<Header>, String>>,
     /// A REPL statement that has run keeps the types that it ran with, whatever is redefined later.
     pub settled: Option<Interface>,
-    /// Set for a REPL statement that depends on nothing with a name, and whose own inputs may be gone.
+    /// Set for a REPL statement that no named value depends on. Its own inputs may have been freed.
     #[default]
     #[returns(copy)]
     pub is_past: bool,
@@ -156,7 +156,7 @@ fn lowered(db: &dyn Db, item: Item) -> Option<Arc<Function>> {
     check_item(db, item, Goal::Ir, false).0.function
 }
 
-/// Stands between an item and those that use it: when it comes out the same, none of them is checked again.
+/// A firewall query: if an edit leaves it unchanged, no user of the item is checked again.
 #[salsa::tracked]
 pub(crate) fn interface(db: &dyn Db, item: Item) -> Interface {
     match (item.settled(db), kind(db, item)) {

@@ -23,7 +23,7 @@ pub use interface::{
     Contract, Export, Generic, Impl, Interface, Note, Port, Requirement, Signature, Statement, Subject,
 };
 pub use session::{Accepted, Proposal, Session};
-pub use workspace::{Host, STANDARD_LIBRARY, Workspace};
+pub use workspace::{Host, STANDARD_LIBRARY, Translator, Workspace};
 
 /// The stack of a thread that checks. The solver recurses through calls, and pages that it never reaches cost nothing.
 pub const STACK_BYTES: usize = 512 << 20;

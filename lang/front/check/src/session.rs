@@ -73,7 +73,7 @@ impl Session {
         Session::in_workspace(Workspace::new(host))
     }
 
-    pub(crate) fn in_workspace(mut workspace: Workspace) -> Session {
+    pub fn in_workspace(mut workspace: Workspace) -> Session {
         let file = workspace.add_empty_file(Path::new("<repl>"));
         let module = workspace.analysis.module(file);
         SessionScope::start(&mut workspace.analysis.db, module);

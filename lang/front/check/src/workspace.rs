@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use cg_source::{ItemId, Source};
 use cg_syntax::{RawItem, Recut, key};
-use cg_types::Header;
+pub use cg_types::Host;
 pub use library::STANDARD_LIBRARY;
 use rustc_hash::FxHashMap;
 use salsa::{Durability, Setter};
@@ -23,26 +23,22 @@ use crate::db::{Database, Db, Item, Module};
 use crate::infer::Goal;
 use crate::syntax::Syntax;
 
-/// Where files come from. An error is a sentence for the user, without the path.
-pub trait Host: Send {
-    fn read_source(&self, path: &Path) -> Result<String, String>;
+/// Translates the ONNX model at a path to source. Unlike a [`Host`], it may run the checker, in a workspace of its own.
+pub type Translator = fn(&Path) -> Result<Source, String>;
 
-    fn read_header(&self, path: &Path) -> Result<Header, String>;
-
-    /// One spelling for all the paths that lead to a file.
-    fn identify(&self, path: &Path) -> PathBuf {
-        path.to_owned()
-    }
+pub(crate) fn is_model(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
 }
 
 pub struct Workspace {
     pub(crate) analysis: Analysis,
     host: Box<dyn Host>,
+    translator: Option<Translator>,
     by_identity: FxHashMap<PathBuf, FileId>,
     standard: FxHashMap<&'static str, FileId>,
     /// Files whose text comes from an editor, and not from the host.
     edited: BTreeSet<FileId>,
-    /// Files that the host once gave and no longer can.
+    /// Files that can no longer be read, with the reason.
     lost: FxHashMap<FileId, String>,
     /// The items that import a file or may load one.
     linked: BTreeSet<ItemId>,
@@ -57,7 +53,7 @@ impl Workspace {
         Workspace::with_database(Box::new(host), Database::new(Goal::Ir, None))
     }
 
-    /// For a user that runs nothing. It gives the same answers, but keeps an item's IR only if that is asked for.
+    /// For a client that runs nothing. It gives the same answers, but keeps an item's IR only if that is asked for.
     pub fn for_checking(host: impl Host + 'static) -> Workspace {
         Workspace::with_database(Box::new(host), Database::new(Goal::Types, None))
     }
@@ -77,6 +73,7 @@ impl Workspace {
         let mut workspace = Workspace {
             analysis: Analysis { db, files: Arc::default(), layouts: Arc::default(), as_run: Arc::default() },
             host,
+            translator: None,
             by_identity: FxHashMap::default(),
             standard: FxHashMap::default(),
             edited: BTreeSet::new(),
@@ -87,6 +84,11 @@ impl Workspace {
         };
         workspace.add_built_in("prelude", prelude, PRELUDE);
         workspace
+    }
+
+    /// Without a translator, a model's source is asked of the host like any other.
+    pub fn with_translator(self, translator: Translator) -> Workspace {
+        Workspace { translator: Some(translator), ..self }
     }
 
     /// The workspace as it is now. A clone is a snapshot for another thread: the next edit cancels its queries, by
@@ -111,10 +113,15 @@ impl Workspace {
 
     /// Gives the file at `path` this text, whatever the host has, until it is closed.
     pub fn set_text(&mut self, path: &Path, text: String) -> FileId {
-        let file = self.file_for(path);
+        self.set_source(Source::new(path, text))
+    }
+
+    /// As [`Workspace::set_text`], for a text that may have origins.
+    pub fn set_source(&mut self, source: Source) -> FileId {
+        let file = self.file_for(&source.path);
         self.edited.insert(file);
         self.lost.remove(&file);
-        self.replace_text(file, text);
+        self.replace_source(file, source);
         self.link();
         file
     }
@@ -142,19 +149,27 @@ impl Workspace {
             }
             return self.lost.get(&file).cloned().map_or(Ok(file), Err);
         }
-        let text = self.host.read_source(path)?;
+        let source = self.fetch(path)?;
         let file = self.file_for(path);
-        self.replace_text(file, text);
+        self.replace_source(file, source);
         Ok(file)
+    }
+
+    fn fetch(&self, path: &Path) -> Result<Source, String> {
+        match self.translator {
+            Some(translate) if is_model(path) => translate(path),
+            _ => self.host.read_source(path).map(|text| Source::new(path, text)),
+        }
     }
 
     fn reread(&mut self, file: FileId) {
         self.lost.remove(&file);
-        let text = self.host.read_source(self.analysis.path(file)).unwrap_or_else(|reason| {
+        let path = self.analysis.path(file);
+        let source = self.fetch(path).unwrap_or_else(|reason| {
             self.lost.insert(file, reason);
-            String::new()
+            Source::new(path, "")
         });
-        self.replace_text(file, text);
+        self.replace_source(file, source);
     }
 
     fn file_for(&mut self, path: &Path) -> FileId {
@@ -172,15 +187,16 @@ impl Workspace {
 
     fn add_file(&mut self, path: &Path, module: Module) -> FileId {
         let files = Arc::make_mut(&mut self.analysis.files);
-        files.push(File { source: Arc::new(Source { path: path.to_owned(), text: String::new() }), module });
+        files.push(File { source: Arc::new(Source::new(path, String::new())), module });
         FileId(files.len() as u32 - 1)
     }
 
-    fn replace_text(&mut self, file: FileId, text: String) {
-        if self.analysis.source(file).text == text {
+    /// The file keeps the path that it was first opened with.
+    fn replace_source(&mut self, file: FileId, source: Source) {
+        if self.analysis.source(file).text == source.text {
             return;
         }
-        let source = Arc::new(Source { path: self.analysis.path(file).to_owned(), text });
+        let source = Arc::new(Source { path: self.analysis.path(file).to_owned(), ..source });
         let mut items = self.analysis.items(file).to_vec();
         let raws: Vec<&RawItem> = items.iter().map(|&id| &self.analysis.layout(id).raw).collect();
         let Recut { replaced, items: raws, shift } =
@@ -299,7 +315,7 @@ impl Workspace {
         }
     }
 
-    /// Fixes the interface of these statements, and what a gradient will replay of them, as they are now.
+    /// Freezes the interfaces of these statements, and the functions that a gradient would replay.
     pub(crate) fn settle(&mut self, statements: &[ItemId]) {
         for &statement in statements {
             let functions = cg_transform::derivative::with_callees(&self.analysis, statement);

@@ -215,7 +215,7 @@ fn descriptions_by_name() {
 #[test]
 fn a_session_completes_the_entry_on_trial() {
     let mut session = Session::new(Files);
-    let entry = |text: &str| Source { path: "entry".into(), text: text.to_owned() };
+    let entry = |text: &str| Source::new("entry", text);
     session.propose(entry("let pair = (left = 1, right = 2)"));
     session.accept();
     session.propose(entry("1 + pair.ri"));

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use cg_kernels::{Foreign, Tensor};
+use cg_tensor::{Foreign, Tensor, addressable_bytes};
 use cg_types::{DType, TensorInfo};
 
 use crate::error::{Outcome, Reason};
@@ -24,11 +24,10 @@ impl Layout {
     pub fn end(&self) -> Outcome<Option<u128>> {
         let TensorInfo { dtype, shape } = &self.info;
         let size = dtype.as_ref().map_or(1, |dtype| dtype.size());
-        let extent = shape.iter().try_fold(size, |bytes, &size| bytes.checked_mul(size.max(1)));
-        let Some(bytes) = extent.filter(|&bytes| isize::try_from(bytes).is_ok()) else {
+        let Some(bytes) = addressable_bytes(size, shape) else {
             return Err(Reason::damaged(format!("no file could hold the shape {shape:?}")));
         };
-        Ok(dtype.is_ok().then_some(self.start as u128 + if shape.contains(&0) { 0 } else { bytes as u128 }))
+        Ok(dtype.is_ok().then_some(self.start as u128 + bytes as u128))
     }
 
     fn elements(&self) -> Outcome<(DType, Range<usize>)> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cg_kernels::Tensor;
+use cg_tensor::Tensor;
 use cg_types::Header;
 
 use crate::elements::{self, Layout};

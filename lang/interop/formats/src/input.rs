@@ -6,8 +6,10 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
+
+use cg_tensor::lock;
 
 use crate::error::{Outcome, Reason};
 use crate::format::{Format, impostor};
@@ -25,8 +27,7 @@ pub fn remember_inputs() {
 /// Whether `path` leads to a file that has been read since [`remember_inputs`].
 pub fn was_read(path: &Path) -> bool {
     let (Some(inputs), Ok(path)) = (INPUTS.get(), fs::canonicalize(path)) else { return false };
-    let inputs = inputs.lock().unwrap_or_else(PoisonError::into_inner);
-    inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path))
+    lock(inputs).iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path))
 }
 
 /// Refuses a folder, a pipe or a device.
@@ -37,7 +38,7 @@ pub fn open_ordinary(path: &Path) -> Result<File, Reason> {
         return Err(if metadata.is_dir() { "it is a folder" } else { "it is not an ordinary file" }.into());
     }
     if let Some(inputs) = INPUTS.get() {
-        inputs.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+        lock(inputs).insert(path.to_owned());
     }
     Ok(File::open(path)?)
 }

@@ -1,5 +1,6 @@
-//! Reads and writes npy, npz and safetensors, and reads ONNX models. Internal to cg, with no stable API.
+//! Reads source and ONNX models, and reads and writes npy, npz and safetensors. Internal to cg, with no stable API.
 
+mod disk;
 mod elements;
 mod error;
 mod file;
@@ -19,6 +20,7 @@ mod shards;
 mod tests;
 
 pub use self::safetensors::write as write_safetensors;
+pub use disk::{Disk, source_text};
 pub use error::{Error, Reason};
 pub use file::{TensorFile, read_header};
 pub use format::Format;

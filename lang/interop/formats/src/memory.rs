@@ -1,13 +1,13 @@
 //! The memory that a large tensor is read into, which only this process can change.
 //!
-//! Where it would crowd the machine, an unnamed temporary file stands behind it, so that the system can evict it.
+//! When memory is short, it is backed by an unnamed temporary file, so that the system can evict it.
 
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use cg_kernels::{Foreign, could_hold};
+use cg_tensor::{Foreign, HUGE_PAGE, could_hold, map_huge_pages};
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
 use crate::input::Input;
@@ -15,9 +15,8 @@ use crate::parallel;
 
 /// Anything smaller goes on the heap.
 const SMALLEST_MAPPED: usize = 128 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 
-/// The bytes of all [`Pages`] that no file stands behind.
+/// The bytes of all [`Pages`] that no file backs.
 static RESIDENT: AtomicUsize = AtomicUsize::new(0);
 
 /// A copy of a part of a file. A large part is shared among threads.
@@ -59,7 +58,7 @@ pub fn filled(length: usize, fill: impl FnOnce(&mut [u8]) -> io::Result<()>) -> 
         fill(&mut bytes)?;
         return Ok(Arc::new(bytes));
     }
-    let map = could_hold(length).then(|| allocate(length).ok()).flatten();
+    let map = could_hold(length).then(|| allocate(length)).flatten();
     let mut map = map.ok_or_else(|| io::Error::other(format!("its {length} bytes do not fit in memory")))?;
     fill(&mut map[..length])?;
     let map = map.make_read_only()?;
@@ -68,14 +67,8 @@ pub fn filled(length: usize, fill: impl FnOnce(&mut [u8]) -> io::Result<()>) -> 
 }
 
 /// Page faults would take longer than the read, so small pages are made all at once, and huge ones are asked for.
-fn allocate(length: usize) -> io::Result<MmapMut> {
-    if length < HUGE_PAGE {
-        return MmapOptions::new().len(length).populate().map_anon();
-    }
-    let map = MmapMut::map_anon(length.next_multiple_of(HUGE_PAGE))?;
-    #[cfg(target_os = "linux")]
-    map.advise_range(memmap2::Advice::HugePage, 0, length / HUGE_PAGE * HUGE_PAGE).ok();
-    Ok(map)
+fn allocate(length: usize) -> Option<MmapMut> {
+    if length < HUGE_PAGE { MmapOptions::new().len(length).populate().map_anon().ok() } else { map_huge_pages(length) }
 }
 
 fn temporary_file(reader: &mut impl Read, length: usize) -> io::Result<std::fs::File> {

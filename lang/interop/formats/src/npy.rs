@@ -4,7 +4,7 @@ mod literal;
 
 use std::io::{Read, Write};
 
-use cg_kernels::Tensor;
+use cg_tensor::Tensor;
 use cg_types::{DType, TensorInfo};
 
 use crate::elements::{self, Layout};

@@ -1,21 +1,20 @@
 //! An ONNX model on disk. As a checkpoint, it holds its initialisers and constants.
 
 mod external;
-mod outline;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cg_kernels::{Foreign, Tensor};
 use cg_onnx::{Bytes, Extent, Model};
+use cg_tensor::{Foreign, Tensor};
 use external::Files;
 
 use crate::error::{Error, Outcome, Reason};
 use crate::input::Input;
 use crate::memory;
 
-/// What becomes of the elements of a model's large tensors.
+/// Whether to read the elements of a model's large tensors.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Weights {
     Read,
@@ -30,15 +29,19 @@ pub fn read_model(path: &Path, weights: Weights) -> Result<Model, Error> {
 
 /// Whether these bytes occur in a model, outside its weights. It need not be a model that cg can run.
 pub fn model_mentions(path: &Path, bytes: &[u8]) -> bool {
-    let outline = Input::open(path).and_then(|input| Ok(outline::read(&input)?));
+    let outline = Input::open(path).and_then(|input| outline(&input));
     outline.is_ok_and(|outline| outline.windows(bytes.len()).any(|window| window == bytes))
+}
+
+fn outline(input: &Input) -> Outcome<Vec<u8>> {
+    input.unchanged(cg_onnx::outline(input.at(0), input.length).map_err(Reason::from))
 }
 
 fn model(input: &Input, files: &mut Files, weights: Weights) -> Outcome<Model> {
     if input.length == 0 {
         return Err("it is empty".into());
     }
-    let outline = input.unchanged(outline::read(input).map_err(Reason::from))?;
+    let outline = outline(input)?;
     let mut fetch = |extent: &Extent, is_needed: bool| -> Outcome<Option<Bytes>> {
         let (length, end) = (files.admit(&extent.location)?, extent.range.end);
         if end > length {

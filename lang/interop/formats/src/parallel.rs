@@ -1,6 +1,6 @@
 //! Shares reading among threads. Copying from the system's cache is work for the processor, not for the disk.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::{iter, panic, thread};
 
 /// More threads than this only wait for memory.
@@ -15,7 +15,7 @@ pub fn map<J: Send, T: Send>(jobs: Vec<J>, bytes: usize, work: impl Fn(J) -> T +
     let wanted = jobs.len().min(bytes / LEAST_SHARE).min(MOST_THREADS);
     let threads = if wanted > 1 { wanted.min(*CORES) } else { 1 };
     let queue = Mutex::new(jobs.into_iter().enumerate());
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || cg_tensor::lock(&queue).next();
     let drain = || iter::from_fn(next).map(|(position, job)| (position, work(job))).collect::<Vec<_>>();
     let mut done = thread::scope(|scope| {
         // A thread that cannot start leaves its share to the others.

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
-use cg_kernels::Tensor;
+use cg_tensor::Tensor;
 use cg_types::{DType, TensorInfo};
 use safetensors::Dtype;
 use safetensors::tensor::{self, Metadata};

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
-use cg_kernels::Tensor;
+use cg_tensor::Tensor;
 
 use crate::error::{Error, Outcome};
 use crate::{Format, links, npy, npz, safetensors};

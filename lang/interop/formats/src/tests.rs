@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
-use cg_kernels::Tensor;
+use cg_tensor::Tensor;
 use cg_types::{DType, Header};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;

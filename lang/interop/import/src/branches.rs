@@ -1,6 +1,6 @@
 //! Leaves out the branches that the solver has shown are never taken.
 
-use cg_disk::Solution;
+use cg_model::Solution;
 use cg_onnx::{Block, Node, Op};
 
 use crate::known::COPY;

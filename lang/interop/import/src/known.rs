@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cg_check::Requirement;
-use cg_disk::Solution;
+use cg_model::Solution;
 use cg_onnx::{Block, Element, Model, Node, Op, Tensor, ValueId};
 use cg_types::{Condition, DType, Dim, Facts, Relation, Type, Var, VarKind};
 

@@ -22,7 +22,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use cg_check::{Host, Workspace};
-use cg_disk::ModelFile;
+use cg_model::ModelFile;
 use cg_onnx::{Model, Options, Size, Tensor, ValueId};
 use cg_source::{Diagnostic, Location, Severity};
 use cg_types::Header;

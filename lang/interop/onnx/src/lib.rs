@@ -1,11 +1,12 @@
 //! ONNX's messages, and their translation to cg source. Internal to cg, with no stable API.
 //!
-//! [`read`] turns bytes into a [`Model`], which has none of the format's freedoms left in it, and [`translate`] writes
+//! [`read`] turns bytes into a [`Model`], which is normalised, and [`translate`] writes
 //! that as source for the solver. Neither touches a disk, and both accept any input.
 
 mod description;
 mod element;
 mod model;
+mod outline;
 pub mod proto;
 mod read;
 mod spell;
@@ -19,6 +20,7 @@ pub use element::{element_code, element_type};
 pub use model::{
     Attribute, Block, Constant, Declared, Loop, Model, Names, Node, Op, Operator, Size, Value, ValueId, is_helper,
 };
+pub use outline::{OWN_FILE, outline};
 /// Gives the messages `decode` and `encode_to_vec`.
 pub use prost::Message;
 pub use prost::bytes::Bytes;

@@ -36,7 +36,7 @@ pub struct Declared {
     pub shape: Option<Vec<Size>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
     Fixed(i64),
     Named(String),
@@ -167,7 +167,7 @@ impl Operator {
     }
 }
 
-/// Whether `name` is of the kind that is made up for what a model has no name for, such as a loop's counter.
+/// Whether `name` was generated for an unnamed value, such as a loop's counter.
 pub fn is_helper(name: &str) -> bool {
     name.starts_with('(') && name.ends_with(')')
 }

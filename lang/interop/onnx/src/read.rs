@@ -1,4 +1,4 @@
-//! From a file's bytes to a [`Model`]. What is malformed ends the reading; what cg lacks is noted, and it goes on.
+//! From a file's bytes to a [`Model`]. Malformed input is an error. What cg lacks becomes an [`Op::Unsupported`].
 
 mod attribute;
 mod control;
@@ -20,8 +20,8 @@ use crate::{
     Block, Constant, Declared, Description, Extent, Model, Node, Op, Size, Tensor, Value, ValueId, element_type,
 };
 
-/// Gives the bytes of an extent, whose location does not climb out of the model's folder; or a clause that says why
-/// not. Unless the flag says that they are needed, it may only see that they are there.
+/// Reads an extent, whose location is inside the model's folder. Unless the flag is set, it may just check that the
+/// bytes exist, and return `None`. An error is a clause about the file.
 pub type ExternalData<'a> = dyn FnMut(&Extent, bool) -> Result<Option<Bytes>, String> + 'a;
 
 /// An error is a clause about the file.
@@ -93,7 +93,7 @@ struct Reader<'a, 'e> {
     values: Vec<Value>,
     /// Those of the main graph. One that has an initialiser is no constant, since a run may give it another value.
     inputs: HashSet<ValueId>,
-    /// The values whose names are not the model's own, and have yet to be told apart.
+    /// The values whose names are not the model's own, and are not yet unique.
     made_up: Vec<ValueId>,
     /// Those of the block that is being read.
     nodes: Vec<Node>,

@@ -7,7 +7,7 @@ use cg_types::{DType, spelled_type};
 
 use crate::{Attribute, Element, Operator, Tensor};
 
-/// The most integers that the solver follows, and so the most that are worth writing out.
+/// The most integers that the checker propagates as a constant, and so the most that are worth writing out.
 const INLINE_INTEGERS: usize = 64;
 /// Enough for the scales and the region of a `Resize`.
 const INLINE_FLOATS: usize = 10;

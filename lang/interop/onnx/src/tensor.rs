@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::{Component, Path};
 
 use cg_source::limits;
+use cg_tensor::{Number, addressable_bytes};
 use cg_types::{DType, TensorInfo};
-use half::{bf16, f16};
 use prost::bytes::Bytes;
 
 use crate::proto::{self, DataLocation};
@@ -137,19 +137,10 @@ impl Tensor {
     /// Of a tensor that has been read, and is not complex.
     pub fn each_element(&self) -> impl Iterator<Item = Element> {
         let (all, size) = (self.bytes(), self.dtype.size());
-        (0..self.count()).map(move |at| {
-            let bytes = &all[at * size..][..size];
-            let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
-            let spare = 64 - 8 * bytes.len();
-            match self.dtype {
-                DType::Bool => Element::Bool(bits != 0),
-                DType::F16 => Element::Float(f16::from_bits(bits as u16).into()),
-                DType::BF16 => Element::Float(bf16::from_bits(bits as u16).into()),
-                DType::F32 => Element::Float(f32::from_bits(bits as u32).into()),
-                DType::F64 => Element::Float(f64::from_bits(bits)),
-                DType::U8 | DType::U16 | DType::U32 | DType::U64 => Element::Int(bits.into()),
-                _ => Element::Int(((bits << spare) as i64 >> spare).into()),
-            }
+        (0..self.count()).map(move |at| match Number::read(self.dtype, &all[at * size..]) {
+            Number::Bool(value) => Element::Bool(value),
+            Number::Int(value) => Element::Int(value),
+            real => Element::Float(real.to_f64()),
         })
     }
 
@@ -169,11 +160,8 @@ fn shape_and_bytes(dims: &[i64], dtype: DType) -> Result<(Vec<usize>, usize), Fa
         return Err(format!("its rank, {}, is past the limit of {}", dims.len(), limits::RANK).into());
     }
     let shape: Option<Vec<usize>> = dims.iter().map(|&size| usize::try_from(size).ok()).collect();
-    let extent = |shape: &[usize]| shape.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)));
-    let shape = shape.filter(|shape| extent(shape).is_some_and(|bytes| isize::try_from(bytes).is_ok()));
-    let shape = shape.ok_or_else(|| format!("no tensor could have the shape {dims:?}"))?;
-    let length = shape.iter().product::<usize>() * dtype.size();
-    Ok((shape, length))
+    let sized = shape.and_then(|shape| addressable_bytes(dtype.size(), &shape).map(|length| (shape, length)));
+    sized.ok_or_else(|| format!("no tensor could have the shape {dims:?}").into())
 }
 
 /// The elements in whichever repeated field holds those of `dtype`.

@@ -1,6 +1,6 @@
 //! A [`Model`] as source: one `let` for each node, in a graph marked `@onnx`.
 //!
-//! The comment at the end of a line names its node, and diagnostics are told in those words.
+//! Each line's node is recorded as an [`Origin`], for diagnostics. It is also in a comment, for people.
 
 mod control;
 mod ports;
@@ -8,7 +8,7 @@ mod ports;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 
-use cg_source::{limits, quoted};
+use cg_source::{Origin, limits, quoted};
 
 use crate::model::Names;
 use crate::{Block, Constant, Declared, Model, Node, Op, Size, ValueId};
@@ -27,8 +27,10 @@ pub struct Options {
     pub sizes: HashMap<ValueId, Vec<String>>,
 }
 
+#[derive(Default)]
 pub struct Translation {
     pub text: String,
+    pub origins: Vec<Origin>,
     /// The value whose name is bound at each of these bytes.
     pub bindings: HashMap<usize, ValueId>,
     /// The dims that were made up for sizes with no name.
@@ -41,7 +43,7 @@ pub fn translate(model: &Model, file: &str, options: &Options) -> Result<Transla
     for value in &model.values {
         names.reserve(&value.name);
     }
-    let translation = Translation { text: String::new(), bindings: HashMap::new(), unnamed: HashSet::new() };
+    let translation = Translation::default();
     let mut writer = Writer { model, names, ports: HashSet::new(), weights: HashMap::new(), depth: 0, translation };
     writer.weights(file);
     writer.header(options);
@@ -75,8 +77,14 @@ impl Writer<'_> {
     }
 
     fn line(&mut self, text: &str, title: &str) {
-        let mark = if title.is_empty() { "" } else { " # " };
-        _ = writeln!(self.translation.text, "{}{text}{mark}{title}", "    ".repeat(self.depth));
+        let Translation { text: out, origins, .. } = &mut self.translation;
+        let start = out.len();
+        _ = write!(out, "{:indent$}{text}", "", indent = 4 * self.depth);
+        if !title.is_empty() {
+            _ = write!(out, " # {title}");
+            origins.push(Origin { range: start..out.len(), node: title.to_owned() });
+        }
+        out.push('\n');
     }
 
     fn indented(&mut self, write: impl FnOnce(&mut Self)) {
@@ -157,11 +165,11 @@ impl Writer<'_> {
                 return;
             }
         }
-        outputs.iter().for_each(|&output| self.hold_to_declaration(output, title));
+        outputs.iter().for_each(|&output| self.check_declaration(output, title));
     }
 
     /// The names of sizes are left out, since exporters choose them loosely.
-    fn hold_to_declaration(&mut self, id: ValueId, title: &str) {
+    fn check_declaration(&mut self, id: ValueId, title: &str) {
         let Some(Declared { dtype, shape }) = &self.model[id].declared else { return };
         let size = |size: &Size| if let Size::Fixed(size) = size { *size } else { -1 };
         let shape = shape.as_ref().map(|sizes| format!("{:?}", sizes.iter().map(size).collect::<Vec<_>>()));

@@ -18,10 +18,11 @@ use std::sync::Arc;
 
 pub use builder::Builder;
 use cg_source::{ItemId, Name, Span};
+pub use cg_types::Scalar;
 use cg_types::{Storage, Substitution, Type, Var};
 pub use composite::{Attribute, Composite};
 pub use fused::{Activation, Epilogue, Link};
-pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep, Scalar};
+pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep};
 pub use ops::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
 pub use verify::verify;
 

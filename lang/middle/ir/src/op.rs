@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cg_source::{Code, ItemId, Name};
-use cg_types::{Condition, Dim, Storage, Var};
+use cg_types::{Condition, Dim, Scalar, Storage, Var};
 
 use crate::{Block, Composite, Epilogue, Global, Link, Primitive, Window};
 
@@ -125,25 +125,6 @@ pub enum Constant {
     /// A string, an address or an opaque value.
     Text(Name),
     None,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Scalar {
-    Bool(bool),
-    Int(i128),
-    Float(f64),
-}
-
-/// By bits, so that a graph that holds `nan` equals itself.
-impl PartialEq for Scalar {
-    fn eq(&self, other: &Scalar) -> bool {
-        match (self, other) {
-            (Scalar::Bool(a), Scalar::Bool(b)) => a == b,
-            (Scalar::Int(a), Scalar::Int(b)) => a == b,
-            (Scalar::Float(a), Scalar::Float(b)) => a.to_bits() == b.to_bits(),
-            _ => false,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -107,7 +107,7 @@ impl<'a> Keeper<'a> {
             |total: usize| Duration::from_secs_f64(total.saturating_sub(FREE_BYTES) as f64 / BYTES_A_SECOND);
         // The values from before the loop and those that it works on are held as well.
         let is_kept =
-            now >= affordable(self.spent.saturating_add(bytes)) && cg_kernels::could_hold(bytes.saturating_mul(4));
+            now >= affordable(self.spent.saturating_add(bytes)) && cg_tensor::could_hold(bytes.saturating_mul(4));
         if is_kept {
             self.kept = Some((steps, carried.to_vec()));
             self.spent += bytes;

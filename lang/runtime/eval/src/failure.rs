@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cg_kernels::KernelError;
+use cg_kernels::TensorError;
 use cg_source::{Code, Diagnostic, Span};
 use cg_types::DimFault;
 
@@ -31,8 +31,8 @@ impl Failure {
     }
 }
 
-impl From<KernelError> for Failure {
-    fn from(error: KernelError) -> Failure {
+impl From<TensorError> for Failure {
+    fn from(error: TensorError) -> Failure {
         Failure { code: error.code, message: error.message }
     }
 }

@@ -51,8 +51,7 @@ impl Value {
         let count = usize::try_from(count)
             .map_err(|_| Failure::new(Code::InvalidDim, format!("a list cannot have {count} elements")))?;
         let mut parts = Vec::new();
-        if !cg_kernels::could_hold(count.saturating_mul(size_of::<Value>())) || parts.try_reserve_exact(count).is_err()
-        {
+        if !cg_tensor::could_hold(count.saturating_mul(size_of::<Value>())) || parts.try_reserve_exact(count).is_err() {
             return Err(Failure::new(Code::OutOfMemory, format!("a list of {count} elements does not fit in memory")));
         }
         parts.resize(count, self);
@@ -78,7 +77,7 @@ impl Value {
         let Value::Parts(parts) = self else { return Err(not_parts()) };
         let parts = Arc::make_mut(parts);
         let is_full = parts.len() == parts.capacity();
-        if is_full && (!cg_kernels::could_hold(2 * size_of_val(&parts[..])) || parts.try_reserve(1).is_err()) {
+        if is_full && (!cg_tensor::could_hold(2 * size_of_val(&parts[..])) || parts.try_reserve(1).is_err()) {
             let message = format!("what a gradient needs of {} steps does not fit in memory", parts.len());
             return Err(Failure::new(Code::OutOfMemory, message));
         }

@@ -4,14 +4,14 @@ mod cofactors;
 
 use cg_ir::{BinaryOp, Primitive, Reduction, ops};
 use cg_source::Code;
+use cg_tensor::{Layout, Shape, resolve_axis};
 pub use cofactors::cofactors;
 
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, cast, reshape, swap_axes};
 use crate::or_zero::matmul_or_zero;
 use crate::reduce::reduce;
-use crate::tensor::{Layout, Shape, resolve_axis};
-use crate::{Context, KernelError, Number, Result, Tensor, elementwise, index, window};
+use crate::{Context, Number, Result, Tensor, TensorError, elementwise, index, window};
 
 /// `inputs` are those of `primitive`, with the shape of the one at `operand` in its place.
 pub fn adjoint(
@@ -44,7 +44,7 @@ pub fn adjoint(
             let op = window::settled(op, inputs)?;
             window::adjoint(context, &op, operand, cotangent, first.or_else(|| inputs.optional()), &shape)
         }
-        _ => Err(KernelError::new(Code::Unsupported, format!("{primitive:?} has no adjoint"))),
+        _ => Err(TensorError::new(Code::Unsupported, format!("{primitive:?} has no adjoint"))),
     }
 }
 

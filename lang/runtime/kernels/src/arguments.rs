@@ -1,9 +1,8 @@
 //! Taking a kernel's inputs one by one, as the kinds of value that the IR says they are.
 
-use crate::error::ensure;
-use crate::tensor::Shape;
-use crate::{Inputs, KernelError, Number, Result, Tensor};
+use crate::{Inputs, Number, Result, Tensor, TensorError};
 use cg_source::{Code, limits};
+use cg_tensor::{Shape, ensure};
 
 pub struct Arguments(<Inputs as IntoIterator>::IntoIter);
 
@@ -26,7 +25,7 @@ impl Arguments {
     }
 
     pub fn tensor(&mut self) -> Result<Tensor> {
-        self.0.next().ok_or_else(|| KernelError::new(Code::BadArguments, "an operand is missing"))
+        self.0.next().ok_or_else(|| TensorError::new(Code::BadArguments, "an operand is missing"))
     }
 
     pub fn number(&mut self) -> Result<Number> {
@@ -63,6 +62,6 @@ fn size(value: i128) -> Result<usize> {
     Ok(usize::try_from(value).unwrap_or(usize::MAX))
 }
 
-pub fn expected(what: &str, found: &Tensor) -> KernelError {
-    KernelError::new(Code::TypeMismatch, format!("expected {what}, found {}{:?}", found.dtype(), found.shape()))
+pub fn expected(what: &str, found: &Tensor) -> TensorError {
+    TensorError::new(Code::TypeMismatch, format!("expected {what}, found {}{:?}", found.dtype(), found.shape()))
 }

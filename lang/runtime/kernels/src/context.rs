@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cg_source::Code;
+use cg_tensor::{Block, Pool, lock};
 use cg_types::DType;
 use smallvec::SmallVec;
 
-use crate::memory::{Block, Pool, lock};
 use crate::team::Team;
-use crate::{KernelError, Number, Result, Tensor};
+use crate::{Number, Result, Tensor, TensorError};
 
 /// Work is measured in elements read or written. Less than this is done before a second thread could help.
 const WORTH_SHARING: usize = 1 << 15;
@@ -65,7 +65,7 @@ impl Context {
     /// An error if the interrupt flag is set.
     pub fn poll(&self) -> Result<()> {
         if self.interrupt.load(Ordering::Relaxed) {
-            return Err(KernelError::new(Code::Interrupted, "interrupted"));
+            return Err(TensorError::new(Code::Interrupted, "interrupted"));
         }
         Ok(())
     }

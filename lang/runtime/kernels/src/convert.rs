@@ -1,6 +1,7 @@
 //! Converting packed elements. Arithmetic is compiled for six types only, and the others are converted to those.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use cg_tensor::{Flag, with_element};
 use cg_types::DType::{self, *};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -9,7 +10,6 @@ use rten_simd::Simd;
 use rten_simd::ops::{BitOps, Extend};
 
 use crate::Element;
-use crate::number::{Flag, with_element};
 use crate::simd::{simd_function, vectorized};
 
 /// The type that arithmetic on `dtype` is done in. It holds every value, and an integer wraps the same way back.

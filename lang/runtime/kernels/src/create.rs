@@ -3,11 +3,12 @@
 use std::f64::consts::TAU;
 
 use cg_ir::Distribution;
+use cg_tensor::ensure;
 use cg_types::DType;
 
-use crate::error::ensure;
+use crate::error::undefined;
 use crate::reader::CHUNK;
-use crate::{Context, KernelError, Number, Result, Tensor};
+use crate::{Context, Number, Result, Tensor};
 
 pub fn iota(context: &Context, count: usize) -> Result<Tensor> {
     context.build(DType::I64, &[count], |bytes| {
@@ -37,7 +38,7 @@ pub fn random(
         DType::F16 => 11,
         DType::F32 => 24,
         DType::F64 => 53,
-        _ => return Err(KernelError::undefined("a random number", dtype)),
+        _ => return Err(undefined("a random number", dtype)),
     };
     // Scrambled, or else the streams of some seeds would be shifted copies of each other.
     let stream = split_mix(0, seed as u64);

@@ -1,6 +1,7 @@
 //! From an operation of the IR to its kernel.
 
 use cg_ir::{Activation, Native, Primitive, ops};
+use cg_tensor::resolve_axis;
 use cg_types::DType;
 use smallvec::SmallVec;
 
@@ -9,7 +10,6 @@ use crate::epilogue::Ending;
 use crate::movement::{self, along_axis};
 use crate::network::Scoring;
 use crate::or_zero::product_or_zero;
-use crate::tensor::resolve_axis;
 use crate::{Context, Result, Tensor, adjoint, create, elementwise, index, matmul, network, reduce, sort, window};
 
 /// A node's inputs, in the IR's order. The parts of a list count one by one. They are passed by value, so that a kernel

@@ -6,16 +6,16 @@ mod unary;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cg_ir::{BinaryOp, Link, UnaryOp};
+use cg_tensor::{Shape, broadcast_shapes, ensure};
 use cg_types::DType;
 use program::Program;
 use smallvec::SmallVec;
 
 use crate::convert::domain;
-use crate::error::ensure;
+use crate::error::undefined_op;
 use crate::reader::TILE;
 use crate::simd::vectorized;
-use crate::tensor::{Shape, broadcast_shapes};
-use crate::{Context, Element, KernelError, Number, Result, Tensor};
+use crate::{Context, Element, Number, Result, Tensor};
 
 const MOST_OPERANDS: usize = 3;
 
@@ -132,7 +132,7 @@ fn common_shape(operands: &[Tensor]) -> Result<Shape> {
 
 /// With the element type of its result, as are those below.
 fn unary_loop(context: &Context, op: UnaryOp, dtype: DType) -> Result<(Loop, DType)> {
-    let kernel = unary::find(op, working_type(context, dtype)).ok_or_else(|| KernelError::undefined_op(op, dtype))?;
+    let kernel = unary::find(op, working_type(context, dtype)).ok_or_else(|| undefined_op(op, dtype))?;
     let output = match op {
         UnaryOp::IsNan | UnaryOp::IsInf => DType::Bool,
         UnaryOp::Abs | UnaryOp::Real | UnaryOp::Imag => dtype.real(),
@@ -153,7 +153,7 @@ fn binary_loop(
     let exponent = b.filter(|_| op == BinaryOp::Pow).and_then(Tensor::item);
     let kernel =
         exponent.and_then(|exponent| binary::small_power(exponent, domain)).or_else(|| binary::find(op, domain));
-    let kernel = kernel.ok_or_else(|| KernelError::undefined_op(op, dtype))?;
+    let kernel = kernel.ok_or_else(|| undefined_op(op, dtype))?;
     Ok((kernel, if kernel.output == DType::Bool { DType::Bool } else { dtype }))
 }
 
@@ -172,7 +172,7 @@ fn select_loop(inputs @ [condition, dtype, other]: [DType; 3]) -> Result<(Loop, 
 
 /// One operation on two numbers of the type that the reference path holds `dtype` in.
 pub fn combine(op: BinaryOp, dtype: DType, a: Number, b: Number) -> Result<Number> {
-    let kernel = binary::find(op, exact_type(dtype)).ok_or_else(|| KernelError::undefined_op(op, dtype))?;
+    let kernel = binary::find(op, exact_type(dtype)).ok_or_else(|| undefined_op(op, dtype))?;
     kernel.apply_once([a, b].into_iter())
 }
 

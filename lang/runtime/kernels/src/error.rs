@@ -1,48 +1,21 @@
-//! Why a kernel refused, in the user's terms. The evaluator adds the place.
+//! Errors that several kernels share.
 
 use std::fmt::{Debug, Display};
 
 use cg_source::Code;
 use cg_types::DType;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct KernelError {
-    pub code: Code,
-    pub message: String,
+use crate::TensorError;
+
+pub fn undefined(operation: impl Display, dtype: DType) -> TensorError {
+    TensorError::new(Code::StorageMismatch, format!("{operation} is not defined for {dtype}"))
 }
 
-pub type Result<T, E = KernelError> = std::result::Result<T, E>;
-
-impl KernelError {
-    #[cold]
-    pub(crate) fn new(code: Code, message: impl Into<String>) -> KernelError {
-        KernelError { code, message: message.into() }
-    }
-
-    pub(crate) fn undefined(operation: impl Display, dtype: DType) -> KernelError {
-        KernelError::new(Code::StorageMismatch, format!("{operation} is not defined for {dtype}"))
-    }
-
-    /// The IR's names for operations are the language's, but for their case.
-    pub(crate) fn undefined_op(operation: impl Debug, dtype: DType) -> KernelError {
-        KernelError::undefined(format!("`{operation:?}`").to_lowercase(), dtype)
-    }
-
-    pub(crate) fn out_of_bounds(index: impl Display, axis: usize, size: usize) -> KernelError {
-        let message = format!("index {index} is out of bounds for axis {axis} of size {size}");
-        KernelError::new(Code::IndexOutOfBounds, message)
-    }
+/// The language's name for an operation is the IR's, in lower case.
+pub fn undefined_op(operation: impl Debug, dtype: DType) -> TensorError {
+    undefined(format!("`{operation:?}`").to_lowercase(), dtype)
 }
 
-/// Returns an error with this code and message unless the condition holds.
-macro_rules! ensure {
-    ($condition:expr, $code:ident, $($message:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($crate::KernelError::new(cg_source::Code::$code, format!($($message)+)));
-        }
-    };
+pub fn out_of_bounds(index: impl Display, axis: usize, size: usize) -> TensorError {
+    TensorError::new(Code::IndexOutOfBounds, format!("index {index} is out of bounds for axis {axis} of size {size}"))
 }
-
-pub(crate) use ensure;

@@ -5,15 +5,14 @@ mod selection;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use cg_ir::Subscript;
+use cg_tensor::{Layout, Shape, broadcast_shapes, ensure, gather, resolve_axis, scatter, with_size};
 use cg_types::DType;
 pub use scatter::{add_along_axis, add_at, last_picks};
 use selection::{Picks, Selection, checked_offsets};
 
 use crate::arguments::Arguments;
-use crate::error::ensure;
 use crate::movement::{broadcast, compact, contiguous, copy, owned, paste};
 use crate::reader::{CHUNK, Reader, Rooms, TILE, pieces};
-use crate::tensor::{Layout, Shape, broadcast_shapes, gather, resolve_axis, scatter, with_size};
 use crate::{Context, Result, Tensor};
 
 pub fn index(context: &Context, x: Tensor, subscripts: &[Subscript], arguments: &mut Arguments) -> Result<Tensor> {

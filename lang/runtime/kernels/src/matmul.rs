@@ -13,20 +13,19 @@ mod tiles;
 
 pub(crate) use accumulator::{Accumulator, factor_type, with_factor};
 use bytemuck::cast_slice_mut;
+use cg_tensor::{Shape, broadcast_shapes, checked_bytes, ensure};
 use cg_types::DType;
 pub use grid::{Grid, Listed, Starts};
 pub use matrix::{Matrix, Stack, Unaligned};
 pub use multiply::{STRIP, WIDEST_VECTOR, by_panels, by_taps, multiply};
-pub use packing::{Packed, Packings};
+pub use packing::Packed;
 pub use stacks::band_height;
 use stacks::multiply_stacks;
 pub use tiles::{Lines, Strips, Tile, Tiling};
 
 use crate::epilogue::{Channels, Ending};
-use crate::error::ensure;
 use crate::movement::{cast, copy, reshape};
 use crate::or_zero::{reworked_matmul, shows_finite_factors};
-use crate::tensor::{Shape, broadcast_shapes, checked_bytes};
 use crate::{Context, Result, Tensor, reference};
 
 /// Two factors as stacks of matrices, `[..batch, rows, depth]` and `[..batch, depth, columns]`.

@@ -1,10 +1,9 @@
 //! Kernels that rearrange elements, as a view where they can.
 
+use cg_tensor::{Layout, Shape, checked_bytes, ensure, resolve_axis, scatter};
 use cg_types::DType;
 
-use crate::error::ensure;
 use crate::reader::{CHUNK, Reader, Rooms, TILE, pieces};
-use crate::tensor::{Layout, Shape, checked_bytes, resolve_axis, scatter};
 use crate::{Context, Result, Tensor};
 
 /// A new row-major tensor, converted as `cast` does.

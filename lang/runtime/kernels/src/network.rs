@@ -6,11 +6,11 @@ mod rows;
 pub use attention::{Scoring, attention};
 use bytemuck::cast_slice_mut;
 use cg_ir::Activation;
+use cg_tensor::resolve_axis;
 use cg_types::DType;
 
 use crate::movement::{broadcast, cast, contiguous};
 use crate::reader::{CHUNK, Reader};
-use crate::tensor::resolve_axis;
 use crate::{Context, Result, Tensor, math};
 
 pub fn activate(context: &Context, x: Tensor, activation: Activation) -> Result<Tensor> {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use cg_tensor::{Layout, gather};
 use cg_types::DType;
 use smallvec::SmallVec;
 
 use crate::Tensor;
 use crate::convert::convert;
-use crate::tensor::{Layout, gather};
 
 /// Elements to a tile: several tiles fit the first cache together.
 pub const TILE: usize = 1024;

@@ -7,17 +7,16 @@ mod fold;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cg_ir::{BinaryOp, Reduction};
+use cg_tensor::{Flag, Layout, Shape, ensure, is_nan, resolve_axis};
 use cg_types::DType;
 use fold::Fold;
 use num_complex::Complex64;
 
 use crate::convert::{convert, domain};
-use crate::error::ensure;
+use crate::error::{undefined, undefined_op};
 use crate::movement::{cast, contiguous};
-use crate::number::{Flag, is_nan};
 use crate::reader::{CHUNK, Reader, Room, Rooms, TILE, pieces};
-use crate::tensor::{Layout, Shape, resolve_axis};
-use crate::{Context, KernelError, Number, Result, Tensor, elementwise, reference};
+use crate::{Context, Number, Result, Tensor, elementwise, reference};
 
 /// How many rows are added into a row of results before that is set aside.
 const ROWS_TO_A_BLOCK: usize = 32;
@@ -43,7 +42,7 @@ pub fn reduce(context: &Context, kind: Reduction, x: Tensor, axes: Option<&[i64]
     let needs_order = matches!(kind, Max | Min | ArgMax | ArgMin);
     let is_exact = !x.dtype().is_float() && !x.dtype().is_complex();
     if (needs_order && x.dtype().is_complex()) || (kind == Mean && is_exact) {
-        return Err(KernelError::undefined_op(kind, x.dtype()));
+        return Err(undefined_op(kind, x.dtype()));
     }
     let has_value = !needs_order || split.reduced.len() > 0;
     ensure!(has_value, EmptyReduction, "{} of no elements has no value", format!("`{kind:?}`").to_lowercase());
@@ -167,7 +166,7 @@ fn find_extremes(context: &Context, x: Tensor, split: &Split, greatest: bool) ->
 
     let (dtype, len) = (domain(x.dtype()), split.reduced.len());
     let kind = if greatest { Reduction::Max } else { Reduction::Min };
-    let fold = Fold::find(kind, dtype).ok_or_else(|| KernelError::undefined_op(kind, dtype))?;
+    let fold = Fold::find(kind, dtype).ok_or_else(|| undefined_op(kind, dtype))?;
     let search = match dtype {
         DType::Bool => first_extreme::<Flag>,
         DType::I64 => first_extreme::<i64>,
@@ -189,7 +188,7 @@ fn find_extremes(context: &Context, x: Tensor, split: &Split, greatest: bool) ->
 /// Along the last axis. Floats are added in double precision, since a running sum cannot be cut into blocks.
 pub fn cumsum(context: &Context, x: &Tensor) -> Result<Tensor> {
     match x.dtype() {
-        DType::Bool => Err(KernelError::undefined("`cumsum`", x.dtype())),
+        DType::Bool => Err(undefined("`cumsum`", x.dtype())),
         dtype if dtype.is_int() => scan(context, x, DType::I64, i64::wrapping_add),
         dtype if dtype.is_float() => scan(context, x, DType::F64, |a: f64, b| a + b),
         _ => scan(context, x, DType::C128, |a: Complex64, b| a + b),

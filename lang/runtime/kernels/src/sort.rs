@@ -1,12 +1,12 @@
 //! Sorting along the last axis.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use cg_tensor::{Shape, ensure, resolve_axis};
 use cg_types::DType;
 
-use crate::error::ensure;
+use crate::error::undefined;
 use crate::reader::{CHUNK, Reader};
-use crate::tensor::{Shape, resolve_axis};
-use crate::{Context, KernelError, Result, Tensor};
+use crate::{Context, Result, Tensor};
 
 const SIGN: u64 = 1 << 63;
 
@@ -14,7 +14,7 @@ const SIGN: u64 = 1 << 63;
 pub fn argsort(context: &Context, x: &Tensor, descending: bool, count: Option<usize>) -> Result<Tensor> {
     // Every type is sorted as unsigned integers in the same order.
     let (wide, key): (_, fn(u64) -> u64) = match x.dtype() {
-        dtype if dtype.is_complex() => return Err(KernelError::undefined("sorting", dtype)),
+        dtype if dtype.is_complex() => return Err(undefined("sorting", dtype)),
         dtype if dtype.is_float() => (DType::F64, float_key),
         DType::U64 => (DType::U64, |bits| bits),
         _ => (DType::I64, |bits| bits ^ SIGN),

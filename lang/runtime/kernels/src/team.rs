@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::memory::lock;
+use cg_tensor::lock;
 
 const SPIN: Duration = Duration::from_micros(500);
 

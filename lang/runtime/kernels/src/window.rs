@@ -15,17 +15,15 @@ use adjoint::{features_of, guided_pool, unpool, weights_of};
 use cg_ir::Window;
 use cg_ir::ops::{Conv, ConvTranspose, Numbers, Pool, Slide, WindowOp, Windowed};
 use cg_source::Code;
+use cg_tensor::{Layout, Shape, checked_bytes, ensure, try_vec};
 use cg_types::Dim;
 use conv::conv;
 pub use conv::{Convolution, fused_conv};
 
 use crate::arguments::Arguments;
-use crate::error::ensure;
-use crate::memory::try_vec;
 use crate::or_zero::product_or_zero;
 use crate::reader::CHUNK;
-use crate::tensor::{Layout, Shape, checked_bytes};
-use crate::{Context, KernelError, Result, Tensor};
+use crate::{Context, Result, Tensor, TensorError};
 
 /// `op` with its numbers put in. If they are an input, that is taken away.
 pub fn settled<'a>(op: &'a Windowed, inputs: &mut Arguments) -> Result<Cow<'a, Windowed>> {
@@ -63,7 +61,7 @@ pub fn adjoint(
         WindowOp::Pool(Pool { kernel, .. }) => return unpool(context, cotangent, other, kernel, window, shape),
         WindowOp::Conv(Conv { groups }) | WindowOp::ConvTranspose(ConvTranspose { groups, .. }) => *groups,
     };
-    let other = other.ok_or_else(|| KernelError::new(Code::BadArguments, "an operand is missing"))?;
+    let other = other.ok_or_else(|| TensorError::new(Code::BadArguments, "an operand is missing"))?;
     product_or_zero(context, cotangent, other, &|cotangent, other| match (op, operand) {
         (WindowOp::Conv(_), 0) => transposed::image_of(context, cotangent, other, window, groups, shape),
         (WindowOp::Conv(_), _) => weights_of(context, other, cotangent, window, groups, shape),

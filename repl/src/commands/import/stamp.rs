@@ -1,4 +1,4 @@
-//! The comment by which an import knows that the files of an earlier one are untouched.
+//! A comment with checksums, which shows whether an earlier import's files have been edited.
 
 use std::io::{self, Write};
 use std::path::Path;

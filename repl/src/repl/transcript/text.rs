@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use cg_check::{Host, Session};
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_source::{ItemId, Name, quoted, unquoted};
 use cg_syntax::TokenKind;
 

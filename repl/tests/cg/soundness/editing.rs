@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use cg_check::{Analysis, FileId, Workspace};
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_syntax::format;
 use fastrand::Rng;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cg_check::Workspace;
-use cg_disk::Disk;
+use cg_formats::Disk;
 use cg_source::{Code, Diagnostic, Location};
 use fastrand::Rng;
 

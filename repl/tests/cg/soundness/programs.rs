@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use cg_check::{Analysis, EntryInputs, FileId, Workspace};
-use cg_disk::Disk;
 use cg_eval::{Machine, Options, Silent};
+use cg_formats::Disk;
 use cg_kernels::Tensor;
 use cg_source::{Code, Diagnostic, Location};
 use cg_types::{TensorInfo, Var};

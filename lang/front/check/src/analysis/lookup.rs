@@ -1,4 +1,4 @@
-//! What a file declares under a name, for code that a mistake has kept the solver from reaching.
+//! What a file declares under a name, for code that an error has kept the checker from reaching.
 
 use cg_source::{ItemId, Name};
 use cg_syntax::ast::Ident;
@@ -37,7 +37,7 @@ impl Analysis {
 
     /// Whether it is the translation of an ONNX model.
     pub fn is_translation(&self, file: FileId) -> bool {
-        self.path(file).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+        crate::workspace::is_model(self.path(file))
     }
 
     /// Whether it is the prelude, a module of the standard library or a translation, whose text is in no file.

@@ -31,7 +31,7 @@ impl Analysis {
             let helper = thread::Builder::new().name("check".into()).stack_size(STACK_BYTES).spawn_scoped(scope, help);
             let outcome = work();
             is_done.store(true, Ordering::Relaxed);
-            // `work` does whatever the helper could not, and so meets any panic of its too.
+            // `work` does whatever the helper could not, so it hits any panic that the helper did.
             _ = helper.map(thread::ScopedJoinHandle::join);
             outcome
         })

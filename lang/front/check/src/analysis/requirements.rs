@@ -1,4 +1,4 @@
-//! The requirements that nobody wrote down.
+//! Inferred requirements.
 
 use cg_source::ItemId;
 use cg_syntax::ast;

@@ -1,4 +1,4 @@
-//! The names that can be used at a place, for completion and for listing a session.
+//! The names that can be used at a position, for completion and for listing a session.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,7 @@ impl Analysis {
         members.filter(|member| !member.name.starts_with('_')).collect()
     }
 
-    /// The names in scope at `place`, or else at the end of `file`: locals, then the file's own, then built-in ones.
+    /// The names in scope at `span`, or else at the end of `file`: locals, then the file's own, then built-in ones.
     /// A name that another shadows is left out. The built-in storages are not among them.
     pub fn visible_names(&self, file: FileId, span: Option<Span>) -> Vec<VisibleName> {
         let mut names = Vec::new();

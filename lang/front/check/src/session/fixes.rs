@@ -12,7 +12,7 @@ impl Session {
             return proposal;
         };
         let (source, mut diagnostics) = (self.analysis().layout(first).source.clone(), proposal.diagnostics);
-        let mut propose = |text| self.propose_untried(Source { path: source.path.clone(), text });
+        let mut propose = |text| self.propose_untried(Source::new(source.path.clone(), text));
         try_fixes(&source, &mut diagnostics, |text| propose(text).diagnostics);
         Proposal { diagnostics, ..propose(source.text.clone()) }
     }

@@ -16,7 +16,7 @@ const AFTER: &str = "\n) {}";
 impl Session {
     /// Describes the type that is all of `text`, among the session's names. Errors point into `text`.
     pub fn describe_type(&mut self, text: &str) -> Result<TypeInfo, Vec<Diagnostic<Location>>> {
-        let source = |text| Source { path: "<type>".into(), text };
+        let source = |text| Source::new("<type>", text);
         let proposal = self.propose(source(format!("{BEFORE}{text}{AFTER}")));
         let written = proposal.items.first().and_then(|&item| Some((item, self.written_type(item, text)?)));
         let (is_whole, info) = (written.is_some(), written.and_then(|(item, written)| self.info(item, written)));

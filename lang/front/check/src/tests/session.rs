@@ -8,7 +8,7 @@ use crate::{NameKind, Session, Workspace};
 
 /// The codes of the entry's errors, or if it has none, of the errors that accepting it causes.
 fn enter(session: &mut Session, text: &str) -> Vec<Code> {
-    let mut errors = session.propose(Source { path: "entry".into(), text: text.into() }).diagnostics;
+    let mut errors = session.propose(Source::new("entry", text)).diagnostics;
     errors.retain(|it| it.is_error());
     if errors.is_empty() {
         errors = session.accept().errors;
@@ -104,6 +104,6 @@ fn a_gradient_is_still_followed_past_forgotten_statements() {
         assert_eq!(enter(&mut session, entry), []);
         session.forget_replaced();
     }
-    let found = session.propose(Source { path: "entry".into(), text: "grad(y, x)".into() }).diagnostics;
+    let found = session.propose(Source::new("entry", "grad(y, x)")).diagnostics;
     assert_eq!(found.iter().map(|it| it.code).collect::<Vec<_>>(), [Code::UnreachedGradient]);
 }

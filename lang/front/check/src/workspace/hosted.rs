@@ -14,7 +14,7 @@ impl Workspace {
     /// means that file whatever path it names.
     pub fn add_hosted(&mut self, path: &Path, text: String, imports: &[FileId]) -> FileId {
         let file = self.add_file(path, Module::builder(Vec::new()).is_hosted(true).new(&self.analysis.db));
-        let items = self.add_items(file, Source { path: path.to_owned(), text });
+        let items = self.add_items(file, Source::new(path, text));
         for (&item, &import) in items.iter().zip(imports) {
             self.linked.remove(&item);
             let module = self.analysis.module(import);

@@ -25,7 +25,7 @@ impl Workspace {
     pub(super) fn add_built_in(&mut self, folder: &str, module: Module, files: &[(&str, &str)]) {
         let (file, mut items) = (self.add_file(Path::new(folder), module), Vec::new());
         for (name, text) in files {
-            items.extend(self.add_items(file, Source { path: Path::new(folder).join(name), text: (*text).into() }));
+            items.extend(self.add_items(file, Source::new(Path::new(folder).join(name), *text)));
         }
         module.set_items(&mut self.analysis.db).with_durability(Durability::NEVER_CHANGE).to(items);
     }
@@ -49,7 +49,7 @@ impl Workspace {
         let module = Module::builder(Vec::new()).is_standard(true).new(&self.analysis.db);
         let file = self.add_file(Path::new(name), module);
         self.standard.insert(name, file);
-        self.replace_text(file, text.to_owned());
+        self.replace_source(file, Source::new(name, text));
         Ok(file)
     }
 }

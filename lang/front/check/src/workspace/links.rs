@@ -1,4 +1,4 @@
-//! Bringing in what items name: the modules that they import, and the headers of the tensor files that they load.
+//! Loads the files that items name: the modules that they import, and the headers of the tensor files that they load.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -16,12 +16,12 @@ use crate::db::Db;
 const TRIALS: std::ops::RangeInclusive<usize> = 2..=32;
 const TRIED_BYTES: usize = 1 << 19;
 
-/// Whether its fix has to be tried. That of a hint is safe as it is made.
+/// Whether its fix has to be tried. A hint's fix is correct by construction.
 pub(crate) fn needs_trial(diagnostic: &Diagnostic<Location>) -> bool {
     diagnostic.fix.is_some() && diagnostic.severity() != Severity::Hint
 }
 
-/// Takes the fixes that fail from those of `diagnostics` that are in `source`. `check` gives all that a text has.
+/// Drops each fix in `source` that fails its trial. `check` returns the diagnostics of a text.
 pub(crate) fn try_fixes(
     source: &Arc<Source>,
     diagnostics: &mut [Diagnostic<Location>],
@@ -61,7 +61,7 @@ fn fixed(source: &Arc<Source>, fix: &[(Location, Edit)]) -> Option<String> {
 }
 
 impl Analysis {
-    /// Takes from `diagnostics`, which are of `file`, the fixes that do not check.
+    /// Drops the fixes that fail their trial from the diagnostics of `file`.
     pub fn try_fixes(&self, file: FileId, diagnostics: &mut [Diagnostic<Location>]) {
         let mut copy = None;
         try_fixes(self.source(file), diagnostics, |text| {
@@ -86,8 +86,9 @@ impl Analysis {
         }
         let mut workspace = Workspace::for_checking(host);
         for file in files {
-            let copy = workspace.file_for(self.path(file));
-            workspace.replace_text(copy, self.source(file).text.clone());
+            let Source { path, text, origins } = &**self.source(file);
+            let copy = workspace.file_for(path);
+            workspace.replace_source(copy, Source { origins: origins.clone(), ..Source::new(path, text) });
         }
         workspace
     }

@@ -93,10 +93,11 @@ fn try_out(
     host: impl Host + 'static,
 ) -> Result<(), Refusal> {
     let needed: BTreeSet<FileId> = affected.iter().flat_map(|&file| before.with_imports(file)).collect();
-    let texts = needed.into_iter().filter(|&file| !before.is_library(file)).map(|file| {
-        let edits = edits.get(&file).map_or(&[][..], Vec::as_slice);
-        (host.identify(before.path(file)), edited(&before.source(file).text, edits))
-    });
+    let texts =
+        needed.into_iter().filter(|&file| before.is_translation(file) || !before.is_library(file)).map(|file| {
+            let edits = edits.get(&file).map_or(&[][..], Vec::as_slice);
+            (host.identify(before.path(file)), edited(&before.source(file).text, edits))
+        });
     let mut workspace = Workspace::new(Overlay { texts: texts.collect(), host });
     let copies = workspace.open_all(affected.iter().map(|&file| before.path(file)));
     let pairs: Vec<_> = affected.iter().zip(copies).filter_map(|(&file, copy)| Some((file, copy.ok()?))).collect();

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::outline::OWN_FILE;
+use cg_onnx::OWN_FILE;
+
 use crate::error::Outcome;
 use crate::format::impostor;
 use crate::input::Input;

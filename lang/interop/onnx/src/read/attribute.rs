@@ -74,7 +74,7 @@ fn activation(name: &[u8]) -> &[u8] {
     NAMES.split(' ').map(str::as_bytes).find(|known| known.eq_ignore_ascii_case(name)).unwrap_or(name)
 }
 
-/// The oldest writers leave it unsaid.
+/// The oldest exporters omit an attribute's type.
 fn kind(proto: &proto::Attribute) -> Kind {
     let present = [
         (proto.kind != 0, proto.kind()),
@@ -89,7 +89,7 @@ fn kind(proto: &proto::Attribute) -> Kind {
     present.into_iter().find_map(|(is_there, kind)| is_there.then_some(kind)).unwrap_or(Kind::Undefined)
 }
 
-/// Each takes an attribute out, so that those that nothing reads are left.
+/// Each accessor removes its attribute, so those that remain are unsupported.
 impl<'a> Site<'a> {
     pub fn take_graph(&mut self, name: &str) -> Outcome<&'a proto::Graph> {
         let graph = self.attributes.remove(name).and_then(|attribute| attribute.g.as_deref());

@@ -128,7 +128,7 @@ impl<'a> Reader<'a, '_> {
         self.node(site.title, Op::Unsupported(lacks), [], outputs)
     }
 
-    /// Notes the attributes that reading a node has left.
+    /// Marks the attributes that were not read as unsupported.
     pub(super) fn refuse_unread(&mut self, site: &Site<'a>) -> Outcome<()> {
         let lacks: Vec<String> = site.attributes.keys().map(|name| unknown_attribute(site, name)).collect();
         if lacks.is_empty() { Ok(()) } else { self.node(site.title.clone(), Op::Unsupported(lacks), [], []) }

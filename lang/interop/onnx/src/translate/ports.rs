@@ -9,7 +9,7 @@ use super::{Options, Writer};
 use crate::model::Names;
 use crate::{Declared, Size, ValueId, spelled_name};
 
-/// What is a slip in a person's program, but not in a generated one.
+/// Warnings that mean nothing in generated code.
 const ALLOWED: [Code; 3] = [Code::UnusedName, Code::TwoWayBroadcast, Code::ReorderingReshape];
 
 /// The names of the sizes in the ports.
@@ -49,7 +49,7 @@ impl<'a> Writer<'a> {
         self.ports.extend(ports);
     }
 
-    /// Unless a run says otherwise, an initialiser that may decide a shape stays a constant, which the solver follows.
+    /// Unless a run says otherwise, an initialiser that may decide a shape stays a constant, so that its value is propagated.
     fn is_port(&self, id: ValueId, options: &Options) -> bool {
         match (&self.model[id].constant, &options.given) {
             (None, _) => true,

@@ -55,7 +55,7 @@ impl Console for Recorder {
 
 impl Script {
     pub fn new(text: &str) -> Script {
-        let mut workspace = Workspace::new(cg_disk::Disk);
+        let mut workspace = Workspace::new(cg_formats::Disk);
         let file = workspace.set_text(Path::new("script.cg"), String::new());
         let console = Recorder::default();
         let machine = Machine::new(Options { threads: 1, ..Options::default() }, console.interrupt.clone());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_eval::Value;
 use cg_ir::{Block, Function, Node, Op, Primitive, Program, ValueId};
-use cg_kernels::{Context, Inputs, KernelError};
+use cg_kernels::{Context, Inputs, TensorError};
 use cg_source::{ItemId, Span};
 use cg_types::{DType, Storage, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -65,7 +65,7 @@ impl Program for Rewritten<'_> {
 
 impl Change {
     /// A value from outside, as the changed program takes it.
-    pub fn admit(&self, value: &Value) -> Result<Value, KernelError> {
+    pub fn admit(&self, value: &Value) -> Result<Value, TensorError> {
         match (self, value) {
             (Change::Widen, Value::Parts(parts)) => parts.iter().map(|part| self.admit(part)).collect(),
             (Change::Widen, Value::Tensor(tensor)) => {

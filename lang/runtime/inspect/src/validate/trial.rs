@@ -7,7 +7,7 @@ use std::{fmt, io};
 use cg_check::Analysis;
 use cg_eval::{Console, Failure, KernelCall, Machine, Options, Value, Watcher};
 use cg_kernels::{Inputs, Tensor};
-use cg_render::wording::count;
+use cg_source::wording::count;
 use cg_source::{Code, Diagnostic, Span};
 use cg_types::Type;
 use rustc_hash::FxHashSet;

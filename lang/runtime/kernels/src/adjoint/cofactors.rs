@@ -4,11 +4,10 @@
 //! for each set of directions, and the derivative is that of the whole set.
 
 use bytemuck::cast_slice_mut;
+use cg_tensor::{ensure, try_vec};
 use cg_types::DType;
 
 use super::reduced_axes;
-use crate::error::ensure;
-use crate::memory::try_vec;
 use crate::movement::{cast, contiguous};
 use crate::{Context, Result, Tensor};
 

@@ -2,13 +2,12 @@
 
 use bytemuck::{Pod, cast_slice};
 use cg_ir::BinaryOp::{self, *};
+use cg_tensor::{Flag, ensure, maximum, minimum};
 use cg_types::DType;
 use num_complex::Complex64;
 use num_traits::Float;
 
 use super::{Loop, Tiles, each, zip_tiles};
-use crate::error::ensure;
-use crate::number::{Flag, maximum, minimum};
 use crate::{Element, Number, Result};
 
 pub fn find(op: BinaryOp, domain: DType) -> Option<Loop> {

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Activation;
+use cg_tensor::CACHE_LINE;
 use cg_types::DType;
 use smallvec::SmallVec;
 
 use super::{Apply, Loop, MOST_OPERANDS, Tiles};
 use crate::convert::convert;
-use crate::memory::CACHE_LINE;
 use crate::movement::copy;
 use crate::reader::{CHUNK, Reader, TILE, pieces};
 use crate::simd::prefetch_far;

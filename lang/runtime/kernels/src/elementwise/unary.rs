@@ -2,13 +2,13 @@
 
 use bytemuck::{Pod, cast_slice_mut};
 use cg_ir::UnaryOp::{self, *};
+use cg_tensor::Flag;
 use cg_types::DType;
 use num_complex::Complex64;
 use num_traits::Float;
 
 use super::binary::divide;
 use super::{Loop, each};
-use crate::number::Flag;
 use crate::{Element, math};
 
 pub fn find(op: UnaryOp, domain: DType) -> Option<Loop> {

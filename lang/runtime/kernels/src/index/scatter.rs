@@ -6,13 +6,13 @@ use std::ops::AddAssign;
 
 use bytemuck::{Pod, cast_slice_mut};
 use cg_ir::{BinaryOp, Subscript};
+use cg_tensor::{Layout, Shape, resolve_axis};
 use cg_types::DType;
 
 use super::selection::{Picks, Selection, checked_offsets};
 use crate::adjoint::zeros;
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, cast, contiguous, owned, paste};
-use crate::tensor::{Layout, Shape, resolve_axis};
 use crate::{Context, Result, Tensor, elementwise};
 
 pub fn add_at(

@@ -2,14 +2,14 @@
 
 use bytemuck::cast_slice_mut;
 use cg_ir::{BinaryOp, Subscript};
+use cg_tensor::{Layout, Shape, checked_bytes, ensure};
 use cg_types::DType;
 
 use super::count_true;
 use crate::arguments::{Arguments, expected};
-use crate::error::ensure;
+use crate::error::out_of_bounds;
 use crate::movement::{contiguous, copy};
-use crate::tensor::{Layout, Shape, checked_bytes};
-use crate::{Context, KernelError, Result, Tensor, elementwise};
+use crate::{Context, Result, Tensor, elementwise};
 
 pub enum Selection {
     View(Layout),
@@ -135,10 +135,7 @@ fn axes_named(subscripts: &[Subscript], inputs: &[Tensor]) -> usize {
 }
 
 fn checked_position(position: i128, axis: usize, size: usize) -> Result<usize> {
-    usize::try_from(position)
-        .ok()
-        .filter(|at| *at < size)
-        .ok_or_else(|| KernelError::out_of_bounds(position, axis, size))
+    usize::try_from(position).ok().filter(|at| *at < size).ok_or_else(|| out_of_bounds(position, axis, size))
 }
 
 /// How far each position along an axis lies from the first, as row-major `i64`s. Negative ones count from the end.
@@ -153,7 +150,7 @@ pub fn checked_offsets(context: &Context, positions: Tensor, whole: &Layout, axi
         let position = if *offset < 0 && !is_unsigned { *offset + size } else { *offset };
         if !(0..size).contains(&position) {
             let written = if is_unsigned { i128::from(*offset as u64) } else { i128::from(*offset) };
-            return Err(KernelError::out_of_bounds(written, axis, size as usize));
+            return Err(out_of_bounds(written, axis, size as usize));
         }
         *offset = position * stride;
     }

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
+use cg_tensor::{Block, Layout, transpose};
 
 use super::Accumulator;
-use crate::memory::Block;
 use crate::reader::Reader;
-use crate::tensor::{Layout, transpose};
 use crate::{Context, Result, Tensor};
 
 /// An element at any address. Files often hold their tensors so, and products read them where they lie.

@@ -1,52 +1,43 @@
-//! Keeping a weight in the order that products read it in, once it is seen for a second time.
+//! Packs a weight in the order that matmul reads it, and caches that from its second use on.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use cg_tensor::{Block, lock};
 
 use super::{Accumulator, Matrix, STRIP, Stack};
-use crate::memory::{Block, lock};
-use crate::tensor::Layout;
 use crate::{Context, Result};
 
 const MOST_VIEWS: usize = 256;
 
-/// The views of one buffer that have been right factors. A write to the buffer clears them.
-#[derive(Default)]
-pub struct Packings(Mutex<Vec<(Layout, Option<Arc<Packed>>)>>);
-
-impl Packings {
-    pub fn clear(&mut self) {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
-    }
-}
-
 /// A matrix as strips that lie end to end, each in row-major order.
 pub struct Packed {
-    block: Block,
+    block: Arc<Block>,
     depth: usize,
 }
 
 impl Packed {
-    /// A packing of one matrix of a stack, if it has been asked for before, or if this product `uses` each strip often.
+    /// One matrix of a stack, packed, if it has been seen before or if this matmul `uses` each strip often.
     pub fn worthwhile<T: Accumulator>(
         context: &Context,
         stack: &Stack,
         batch: usize,
         uses: usize,
-    ) -> Result<Option<Arc<Packed>>> {
-        match Packed::lasting::<T>(context, stack, batch) {
-            None if uses > 2 => Packed::new::<T>(context, stack, batch).map(Some),
-            lasting => Ok(lasting),
-        }
+    ) -> Result<Option<Packed>> {
+        let block = match Packed::cached::<T>(context, stack, batch) {
+            None if uses > 2 => Some(Packed::pack::<T>(context, stack, batch)?),
+            cached => cached,
+        };
+        Ok(block.map(|block| Packed { block, depth: stack.layout(batch).shape[0] }))
     }
 
-    /// It only saves time, so there is none if memory is short.
-    fn lasting<T: Accumulator>(context: &Context, stack: &Stack, batch: usize) -> Option<Arc<Packed>> {
+    /// The cache only saves time, so running out of memory here is no error.
+    fn cached<T: Accumulator>(context: &Context, stack: &Stack, batch: usize) -> Option<Arc<Block>> {
         let (b, matrix) = (stack.tensor, &stack.layout(batch));
-        let mut views = lock(&b.packings()?.0);
+        let mut views = lock(b.packings()?);
         if let Some((_, packed)) = views.iter_mut().find(|(layout, _)| layout == matrix) {
             *packed =
-                packed.take().or_else(|| Packed::new::<T>(context, stack, batch).ok().inspect(|_| b.release_pages()));
+                packed.take().or_else(|| Packed::pack::<T>(context, stack, batch).ok().inspect(|_| b.release_pages()));
             return packed.clone();
         }
         // There is room for the whole buffer and its transpose. Further views, as of a sliding window, start afresh.
@@ -58,7 +49,7 @@ impl Packed {
         None
     }
 
-    fn new<T: Accumulator>(context: &Context, b: &Stack, batch: usize) -> Result<Arc<Packed>> {
+    fn pack<T: Accumulator>(context: &Context, b: &Stack, batch: usize) -> Result<Arc<Block>> {
         let matrix = b.layout(batch);
         let (mut block, depth) = (context.scratch::<T>(matrix.len())?, matrix.shape[0]);
         context.for_each_chunk(block.items_mut::<T>(), depth * STRIP, matrix.len(), &|strip, room| {
@@ -66,7 +57,7 @@ impl Packed {
             b.read(context, batch, [0..depth, strip * STRIP..strip * STRIP + width], &mut None)?.copy_to(room, width);
             Ok(())
         })?;
-        Ok(Arc::new(Packed { block, depth }))
+        Ok(Arc::new(block))
     }
 
     pub fn strip<T: Accumulator>(&self, columns: Range<usize>) -> Matrix<'_, T> {

@@ -4,16 +4,15 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use cg_source::Code;
+use cg_tensor::{Shape, broadcast_shapes, ensure};
 use cg_types::DType;
 
 use super::rows::{scale_and_add, softmax};
-use crate::error::ensure;
 use crate::matmul::{Lines, Matrix, Stack, Strips, Tiling, multiply};
 use crate::movement::{broadcast, cast, copy};
 use crate::reader::{Reader, Rooms};
 use crate::simd::vectorized;
-use crate::tensor::{Shape, broadcast_shapes};
-use crate::{Context, KernelError, Result, Tensor};
+use crate::{Context, Result, Tensor, TensorError};
 
 /// How the products of queries and keys become scores.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +44,7 @@ pub fn attention(context: &Context, [q, k, v]: [Tensor; 3], scoring: Scoring, ma
         shapes.map(<[usize]>::split_last_chunk)
     else {
         let message = format!("queries, keys and values need at least two axes, but have the shapes {shapes:?}");
-        return Err(KernelError::new(Code::RankMismatch, message));
+        return Err(TensorError::new(Code::RankMismatch, message));
     };
     ensure!(depth == k_depth, ShapeMismatch, "queries of size {depth} cannot be compared to keys of size {k_depth}");
     ensure!(keys == v_keys, ShapeMismatch, "there are {keys} keys, but {v_keys} values");

@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cg_ir::Reduction::{self, *};
+use cg_tensor::{Flag, maximum, minimum};
 use cg_types::DType;
 use num_complex::Complex64;
 
-use crate::number::{Flag, maximum, minimum};
 use crate::simd::vectorized;
 
 /// Independent partial results within a row: enough to fill several vectors.

@@ -2,16 +2,16 @@
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Window;
+use cg_tensor::{Shape, checked_bytes, ensure};
 use cg_types::DType;
 
 use super::direct::{Finisher, convolve};
 use super::{Geometry, image_shape};
 use crate::epilogue::{Channels, Ending};
-use crate::error::ensure;
+use crate::error::undefined;
 use crate::matmul::{Accumulator, factor_type, with_factor};
 use crate::movement::{cast, contiguous, reshape, swap_axes};
-use crate::tensor::{Shape, checked_bytes};
-use crate::{Context, KernelError, Result, Tensor, reference};
+use crate::{Context, Result, Tensor, reference};
 
 /// The checked operands of a convolution or its transpose.
 pub struct Convolution<'a> {
@@ -83,7 +83,7 @@ impl<'a> Convolution<'a> {
     pub fn checked(self) -> Result<Self> {
         let (dtype, channels) = (self.x.dtype(), self.shape[1]);
         if dtype == DType::Bool {
-            return Err(KernelError::undefined("a convolution", dtype));
+            return Err(undefined("a convolution", dtype));
         }
         self.weights.expect_dtype(dtype)?;
         if let Some(bias) = &self.bias {

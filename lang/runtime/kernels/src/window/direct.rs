@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use bytemuck::cast_slice;
+use cg_tensor::try_vec;
 use cg_types::DType;
 
 use super::padded::Padded;
@@ -14,7 +15,6 @@ use crate::matmul::{
     Accumulator, Grid, Lines, Listed, Matrix, Packed, STRIP, Stack, Starts, Strips, Tile, Tiling, WIDEST_VECTOR,
     band_height, by_panels, by_taps,
 };
-use crate::memory::try_vec;
 use crate::reader::pieces;
 use crate::{Context, Result};
 

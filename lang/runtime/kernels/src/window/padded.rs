@@ -7,13 +7,12 @@
 
 use std::ops::Range;
 
+use cg_tensor::{checked_bytes, try_vec};
 use cg_types::DType;
 
 use super::Geometry;
 use crate::Result;
-use crate::memory::try_vec;
 use crate::simd::vectorized;
-use crate::tensor::checked_bytes;
 
 pub struct Padded {
     /// The cells of the copy.

@@ -2,17 +2,17 @@
 
 use bytemuck::{Pod, cast_slice_mut};
 use cg_ir::{PoolKind, Window};
+use cg_tensor::{checked_bytes, maximum};
 use cg_types::DType;
 use num_traits::Float;
 
 use super::padded::Padded;
 use super::{Geometry, PLANE_SPAN, image_shape, planes_to_a_task};
 use crate::convert::domain;
+use crate::error::undefined;
 use crate::movement::{cast, contiguous};
-use crate::number::maximum;
 use crate::simd::vectorized;
-use crate::tensor::checked_bytes;
-use crate::{Context, Element, KernelError, Number, Result, Tensor, reference};
+use crate::{Context, Element, Number, Result, Tensor, reference};
 
 pub fn pool(
     context: &Context,
@@ -30,7 +30,7 @@ pub fn pool(
         (PoolKind::Max, Some((least, _))) if dtype.is_int() => Number::Int(least),
         (PoolKind::Max, _) if dtype.is_float() => Number::Float(f64::NEG_INFINITY),
         (PoolKind::Average, _) if dtype.is_float() => Number::Float(0.0),
-        _ => return Err(KernelError::undefined("pooling", dtype)),
+        _ => return Err(undefined("pooling", dtype)),
     };
     if context.is_reference() || x.is_empty() {
         return reference::pool(context, &x, kind, start, &geometry, &shape);

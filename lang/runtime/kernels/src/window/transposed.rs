@@ -2,15 +2,14 @@
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Window;
+use cg_tensor::{Shape, ensure};
 use cg_types::DType;
 
 use super::conv::{Operands, check_groups};
 use super::{Convolution, Geometry, concrete, dim, image_shape, slide, spatial_axes};
-use crate::error::ensure;
 use crate::matmul::{Accumulator, factor_type, matmul, with_factor};
 use crate::movement::{cast, contiguous, reshape, swap_axes};
 use crate::reference::{at, bias, dot};
-use crate::tensor::Shape;
 use crate::{Context, Result, Tensor};
 
 pub fn run(

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use cg_tensor::try_vec;
+
 use super::{Geometry, Run};
 use crate::Result;
-use crate::memory::try_vec;
 
 /// A shorter run costs more to start than its elements do to copy one by one.
 const SHORTEST_RUN: usize = 12;

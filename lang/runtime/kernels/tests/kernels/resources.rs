@@ -21,7 +21,7 @@ fn a_weight_gives_its_pages_back_once_it_is_packed() {
         }
     }
 
-    impl cg_kernels::Foreign for File {
+    impl cg_tensor::Foreign for File {
         fn release(&self, _: std::ops::Range<usize>) {
             self.1.store(true, Ordering::Relaxed);
         }

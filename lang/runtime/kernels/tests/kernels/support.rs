@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use cg_ir::ops::{WindowOp, Windowed};
 use cg_ir::{Primitive, Scalar, Subscript, Window, ops};
-use cg_kernels::{Context, Element, KernelError, Number, Tensor};
+use cg_kernels::{Context, Element, Number, Tensor, TensorError};
 use cg_source::Code;
 use cg_types::DType;
 
@@ -12,7 +12,7 @@ pub static FAST: LazyLock<Context> = LazyLock::new(|| Context::new(3));
 pub static SERIAL: LazyLock<Context> = LazyLock::new(|| Context::new(1));
 pub static REFERENCE: LazyLock<Context> = LazyLock::new(Context::reference);
 
-pub fn run_on(context: &Context, primitive: &Primitive, inputs: &[Tensor]) -> Result<Tensor, KernelError> {
+pub fn run_on(context: &Context, primitive: &Primitive, inputs: &[Tensor]) -> Result<Tensor, TensorError> {
     cg_kernels::run(context, primitive, inputs.into(), inputs[0].dtype())
 }
 
@@ -32,7 +32,7 @@ pub fn fails(primitive: Primitive, inputs: &[Tensor], code: Code) -> String {
 /// Checks that the paths agree, errors included, and that threads change no bit. A result's error is measured against
 /// its own size plus `scale`, which stands for terms that may have cancelled.
 #[track_caller]
-pub fn compare(primitive: &Primitive, inputs: &[Tensor], scale: f64) -> Result<Tensor, KernelError> {
+pub fn compare(primitive: &Primitive, inputs: &[Tensor], scale: f64) -> Result<Tensor, TensorError> {
     let what = format!("{primitive:?} of {inputs:?}");
     let [fast, serial, reference] = [&FAST, &SERIAL, &REFERENCE].map(|context| run_on(context, primitive, inputs));
     match (&fast, &serial, &reference) {
