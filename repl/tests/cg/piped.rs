@@ -80,6 +80,7 @@ fn type_and_info_run_nothing() {
     let declaration = "graph twice(x: f32[N]) -> f32[N]";
     assert_eq!(repl(input).output(), format!("f32[3]\n()\n{declaration}\n{declaration}\n\nDoubles.\n"));
     assert_holds(&repl(":info softmax").output(), &["graph softmax", "axis"]);
+    repl("graph f(x: f32) { x }\n:type f(nowhere)").fails(1, &["unknown-name"]);
     repl(":type let y = 1\ny").fails(1, &["unknown-name"]);
 }
 

@@ -20,7 +20,7 @@ pub struct Known<'a> {
     pub requirements: Vec<Condition>,
     /// The dims of the ports.
     pub dims: Vec<Var>,
-    facts: Facts,
+    pub facts: Facts,
     types: HashMap<ValueId, Type>,
     elements: HashMap<ValueId, Arc<[Dim]>>,
     makers: HashMap<ValueId, &'a Node>,

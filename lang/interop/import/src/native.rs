@@ -7,8 +7,9 @@ mod shape;
 
 use std::collections::HashSet;
 
+use cg_ir::rules::Evident;
 use cg_onnx::ValueId;
-use cg_types::{Dim, Relation};
+use cg_types::{Dim, Shape};
 
 use crate::call::Call;
 use crate::term::Term;
@@ -36,10 +37,7 @@ impl Call<'_> {
 
     /// Whether no size of `dims` has to wait for the run to stretch to `target`.
     fn stretches(&self, dims: &[Dim], target: &[Dim]) -> bool {
-        let fits = |(own, wanted): (&Dim, &Dim)| {
-            own == wanted || own.as_constant() == Some(1) || self.known.proves(own, Relation::Eq, wanted)
-        };
-        dims.len() <= target.len() && dims.iter().rev().zip(target.iter().rev()).all(fits)
+        Evident::stretches(Shape::of(dims.to_vec()), &Shape::of(target.to_vec()), &self.known.facts)
     }
 
     /// Whether `inputs` broadcast to the output by cg's rule.

@@ -8,6 +8,7 @@ mod builder;
 mod composite;
 mod fused;
 pub mod idioms;
+mod native;
 mod op;
 pub mod ops;
 pub mod print;
@@ -22,7 +23,8 @@ pub use cg_types::Scalar;
 use cg_types::{Storage, Substitution, Type, Var};
 pub use composite::{Attribute, Composite};
 pub use fused::{Activation, Epilogue, Link};
-pub use op::{Check, Constant, Effect, HostGraph, Mode, Native, Op, PathStep};
+pub use native::Native;
+pub use op::{Check, Constant, Effect, HostGraph, Mode, Op, PathStep};
 pub use ops::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
 pub use verify::verify;
 

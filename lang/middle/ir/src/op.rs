@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cg_source::{Code, ItemId, Name};
 use cg_types::{Condition, Dim, Scalar, Storage, Var};
 
-use crate::{Block, Composite, Epilogue, Global, Link, Primitive, Window};
+use crate::{Block, Composite, Global, Native, Primitive};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -153,41 +153,6 @@ pub enum Effect {
     AssertClose,
     /// A relative path starts at `folder`. (path, value)
     Save { folder: PathBuf },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Native {
-    /// (x)
-    Softmax { axis: i64 },
-    /// (x)
-    LogSoftmax { axis: i64 },
-    /// Over the last axis. (x, scale, bias, eps)
-    LayerNorm,
-    /// Over the last axis. (x, scale, eps)
-    RmsNorm,
-    /// (x)
-    Gelu { approximate: bool },
-    /// Unlike `maximum(x, 0)`, it has a slope of 0 at 0. (x)
-    Relu,
-    /// (x)
-    Sigmoid,
-    /// (x)
-    Silu,
-    /// (q, k, v, and perhaps a mask)
-    Attention { causal: bool },
-
-    // Only the optimiser makes those below.
-    /// The value of the last link, with the bits that the links give one by one. The inputs may be of any element
-    /// types, and broadcast together. (inputs…)
-    Chain(Vec<Link>),
-    /// `a @ b`, where `b` is not a vector. A factor that is `swapped` comes with its last two axes the other way round.
-    /// With `or_zero` it is a [`Primitive::OrZero`], and has no activation. (a, b, the epilogue's inputs…)
-    Linear { swapped: [bool; 2], or_zero: bool, epilogue: Epilogue },
-    /// [`Primitive::Conv`], whose bias is the epilogue's. (x, w, the epilogue's inputs…)
-    Conv { window: Window, groups: usize, epilogue: Epilogue },
-    /// `softmax(q @ swapaxes(k, -1, -2) * scale + mask) @ v`, so a query that sees nothing gives NaN. The leading axes
-    /// of all four broadcast together. (q, k, v, a scalar scale, and perhaps a float mask)
-    ScaledAttention,
 }
 
 impl Op {

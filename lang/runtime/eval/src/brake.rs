@@ -17,7 +17,7 @@ const BYTES_A_SECOND: f64 = 16e6;
 /// What it costs to copy a part, beyond its elements.
 const PART_BYTES: usize = 256;
 
-/// What Ctrl-C presses.
+/// The handle through which Ctrl-C stops a run.
 #[derive(Default)]
 pub struct Brake {
     /// Stops whatever runs, at once.
@@ -34,7 +34,7 @@ pub struct Stopped {
     pub steps: u64,
     /// `None` for a `while`.
     pub total: Option<u64>,
-    /// A `for` over the same range, but up to here, makes these steps. With it, whether the range counts down.
+    /// A `for` over the same range, but up to here, makes these steps. The flag is set if the range counts down.
     pub stop: Option<(i64, bool)>,
 }
 
@@ -71,7 +71,7 @@ impl Stopped {
     }
 }
 
-/// Watches one loop on behalf of a brake.
+/// Keeps the checkpoints of one loop that a [`Brake`] may stop.
 pub(crate) struct Keeper<'a> {
     brake: &'a Brake,
     /// A number of steps, and what the loop carried after them.

@@ -15,7 +15,7 @@ use crate::prepare::{Consulted, Prepared, Use};
 /// neither memory nor planning.
 pub(crate) const SIZED_PLANS: usize = 8;
 
-/// A function is known by its address, so one that is edited is simply another.
+/// Keyed by the function's address, so an edited function gets a new entry.
 pub(crate) struct Cache {
     pub optimises: bool,
     functions: FxHashMap<usize, Entry>,

@@ -47,7 +47,7 @@ pub trait Console {
     /// The loop has ended, perhaps in an error.
     fn progress_end(&mut self) {}
 
-    /// Runs a component, and answers for its result being of the type that the call asks for.
+    /// Runs a component. The result must have the type that the call asks for.
     fn host(&mut self, call: HostCall<'_>) -> Result<Value, Failure> {
         Err(Failure::new(Code::Unsupported, format!("there is no Rust host to run `{}`", call.graph.name)))
     }

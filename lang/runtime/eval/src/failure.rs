@@ -1,4 +1,4 @@
-//! A run-time error that does not know its place yet.
+//! A run-time error that has no span yet.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! A value as a register holds it.
+//! The contents of a register: an unboxed scalar, or any value.
 
 use cg_kernels::{Element, Number, Tensor};
 use cg_types::DType;
@@ -6,7 +6,7 @@ use cg_types::DType;
 use crate::Value;
 use crate::failure::{Failure, Outcome};
 
-/// The commonest scalars are always held bare, so that a loop over them needs no kernel.
+/// The commonest scalars are always unboxed, so that a loop over them needs no kernel.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Held {
     #[default]
@@ -27,7 +27,7 @@ pub(crate) enum Bare {
 }
 
 impl Bare {
-    /// Converts as `cast` does, if `dtype` is one that is held bare.
+    /// Converts as `cast` does, if `dtype` is one that registers hold unboxed.
     pub fn from_number(dtype: DType, number: Number) -> Option<Bare> {
         match dtype {
             DType::Bool => Some(Bare::Bool(bool::from_number(number))),
@@ -90,7 +90,7 @@ impl From<Value> for Held {
 }
 
 impl Held {
-    /// `None` for a bare scalar.
+    /// `None` for an unboxed scalar.
     pub fn as_value(&self) -> Option<&Value> {
         if let Held::Value(value) = self { Some(value) } else { None }
     }

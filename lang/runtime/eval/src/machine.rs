@@ -119,7 +119,7 @@ impl Machine {
         self.globals.iter().map(|(&global, value)| (global, value))
     }
 
-    /// Its statement then need not run.
+    /// Stores a global directly, so that its statement need not run.
     pub fn set_global(&mut self, global: Global, value: Value) {
         self.globals.insert(global, value);
     }

@@ -1,4 +1,4 @@
-//! Arithmetic on bare scalars. It covers only what is exact, and so agrees with the kernels to the bit; anything else,
+//! Arithmetic on unboxed scalars. It covers what is exact, and so agrees with the kernels to the bit. Anything else,
 //! and anything that fails, is left to them.
 
 use std::cmp::Ordering;
@@ -10,7 +10,7 @@ use cg_types::DType;
 
 use crate::held::Bare::{self, Bool, F32, F64, I64, Narrow};
 
-/// `input` gives the input at a position, if it is bare.
+/// `input` gives the input at a position, if it is unboxed.
 #[inline]
 pub(crate) fn apply(primitive: &Primitive, dtype: DType, input: impl Fn(usize) -> Option<Bare>) -> Option<Bare> {
     match primitive {

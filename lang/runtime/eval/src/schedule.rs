@@ -17,7 +17,7 @@ pub struct Scheduled {
 /// For running statements once each, in this order, with nothing to read their globals afterwards.
 pub fn schedule(program: &dyn Program, statements: &[ItemId]) -> Vec<Scheduled> {
     let mut read_later = FxHashSet::default();
-    // The script's own statements run in their turn, so what they read is not read on behalf of a later one.
+    // The script's own statements run in order anyway, so their reads do not count as those of later statements.
     let mut visited: FxHashSet<ItemId> = statements.iter().copied().collect();
     let mut scheduled = Vec::with_capacity(statements.len());
     let mut history = History::new(program);

@@ -63,7 +63,7 @@ impl Value {
         Ok(&parts[position(index, parts.len())?])
     }
 
-    /// Gives up a part that will not be read from this value again. If others share the whole, they keep it.
+    /// Moves out a part that will not be read again. If the value is shared, the part is cloned.
     pub(crate) fn take_part(&mut self, index: i64) -> Outcome<Value> {
         let Value::Parts(parts) = self else { return Err(not_parts()) };
         let position = position(index, parts.len())?;

@@ -1,4 +1,4 @@
-//! Standing between a run and its kernels, to time them or to look at what they give.
+//! A hook around each kernel call, for timing it or inspecting its output.
 
 use cg_ir::{Native, Primitive};
 use cg_kernels::{Context, Inputs, Tensor};
@@ -19,7 +19,7 @@ pub enum Kernel<'a> {
     Native(&'a Native),
 }
 
-/// One operation in the source may take several kernels, which all have its place.
+/// One operation in the source may take several kernels, which share its span.
 pub struct KernelCall<'a> {
     pub context: &'a Context,
     pub kernel: Kernel<'a>,

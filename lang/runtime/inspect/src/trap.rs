@@ -38,7 +38,7 @@ impl Watcher for Trap {
     }
 }
 
-/// `None` if the inputs were no better than the output.
+/// `None` if the inputs already held a NaN or an infinity.
 fn fault(call: &KernelCall<'_>, inputs: &[Tensor], output: &Tensor) -> Option<Diagnostic> {
     let mut faulty = output.numbers().enumerate().filter(|(_, number)| !is_finite(*number));
     let (position, number, operands): (_, _, Vec<String>) = if is_elementwise(call.kernel) {

@@ -16,7 +16,7 @@ use crate::{Number, Result, Tensor, TensorError};
 const WORTH_SHARING: usize = 1 << 15;
 const MOST_THREADS: usize = 256;
 
-/// The next task of a stretch, on a cache line of its own.
+/// The next task of one thread's share, on a cache line of its own.
 #[repr(align(64))]
 struct Cursor(AtomicUsize);
 
@@ -107,7 +107,7 @@ impl Context {
         if count <= 1 || work < WORTH_SHARING {
             return (0..count).try_for_each(attempt);
         }
-        // Each thread starts on its own stretch of the tasks, and so mostly meets the data that it last wrote.
+        // Each thread starts on its own share of the tasks, and so mostly meets the data that it last wrote.
         let (shares, earliest, failures) = (self.threads().min(count), AtomicUsize::new(count), Mutex::new(Vec::new()));
         let start = |share: usize| (share * count).div_ceil(shares);
         let cursors: SmallVec<[Cursor; 8]> = (0..shares).map(|share| Cursor(start(share).into())).collect();

@@ -75,7 +75,7 @@ impl Product {
         Ok(Product { a: reshape(context, self.a, &[rows, depth])?, b: self.b.with_layout(matrix), shape: self.shape })
     }
 
-    /// Makes a matrix times a column into a row times a matrix, whose result lies the same way and fills vectors.
+    /// Rewrites matrix times column as row times matrix. The result has the same layout, and vectorises better.
     fn upright(self) -> Product {
         match self.sizes() {
             [rows, _, 1] if rows > 1 && self.a.rank() == 2 => {

@@ -1,4 +1,4 @@
-//! The kernels of composite operations. They work in `f32`, and the halves are rounded once, at the end.
+//! The kernels of composite operations. They work in `f32`, and `f16` and `bf16` are rounded once, at the end.
 
 mod attention;
 mod rows;
@@ -47,7 +47,7 @@ fn row_width(x: &Tensor) -> Result<usize> {
     Ok(x.shape()[resolve_axis(-1, x.rank())?])
 }
 
-/// Applies `function` to stretches of whole rows, in place if nothing else holds `x`.
+/// Applies `function` to chunks of whole rows, in place if nothing else holds `x`.
 fn map_rows(context: &Context, mut x: Tensor, width: usize, function: &(dyn Fn(&mut [f32]) + Sync)) -> Result<Tensor> {
     let (dtype, work, chunk) = (x.dtype(), 4 * x.len(), (CHUNK / 2).next_multiple_of(width.max(1)));
     if dtype == DType::F32

@@ -9,12 +9,12 @@ use smallvec::SmallVec;
 use crate::Tensor;
 use crate::convert::convert;
 
-/// Elements to a tile: several tiles fit the first cache together.
+/// Elements in a tile. Several tiles fit the L1 cache together.
 pub const TILE: usize = 1024;
-/// Elements to a task.
+/// Elements in a task.
 pub const CHUNK: usize = 8 * TILE;
 
-/// Aligned room for a tile, allocated when it is first needed.
+/// An aligned scratch buffer for a tile, allocated when it is first needed.
 #[derive(Default)]
 pub struct Room(SmallVec<[u64; 4]>);
 

@@ -83,7 +83,7 @@ impl Split {
         Layout::from_axes(self.reduced.axes().chain(self.kept.axes()), self.kept.offset)
     }
 
-    /// Whether vectors are better filled with neighbouring results than with the terms of one.
+    /// Whether to vectorise across neighbouring results, rather than along the reduced axis.
     fn favours_columns(&self) -> bool {
         let step = |layout: &Layout| layout.coalesced().strides.last().map(|stride| stride.unsigned_abs());
         self.kept.len() >= NARROW && step(&self.kept) < step(&self.reduced)

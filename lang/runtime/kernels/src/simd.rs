@@ -61,7 +61,7 @@ macro_rules! simd_function {
 
 pub(crate) use simd_function;
 
-/// Asks for a cache line in the second cache, where it displaces nothing that is in use. It may point anywhere.
+/// Asks for a cache line in the L2 cache, where it displaces nothing that is in use. It may point anywhere.
 #[inline(always)]
 pub fn prefetch_far<T>(address: *const T) {
     // SAFETY: every such processor has the instruction, and it never faults.

@@ -25,7 +25,7 @@ use crate::or_zero::product_or_zero;
 use crate::reader::CHUNK;
 use crate::{Context, Result, Tensor, TensorError};
 
-/// `op` with its numbers put in. If they are an input, that is taken away.
+/// `op` with static settings. Dynamic ones are taken from the last of `inputs`.
 pub fn settled<'a>(op: &'a Windowed, inputs: &mut Arguments) -> Result<Cow<'a, Windowed>> {
     Ok(if op.is_dynamic {
         Cow::Owned(op.clone().with_settings(&inputs.split_last().shape()?))

@@ -1,17 +1,19 @@
-//! The solver that proves nothing: it compares sizes as they are written.
+//! The solver that requires nothing and reports nothing. It compares sizes as they are written.
 
 use cg_source::Code;
-use cg_types::{Condition, Dim, Shape};
+use cg_types::{Condition, Dim, Facts, Relation, Shape};
 
 use super::{Fit, Flaw, Input, Message, Misfit, Size, Solver};
 use crate::Primitive;
 
 #[derive(Default)]
-pub struct Evident {
+pub struct Evident<'a> {
+    /// If there are any, they may show that a size needs no broadcasting.
+    facts: Option<&'a Facts>,
     has_assumed: bool,
 }
 
-impl Evident {
+impl Evident<'_> {
     /// The shape that a rule gives, if every obligation plainly holds and no size is left open.
     pub fn proved(rule: impl FnOnce(&mut dyn Solver) -> Fit<Shape>) -> Option<Shape> {
         let mut solver = Evident::default();
@@ -23,6 +25,12 @@ impl Evident {
         primitive.shape(inputs, &mut Evident::default()).ok()
     }
 
+    /// Whether `shape` broadcasts to `target` with nothing left for the run to decide.
+    pub fn stretches(shape: Shape, target: &Shape, facts: &Facts) -> bool {
+        let mut solver = Evident { facts: Some(facts), has_assumed: false };
+        super::stretch(&[shape.into()], 0, target, None, &mut solver).is_ok() && !solver.has_assumed
+    }
+
     /// What shapes broadcast to, if that is plain.
     pub fn broadcast<'a>(shapes: impl IntoIterator<Item = &'a Shape>) -> Option<Shape> {
         let inputs: Vec<Input> = shapes.into_iter().map(|shape| shape.clone().into()).collect();
@@ -30,7 +38,7 @@ impl Evident {
     }
 }
 
-impl Solver for Evident {
+impl Solver for Evident<'_> {
     fn equate(&mut self, (_, left): Size, (_, right): Size, _: Message) -> Fit<Dim> {
         self.has_assumed |= left != right;
         Ok(if right.as_constant().is_some() { right } else { left }.clone())
@@ -41,8 +49,8 @@ impl Solver for Evident {
         Ok(Dim::wildcard())
     }
 
-    fn stretch(&mut self, _: Size, _: &Dim, _: Option<usize>, _: Message) -> Fit<()> {
-        self.has_assumed = true;
+    fn stretch(&mut self, (_, size): Size, target: &Dim, _: Option<usize>, _: Message) -> Fit<()> {
+        self.has_assumed |= !self.facts.is_some_and(|facts| facts.proves(size, Relation::Eq, target));
         Ok(())
     }
 

@@ -32,7 +32,7 @@ pub fn fuse(region: &mut Region, result: ValueId) -> Option<Fusion> {
 /// The parts, from the last to the first, and the inputs. A value is a part if only other parts read it.
 fn gather(region: &Region, result: ValueId) -> (Vec<ValueId>, Vec<ValueId>) {
     let (mut parts, mut inputs) = (Vec::new(), Vec::new());
-    // How often the parts read each value that is still to be decided. The latest has had all its reads.
+    // How often the chain reads each candidate. Candidates are taken latest first, so that count is then final.
     let mut waiting = BTreeMap::from([((region.position(result), result), region.read_count(result))]);
     while let Some(((_, value), reads)) = waiting.pop_last() {
         let is_tensor = |&&value: &&ValueId| region.values.rank(value) != Some(0);

@@ -133,7 +133,7 @@ impl<'a> Region<'a, '_> {
             .filter(|reader| self.read_count(value) == 1 && self.open.contains_key(reader))
     }
 
-    /// Other types would be rounded in other places, and the halves would overflow in other places too.
+    /// Only `f32` is fused. In other types, fusing would change where results round or overflow.
     pub fn is_f32(&self, value: ValueId) -> bool {
         self.values.dtype(value) == Some(DType::F32)
     }

@@ -26,7 +26,7 @@ pub fn evaluate(op: &Op, inputs: &[ValueId], ty: &Type, values: &Values) -> Opti
     let dtype = tensor.storage.dtype().filter(|dtype| !dtype.is_complex())?;
     let is_small = || shapes::count(&tensor.shape).map_or_else(|| cannot_grow(op), |count| count <= ELEMENTS);
     let result = match op {
-        // Its value is of no use to other rules, and is quicker to make again than to keep.
+        // No rule needs its value, and it is quicker to compute again than to store.
         Op::Primitive(Primitive::Random(_)) => return None,
         Op::Primitive(primitive) => {
             cg_kernels::run(values.context, primitive, operands().filter(|_| is_small())?, dtype).ok()?

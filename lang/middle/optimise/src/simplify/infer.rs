@@ -2,7 +2,7 @@
 //! now known, and the nodes that a derivative makes.
 
 use cg_ir::rules::Evident;
-use cg_ir::{Native, Op, ValueId};
+use cg_ir::{Op, ValueId};
 use cg_types::{Dim, Shape};
 
 use super::Simplifier;
@@ -17,8 +17,7 @@ impl Simplifier<'_, '_> {
                 (!shape.has_wildcard() && !shape.0.iter().filter_map(|it| it.as_dim()).any(is_negative))
                     .then_some(shape)
             }
-            Op::Composite { kernel: Some(Native::Attention { .. }), .. } => None,
-            Op::Composite { .. } => self.values.shape(inputs[0]).cloned(),
+            Op::Composite { kernel: Some(kernel), .. } if kernel.keeps_shape() => self.values.shape(inputs[0]).cloned(),
             _ => None,
         }
     }

@@ -13,7 +13,7 @@ use super::{Simplifier, Source};
 
 /// The most values that one call may add, counting those of the calls in it.
 const WEIGHT: usize = 20_000;
-/// The same, where the call is made only once.
+/// The most values that a call may add if it runs only once.
 const FLEETING_WEIGHT: usize = 100;
 /// No call is inlined in a function that has this many values.
 const VALUES: usize = 200_000;
@@ -69,7 +69,7 @@ impl<'a> Callees<'a> {
 }
 
 impl Simplifier<'_, '_> {
-    /// Gives the results of the call, unless it is to stay one.
+    /// Gives the results of the inlined call, or `None` if it stays a call.
     pub(super) fn inline(&mut self, item: ItemId, storages: &[Storage], arguments: &[ValueId]) -> Option<Vec<ValueId>> {
         let depth = Inlined::chain(&self.inlined).count();
         let most = if self.is_fleeting { FLEETING_WEIGHT } else { WEIGHT };

@@ -1,6 +1,6 @@
 //! Takes apart the tuples, schemas and lists that are made in the function.
 //!
-//! A part is never read through an assignment to some other whole: it would then have two owners, and could not change
+//! A read is never forwarded past an assignment to another record: the part would have two owners, and could not change
 //! in place.
 
 use cg_ir::{Op, Primitive, ValueId};
@@ -9,7 +9,7 @@ use cg_types::Type;
 
 use super::Simplifier;
 
-/// A whole of more parts is not packed anew when one is assigned, as that would take quadratic time.
+/// A record with more parts is not rebuilt when one is assigned, as that would take quadratic time.
 const REPACKED_PARTS: usize = 64;
 
 impl Simplifier<'_, '_> {

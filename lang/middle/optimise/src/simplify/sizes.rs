@@ -1,4 +1,4 @@
-//! Follows the `i64` scalars and vectors that hold sizes, so that a size which is known is not read from a tensor.
+//! Propagates sizes through `i64` scalars and vectors, so that a size which is known is not read from a tensor.
 
 use cg_ir::{Op, Primitive, ValueId, ops};
 use cg_kernels::Tensor;

@@ -1,4 +1,4 @@
-//! A function that is being copied, for one call of it: what stands for each of its values, and for each of its sizes.
+//! Maps the values and sizes of a function that is being inlined to those of its copy.
 
 use cg_ir::{Function, ValueId};
 use cg_types::{DType, Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
@@ -33,7 +33,7 @@ impl<'f> Source<'f> {
         olds.iter().map(|old| self.copies[old.0 as usize].expect("a value is defined before use")).collect()
     }
 
-    /// Has `value` stand for `old`. If that holds a size which is new, `held` says what it is.
+    /// Maps `old` to `value`. If `old` holds a size that is not mapped yet, `held` gives that size.
     pub fn bind(&mut self, old: ValueId, value: ValueId, mut held: impl FnMut(&Var) -> Shape) {
         self.copies[old.0 as usize] = Some(value);
         for var in self.holders.get(&old).into_iter().flatten() {
@@ -105,7 +105,7 @@ impl<'f> Source<'f> {
         best.unwrap_or_else(|| Dim::var(values.variable(None, VarKind::Size)))
     }
 
-    /// What a variable stands for. If that is not settled, it is `found`, or else a size that equals no other.
+    /// What a size variable maps to. An unmapped one is mapped to `found`, or else to a fresh variable.
     fn variable(&mut self, var: &Var, found: Option<Shape>, values: &mut Values) -> Shape {
         let first = || found.unwrap_or_else(|| super::sizes::alone(values.variable(var.name.clone(), var.kind)));
         match self.sizes.get_mut(var) {

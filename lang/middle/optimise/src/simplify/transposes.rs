@@ -28,7 +28,7 @@ impl Simplifier<'_, '_> {
                 shape.rank()?;
                 Some(self.primitive(Primitive::Transpose(ops::Transpose(Some(both))), vec![original], ty.clone()))
             }
-            // The others can fail, or give positions.
+            // The other reductions can fail or give positions, so their axes are left alone.
             Primitive::Reduce(ops::Reduce {
                 kind: kind @ (Reduction::Sum | Reduction::Mean | Reduction::Any | Reduction::All),
                 axes,

@@ -2,7 +2,6 @@
 
 mod control;
 mod list;
-mod native;
 mod tape;
 
 use std::collections::BTreeMap;
@@ -11,7 +10,6 @@ use std::mem;
 use cg_ir::rules::{self, Pullback};
 use cg_ir::{Builder, Node, Op, ValueId};
 use cg_source::{Code, Diagnostic};
-pub use native::has_rule;
 
 use super::Derived;
 use super::activity::Activity;
@@ -117,7 +115,10 @@ impl<'a> Reverse<'a> {
                 return refuse("a gradient cannot pass through complex values");
             }
             Op::Primitive(primitive) => self.by_rule(node, |back| primitive.pull_back(back)),
-            Op::Composite { kernel: Some(kernel), .. } => self.by_rule(node, |back| native::pull_back(kernel, back)),
+            Op::Composite { kernel: Some(kernel), .. } => self.by_rule(node, |back| {
+                let derivative = kernel.derivative(&back.build.storage(back.output));
+                back.give(back.inputs[0], derivative.expect("tracing opens the composites that have no derivative"));
+            }),
             _ => return refuse("a gradient cannot pass through this, which has no derivative"),
         }
         Ok(())

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Derived;
 use super::cell::can_vary;
 use super::library::{Library, Scope, spliced};
-use super::reverse::has_rule;
 
 pub struct Tracer<'a, 'p> {
     library: &'a mut Library<'p>,
@@ -53,7 +52,7 @@ impl<'a, 'p> Tracer<'a, 'p> {
                     continue;
                 }
                 Op::Composite { kernel: Some(kernel), body, .. }
-                    if !has_rule(kernel, &self.build.storage(node.outputs[0])) =>
+                    if kernel.derivative(&self.build.storage(node.outputs[0])).is_none() =>
                 {
                     pending.extend(spliced(std::mem::take(body), &node).into_iter().rev());
                     continue;

@@ -11,7 +11,7 @@ use crate::failure::{Failure, Outcome};
 use crate::held::Held;
 
 enum Lowered {
-    /// The node only stands for other values, or for its body.
+    /// The node needs no step: it is an alias, or its body is planned instead.
     Values(Vec<Operand>),
     Action(Action),
 }

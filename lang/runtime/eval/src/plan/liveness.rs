@@ -14,7 +14,7 @@ pub(super) fn mark(body: &mut Block, depths: &[usize]) {
     Liveness { depths, needs, borrowed: Vec::new(), branches: Vec::new() }.block(body);
 }
 
-/// How much of a register's value is read from here on.
+/// Which parts of a register's value are live.
 #[derive(Clone, Default)]
 enum Need {
     #[default]
@@ -46,14 +46,14 @@ impl Liveness<'_> {
         &mut self.needs[register]
     }
 
-    /// Passes the definition of some registers, and gives those that nothing reads.
+    /// Steps back over the definition of some registers. Gives those that are dead.
     fn define(&mut self, registers: &[Register]) -> Vec<Register> {
         let unread = registers.iter().copied().filter(|&register| !self.is_needed(register)).collect();
         registers.iter().for_each(|&register| *self.need(register) = Need::Nothing);
         unread
     }
 
-    /// Passes a read, and gives what is needed after it, to be updated: unless it is a constant, or only borrowed.
+    /// Steps back over a read. Gives the register's liveness to update, unless it is a constant or is borrowed.
     fn read(&mut self, operand: &mut Operand) -> Option<&mut Need> {
         let Operand::Copy(register) = *operand else { return None };
         if let Some(borrowed) = self.borrowed.get_mut(self.depths[register]) {
@@ -136,7 +136,7 @@ impl Liveness<'_> {
         }
     }
 
-    /// What only one branch reads last, the other releases.
+    /// If a value's last use is in one branch, the other branch releases it.
     fn branches(&mut self, then: &mut Block, otherwise: &mut Block) {
         let (in_then, in_otherwise) = (self.branch(then), self.branch(otherwise));
         let only = |these: &FxHashSet<Register>, those| {
@@ -158,7 +158,7 @@ impl Liveness<'_> {
         touched.filter_map(restore).collect()
     }
 
-    /// What a loop borrows stays until it ends.
+    /// A value that a loop borrows is live until the loop ends.
     fn repeated(&mut self, released: &mut Vec<Register>, visit: impl FnOnce(&mut Self)) {
         self.borrowed.push(Vec::new());
         visit(self);

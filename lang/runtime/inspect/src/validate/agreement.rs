@@ -55,7 +55,7 @@ impl Gauge {
         })
     }
 
-    /// What should cancel to nothing leaves each run its own rounding, and the wider run far less of it.
+    /// Where the true result is zero, each run gives only rounding noise, and the wider run far less.
     fn is_residue(self, actual: f64, expected: f64, tolerance: f64) -> bool {
         let is_tiny = actual == 0.0 && !self.minds_underflow && expected < 1e-14;
         is_tiny || actual <= tolerance && expected < 1e-6 * actual

@@ -1,4 +1,4 @@
-//! Finds the operation at which two runs of the graph as written part.
+//! Finds the operation at which two runs of the unoptimised graph diverge.
 //!
 //! The runs go in step, on two threads, so no trace is stored. Not every difference matters: a mask that overflows to
 //! `-inf` still masks. So each differing tensor carries the fault that it comes from, and the one that is reported is
@@ -65,7 +65,7 @@ pub(super) fn first_fault(trials: &Trials<'_>, actual: &Path, expected: &Path) -
     let other = trials.clone();
     let lead = move || {
         let mut send = |call: &KernelCall<'_>, _: &[Tensor], output: &Tensor| {
-            // Once the other run has stopped listening, there is nothing to do about it.
+            // A failed send means that the other run has ended, which is harmless.
             if call.is_result {
                 _ = sender.send((call.span, output.clone()));
             }
@@ -127,7 +127,7 @@ impl Lineage {
         if good == actual.len() {
             return;
         }
-        // A `bool` or an integer is as wrong as can be, however little its operands were.
+        // A wrong `bool` or integer counts as the greatest error, however small that of its operands.
         let is_exact = actual.dtype().int_range().is_some();
         let taint = match self.incoming.filter(|taint| is_exact || error <= taint.error * AMPLIFICATION) {
             Some(taint) if is_exact => taint,

@@ -26,7 +26,7 @@ impl Narrowing {
         }
         // A scalar that a built-in takes on the way, such as an `eps`, is wide at any precision.
         let rounds_scalars = call.is_result && matches!(call.kernel, Kernel::Primitive(_));
-        // To round what was picked is the same as to pick from what was rounded, and a table may be huge.
+        // Rounding after a gather gives the same result as rounding before it, and the table may be huge.
         let is_rounded_later = call.is_result && call.kernel.only_moves();
         for (input, &is_operand) in inputs.iter_mut().zip(call.is_operand) {
             if is_operand && !is_rounded_later && (rounds_scalars || input.rank() > 0) {

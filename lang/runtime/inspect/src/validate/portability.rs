@@ -91,8 +91,8 @@ fn explain(
     })
 }
 
-/// An optimised run has no results to hold against those as written. So this finds, by halving, the first operation that
-/// the optimiser cannot be left free to change.
+/// An optimised run has no results to hold against those as written. So this bisects for the first operation that
+/// changes the result when the optimiser may rewrite it.
 fn first_changed(trials: &Trials<'_>, baseline: Baseline<'_>, path: &Path) -> Ran<Span> {
     let (mut harmless, mut harmful) = (0, trials.spans.len());
     while harmful - harmless > 1 {

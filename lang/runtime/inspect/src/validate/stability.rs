@@ -51,7 +51,7 @@ pub(super) fn measure(
     }
     if let Some(narrowing) = &path.narrowing {
         let wide = path.gauge().share(written, &truth).good;
-        // A gross fault is not to be buried among the many lines that each add a little drift.
+        // Report a gross fault before the many lines that each add a little drift.
         let nearly = wide - wide / 100;
         let good = if share.good < nearly { nearly } else { wide };
         let search = Search { trials, truth: &truth, good, narrow: Vec::new(), tries: 0 };

@@ -30,7 +30,7 @@ pub(super) struct Path {
     pub narrowing: Option<Narrowing>,
 }
 
-/// Is shown each kernel's inputs and output.
+/// A callback that sees each kernel's inputs and output.
 pub(super) type Witness<'a> = &'a mut dyn FnMut(&KernelCall<'_>, &[Tensor], &Tensor);
 
 #[derive(Clone)]
@@ -100,7 +100,7 @@ impl<'a> Trials<'a> {
         move || self.record_on(&mut machine, &mut Recorder { is_watched: false, ..self.recorder(&path, None) })
     }
 
-    /// Where to report what no one operation can be blamed for.
+    /// The span for a finding that has no single operation as its cause.
     pub fn last_span(&self) -> Span {
         self.spans.last().copied().unwrap_or_else(|| match self.subject {
             Subject::Graph(function, _) => function.body.nodes.last().map_or(Span::default(), |node| node.span),

@@ -1,4 +1,4 @@
-//! Running a list of loops over one tile after another, so that what passes between them stays in the first cache.
+//! Running a list of loops over one tile after another, so that what passes between them stays in the L1 cache.
 //!
 //! Broadcasting, strides, narrow element types, threads and working in place are all dealt with here, once.
 
@@ -115,7 +115,7 @@ impl Program {
         }
     }
 
-    /// Which room each value but the last is kept in. A stage takes one whose value has been read for the last time.
+    /// The scratch buffer of each value but the last. A stage reuses the buffer of a value that is dead.
     fn slots(&self, sources: &[Source]) -> List<usize> {
         let mut last_reader: List<usize> = self.types.iter().map(|_| 0).collect();
         for (at, stage) in self.stages.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! The types that products are worked in.
+//! The accumulator types of matrix products.
 
 use std::marker::PhantomData;
 use std::num::Wrapping;
@@ -47,7 +47,7 @@ pub fn factor_type(dtype: DType) -> DType {
     with_factor!(dtype, T => T::DTYPE)
 }
 
-/// Evaluates the body with `$T` as the [`Accumulator`] for an element type. Integers wrap, so 32 bits serve the narrow ones.
+/// Evaluates the body with `$T` as a type's [`Accumulator`]. Integers wrap, so 32 bits serve the narrow ones.
 macro_rules! with_factor {
     ($dtype:expr, $T:ident => $body:expr) => {
         match $dtype {

@@ -13,7 +13,7 @@ pub trait Lanes<T>: Copy {
 
     /// How many vectors wide a block of sums can be, and still stay in registers.
     const WIDEST: usize;
-    /// Whether blocks of in-between heights are worth their code.
+    /// Whether to generate code for register blocks of every height.
     const IS_TUNED: bool;
     const LEN: usize = size_of::<Self::Vector>() / size_of::<T>();
 

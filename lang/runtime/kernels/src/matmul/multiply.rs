@@ -46,7 +46,7 @@ pub fn by_dots<T: Accumulator>(context: &Context, a: Matrix<T>, b: Matrix<T>, ta
     Ok(())
 }
 
-/// Takes `b` a panel at a time, which stays in the first cache while every row of `a` passes over it.
+/// Takes `b` a panel at a time, which stays in the L1 cache while every row of `a` passes over it.
 pub fn by_panels<T: Accumulator, S: Starts>(
     context: &Context,
     a: Grid<T, S>,

@@ -27,7 +27,7 @@ struct Stacks<'a, T> {
 /// Neither factor is empty.
 pub fn multiply_stacks<T: Accumulator>(context: &Context, product: Product, finish: Finisher<T>) -> Result<Tensor> {
     let ([rows, depth, columns], Product { a, b, shape }) = (product.sizes(), product);
-    // Every strip of `b` reads all of `a`, so that is put in order once, unless they are too few to repay it.
+    // Every strip of `b` reads all of `a`, so `a` is packed once, unless there are too few strips to gain by it.
     let is_worth_turning = rows <= FEW || columns > 8 * STRIP;
     let is_ready = Stack::new(&a).lies_ready::<T>() && (Stack::new(&a).has_packed_rows() || !is_worth_turning);
     let a = if columns <= STRIP || is_ready { a } else { copy(context, &a, T::DTYPE)? };
@@ -44,7 +44,7 @@ pub fn multiply_stacks<T: Accumulator>(context: &Context, product: Product, fini
     })
 }
 
-/// Tall tiles use a strip many times over, but their rows have to fit the second cache, and threads need even shares.
+/// Tall tiles use a strip many times over, but their rows have to fit the L2 cache, and threads need even shares.
 /// `across` counts the tiles that there would be if no matrix were cut into bands.
 pub fn band_height(context: &Context, across: usize, rows: usize, tallest: usize) -> usize {
     let (mut bands, threads) = (rows.div_ceil(tallest), context.threads());
@@ -77,10 +77,10 @@ impl<T: Accumulator> Stacks<'_, T> {
 
     /// Each task takes some whole rows of `b`, so that it reads one stretch of memory. Their sums are added afterwards.
     fn in_streams(&self, output: &mut [T]) -> Result<()> {
-        /// They stay in the first cache.
+        /// They stay in the L1 cache.
         const SUMS_TO_A_TASK: usize = 1 << 12;
         let Stacks { context, rows, depth, columns, .. } = *self;
-        // What has to be converted first is taken in pieces that stay in the second cache.
+        // What has to be converted first is taken in pieces that stay in the L2 cache.
         let shrink = if self.b.lies_ready::<T>() { 1 } else { 4 };
         let (step, width) = (panel_depth::<T>() / shrink, (SUMS_TO_A_TASK / rows.max(shrink)).next_multiple_of(STRIP));
         let (parts, tiling) =

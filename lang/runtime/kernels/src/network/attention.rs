@@ -63,7 +63,7 @@ pub fn attention(context: &Context, [q, k, v]: [Tensor; 3], scoring: Scoring, ma
         return copy(context, &broadcast(Tensor::scalar(0.0f32), &shape)?, dtype);
     }
     ensure!(depth > 0 || is_added, InvalidDim, "queries and keys of size 0 cannot be scaled");
-    // Vectors of no size have the products that single zeros have.
+    // With a head size of 0 every score is 0, so single zeros stand in for the vectors.
     let ([q, k], depth) = if depth == 0 { ([0.0f32; 2].map(Tensor::scalar), 1) } else { ([q, k], depth) };
     let (q, k) = (broadcast(q, &stacked([queries, depth]))?, broadcast(k, &stacked([keys, depth]))?);
     let v = broadcast(v, &stacked([keys, width]))?;
@@ -91,7 +91,7 @@ pub fn attention(context: &Context, [q, k, v]: [Tensor; 3], scoring: Scoring, ma
 }
 
 impl Attention<'_> {
-    /// The queries to a task. More of them share the work of turning the keys, but their scores have to fit the cache.
+    /// The queries in a task. More of them share the cost of transposing the keys, but the scores must fit the cache.
     fn height(&self) -> usize {
         const SCORES: usize = 1 << 16;
         self.queries.div_ceil(self.queries.div_ceil((SCORES / self.keys).clamp(48, 132))).next_multiple_of(6)

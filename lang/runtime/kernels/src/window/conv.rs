@@ -1,4 +1,4 @@
-//! Convolution: its checks, and the product that it comes to.
+//! Convolution: checks its operands, and reduces it to a matrix product.
 
 use bytemuck::cast_slice_mut;
 use cg_ir::Window;
@@ -20,7 +20,7 @@ pub struct Convolution<'a> {
     pub bias: Option<Tensor>,
     pub geometry: Geometry<'a>,
     pub groups: usize,
-    /// The channels of `x` and of the result, to a group.
+    /// The input and output channels of each group.
     pub inputs: usize,
     pub outputs: usize,
     pub shape: Shape,

@@ -58,7 +58,7 @@ pub fn convolve<T: Accumulator>(
         })?;
         cells = copy.items();
     }
-    // Vectors of filters have to be turned into rows of the result, which a short product with a matrix does not repay.
+    // Vectorising over filters needs a transpose of the result, which costs more than it saves on a short product.
     let has_many_filters = conv.outputs >= WIDEST_VECTOR && (!padded.is_matrix || direct.depth >= 256);
     let mut taps = try_vec(direct.depth)?;
     (0..conv.inputs).for_each(|channel| taps.extend(padded.starts.iter().map(|start| channel * padded.len + start)));

@@ -72,7 +72,7 @@ fn by_definition(context: &Context, conv: &Convolution) -> Result<Tensor> {
 }
 
 impl<'a> Geometry<'a> {
-    /// That of the convolution whose output `x` could be.
+    /// The geometry of the forward convolution that would give `x`.
     fn transposed(x: &Tensor, kernel: &[usize], window: &'a Window, extra: &[usize]) -> Result<Geometry<'a>> {
         let output = spatial_axes(x, kernel, window)?;
         ensure!(extra.len() == output.len(), BadArguments, "the output padding needs an entry for each spatial axis");

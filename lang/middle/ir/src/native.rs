@@ -1,0 +1,108 @@
+//! The composites that have a kernel of their own, and what spares a pass from looking at their bodies.
+
+use cg_types::{Shape, Storage};
+
+use crate::rules::{Effects, Evident, Pullback};
+use crate::{BinaryOp, Epilogue, Link, Primitive, Reduction, UnaryOp, ValueId, Window, ops};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Native {
+    /// (x)
+    Softmax { axis: i64 },
+    /// (x)
+    LogSoftmax { axis: i64 },
+    /// Over the last axis. (x, scale, bias, eps)
+    LayerNorm,
+    /// Over the last axis. (x, scale, eps)
+    RmsNorm,
+    /// (x)
+    Gelu { approximate: bool },
+    /// Unlike `maximum(x, 0)`, it has a slope of 0 at 0. (x)
+    Relu,
+    /// (x)
+    Sigmoid,
+    /// (x)
+    Silu,
+    /// (q, k, v, and perhaps a mask)
+    Attention { causal: bool },
+
+    // Only the optimiser makes those below.
+    /// The value of the last link, with the bits that the links give one by one. The inputs may be of any element
+    /// types, and broadcast together. (inputs…)
+    Chain(Vec<Link>),
+    /// `a @ b`, where `b` is not a vector. A factor that is `swapped` comes with its last two axes the other way round.
+    /// With `or_zero` it is a [`Primitive::OrZero`], and has no activation. (a, b, the epilogue's inputs…)
+    Linear { swapped: [bool; 2], or_zero: bool, epilogue: Epilogue },
+    /// [`Primitive::Conv`], whose bias is the epilogue's. (x, w, the epilogue's inputs…)
+    Conv { window: Window, groups: usize, epilogue: Epilogue },
+    /// `softmax(q @ swapaxes(k, -1, -2) * scale + mask) @ v`, so a query that sees nothing gives NaN. The leading axes
+    /// of all four broadcast together. (q, k, v, a scalar scale, and perhaps a float mask)
+    ScaledAttention,
+}
+
+/// Gives the cotangent of the first input.
+type Derivative = Box<dyn Fn(&mut Pullback) -> ValueId>;
+
+impl Native {
+    /// Whether its output has the shape of its first input.
+    pub fn keeps_shape(&self) -> bool {
+        use Native::*;
+        match self {
+            Softmax { .. } | LogSoftmax { .. } | LayerNorm | RmsNorm | Gelu { .. } | Relu | Sigmoid | Silu => true,
+            Attention { .. } | Chain(_) | Linear { .. } | Conv { .. } | ScaledAttention => false,
+        }
+    }
+
+    pub fn effects(&self, inputs: &[&Shape]) -> Effects {
+        match (self, inputs) {
+            (Native::Attention { .. }, &[q, k, _, mask]) => {
+                let fits = || {
+                    let mut scores = q.clone();
+                    *scores.0.last_mut()? = k.0.iter().nth_back(1)?.clone();
+                    Some(Evident::broadcast([&scores, mask])? == scores)
+                };
+                Effects::guarded_if(fits() == Some(true))
+            }
+            (Native::Softmax { axis } | Native::LogSoftmax { axis }, [x]) => {
+                Effects::none_if(x.position(*axis).is_some())
+            }
+            (Native::Gelu { .. } | Native::Relu | Native::Sigmoid | Native::Silu, _) => Effects::None,
+            _ => Effects::Guarded,
+        }
+    }
+
+    /// A derivative that reads only the output, so that the kernel can still run. Without one, the body is
+    /// differentiated. An output of `f16` or `bf16` has lost too many digits for most.
+    pub fn derivative(&self, storage: &Storage) -> Option<Derivative> {
+        Some(match *self {
+            Native::Relu => Box::new(|back| {
+                let is_positive = back.build.with_number(BinaryOp::Gt, back.output, 0.0);
+                back.build.masked(back.cotangent, is_positive, true)
+            }),
+            _ if storage.wide() != *storage => return None,
+            Native::Sigmoid => Box::new(|back| {
+                let one = back.build.number(1.0, back.output);
+                let rest = back.build.binary(BinaryOp::Sub, one, back.output);
+                let slope = back.build.times(rest, back.output);
+                back.build.times(back.cotangent, slope)
+            }),
+            Native::Softmax { axis } => Box::new(move |back| {
+                let terms = back.build.times(back.cotangent, back.output);
+                less_their_share(back, terms, back.output, axis)
+            }),
+            Native::LogSoftmax { axis } => Box::new(move |back| {
+                let shares = back.build.unary(UnaryOp::Exp, back.output);
+                less_their_share(back, back.cotangent, shares, axis)
+            }),
+            _ => return None,
+        })
+    }
+}
+
+/// `terms - shares * sum(terms, axis)`
+fn less_their_share(back: &mut Pullback, terms: ValueId, shares: ValueId, axis: i64) -> ValueId {
+    let sum = Primitive::Reduce(ops::Reduce { kind: Reduction::Sum, axes: Some(vec![axis]), keepdims: true });
+    let total = back.build.unranked(sum, vec![terms], back.build.storage(terms));
+    let shared = back.build.times(shares, total);
+    back.build.like(Primitive::Binary(BinaryOp::Sub), vec![terms, shared], back.output)
+}
