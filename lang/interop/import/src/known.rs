@@ -40,7 +40,14 @@ pub struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    pub fn new(model: &'a Model, body: &'a Block, solution: Solution, optional: HashSet<ValueId>) -> Known<'a> {
+    /// `roles` are those that the model states.
+    pub fn new(
+        model: &'a Model,
+        body: &'a Block,
+        solution: Solution,
+        optional: HashSet<ValueId>,
+        roles: &HashMap<ValueId, Role>,
+    ) -> Known<'a> {
         let stated = |requirement: &Requirement| match requirement {
             Requirement::Holds(condition) => Some(condition.clone()),
             _ => None,
@@ -65,7 +72,7 @@ impl<'a> Known<'a> {
             sizes: HashMap::new(),
         };
         known.survey(body, &model.inputs, &mut 0);
-        known.roles = roles::roles(&known, body);
+        known.roles = roles::roles(&known, body, roles);
         known
     }
 

@@ -6,6 +6,7 @@
 
 mod branches;
 mod call;
+mod dynamo;
 mod idioms;
 mod known;
 mod lines;
@@ -67,8 +68,10 @@ pub fn import(model: &Path, output: &Path, checkpoint: &str) -> Result<Import, R
     let model_name = model.file_name().unwrap_or_default().to_string_lossy();
     let mut body = file.model.body.clone();
     ties::untie_copies(&mut file.model, &mut body, |id| optional.contains(&id));
+    let roles = dynamo::separate(&mut file.model, &mut body, &mut solution.types);
+    ties::tie_transposes(&mut file.model, &mut body, |id| optional.contains(&id));
     let body = branches::with_known_branches_taken(body, &solution);
-    let known = Known::new(&file.model, &body, solution, optional);
+    let known = Known::new(&file.model, &body, solution, optional, &roles);
     let wishes = naming::wishes(&known, &body);
 
     let (mut kept, mut attempts) = (HashSet::new(), 0);

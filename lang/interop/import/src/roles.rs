@@ -1,7 +1,7 @@
 //! Which constants go in the checkpoint, and which of those are trained.
 //!
-//! ONNX does not tell a parameter from a buffer or a folded constant. So this goes by what reads a tensor, by its
-//! name, and by its values.
+//! ONNX does not tell a parameter from a buffer or a folded constant. Unless the exporter's metadata does, this goes by
+//! what reads a tensor, by its name, and by its values.
 
 use std::collections::{HashMap, HashSet};
 
@@ -81,13 +81,16 @@ enum Name {
 }
 
 /// A constant that has no role is written as a literal.
-pub fn roles(known: &Known, body: &Block) -> HashMap<ValueId, Role> {
+pub fn roles(known: &Known, body: &Block, stated: &HashMap<ValueId, Role>) -> HashMap<ValueId, Role> {
     let uses = Uses::new(known, body);
     let role = |id: ValueId, constant: &Constant| {
         let (tensor, name) = (&constant.tensor, Name::of(&known.model[id].name));
         let usage = uses.strongest.get(&id).copied().unwrap_or(Use::Other);
         let may_be_state = tensor.dtype.is_float() && tensor.count() > 0 && usage != Use::Setting;
         let is_state = may_be_state && (constant.is_initializer || !tensor.is_small());
+        if let Some(&role) = stated.get(&id).filter(|_| may_be_state) {
+            return Some((id, role));
+        }
         if is_state && is_trained(tensor, &known.model[id].name, usage, uses.angles.contains(&id)) {
             return Some((id, Role::Trained));
         }

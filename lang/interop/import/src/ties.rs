@@ -1,8 +1,8 @@
-//! Parts again the parameters that an exporter stored once because they happened to be equal, as fresh ones are.
+//! Restores which parameters are shared. An exporter stores equal ones once, and a shared one twice if it is transposed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use cg_onnx::{Block, Model, Node, Op, ValueId};
+use cg_onnx::{Block, Model, Node, Op, Operator, Tensor, ValueId};
 
 use crate::naming::{is_generated, scope};
 
@@ -27,6 +27,47 @@ pub fn untie_copies(model: &mut Model, body: &mut Block, is_port: impl Fn(ValueI
             (node.op, node.inputs) = (Op::Constant, Vec::new());
         }
     }
+}
+
+/// Has a matrix that the exporter made by transposing a parameter read that parameter, as a tied embedding's head does.
+pub fn tie_transposes(model: &mut Model, body: &mut Block, is_port: impl Fn(ValueId) -> bool) {
+    let mut read = HashSet::new();
+    body.walk(&mut |node| read.extend(node.inputs.iter().flatten().copied()));
+    let matrix = |id: ValueId| {
+        let constant = model[id].constant.as_ref().filter(|it| it.is_initializer && read.contains(&id) && !is_port(id));
+        Some((id, &constant?.tensor)).filter(|(_, tensor)| tensor.shape.len() == 2 && tensor.dtype.is_float())
+    };
+    let matrices: Vec<_> = (0..model.values.len()).map(ValueId).filter_map(matrix).collect();
+    let mut named: HashMap<&[usize], Vec<_>> = HashMap::new();
+    for &(id, tensor) in matrices.iter().filter(|(id, _)| !is_generated(&model[*id].name)) {
+        named.entry(&tensor.shape).or_default().push((id, tensor));
+    }
+    let original = |&(copy, tensor): &(ValueId, &Tensor)| {
+        let may_be_from =
+            |id: ValueId| is_generated(&model[copy].name) || (id < copy && model[id].name == model[copy].name);
+        let mut candidates = named.get(&[tensor.shape[1], tensor.shape[0]][..])?.iter();
+        candidates.find(|&&(id, other)| may_be_from(id) && is_transpose(tensor, other)).map(|&(id, _)| (copy, id))
+    };
+    let originals: HashMap<ValueId, ValueId> = matrices.iter().filter_map(original).collect();
+    // The transposes follow all the constants, and come before any other node.
+    let is_constant = |node: &Node| matches!(node.op, Op::Constant);
+    for node in body.nodes.iter_mut().filter(|node| is_constant(node)) {
+        if let Some(&original) = originals.get(&node.outputs[0]) {
+            model.values[node.outputs[0].0].constant = None;
+            model.values[node.outputs[0].0].name = "val_0".to_owned();
+            let transpose = Operator { name: "Transpose".to_owned(), opset: 13, attributes: Vec::new() };
+            (node.op, node.inputs) = (Op::Operator(transpose), vec![Some(original)]);
+        }
+    }
+    let is_transposed = |node: &Node| node.outputs.first().is_some_and(|output| originals.contains_key(output));
+    body.nodes.sort_by_key(|node| (!is_constant(node), !is_transposed(node)));
+}
+
+/// Symmetric matrices do not count: separate parameters often start as zeros, or as the identity.
+fn is_transpose(a: &Tensor, b: &Tensor) -> bool {
+    let (size, rows, columns, left, right) = (a.dtype.size(), a.shape[0], a.shape[1], a.bytes(), b.bytes());
+    let agrees = |at: usize| left[at * size..][..size] == right[(at % columns * rows + at / columns) * size..][..size];
+    a.dtype == b.dtype && (0..a.count()).all(agrees) && left != right
 }
 
 /// The input and the output of an `Identity`.

@@ -1,6 +1,8 @@
 //! What a model says of itself, besides what it computes.
 
-use crate::{proto, spelled_text};
+use std::collections::HashMap;
+
+use crate::{Bytes, proto, spelled_text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Description {
@@ -12,6 +14,10 @@ pub struct Description {
     pub metadata_props: Vec<(String, String)>,
     /// By the name of an input or an output.
     pub port_doc_strings: Vec<(String, String)>,
+    /// From PyTorch's dynamo exporter: its list of parameters and buffers.
+    pub graph_signature: Option<Bytes>,
+    /// From the same, by the name of a node's first output: the call in PyTorch that the node comes from.
+    pub fx_nodes: HashMap<String, Bytes>,
 }
 
 impl Description {
@@ -20,7 +26,14 @@ impl Description {
 
     pub(crate) fn of(model: &proto::Model, graph: &proto::Graph) -> Description {
         let described = graph.input.iter().chain(&graph.output).filter(|port| !port.doc_string.is_empty());
+        let find = |all: &[proto::RawEntry], key: &str| Some(all.iter().find(|it| it.key == key)?.value.clone());
+        let fx_node = |node: &proto::Node| {
+            let call = find(&node.metadata_props, "pkg.torch.onnx.fx_node")?;
+            Some((node.output.first()?.clone(), call))
+        };
         Description {
+            graph_signature: find(&graph.metadata_props, "pkg.torch.export.ExportedProgram.graph_signature"),
+            fx_nodes: graph.node.iter().filter_map(fx_node).collect(),
             doc_string: model.doc_string.clone(),
             domain: model.domain.clone(),
             model_version: model.model_version,

@@ -80,6 +80,8 @@ pub struct Graph {
     pub value_info: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "15")]
     pub sparse_initializer: Vec<SparseTensor>,
+    #[prost(message, repeated, tag = "16")]
+    pub metadata_props: Vec<RawEntry>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -101,6 +103,8 @@ pub struct Node {
     pub domain: String,
     #[prost(string, tag = "8")]
     pub overload: String,
+    #[prost(message, repeated, tag = "9")]
+    pub metadata_props: Vec<RawEntry>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -197,6 +201,15 @@ pub struct Entry {
     pub key: String,
     #[prost(string, tag = "2")]
     pub value: String,
+}
+
+/// An [`Entry`] that is not copied: exporters put a stack trace in each node.
+#[derive(Clone, PartialEq, Message)]
+pub struct RawEntry {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub key: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub value: Bytes,
 }
 
 #[derive(Clone, PartialEq, Message)]

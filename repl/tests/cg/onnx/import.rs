@@ -3,7 +3,7 @@
 use std::fs;
 
 use cg_onnx::Message;
-use cg_onnx::proto::Tensor;
+use cg_onnx::proto::{RawEntry, Tensor};
 
 use super::build::{floats, graph, int, integers, model, node, ramp, saved, scripted};
 use super::dense;
@@ -203,6 +203,35 @@ fn equal_weights_are_parted_and_shared_ones_are_not() {
     let tensors = vec![floats("n1.weight", &[4], [1.0; 4]), ramp("onnx::MatMul_1", &[4, 4])];
     let sandbox = saved(&scripted(&["x f32 N 4"], nodes, &["y"], tensors));
     assert_eq!(trained(&sandbox), ["fc.weight", "head.weight", "n1.weight", "n2.weight"]);
+}
+
+#[test]
+fn a_transposed_copy_of_a_weight_is_tied_to_it() {
+    let tensors = vec![
+        floats("emb.weight", &[3, 2], [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]),
+        floats("onnx::MatMul_5", &[2, 3], [1.0, 3.0, 5.0, 2.0, 4.0, 6.0]),
+    ];
+    let nodes = "e = Gather emb.weight ids; y = MatMul e onnx::MatMul_5";
+    assert_eq!(trained(&saved(&scripted(&["ids i64 N"], nodes, &["y"], tensors))), ["emb.weight"]);
+}
+
+#[test]
+fn the_dynamo_exporters_metadata_decides_what_is_trained() {
+    let nodes = "a = LayerNormalization x a.weight a.bias; b = LayerNormalization a a.weight a.bias;
+        c = LayerNormalization b a.weight; d = Sub c mu; y = Add d log_std";
+    let calls = ["%x, %p_0, %p_1", "%a, %p_2, %p_3", "%b, None, None", "%c, %b_0", "%d, %p_4"];
+    let ones = floats("a.weight", &[4], [1.0; 4]);
+    let tensors = vec![ones, floats("a.bias", &[4], [0.0; 4]), ramp("mu", &[4]), ramp("log_std", &[4])];
+    let mut model = scripted(&["x f32 N 4"], nodes, &["y"], tensors);
+    let entry = |key: &'static str, value: String| vec![RawEntry { key: key.into(), value: value.into() }];
+    let (graph, parameters) = (model.graph.as_mut().unwrap(), ["a.weight", "a.bias", "b.weight", "b.bias", "log_std"]);
+    let lines = parameters.iter().enumerate().map(|(at, name)| format!("p_{at}: PARAMETER target='{name}'\n"));
+    let signature = lines.collect::<String>() + "b_0: BUFFER target='mu' persistent=True\nx: USER_INPUT";
+    graph.metadata_props = entry("pkg.torch.export.ExportedProgram.graph_signature", signature);
+    for (node, arguments) in graph.node.iter_mut().zip(calls) {
+        node.metadata_props = entry("pkg.torch.onnx.fx_node", format!("%{} : f(args = ({arguments}))", node.name));
+    }
+    assert_eq!(trained(&saved(&model)), ["a.bias", "a.weight", "b.bias", "b.weight", "log_std"]);
 }
 
 #[test]

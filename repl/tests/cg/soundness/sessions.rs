@@ -136,7 +136,7 @@ fn a_random_session_gives_what_its_saved_file_gives() {
         let session = sandbox.pipe(&[], &input);
         let file = sandbox.cg(&["run", "saved.cg"]);
         // All that `:type` prints is a type with no value.
-        let shown = session.stdout.lines().filter(|line| !matches!(*line, "f32" | "i64"));
+        let shown = session.stdout.lines().filter(|line| !matches!(*line, "f32" | "f32[2]" | "i64"));
         let fault = if !matches!(session.status, Some(0 | 1)) || session.stderr.contains("internal error") {
             format!("the session meets an internal error:\n{}", session.stderr)
         } else if file.status != Some(0) {

@@ -27,7 +27,17 @@ impl Record {
 impl Type {
     /// The role of a port or slot of this type that is given none: `diff` wherever a float can occur.
     pub fn default_role(&self) -> Role {
-        if self.may_hold_float() { Role::Diff } else { Role::Fixed }
+        if self.may_hold_float() || self.holds_schema_tangent() { Role::Diff } else { Role::Fixed }
+    }
+
+    /// A schema whose slots are all fixed has a tangent with no float, which a tangent's own tangent must still keep.
+    fn holds_schema_tangent(&self) -> bool {
+        match self {
+            Type::Record(record) if let Some(schema) = &record.schema => schema.is_tangent,
+            Type::Record(record) => record.slots.iter().any(|slot| slot.ty.holds_schema_tangent()),
+            Type::List(element, _) => element.holds_schema_tangent(),
+            _ => false,
+        }
     }
 
     /// The type of a gradient with respect to a value of this type. A tangent is its own tangent.
