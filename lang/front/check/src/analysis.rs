@@ -192,7 +192,7 @@ impl Analysis {
             all.extend(crate::instances::unmet_need(&self.db, input));
         }
         if checked.gradients.binds_slots || !checked.gradients.requests.is_empty() {
-            all.extend(crate::reach::diagnostics(&self.db, input).cloned());
+            all.extend(crate::activity::diagnostics(&self.db, input).cloned());
         }
         all.sort_by_key(|diagnostic| diagnostic.at.tokens.start);
         all.into_iter().map(|diagnostic| self.locate_diagnostic(diagnostic)).collect()

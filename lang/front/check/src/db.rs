@@ -9,9 +9,9 @@ use cg_source::{ItemId, Name};
 use cg_syntax::Parsed;
 use cg_types::Header;
 
-use crate::infer::{Goal, check_header, check_item};
+use crate::infer::{Checked, Goal, check_header, check_item};
 use crate::instances::Instances;
-use crate::interface::{Checked, Interface, Need, Note};
+use crate::interface::{Interface, Need, Note};
 use crate::names::{Kind, SessionScope, kind};
 use crate::syntax::Syntax;
 

@@ -4,24 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use cg_ir::Function;
-use cg_source::{Diagnostic, ItemId, Name, Role, Span, TokenSpan, quoted};
+use cg_source::{ItemId, Name, Role, Span, TokenSpan, quoted};
 use cg_syntax::ast;
-use cg_types::{Class, Condition, Dim, SchemaName, Storage, Type, Var, VarKind};
+use cg_types::{Class, Condition, Dim, SchemaName, Storage, Substitution, Type, TypeArgument, Var, VarKind};
 
-use crate::infer::{Known, Number};
-
-#[derive(Debug, PartialEq)]
-pub(crate) struct Checked {
-    pub interface: Interface,
-    pub function: Option<Arc<Function>>,
-    pub diagnostics: Vec<Diagnostic>,
-    /// One for each of a graph's requirements. They move with edits to the body, so they stay out of the interface.
-    pub origins: Vec<RequirementOrigin>,
-    pub needs: Vec<Need>,
-    pub body: crate::instances::Body,
-    pub gradients: crate::reach::Taken,
-}
+use crate::value::{Known, Number};
 
 /// A requirement of one graph of an impl.
 pub(crate) type Need = (Option<usize>, Requirement, RequirementOrigin);
@@ -171,13 +158,13 @@ pub enum Subject {
     /// In a model, a binding whose elements are followed; a `bool` is 0 or 1.
     Elements(Arc<[Dim]>),
     /// In a model, two sizes that must be equal, unless one stretches.
-    Meeting(Dim, Dim),
+    Equality(Dim, Dim),
 }
 
 impl Contract {
     /// Its graphs, with the arguments of `applied` put in.
     pub fn stamped(&self, applied: &SchemaName) -> Vec<Signature> {
-        let values = crate::infer::put_in(&self.generics, &applied.arguments);
+        let values = substitution(&self.generics, &applied.arguments);
         let stamp = |graph: &Arc<Signature>| Signature {
             generics: graph.generics[self.generics.len()..].to_vec(),
             ports: graph
@@ -262,4 +249,17 @@ impl fmt::Display for Signature {
             None => write!(f, " -> {}", self.output),
         }
     }
+}
+
+/// What each of `generics` is, given `arguments`.
+pub(crate) fn substitution(generics: &[Generic], arguments: &[TypeArgument]) -> Substitution {
+    let mut values = Substitution::default();
+    for (Generic { var, .. }, argument) in generics.iter().zip(arguments) {
+        match argument.clone() {
+            TypeArgument::Dim(dim) => _ = values.dims.insert(var.clone(), dim),
+            TypeArgument::Storage(storage) => _ = values.storages.insert(var.clone(), storage),
+            TypeArgument::Type(ty) => _ = values.types.insert(var.clone(), ty),
+        }
+    }
+    values
 }

@@ -3,18 +3,21 @@
 //! A [`Workspace`] holds files and takes edits; a [`Session`] is the same for a REPL. Both answer questions through an
 //! [`Analysis`]. Nothing here touches a disk: files come in through a [`Host`].
 
+mod activity;
 mod analysis;
 mod builtins;
+mod context;
 mod db;
 mod infer;
 mod instances;
 mod interface;
 mod names;
-mod reach;
 mod session;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod value;
+mod wording;
 mod workspace;
 
 pub use analysis::{Analysis, Binding, FileId, NameKind, VisibleName};

@@ -40,7 +40,7 @@ impl ModelFile {
             match &note.subject {
                 Subject::Binding { .. } => types.extend(value().copied().zip(note.ty.clone())),
                 Subject::Elements(all) => elements.extend(value().map(|&id| (id, all.clone()))),
-                Subject::Meeting(a, b) => equalities.push((a.clone(), b.clone())),
+                Subject::Equality(a, b) => equalities.push((a.clone(), b.clone())),
                 _ => {}
             }
         }

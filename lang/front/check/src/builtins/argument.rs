@@ -5,8 +5,8 @@ use cg_source::{Code, Diagnostic, limits};
 use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage};
 
 use super::domain::{self, Domain};
-use super::{convert, index, onnx};
-use crate::infer::{Checker, Inferred, Number, Operand, Reported, Value, counted};
+use super::{convert, index};
+use crate::context::{Context, Inferred, Number, Operand, Reported, Value, counted, follow};
 
 /// A shape that an operation is asked for.
 pub(super) struct Target {
@@ -16,18 +16,18 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn ir(&self, cx: &mut Checker) -> Inferred<ValueId> {
+    pub fn ir(&self, cx: &mut Context) -> Inferred<ValueId> {
         self.vector.as_ref().map_or_else(|| cx.shape_ir(&self.shape), |vector| Ok(vector.ir))
     }
 }
 
-fn not_constant(cx: &mut Checker, value: &Value, what: &str) -> Reported {
+fn not_constant(cx: &mut Context, value: &Value, what: &str) -> Reported {
     let message = format!("`{}` needs {what} to be a constant", cx.operation);
     let problem = cx.diagnostic(Code::NotConstant, value.span, message);
     cx.report(problem.help("the result's type depends on it, so it must be known when checking"))
 }
 
-pub(super) fn flag(cx: &mut Checker, value: &Value, name: &str) -> Inferred<bool> {
+pub(super) fn flag(cx: &mut Context, value: &Value, name: &str) -> Inferred<bool> {
     match value.as_bool() {
         Some(flag) => Ok(flag),
         None if value.is_scalar() && value.storage() == Some(&Storage::BOOL) => {
@@ -37,7 +37,7 @@ pub(super) fn flag(cx: &mut Checker, value: &Value, name: &str) -> Inferred<bool
     }
 }
 
-pub(super) fn integer(cx: &mut Checker, value: &Value) -> Inferred<Dim> {
+pub(super) fn integer(cx: &mut Context, value: &Value) -> Inferred<Dim> {
     if value.as_number().is_some_and(Number::is_float) {
         let message = format!("`{}` expects an integer, found a fraction", cx.operation);
         let problem = cx.diagnostic(Code::TypeMismatch, value.span, message);
@@ -46,25 +46,25 @@ pub(super) fn integer(cx: &mut Checker, value: &Value) -> Inferred<Dim> {
     cx.integer(value)
 }
 
-pub(super) fn constant(cx: &mut Checker, value: &Value, what: &str) -> Inferred<i64> {
+pub(super) fn constant(cx: &mut Context, value: &Value, what: &str) -> Inferred<i64> {
     integer(cx, value)?.as_constant().ok_or_else(|| not_constant(cx, value, what))
 }
 
 /// An integer that is not negative.
-pub(super) fn size(cx: &mut Checker, value: &Value, what: &str) -> Inferred<Dim> {
+pub(super) fn size(cx: &mut Context, value: &Value, what: &str) -> Inferred<Dim> {
     let size = integer(cx, value)?;
     at_least(cx, &size, 0, what)?;
     Ok(size)
 }
 
-pub(super) fn at_least(cx: &mut Checker, dim: &Dim, least: i64, what: &str) -> Inferred<()> {
+pub(super) fn at_least(cx: &mut Context, dim: &Dim, least: i64, what: &str) -> Inferred<()> {
     cx.refuse_fault(dim)?;
     let message = format!("`{}` needs {what} to be at least {least}, found {{left}}", cx.operation);
     cx.require(Condition::new(dim.clone(), Relation::Ge, Dim::from(least)), Code::InvalidDim, &message)
 }
 
 /// The entries of a lone integer, or of a vector or tuple of them; `None` for a vector that is not followed.
-fn entries(cx: &mut Checker, value: &Value) -> Inferred<Option<Vec<Extent>>> {
+fn entries(cx: &mut Context, value: &Value) -> Inferred<Option<Vec<Extent>>> {
     let Some(shape) = value.shape() else {
         let Some(parts) = cx.parts(value)? else { return Err(cx.expected("a list of integers", value)) };
         return parts.iter().map(|part| integer(cx, part).map(Extent::Dim)).collect::<Inferred<_>>().map(Some);
@@ -84,7 +84,7 @@ fn entries(cx: &mut Checker, value: &Value) -> Inferred<Option<Vec<Extent>>> {
 }
 
 /// A lone integer, or a vector or tuple of them whose length is a constant.
-pub(super) fn integers(cx: &mut Checker, value: &Value, what: &str) -> Inferred<Vec<Dim>> {
+pub(super) fn integers(cx: &mut Context, value: &Value, what: &str) -> Inferred<Vec<Dim>> {
     let dims = match entries(cx, value)? {
         Some(entries) => Shape::new(entries).dims(),
         None => elements(cx, value)?,
@@ -93,29 +93,29 @@ pub(super) fn integers(cx: &mut Checker, value: &Value, what: &str) -> Inferred<
 }
 
 /// Each element of a short integer vector, as a variable that only the run knows.
-fn elements(cx: &mut Checker, vector: &Value) -> Inferred<Option<Vec<Dim>>> {
+fn elements(cx: &mut Context, vector: &Value) -> Inferred<Option<Vec<Dim>>> {
     let length = vector.shape().and_then(|shape| shape.count().as_constant());
     let Some(length) = length.filter(|&length| length <= limits::RANK as i64) else { return Ok(None) };
     let element = |at| index::row(cx, vector, at).and_then(|element| cx.integer(&element));
     (0..length).map(element).collect::<Inferred<_>>().map(Some)
 }
 
-pub(super) fn constants(cx: &mut Checker, value: &Value, what: &str) -> Inferred<Vec<i64>> {
+pub(super) fn constants(cx: &mut Context, value: &Value, what: &str) -> Inferred<Vec<i64>> {
     let dims = integers(cx, value, what)?;
     within_rank(cx, dims.len() as i64)?;
     let constants: Option<Vec<i64>> = dims.iter().map(Dim::as_constant).collect();
     constants.ok_or_else(|| not_constant(cx, value, what))
 }
 
-fn within_rank(cx: &mut Checker, rank: i64) -> Inferred<i64> {
+fn within_rank(cx: &mut Context, rank: i64) -> Inferred<i64> {
     if rank > limits::RANK as i64 {
-        return cx.fail(cx.problem(Code::LimitExceeded, format!("rank {rank} is past the limit of {}", limits::RANK)));
+        return cx.error(Code::LimitExceeded, format!("rank {rank} is past the limit of {}", limits::RANK));
     }
     Ok(rank)
 }
 
 /// A shape in which a size may still be negative.
-pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Target> {
+pub(super) fn unchecked_target(cx: &mut Context, value: &Value) -> Inferred<Target> {
     if let Some(entries) = entries(cx, value)? {
         within_rank(cx, entries.len() as i64)?;
         return Ok(Target { shape: with_one_run(cx, Shape::new(entries))?, vector: None });
@@ -123,7 +123,7 @@ pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Targ
     let vector = domain::tensor(cx, value, Domain::Integer)?;
     let shape = match vector.shape.count().as_constant() {
         Some(rank) => {
-            let size = |at| onnx::followed_size(cx, value, at as usize).unwrap_or_else(Dim::wildcard);
+            let size = |at| follow::followed_size(cx, value, at as usize).unwrap_or_else(Dim::wildcard);
             let shape = Shape::of((0..rank.min(limits::RANK as i64)).map(size));
             within_rank(cx, rank).map(|_| shape)?
         }
@@ -132,7 +132,7 @@ pub(super) fn unchecked_target(cx: &mut Checker, value: &Value) -> Inferred<Targ
     Ok(Target { shape, vector: Some(convert::to(cx, vector, &Storage::I64)?) })
 }
 
-pub(super) fn target(cx: &mut Checker, value: &Value) -> Inferred<Target> {
+pub(super) fn target(cx: &mut Context, value: &Value) -> Inferred<Target> {
     let target = unchecked_target(cx, value)?;
     for size in target.shape.0.iter().filter_map(Extent::as_dim).filter(|_| target.vector.is_none()) {
         at_least(cx, size, 0, "each size")?;
@@ -140,22 +140,22 @@ pub(super) fn target(cx: &mut Checker, value: &Value) -> Inferred<Target> {
     Ok(target)
 }
 
-pub(super) fn with_one_run(cx: &mut Checker, shape: Shape) -> Inferred<Shape> {
+fn with_one_run(cx: &mut Context, shape: Shape) -> Inferred<Shape> {
     if shape.0.iter().filter(|extent| extent.as_dim().is_none()).count() > 1 {
         let message = format!("`{}` would give the shape {shape}, but a shape has at most one run", cx.operation);
-        return cx.fail(cx.problem(Code::RankMismatch, message));
+        return cx.error(Code::RankMismatch, message);
     }
     Ok(shape)
 }
 
 /// The position in `x`'s shape that one axis addresses.
-pub(super) fn axis(cx: &mut Checker, x: &Operand, axis: &Value) -> Inferred<usize> {
+pub(super) fn axis(cx: &mut Context, x: &Operand, axis: &Value) -> Inferred<usize> {
     let number = constant(cx, axis, "its axis")?;
     x.shape.position(number).ok_or_else(|| no_axis(cx, x, number, axis, 0))
 }
 
 /// The positions that an axis or a list of them addresses, in the order given.
-pub(super) fn axes(cx: &mut Checker, x: &Operand, axes: &Value) -> Inferred<Vec<usize>> {
+pub(super) fn axes(cx: &mut Context, x: &Operand, axes: &Value) -> Inferred<Vec<usize>> {
     let mut positions = Vec::new();
     for number in constants(cx, axes, "each axis")? {
         let position = x.shape.position(number).ok_or_else(|| no_axis(cx, x, number, axes, 0))?;
@@ -169,7 +169,7 @@ pub(super) fn axes(cx: &mut Checker, x: &Operand, axes: &Value) -> Inferred<Vec<
 
 /// The shape of `x` with a 1 inserted at each of the axes `numbers` of the result, and their positions in order.
 pub(super) fn new_axes(
-    cx: &mut Checker,
+    cx: &mut Context,
     x: &Operand,
     numbers: &[i64],
     written: &Value,
@@ -192,13 +192,13 @@ pub(super) fn new_axes(
     Ok((shape, positions))
 }
 
-fn repeated_axis(cx: &mut Checker, number: i64, written: &Value) -> Reported {
+fn repeated_axis(cx: &mut Context, number: i64, written: &Value) -> Reported {
     let message = format!("`{}` is given axis {number} twice", cx.operation);
     cx.report(cx.diagnostic(Code::InvalidAxis, written.span, message))
 }
 
 /// Reports an axis that `x` would not have, even with `added` new ones.
-pub(super) fn no_axis(cx: &mut Checker, x: &Operand, number: i64, written: &Value, added: usize) -> Reported {
+pub(super) fn no_axis(cx: &mut Context, x: &Operand, number: i64, written: &Value, added: usize) -> Reported {
     let verb = if added == 0 { "find" } else { "add" };
     let message = format!("`{}` cannot {verb} axis {number} in `{}`", cx.operation, x.ty());
     let problem = cx.cite_type(cx.diagnostic(Code::InvalidAxis, written.span, message), &x.value());
@@ -218,11 +218,11 @@ pub(super) fn no_axis(cx: &mut Checker, x: &Operand, number: i64, written: &Valu
 const UNRANKED: &str = "its rank is known only at run time: state it first, as in `x as f32[?, ?]`";
 
 /// Reports that the operation wants `what` in the place of a tensor of `x`'s rank.
-pub(super) fn wrong_rank(cx: &mut Checker, x: &Operand, what: &str) -> Reported {
+pub(super) fn wrong_rank(cx: &mut Context, x: &Operand, what: &str) -> Reported {
     cx.report(rank_problem(cx, x, what))
 }
 
-pub(super) fn rank_problem(cx: &Checker, x: &Operand, what: &str) -> Diagnostic {
+pub(super) fn rank_problem(cx: &Context, x: &Operand, what: &str) -> Diagnostic {
     let message = format!("`{}` expects {what}, found `{}`", cx.operation, x.ty());
     let problem = cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value());
     match x.shape.run() {
@@ -233,6 +233,6 @@ pub(super) fn rank_problem(cx: &Checker, x: &Operand, what: &str) -> Diagnostic 
 }
 
 /// The sizes of a tensor whose rank has to be known.
-pub(super) fn ranked(cx: &mut Checker, x: &Operand) -> Inferred<Vec<Dim>> {
+pub(super) fn ranked(cx: &mut Context, x: &Operand) -> Inferred<Vec<Dim>> {
     x.shape.dims().ok_or_else(|| wrong_rank(cx, x, "a tensor of known rank"))
 }

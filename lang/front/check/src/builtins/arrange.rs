@@ -4,13 +4,23 @@ use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Code;
 use cg_types::{Dim, Extent, Shape};
 
-use super::argument;
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::{reshape, slice};
-use crate::infer::{Checker, Inferred, Operand, Value, counted};
+use super::{argument, reshape, slice};
+use crate::context::{Context, Inferred, Operand, Value, counted};
 
-pub(super) fn transpose(cx: &mut Checker, x: &Value, axes: &Value) -> Inferred {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("transpose", [x, axes]) => transpose(cx, x, axes),
+        ("swapaxes", [x, first, second]) => swapaxes(cx, x, first, second),
+        ("squeeze", [x, axis]) => squeeze(cx, x, axis),
+        ("unsqueeze", [x, axis]) => unsqueeze(cx, x, axis),
+        ("flip", [x, axis]) => flip(cx, x, axis),
+        _ => return None,
+    })
+}
+
+fn transpose(cx: &mut Context, x: &Value, axes: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let Some(rank) = x.shape.rank() else {
         return Err(argument::wrong_rank(cx, &x, "a tensor of known rank (`swapaxes` takes any)"));
@@ -26,14 +36,14 @@ pub(super) fn transpose(cx: &mut Checker, x: &Value, axes: &Value) -> Inferred {
 }
 
 /// `x`, which has no run, with its axes in `order`.
-pub(super) fn permuted(cx: &mut Checker, x: &Operand, order: Vec<usize>) -> Inferred<Operand> {
+pub(super) fn permuted(cx: &mut Context, x: &Operand, order: Vec<usize>) -> Inferred<Operand> {
     if order.is_sorted() {
         return Ok(x.clone());
     }
     rule::apply_to(cx, Primitive::Transpose(ops::Transpose(Some(order))), x)
 }
 
-pub(super) fn swapaxes(cx: &mut Checker, x: &Value, first: &Value, second: &Value) -> Inferred {
+fn swapaxes(cx: &mut Context, x: &Value, first: &Value, second: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let (first, second) = (argument::axis(cx, &x, first)?, argument::axis(cx, &x, second)?);
     Ok(rule::apply_to(cx, Primitive::SwapAxes(ops::SwapAxes(x.shape.axis(first), x.shape.axis(second))), &x)?.value())
@@ -49,7 +59,7 @@ pub(super) fn subscripts(shape: &Shape, positions: &[usize], chosen: Subscript) 
     shape.0.iter().enumerate().map(subscript).collect()
 }
 
-pub(super) fn squeeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+fn squeeze(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let positions = argument::axes(cx, &x, axis)?;
     for &position in &positions {
@@ -67,7 +77,7 @@ pub(super) fn squeeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
 }
 
 /// `x` without the axes at `positions`, whose sizes are 1.
-pub(super) fn squeezed(cx: &mut Checker, x: &Operand, positions: &[usize]) -> Inferred<Operand> {
+pub(super) fn squeezed(cx: &mut Context, x: &Operand, positions: &[usize]) -> Inferred<Operand> {
     let mut arguments = vec![Argument::Tensor(x)];
     arguments.extend(positions.iter().map(|_| Argument::integer(cx.dim_ir(&0.into()), 0.into())));
     rule::apply(
@@ -78,7 +88,7 @@ pub(super) fn squeezed(cx: &mut Checker, x: &Operand, positions: &[usize]) -> In
     )
 }
 
-pub(super) fn unsqueeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+fn unsqueeze(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let numbers = argument::constants(cx, axis, "each axis")?;
     let (shape, positions) = argument::new_axes(cx, &x, &numbers, axis)?;
@@ -87,13 +97,13 @@ pub(super) fn unsqueeze(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
 }
 
 /// `x` with a new axis of size 1 at `position`.
-pub(super) fn unsqueezed(cx: &mut Checker, x: &Operand, position: usize) -> Inferred<Operand> {
+pub(super) fn unsqueezed(cx: &mut Context, x: &Operand, position: usize) -> Inferred<Operand> {
     let mut shape = x.shape.clone();
     shape.0.insert(position, Extent::Dim(Dim::from(1)));
     rule::apply_to(cx, Primitive::Index(ops::Index(subscripts(&shape, &[position], Subscript::NewAxis))), x)
 }
 
-pub(super) fn flip(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+fn flip(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let (mut flipped, positions) = match x.shape.rank() {
         _ if !axis.is_none() => (x.clone(), argument::axes(cx, &x, axis)?),

@@ -8,10 +8,10 @@ use cg_source::Code;
 use cg_types::{Condition, Relation, Shape, Storage, Type};
 
 use super::domain::{self, Domain};
-use super::{fold, operator};
-use crate::infer::{Checker, Inferred, Known, Number, Test, Value};
+use super::operator;
+use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
 
-pub(super) fn compare(cx: &mut Checker, relation: Relation, left: &Value, right: &Value) -> Inferred {
+pub(super) fn compare(cx: &mut Context, relation: Relation, left: &Value, right: &Value) -> Inferred {
     let op = match relation {
         Relation::Eq => BinaryOp::Eq,
         Relation::Ne => BinaryOp::Ne,
@@ -45,7 +45,7 @@ pub(super) fn compare(cx: &mut Checker, relation: Relation, left: &Value, right:
     Ok(result.with_known(known))
 }
 
-fn truth(cx: &Checker, outcome: bool) -> Value {
+fn truth(cx: &Context, outcome: bool) -> Value {
     Value::number(Number::Bool(outcome), cx.here)
 }
 
@@ -64,7 +64,7 @@ fn is_text(value: &Value) -> bool {
     matches!(value.storage().map(Storage::base), Some(Storage::String | Storage::Address))
 }
 
-fn texts(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
+fn texts(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
     let element = |value: &Value| value.ty.map_storages(&|storage| storage.base().clone());
     let (a, b): (Type, Type) = (element(left), element(right));
     if a != b {

@@ -2,14 +2,29 @@
 
 use cg_ir::Primitive;
 use cg_source::{Code, TokenSpan};
-use cg_types::{Class, DType, Storage, Type};
+use cg_types::{Class, Container, DType, Storage, Type};
 
 use super::domain::{self, Domain};
-use super::{argument, fold};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, only_rounds};
+use super::{argument, container};
+use crate::context::{Context, Inferred, Known, Number, Operand, Value, fold, only_rounds};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("cast", [x, dtype]) => cast(cx, x, dtype),
+        ("promote", [x, dtype]) => promote(cx, x, dtype),
+        ("_wide", [x]) => widened(cx, x),
+        ("_like", [x, model]) => like(cx, x, model),
+        ("_scalar_like", [x, model]) => scalar_like(cx, x, model),
+        ("address", [text]) => address(cx, text),
+        ("to_memref", [x]) => container::put_in_container(cx, Container::Memref, x, context),
+        ("to_vector", [x]) => container::put_in_container(cx, Container::Vector, x, context),
+        ("to_tensor", [x]) => container::take_from_container(cx, x),
+        _ => return None,
+    })
+}
 
 /// The element type that an argument such as `f16` names.
-pub(super) fn element_type(cx: &mut Checker, dtype: &Value) -> Inferred<Storage> {
+pub(super) fn element_type(cx: &mut Context, dtype: &Value) -> Inferred<Storage> {
     let Known::Storage(storage) = &dtype.known else {
         return Err(cx.expected("an element type, such as `f32`", dtype));
     };
@@ -27,20 +42,20 @@ pub(super) fn element_type(cx: &mut Checker, dtype: &Value) -> Inferred<Storage>
     cx.fail(cx.diagnostic(code, dtype.span, message).help(help))
 }
 
-pub(super) fn to(cx: &mut Checker, x: Operand, storage: &Storage) -> Inferred<Operand> {
+pub(super) fn to(cx: &mut Context, x: Operand, storage: &Storage) -> Inferred<Operand> {
     if x.storage == *storage {
         return Ok(x);
     }
     Ok(Operand { span: x.span, ..domain::apply(cx, Primitive::Cast, vec![x.ir], storage, x.shape)? })
 }
 
-pub(super) fn cast(cx: &mut Checker, x: &Value, dtype: &Value) -> Inferred {
+pub(super) fn cast(cx: &mut Context, x: &Value, dtype: &Value) -> Inferred {
     let storage = element_type(cx, dtype)?;
     converted(cx, x, &storage)
 }
 
 /// `value` as `storage`, whatever is lost by it.
-pub(super) fn converted(cx: &mut Checker, value: &Value, storage: &Storage) -> Inferred {
+pub(super) fn converted(cx: &mut Context, value: &Value, storage: &Storage) -> Inferred {
     let may_overflow = |number: &Number| matches!(number, Number::Int(dim) if cx.may_overflow(dim));
     let is_real = storage.is(Class::Float) && value.numbers().is_some_and(|all| all.iter().any(may_overflow));
     let value = cx.adapt(value, if is_real { &Storage::F64 } else { exact_home(value, storage) })?;
@@ -70,7 +85,7 @@ fn exact_home<'a>(value: &Value, storage: &'a Storage) -> &'a Storage {
     }
 }
 
-pub(super) fn promote(cx: &mut Checker, value: &Value, dtype: &Value) -> Inferred {
+fn promote(cx: &mut Context, value: &Value, dtype: &Value) -> Inferred {
     let storage = element_type(cx, dtype)?;
     let value = cx.adapt(value, &storage)?;
     let x = domain::tensor(cx, &value, Domain::Any)?;
@@ -100,26 +115,26 @@ fn members(storage: &Storage) -> impl Iterator<Item = DType> {
 }
 
 /// `x` in the type that its sums are accumulated in.
-pub(super) fn widened(cx: &mut Checker, x: &Value) -> Inferred {
+fn widened(cx: &mut Context, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let wide = x.storage.wide();
     Ok(to(cx, x, &wide)?.value())
 }
 
 /// `x` in the element type of `model`.
-pub(super) fn like(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+fn like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
     let model = domain::tensor(cx, model, Domain::Any)?;
     converted(cx, x, &model.storage)
 }
 
 /// A setting such as `eps`, which may be any real scalar, in the element type of `model`.
-pub(super) fn scalar_like(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+fn scalar_like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
     let model = domain::tensor(cx, model, Domain::Any)?;
     scalar(cx, x, &model.storage)
 }
 
 /// Any real scalar, as `storage`.
-pub(super) fn scalar(cx: &mut Checker, value: &Value, storage: &Storage) -> Inferred {
+pub(super) fn scalar(cx: &mut Context, value: &Value, storage: &Storage) -> Inferred {
     if !(value.adapts && value.is_scalar()) {
         let x = domain::tensor(cx, value, Domain::Real)?;
         if !x.shape.is_scalar() {
@@ -130,7 +145,14 @@ pub(super) fn scalar(cx: &mut Checker, value: &Value, storage: &Storage) -> Infe
 }
 
 /// Where `x` is not zero.
-pub(super) fn truth(cx: &mut Checker, x: &Value) -> Inferred<Operand> {
+pub(super) fn truth(cx: &mut Context, x: &Value) -> Inferred<Operand> {
     let x = domain::tensor(cx, x, Domain::Any)?;
     to(cx, x, &Storage::BOOL)
+}
+
+fn address(cx: &mut Context, text: &Value) -> Inferred {
+    if text.storage() != Some(&Storage::String) {
+        return Err(cx.expected("a string", text));
+    }
+    cx.retyped(text, Type::scalar(Storage::Address))
 }

@@ -8,11 +8,27 @@ use super::argument::{self, Target};
 use super::domain::{self, Domain};
 use super::operator::arithmetic;
 use super::{compare, convert, elementwise, grow, slice};
-use crate::infer::{Checker, Inferred, Number, Operand, Value};
+use crate::context::{Context, Inferred, Number, Operand, Value};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("zeros", [shape, dtype]) => filled(cx, shape, 0, dtype, context),
+        ("ones", [shape, dtype]) => filled(cx, shape, 1, dtype, context),
+        ("zeros_like", [x, dtype]) => filled_like(cx, x, 0, dtype),
+        ("ones_like", [x, dtype]) => filled_like(cx, x, 1, dtype),
+        ("full", [shape, value, dtype]) => full(cx, shape, value, dtype, context),
+        ("arange", [start, stop, step, dtype]) => arange(cx, start, stop, step, dtype, context),
+        ("linspace", [start, stop, num, endpoint, dtype]) => linspace(cx, [start, stop], num, endpoint, dtype, context),
+        ("normal", [shape, seed, dtype]) => random(cx, Distribution::Normal, shape, seed, dtype, context),
+        ("uniform", [shape, seed, dtype]) => random(cx, Distribution::Uniform, shape, seed, dtype, context),
+        ("_created", [x, dtype]) => created(cx, x, dtype, context),
+        _ => return None,
+    })
+}
 
 /// The element type of what is made: the one named, or else the context's if that is in `domain`, or else `default`.
 fn element_type(
-    cx: &mut Checker,
+    cx: &mut Context,
     dtype: &Value,
     context: Option<&Storage>,
     domain: Domain,
@@ -35,35 +51,29 @@ fn element_type(
     let storage = convert::element_type(cx, dtype)?;
     if !domain.admits(&storage) {
         let message = format!("`{}` makes {} here, and so not `{storage}`", cx.operation, domain.described());
-        return cx.fail(cx.diagnostic(Code::StorageMismatch, dtype.span, message));
+        return cx.error_at(Code::StorageMismatch, dtype.span, message);
     }
     Ok(storage)
 }
 
-fn spread(cx: &mut Checker, value: &Value, target: Target) -> Inferred {
+fn spread(cx: &mut Context, value: &Value, target: Target) -> Inferred {
     let value = domain::tensor(cx, value, Domain::Any)?;
     grow::stretched(cx, &value, target)
 }
 
-pub(super) fn filled(cx: &mut Checker, shape: &Value, with: i64, dtype: &Value, context: Option<&Storage>) -> Inferred {
+fn filled(cx: &mut Context, shape: &Value, with: i64, dtype: &Value, context: Option<&Storage>) -> Inferred {
     let target = argument::target(cx, shape)?;
     let storage = element_type(cx, dtype, context, Domain::Any, &Storage::F32)?;
     let value = convert::converted(cx, &Value::dim(with.into(), cx.here), &storage)?;
     spread(cx, &value, target)
 }
 
-pub(super) fn filled_like(cx: &mut Checker, x: &Value, with: i64, dtype: &Value) -> Inferred {
+fn filled_like(cx: &mut Context, x: &Value, with: i64, dtype: &Value) -> Inferred {
     let x = if dtype.is_none() { domain::tensor(cx, x, Domain::Any)? } else { domain::held(cx, x)? };
     filled(cx, &Value::sizes(&x.shape, x.span), with, dtype, Some(&x.storage))
 }
 
-pub(super) fn full(
-    cx: &mut Checker,
-    shape: &Value,
-    value: &Value,
-    dtype: &Value,
-    context: Option<&Storage>,
-) -> Inferred {
+fn full(cx: &mut Context, shape: &Value, value: &Value, dtype: &Value, context: Option<&Storage>) -> Inferred {
     let target = argument::target(cx, shape)?;
     let storage = match value.storage() {
         Some(own) if !value.adapts => element_type(cx, dtype, None, Domain::Any, own.base())?,
@@ -80,13 +90,13 @@ pub(super) fn full(
 }
 
 /// `x` in the element type that a creation would have.
-pub(super) fn created(cx: &mut Checker, x: &Value, dtype: &Value, context: Option<&Storage>) -> Inferred {
+fn created(cx: &mut Context, x: &Value, dtype: &Value, context: Option<&Storage>) -> Inferred {
     let storage = element_type(cx, dtype, context, Domain::Any, &Storage::F32)?;
     convert::converted(cx, x, &storage)
 }
 
-pub(super) fn random(
-    cx: &mut Checker,
+fn random(
+    cx: &mut Context,
     distribution: Distribution,
     shape: &Value,
     seed: &Value,
@@ -104,13 +114,13 @@ pub(super) fn random(
 }
 
 /// `0..count`, as `i64`.
-pub(super) fn iota(cx: &mut Checker, count: &Dim) -> Inferred<Operand> {
+pub(super) fn iota(cx: &mut Context, count: &Dim) -> Inferred<Operand> {
     let inputs = vec![cx.dim_ir(count)];
     domain::apply(cx, Primitive::Iota, inputs, &Storage::I64, Shape::of([count.clone()]))
 }
 
 /// The element type that the ends of a range have of their own, if they are not all literals.
-fn own_type(cx: &mut Checker, ends: &[Value]) -> Inferred<Option<Storage>> {
+fn own_type(cx: &mut Context, ends: &[Value]) -> Inferred<Option<Storage>> {
     if let Some(other) = ends.iter().find(|end| !end.is_scalar()) {
         return Err(cx.expected("a scalar", other));
     }
@@ -119,12 +129,12 @@ fn own_type(cx: &mut Checker, ends: &[Value]) -> Inferred<Option<Storage>> {
 }
 
 /// An end of a range as something that arithmetic keeps in `f64`.
-fn precise(cx: &mut Checker, end: &Value) -> Inferred {
+fn precise(cx: &mut Context, end: &Value) -> Inferred {
     if end.adapts { Ok(end.clone()) } else { convert::converted(cx, end, &Storage::F64) }
 }
 
 /// `start + step * i` for each `i` below `count`, computed in `work`.
-fn progression(cx: &mut Checker, start: &Value, step: &Value, count: &Dim, work: &Storage) -> Inferred {
+fn progression(cx: &mut Context, start: &Value, step: &Value, count: &Dim, work: &Storage) -> Inferred {
     let steps = iota(cx, count)?;
     let mut values = convert::to(cx, steps, work)?.value();
     for (op, operand, neutral) in [(BinaryOp::Mul, step, 1), (BinaryOp::Add, start, 0)] {
@@ -135,8 +145,8 @@ fn progression(cx: &mut Checker, start: &Value, step: &Value, count: &Dim, work:
     Ok(values)
 }
 
-pub(super) fn arange(
-    cx: &mut Checker,
+fn arange(
+    cx: &mut Context,
     first: &Value,
     stop: &Value,
     step: &Value,
@@ -156,7 +166,7 @@ pub(super) fn arange(
     convert::converted(cx, &values, &storage)
 }
 
-fn whole_range(cx: &mut Checker, ends: &[Value; 3], storage: &Storage) -> Inferred {
+fn whole_range(cx: &mut Context, ends: &[Value; 3], storage: &Storage) -> Inferred {
     let [start, stop, step] = [cx.integer(&ends[0])?, cx.integer(&ends[1])?, cx.integer(&ends[2])?];
     let count = match slice::descends(cx, &step)? {
         true => slice::count(cx, &stop, &start, &-&step)?,
@@ -172,7 +182,7 @@ fn whole_range(cx: &mut Checker, ends: &[Value; 3], storage: &Storage) -> Inferr
     progression(cx, &Value::dim(start, cx.here), &Value::dim(step, cx.here), &count, &Storage::I64)
 }
 
-fn fractional_range(cx: &mut Checker, ends: &[Value; 3]) -> Inferred {
+fn fractional_range(cx: &mut Context, ends: &[Value; 3]) -> Inferred {
     let [start, stop, step] = [precise(cx, &ends[0])?, precise(cx, &ends[1])?, precise(cx, &ends[2])?];
     let distance = arithmetic(cx, BinaryOp::Sub, &stop, &start)?;
     let steps = arithmetic(cx, BinaryOp::Div, &distance, &step)?;
@@ -201,8 +211,8 @@ fn fractional_range(cx: &mut Checker, ends: &[Value; 3]) -> Inferred {
     progression(cx, &start, &step, &count.maximum(&Dim::from(0)), &Storage::F64)
 }
 
-pub(super) fn linspace(
-    cx: &mut Checker,
+fn linspace(
+    cx: &mut Context,
     ends: [&Value; 2],
     count: &Value,
     endpoint: &Value,

@@ -4,7 +4,7 @@ use cg_ir::Primitive;
 use cg_source::{Code, Diagnostic};
 use cg_types::{Class, Shape, Storage, Type};
 
-use crate::infer::{Checker, Inferred, Operand, Value};
+use crate::context::{Context, Inferred, Operand, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Domain {
@@ -56,14 +56,14 @@ impl Domain {
 }
 
 /// `value` in the IR, at its built-in element type, which must be in `domain`.
-pub(super) fn tensor(cx: &mut Checker, value: &Value, domain: Domain) -> Inferred<Operand> {
+pub(super) fn tensor(cx: &mut Context, value: &Value, domain: Domain) -> Inferred<Operand> {
     let [operand] = tensors(cx, [value], domain, None)?;
     Ok(operand)
 }
 
 /// As [`tensor`], for operands that must have one element type. If all are literals, they take `context`.
 pub(super) fn tensors<const N: usize>(
-    cx: &mut Checker,
+    cx: &mut Context,
     values: [&Value; N],
     domain: Domain,
     context: Option<&Storage>,
@@ -80,7 +80,7 @@ pub(super) fn tensors<const N: usize>(
 }
 
 pub(super) fn all_tensors(
-    cx: &mut Checker,
+    cx: &mut Context,
     values: &[Value],
     domain: Domain,
     context: Option<&Storage>,
@@ -106,9 +106,9 @@ pub(super) fn all_tensors(
 }
 
 /// `value` in the IR with its own storage, for the operations that a variable bounded by `tensor` or `any` allows.
-pub(super) fn held(cx: &mut Checker, value: &Value) -> Inferred<Operand> {
+pub(super) fn held(cx: &mut Context, value: &Value) -> Inferred<Operand> {
     // A literal with a run in it gets its length only once it is in the IR.
-    let fixed = value.storage().filter(|storage| holds_elements(storage)).map(|_| cx.fixed(value)).transpose()?;
+    let fixed = value.storage().filter(|storage| holds_elements(storage)).map(|_| cx.materialise(value)).transpose()?;
     match fixed {
         Some(Value { ty: Type::Tensor(tensor), ir: Some(ir), .. }) => {
             Ok(Operand { ir, storage: tensor.storage, shape: tensor.shape, span: value.span })
@@ -122,7 +122,7 @@ pub(super) fn holds_elements(storage: &Storage) -> bool {
 }
 
 /// The error for a tensor whose element type is not in `domain`.
-pub(super) fn refusal(cx: &Checker, value: &Value, domain: Domain) -> Diagnostic {
+pub(super) fn refusal(cx: &Context, value: &Value, domain: Domain) -> Diagnostic {
     let found = value.storage().unwrap_or(&Storage::Opaque);
     let message = format!("`{}` needs {}, found `{found}`", cx.operation, domain.described());
     let problem = cx.cite_storage(cx.problem(Code::StorageMismatch, message), value);
@@ -143,7 +143,7 @@ pub(super) fn refusal(cx: &Checker, value: &Value, domain: Domain) -> Diagnostic
 
 /// Adds a primitive, and gives its result ready to be the operand of the next.
 pub(super) fn apply(
-    cx: &mut Checker,
+    cx: &mut Context,
     op: Primitive,
     inputs: Vec<cg_ir::ValueId>,
     storage: &Storage,

@@ -1,32 +1,30 @@
 //! The operations that are run for what they do, and give nothing.
 
 use cg_ir::{Check, Effect, Op, rules};
-use cg_source::Code;
-use cg_types::{Class, DType, Storage, Type};
+use cg_types::{Class, DType, Storage};
 
 use super::argument::{self, Target};
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
 use super::{convert, grow};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
+use crate::context::{Context, Inferred, Known, Number, Operand, Value};
 
-fn effect(cx: &mut Checker, effect: Effect, values: &[Value]) -> Inferred {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("print", values) => effect(cx, Effect::Print, values),
+        ("plot", [x]) => plot(cx, x),
+        ("assert", [condition, message]) => assert(cx, condition, message),
+        ("assert_close", [a, b, rtol, atol]) => assert_close(cx, a, b, [rtol, atol]),
+        _ => return None,
+    })
+}
+
+fn effect(cx: &mut Context, effect: Effect, values: &[Value]) -> Inferred {
     let inputs = values.iter().map(|value| cx.ir(value)).collect::<Inferred<_>>()?;
     Ok(cx.effect(Op::Effect(effect), inputs))
 }
 
-fn require_string(cx: &mut Checker, value: &Value, what: &str) -> Inferred<()> {
-    match value.storage().map(Storage::base) {
-        Some(Storage::String) => Ok(()),
-        _ => Err(cx.expected(what, value)),
-    }
-}
-
-pub(super) fn print(cx: &mut Checker, values: &[Value]) -> Inferred {
-    effect(cx, Effect::Print, values)
-}
-
-pub(super) fn plot(cx: &mut Checker, x: &Value) -> Inferred {
+fn plot(cx: &mut Context, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Ordered)?;
     if !matches!(x.shape.rank(), Some(1 | 2)) {
         return Err(argument::wrong_rank(cx, &x, "a vector or a matrix"));
@@ -34,16 +32,18 @@ pub(super) fn plot(cx: &mut Checker, x: &Value) -> Inferred {
     effect(cx, Effect::Plot, &[x.value()])
 }
 
-pub(super) fn assert(cx: &mut Checker, condition: &Value, message: &Value) -> Inferred {
+fn assert(cx: &mut Context, condition: &Value, message: &Value) -> Inferred {
     let condition = domain::tensor(cx, condition, Domain::Bool)?.value();
     if message.is_none() {
         return effect(cx, Effect::Assert, &[condition]);
     }
-    require_string(cx, message, "a string as its message")?;
+    if message.storage().map(Storage::base) != Some(&Storage::String) {
+        return Err(cx.expected("a string as its message", message));
+    }
     effect(cx, Effect::Assert, &[condition, message.clone()])
 }
 
-pub(super) fn assert_close(cx: &mut Checker, actual: &Value, expected: &Value, tolerances: [&Value; 2]) -> Inferred {
+fn assert_close(cx: &mut Context, actual: &Value, expected: &Value, tolerances: [&Value; 2]) -> Inferred {
     if actual.shape().is_none()
         && let Some((actual, expected)) = cx.parts(actual)?.zip(cx.parts(expected)?)
         && actual.len() == expected.len()
@@ -84,26 +84,10 @@ fn exact_storage(literals: [&Value; 2]) -> Storage {
 }
 
 /// A scalar, which stands for every element, in the shape of `other`; any other tensor as it is.
-fn shaped_like(cx: &mut Checker, x: &Operand, other: &Operand) -> Inferred<Operand> {
+fn shaped_like(cx: &mut Context, x: &Operand, other: &Operand) -> Inferred<Operand> {
     if !x.shape.is_scalar() || other.shape.is_scalar() {
         return Ok(x.clone());
     }
     let spread = grow::stretched(cx, x, Target { shape: other.shape.clone(), vector: None })?;
     cx.operand(&spread)
-}
-
-pub(super) fn save(cx: &mut Checker, path: &Value, value: &Value) -> Inferred {
-    require_string(cx, path, "a path as its first argument")?;
-    let unfit = |ty: &Type| match ty {
-        Type::Tensor(tensor) => !tensor.storage.element().is(Class::Tensor),
-        Type::None | Type::Graph(_) => true,
-        Type::Record(_) | Type::List(..) | Type::Abstract(_) | Type::Error => false,
-    };
-    if value.ty.any(unfit) {
-        let message = format!("`save` writes only tensors, and {} holds something else", value.described());
-        return cx.fail(cx.diagnostic(Code::TypeMismatch, value.span, message));
-    }
-    cx.note_save(path, value);
-    let folder = cx.folder();
-    effect(cx, Effect::Save { folder }, &[path.clone(), value.clone()])
 }

@@ -11,7 +11,7 @@ use equation::{Equation, Term};
 
 use super::domain::{self, Domain};
 use super::{argument, arrange, broadcast, convert, create, onnx, reduce, reshape};
-use crate::infer::{Checker, Inferred, Operand, Value, counted};
+use crate::context::{Context, Inferred, Operand, Value, counted};
 
 /// As in NumPy.
 const MOST_OPERANDS: usize = 64;
@@ -29,15 +29,15 @@ struct Labelled {
     labels: Vec<Label>,
 }
 
-pub(super) fn einsum(cx: &mut Checker, written: &Value, operands: &[Value]) -> Inferred {
+pub(super) fn einsum(cx: &mut Context, written: &Value, operands: &[Value]) -> Inferred {
     let equation = read(cx, written, operands.len())?;
-    let operands = if cx.is_lenient() { with_ranks(cx, &equation, operands)? } else { operands.to_vec() };
+    let operands = if cx.dialect.infers_ranks() { with_ranks(cx, &equation, operands)? } else { operands.to_vec() };
     let operands = domain::all_tensors(cx, &operands, Domain::Number, None)?;
     let batch = batch_shape(cx, &equation, &operands)?;
     if equation.output.ellipsis.is_none() && !batch.is_scalar() {
         let message =
             format!("the operands of `einsum` have the sizes {batch} under `...`, but its result has no `...`");
-        return cx.fail(cx.diagnostic(Code::BadArguments, written.span, message));
+        return cx.error_at(Code::BadArguments, written.span, message);
     }
     let sizes = letter_sizes(cx, &equation, &operands)?;
     let output = labels(&equation.output, 0..batch.0.len());
@@ -45,7 +45,11 @@ pub(super) fn einsum(cx: &mut Checker, written: &Value, operands: &[Value]) -> I
 
     let mut pending = Vec::new();
     for (term, operand) in equation.inputs.iter().zip(&operands) {
-        let operand = if cx.is_lenient() { stretched(cx, term, operand, &batch, &sizes)? } else { operand.clone() };
+        let operand = if cx.dialect.broadcasts_at_run_time() {
+            stretched(cx, term, operand, &batch, &sizes)?
+        } else {
+            operand.clone()
+        };
         pending.push(labelled(cx, term, &operand, &batch)?);
     }
     // A half type is rounded once, at the end, so where there is more than one step they all take place in `f32`.
@@ -73,13 +77,13 @@ pub(super) fn einsum(cx: &mut Checker, written: &Value, operands: &[Value]) -> I
     Ok(convert::to(cx, result, &storage)?.value())
 }
 
-fn read(cx: &mut Checker, written: &Value, operands: usize) -> Inferred<Equation> {
+fn read(cx: &mut Context, written: &Value, operands: usize) -> Inferred<Equation> {
     let Some(text) = written.as_text() else {
         return Err(cx.expected("its equation written out, as in `\"ij,jk->ik\"`", written));
     };
     if operands > MOST_OPERANDS {
         let message = format!("{operands} operands are past the limit of {MOST_OPERANDS} for `einsum`");
-        return cx.fail(cx.problem(Code::LimitExceeded, message));
+        return cx.error(Code::LimitExceeded, message);
     }
     Equation::parse(text, operands).map_err(|fault| {
         cx.report(cx.diagnostic(
@@ -91,7 +95,7 @@ fn read(cx: &mut Checker, written: &Value, operands: usize) -> Inferred<Equation
 }
 
 /// For ONNX: each operand whose rank only the run knows, in a type with the axes that its term names.
-fn with_ranks(cx: &mut Checker, equation: &Equation, operands: &[Value]) -> Inferred<Vec<Value>> {
+fn with_ranks(cx: &mut Context, equation: &Equation, operands: &[Value]) -> Inferred<Vec<Value>> {
     let with_rank = |(term, operand): (&Term, &Value)| match term.ellipsis {
         _ if !operand.shape().is_some_and(Shape::is_unranked) => Ok(operand.clone()),
         Some(front) => onnx::with_ends(cx, operand, front as u64, (term.letters.len() - front) as u64),
@@ -102,7 +106,7 @@ fn with_ranks(cx: &mut Checker, equation: &Equation, operands: &[Value]) -> Infe
 
 /// For ONNX, in which any size may be 1 and stretch: `operand` with the sizes that the operands have in common.
 fn stretched(
-    cx: &mut Checker,
+    cx: &mut Context,
     term: &Term,
     operand: &Operand,
     batch: &Shape,
@@ -128,10 +132,11 @@ fn under_ellipsis(term: &Term, operand: &Operand) -> std::ops::Range<usize> {
 }
 
 /// Checks each operand's rank, and broadcasts what `...` stands for.
-fn batch_shape(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> Inferred<Shape> {
+fn batch_shape(cx: &mut Context, equation: &Equation, operands: &[Operand]) -> Inferred<Shape> {
     let mut parts = Vec::new();
     // A run with no name cannot be lined up with the sizes of another operand.
-    let is_alone = cx.is_lenient() && equation.inputs.iter().filter(|term| term.ellipsis.is_some()).count() == 1;
+    let is_alone =
+        cx.dialect.infers_ranks() && equation.inputs.iter().filter(|term| term.ellipsis.is_some()).count() == 1;
     for (term, operand) in equation.inputs.iter().zip(operands) {
         let (rank, letters) = (operand.shape.0.len(), term.letters.len());
         let fits = if term.ellipsis.is_some() { rank >= letters } else { rank == letters };
@@ -148,7 +153,7 @@ fn batch_shape(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> I
     broadcast::common(cx, &parts)
 }
 
-fn letter_sizes(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> Inferred<BTreeMap<char, Dim>> {
+fn letter_sizes(cx: &mut Context, equation: &Equation, operands: &[Operand]) -> Inferred<BTreeMap<char, Dim>> {
     let mut seen: BTreeMap<char, (&Operand, Dim)> = BTreeMap::new();
     for (term, operand) in equation.inputs.iter().zip(operands) {
         let batch = under_ellipsis(term, operand);
@@ -157,7 +162,7 @@ fn letter_sizes(cx: &mut Checker, equation: &Equation, operands: &[Operand]) -> 
             let size = operand.shape.size(position);
             let (owner, known) = seen.entry(letter).or_insert((operand, size.clone()));
             let message = format!("`einsum` has two sizes for the index `{letter}`: {{left}} and {{right}}");
-            let may_stretch = cx.is_lenient() && !term.letters[..index].contains(&letter);
+            let may_stretch = cx.dialect.broadcasts_at_run_time() && !term.letters[..index].contains(&letter);
             let common = may_stretch.then(|| onnx::stretched_size(cx, known, size, &message)).flatten();
             *known = common.map_or_else(|| broadcast::same_size(cx, (owner, known), (operand, size), &message), Ok)?;
         }
@@ -177,7 +182,7 @@ fn own_labels(term: &Term, operand: &Operand, batch: &Shape) -> Vec<Label> {
 }
 
 /// `operand` with no run, no axis that only stretches, and no label twice.
-fn labelled(cx: &mut Checker, term: &Term, operand: &Operand, batch: &Shape) -> Inferred<Labelled> {
+fn labelled(cx: &mut Context, term: &Term, operand: &Operand, batch: &Shape) -> Inferred<Labelled> {
     let mut labels = own_labels(term, operand, batch);
     let flat = Shape::of(operand.shape.0.iter().map(|extent| Shape::new(vec![extent.clone()]).count()));
     let mut tensor = reshape::to(cx, operand, flat)?;
@@ -225,7 +230,7 @@ fn next_pair(all: &[Labelled], output: &[Label]) -> Option<(usize, usize)> {
 }
 
 /// The product of two operands, summed over the shared labels that are not `needed` later.
-fn contracted(cx: &mut Checker, a: &Labelled, b: &Labelled, needed: impl Fn(&Label) -> bool) -> Inferred<Labelled> {
+fn contracted(cx: &mut Context, a: &Labelled, b: &Labelled, needed: impl Fn(&Label) -> bool) -> Inferred<Labelled> {
     let (shared, rows): (Vec<Label>, Vec<Label>) = a.labels.iter().partition(|label| b.labels.contains(label));
     let (batch, inner): (Vec<Label>, Vec<Label>) = shared.iter().partition(|label| needed(label));
     let columns: Vec<Label> = b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
@@ -246,19 +251,19 @@ impl Labelled {
         Shape(self.positions(labels).into_iter().map(|position| self.tensor.shape.0[position].clone()).collect())
     }
 
-    fn arranged(&self, cx: &mut Checker, order: &[Label]) -> Inferred<Operand> {
+    fn arranged(&self, cx: &mut Context, order: &[Label]) -> Inferred<Operand> {
         arrange::permuted(cx, &self.tensor, self.positions(order))
     }
 
     /// As a batch of matrices, with the axes of `rows` merged into one and those of `columns` into another.
-    fn matrices(&self, cx: &mut Checker, batch: &[Label], rows: &[Label], columns: &[Label]) -> Inferred<Operand> {
+    fn matrices(&self, cx: &mut Context, batch: &[Label], rows: &[Label], columns: &[Label]) -> Inferred<Operand> {
         let arranged = self.arranged(cx, &[batch, rows, columns].concat())?;
         let mut shape = self.sizes(batch);
         shape.0.extend([rows, columns].map(|labels| Extent::Dim(self.sizes(labels).count())));
         reshape::to(cx, &arranged, shape)
     }
 
-    fn sum(&mut self, cx: &mut Checker, positions: &[usize]) -> Inferred<()> {
+    fn sum(&mut self, cx: &mut Context, positions: &[usize]) -> Inferred<()> {
         if !positions.is_empty() {
             self.tensor = reduce::over(cx, Reduction::Sum, &self.tensor, Some(positions), false)?;
             self.labels = without(&self.labels, positions);
@@ -274,7 +279,7 @@ impl Labelled {
     }
 
     /// The diagonal of the two axes in `pair`, as the first axis.
-    fn diagonal(&self, cx: &mut Checker, pair: [usize; 2]) -> Inferred<Labelled> {
+    fn diagonal(&self, cx: &mut Context, pair: [usize; 2]) -> Inferred<Labelled> {
         let order = [&pair[..], &without(&Vec::from_iter(0..self.labels.len()), &pair)].concat();
         let labels = order[1..].iter().map(|&position| self.labels[position]).collect();
         let front = arrange::permuted(cx, &self.tensor, order)?;

@@ -6,11 +6,20 @@ use cg_ir::{Primitive, UnaryOp};
 use cg_source::Code;
 use cg_types::{Class, Storage};
 
+use super::broadcast;
 use super::domain::{self, Domain};
-use super::{broadcast, fold};
-use crate::infer::{Checker, Inferred, Known, Number, Test, Value};
+use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
 
-pub(super) fn unary(cx: &mut Checker, op: UnaryOp, value: &Value) -> Inferred {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("where", [condition, a, b]) => select(cx, condition, a, b, context),
+        (name, [x]) if let Some(op) = function(name) => unary(cx, op, x),
+        ("stop_gradient", [x]) => stop_gradient(cx, x),
+        _ => return None,
+    })
+}
+
+pub(super) fn unary(cx: &mut Context, op: UnaryOp, value: &Value) -> Inferred {
     use UnaryOp::*;
     if value.adapts
         && let Some(folded) = fold::unary(cx, op, value)?
@@ -45,13 +54,40 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, value: &Value) -> Inferred {
     Ok(cx.primitive(Primitive::Unary(op), vec![x.ir], storage, x.shape)?.with_known(known))
 }
 
-pub(super) fn select(cx: &mut Checker, condition: &Value, a: &Value, b: &Value, context: Option<&Storage>) -> Inferred {
+pub(super) fn select(cx: &mut Context, condition: &Value, a: &Value, b: &Value, context: Option<&Storage>) -> Inferred {
     let condition = domain::tensor(cx, condition, Domain::Bool)?;
     let [a, b] = domain::tensors(cx, [a, b], Domain::Any, context)?;
     broadcast::elementwise(cx, Primitive::Select, &[&condition, &a, &b], &a.storage)
 }
 
-pub(super) fn stop_gradient(cx: &mut Checker, x: &Value) -> Inferred {
+fn stop_gradient(cx: &mut Context, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     cx.primitive(Primitive::StopGradient, vec![x.ir], x.storage, x.shape)
+}
+
+/// The elementwise function of one tensor that has this name.
+fn function(name: &str) -> Option<UnaryOp> {
+    Some(match name {
+        "abs" => UnaryOp::Abs,
+        "sign" => UnaryOp::Sign,
+        "exp" => UnaryOp::Exp,
+        "expm1" => UnaryOp::Expm1,
+        "log" => UnaryOp::Log,
+        "log1p" => UnaryOp::Log1p,
+        "sqrt" => UnaryOp::Sqrt,
+        "rsqrt" => UnaryOp::Rsqrt,
+        "sin" => UnaryOp::Sin,
+        "cos" => UnaryOp::Cos,
+        "tanh" => UnaryOp::Tanh,
+        "erf" => UnaryOp::Erf,
+        "floor" => UnaryOp::Floor,
+        "ceil" => UnaryOp::Ceil,
+        "round" => UnaryOp::Round,
+        "isnan" => UnaryOp::IsNan,
+        "isinf" => UnaryOp::IsInf,
+        "real" => UnaryOp::Real,
+        "imag" => UnaryOp::Imag,
+        "conj" => UnaryOp::Conj,
+        _ => return None,
+    })
 }

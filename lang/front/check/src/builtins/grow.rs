@@ -1,6 +1,6 @@
 //! Making a tensor larger: broadcasting, repeating and padding.
 
-use cg_ir::{BinaryOp, Primitive, Reduction, Subscript, ValueId, ops};
+use cg_ir::{BinaryOp, Primitive, Reduction, ValueId, ops};
 use cg_source::Code;
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage};
 
@@ -8,23 +8,33 @@ use super::argument::{self, Target};
 use super::domain::{self, Domain, apply};
 use super::operator::arithmetic;
 use super::rule::{self, Argument};
-use super::{arrange, broadcast, compare, convert, create, index, reduce, reshape, scan};
-use crate::infer::{Checker, Inferred, Operand, Value, counted};
+use super::{arrange, broadcast, compare, convert, index, reduce, reshape, scan};
+use crate::context::{Context, Inferred, Operand, Value, counted};
 
-pub(super) fn broadcast_to(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("broadcast_to", [x, shape]) => broadcast_to(cx, x, shape),
+        ("tile", [x, reps]) => tile(cx, x, reps),
+        ("repeat", [x, repeats, axis]) => repeat(cx, x, repeats, axis),
+        ("pad", [x, low, high, value]) => pad(cx, x, low, high, value),
+        _ => return None,
+    })
+}
+
+fn broadcast_to(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let target = argument::target(cx, shape)?;
     stretched(cx, &x, target)
 }
 
-pub(super) fn stretched(cx: &mut Checker, x: &Operand, target: Target) -> Inferred {
+pub(super) fn stretched(cx: &mut Context, x: &Operand, target: Target) -> Inferred {
     let arguments = [Argument::Tensor(x), Argument::Sizes(target.ir(cx)?, target.shape)];
     Ok(rule::apply(cx, Primitive::Broadcast, &arguments, &x.storage)?.value())
 }
 
 /// `x` with the axis at `position` made `times` as long. The copies lie along a new axis at `copies`, just before it
 /// or just after, and the two are merged.
-fn multiplied(cx: &mut Checker, x: &Operand, position: usize, times: &Dim, copies: usize) -> Inferred<Operand> {
+fn multiplied(cx: &mut Context, x: &Operand, position: usize, times: &Dim, copies: usize) -> Inferred<Operand> {
     let spaced = arrange::unsqueezed(cx, x, copies)?;
     let shape = spaced.shape.resized(copies, times.clone());
     let inputs = vec![spaced.ir, cx.shape_ir(&shape)?];
@@ -32,7 +42,7 @@ fn multiplied(cx: &mut Checker, x: &Operand, position: usize, times: &Dim, copie
     reshape::to(cx, &copied, x.shape.resized(position, x.shape.size(position) * times))
 }
 
-pub(super) fn tile(cx: &mut Checker, x: &Value, reps: &Value) -> Inferred {
+fn tile(cx: &mut Context, x: &Value, reps: &Value) -> Inferred {
     let mut x = domain::tensor(cx, x, Domain::Any)?;
     for (depth, times) in (1..).zip(argument::integers(cx, reps, "`reps`")?.iter().rev()) {
         argument::at_least(cx, times, 0, "each count")?;
@@ -48,7 +58,7 @@ pub(super) fn tile(cx: &mut Checker, x: &Value, reps: &Value) -> Inferred {
     cx.retyped(&x.value(), x.ty())
 }
 
-pub(super) fn repeat(cx: &mut Checker, x: &Value, repeats: &Value, axis: &Value) -> Inferred {
+fn repeat(cx: &mut Context, x: &Value, repeats: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let (x, position) = scan::along(cx, x, axis)?;
     if repeats.is_scalar() {
@@ -68,11 +78,11 @@ pub(super) fn repeat(cx: &mut Checker, x: &Value, repeats: &Value, axis: &Value)
     };
     refuse_negative(cx, &counts)?;
     argument::at_least(cx, &total, 0, "the sum of `repeats`")?;
-    let sources = sources(cx, &counts, &total)?;
+    let sources = scan::repeated_positions(cx, &counts, &total)?;
     Ok(index::gathered(cx, &x, position, &sources)?.value())
 }
 
-fn refuse_negative(cx: &mut Checker, counts: &Operand) -> Inferred<()> {
+fn refuse_negative(cx: &mut Context, counts: &Operand) -> Inferred<()> {
     let is_negative = compare::compare(cx, Relation::Lt, &counts.value(), &Value::dim(0.into(), cx.here))?;
     let is_negative = cx.operand(&is_negative)?;
     let any = reduce::over(cx, Reduction::Any, &is_negative, None, false)?;
@@ -81,25 +91,7 @@ fn refuse_negative(cx: &mut Checker, counts: &Operand) -> Inferred<()> {
     cx.require(none, Code::InvalidDim, "`repeat` is given a negative count")
 }
 
-/// `i`, `counts[i]` times over, for each `i`. The ends of the stretches are sorted in among the result's positions,
-/// and each position then counts the ends that come before it.
-fn sources(cx: &mut Checker, counts: &Operand, total: &Dim) -> Inferred<Operand> {
-    let (int, length) = (&Storage::I64, counts.shape.count());
-    let both = Shape::of([&length + total]);
-    let ends = scan::cumsum(cx, &counts.value(), &Value::none(cx.here)).and_then(|ends| cx.operand(&ends))?;
-    let positions = create::iota(cx, total)?;
-    let merged = apply(cx, Primitive::Concat(ops::Concat { axis: 0 }), vec![ends.ir, positions.ir], int, both.clone())?;
-    let order =
-        apply(cx, Primitive::ArgSort(ops::ArgSort { axis: 0, descending: false }), vec![merged.ir], int, both)?.value();
-    let length = Value::dim(length, cx.here);
-    let is_end = compare::compare(cx, Relation::Lt, &order, &length)?;
-    let is_position = compare::compare(cx, Relation::Ge, &order, &length)?;
-    let passed = scan::cumsum(cx, &is_end, &Value::none(cx.here))?;
-    let inputs = vec![cx.ir(&passed)?, cx.ir(&is_position)?];
-    apply(cx, Primitive::Index(ops::Index(vec![Subscript::Mask])), inputs, int, positions.shape)
-}
-
-pub(super) fn pad(cx: &mut Checker, x: &Value, low: &Value, high: &Value, value: &Value) -> Inferred {
+fn pad(cx: &mut Context, x: &Value, low: &Value, high: &Value, value: &Value) -> Inferred {
     let is_mask = x.storage().map(Storage::base) == Some(&Storage::BOOL);
     let value = if is_mask && value.adapts { convert::converted(cx, value, &Storage::BOOL)? } else { value.clone() };
     let [x, value] = domain::tensors(cx, [x, &value], Domain::Any, None)?;
@@ -116,7 +108,7 @@ pub(super) fn pad(cx: &mut Checker, x: &Value, low: &Value, high: &Value, value:
 }
 
 /// A width for each size of `x`. Its run, which is never padded, keeps its place among them.
-fn widths(cx: &mut Checker, x: &Operand, written: &Value, what: &str) -> Inferred<Shape> {
+fn widths(cx: &mut Context, x: &Operand, written: &Value, what: &str) -> Inferred<Shape> {
     let mut widths = argument::integers(cx, written, what)?;
     widths.iter().try_for_each(|width| argument::at_least(cx, width, 0, "each width"))?;
     if written.is_scalar() {
@@ -139,7 +131,7 @@ fn widths(cx: &mut Checker, x: &Operand, written: &Value, what: &str) -> Inferre
     Ok(widths)
 }
 
-fn widths_ir(cx: &mut Checker, widths: &Shape) -> Inferred<ValueId> {
+fn widths_ir(cx: &mut Context, widths: &Shape) -> Inferred<ValueId> {
     let Some((position, run)) = widths.run() else { return cx.shape_ir(widths) };
     let run = Value::sizes(&Shape::new(vec![Extent::Run(run.clone())]), cx.here);
     let zeros = arithmetic(cx, BinaryOp::Mul, &run, &Value::dim(0.into(), cx.here))?;

@@ -6,9 +6,9 @@ use cg_types::{Class, Dim, Shape, Storage};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::slice::{self, Reach};
-use super::{Bound, Subscript, arrange, scan};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Reported, Value, counted};
+use super::slice::{self, Extreme};
+use super::{Bound, Subscript, arrange};
+use crate::context::{Context, Inferred, Known, Number, Operand, Reported, Value, counted};
 
 /// Subscripts as the IR has them, and their inputs.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Selection {
     }
 }
 
-pub(super) fn read(cx: &mut Checker, of: &Value, subscripts: &[Subscript]) -> Inferred {
+pub(crate) fn read(cx: &mut Context, of: &Value, subscripts: &[Subscript]) -> Inferred {
     let entries = followed(cx, of, subscripts);
     if let Some(entries) = entries.clone().filter(|_| of.adapts) {
         return Ok(entries);
@@ -50,11 +50,11 @@ pub(super) fn read(cx: &mut Checker, of: &Value, subscripts: &[Subscript]) -> In
 }
 
 /// `of[index]`
-pub(super) fn row(cx: &mut Checker, of: &Value, index: i64) -> Inferred {
+pub(crate) fn row(cx: &mut Context, of: &Value, index: i64) -> Inferred {
     read(cx, of, &[Subscript::Value(Bound { value: Value::dim(index.into(), of.span), negated: false })])
 }
 
-pub(super) fn update(cx: &mut Checker, of: &Value, subscripts: &[Subscript], part: &Value) -> Inferred {
+pub(crate) fn update(cx: &mut Context, of: &Value, subscripts: &[Subscript], part: &Value) -> Inferred {
     let x = indexable(cx, of)?;
     let selection = select(cx, &x, subscripts)?;
     let adapted = cx.adapt(part, &x.storage)?;
@@ -70,35 +70,27 @@ pub(super) fn update(cx: &mut Checker, of: &Value, subscripts: &[Subscript], par
     Ok(rule::apply(cx, update, &selection.arguments(&[&x, &new]), &x.storage)?.value())
 }
 
-pub(super) fn take(cx: &mut Checker, x: &Value, indices: &Value, axis: &Value) -> Inferred {
-    let x = domain::tensor(cx, x, Domain::Any)?;
-    let (x, position) = scan::along(cx, x, axis)?;
-    require_known_positions(cx, &x, position, indices)?;
-    let positions = domain::tensor(cx, indices, Domain::Integer)?;
-    Ok(gathered(cx, &x, position, &positions)?.value())
-}
-
 /// `x` with its axis at `position` indexed by `positions`.
-pub(super) fn gathered(cx: &mut Checker, x: &Operand, position: usize, positions: &Operand) -> Inferred<Operand> {
+pub(super) fn gathered(cx: &mut Context, x: &Operand, position: usize, positions: &Operand) -> Inferred<Operand> {
     let gather = Primitive::Index(ops::Index(arrange::subscripts(&x.shape, &[position], cg_ir::Subscript::Positions)));
     rule::apply(cx, gather, &Argument::tensors([x, positions]), &x.storage)
 }
 
 /// Holds the least and greatest of some positions that are written out against the axis of `x` at `position`.
-pub(super) fn require_known_positions(cx: &mut Checker, x: &Operand, position: usize, indices: &Value) -> Inferred<()> {
+pub(super) fn require_known_positions(cx: &mut Context, x: &Operand, position: usize, indices: &Value) -> Inferred<()> {
     let numbers = indices.numbers().unwrap_or_default().iter().filter_map(Number::as_integer);
     for extreme in [numbers.clone().max(), numbers.min()].into_iter().flatten() {
         let bound = Bound { value: Value::number(Number::integer(extreme), indices.span), negated: false };
-        slice::locate(cx, x, position, &bound, Reach::Element)?;
+        slice::locate(cx, x, position, &bound, Extreme::LastElement)?;
     }
     Ok(())
 }
 
-fn indexable(cx: &mut Checker, of: &Value) -> Inferred<Operand> {
+fn indexable(cx: &mut Context, of: &Value) -> Inferred<Operand> {
     if of.storage().is_some_and(domain::holds_elements) {
         return domain::held(cx, of);
     }
-    cx.announce("[…]");
+    cx.name_operation("[…]");
     cx.refuse_foreign(of)?;
     let message = format!("only a tensor or a list can be indexed, and this is {}", of.described());
     // No edit would do where it is being assigned to.
@@ -106,12 +98,12 @@ fn indexable(cx: &mut Checker, of: &Value) -> Inferred<Operand> {
 }
 
 /// An entry or a slice of an `i64` vector that is followed, such as a shape, where constants pick it out.
-fn followed(cx: &Checker, of: &Value, subscripts: &[Subscript]) -> Option<Value> {
+fn followed(cx: &Context, of: &Value, subscripts: &[Subscript]) -> Option<Value> {
     let numbers = of.numbers().filter(|_| of.storage() == Some(&Storage::I64))?;
     let ([subscript], Some(1)) = (subscripts, of.shape()?.rank()) else { return None };
     let run = numbers.iter().position(|number| matches!(number, Number::Run(_)));
     let constant = |value: &Value| i64::try_from(value.as_number()?.as_integer()?).ok();
-    // The gap before the entry that a bound addresses. Those on the far side of a run are out of reach.
+    // The gap before the entry that a bound addresses. Those on the far side of a run are out of extreme.
     let gap = |bound: &Bound| {
         let index = constant(&bound.value).filter(|&index| index < 0 || !bound.negated)?;
         let gap = usize::try_from(if index < 0 { index + numbers.len() as i64 } else { index }).ok()?;
@@ -137,7 +129,7 @@ fn followed(cx: &Checker, of: &Value, subscripts: &[Subscript]) -> Option<Value>
 }
 
 /// The literal vector of these numbers, among which there may be a run.
-pub(super) fn vector(cx: &Checker, numbers: Vec<Number>) -> Value {
+pub(super) fn vector(cx: &Context, numbers: Vec<Number>) -> Value {
     let has_run = numbers.iter().any(|number| matches!(number, Number::Run(_)));
     let length = if has_run { Dim::wildcard() } else { Dim::from(numbers.len() as i64) };
     Value::literal(numbers.into(), Shape::of([length]), cx.here)
@@ -158,10 +150,10 @@ fn width(subscript: &Subscript) -> usize {
 }
 
 /// How many entries of the shape of `x` are left for `...`, written or not.
-fn rest_width(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferred<usize> {
+fn rest_width(cx: &mut Context, x: &Operand, subscripts: &[Subscript]) -> Inferred<usize> {
     let mut ellipses = subscripts.iter().filter(|subscript| matches!(subscript, Subscript::Ellipsis(_)));
     if let Some(&Subscript::Ellipsis(second)) = ellipses.nth(1) {
-        return cx.fail(cx.diagnostic(Code::RankMismatch, second, "an index has at most one `...`"));
+        return cx.error_at(Code::RankMismatch, second, "an index has at most one `...`");
     }
     let used: usize = subscripts.iter().map(width).sum();
     x.shape.0.len().checked_sub(used).ok_or_else(|| match x.shape.rank() {
@@ -173,7 +165,7 @@ fn rest_width(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferr
     })
 }
 
-fn into_run(cx: &mut Checker, x: &Operand) -> Reported {
+fn into_run(cx: &mut Context, x: &Operand) -> Reported {
     let message = format!("this indexes an axis that `{}` may not have", x.ty());
     let problem = cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value());
     cx.report(problem.help(match x.shape.run() {
@@ -182,7 +174,7 @@ fn into_run(cx: &mut Checker, x: &Operand) -> Reported {
     }))
 }
 
-fn select(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferred<Selection> {
+fn select(cx: &mut Context, x: &Operand, subscripts: &[Subscript]) -> Inferred<Selection> {
     let rest = rest_width(cx, x, subscripts)?;
     let (mut selection, mut position) = (Selection::default(), 0);
     for subscript in subscripts {
@@ -205,7 +197,7 @@ fn select(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferred<S
                 return Err(not_an_index(cx, value));
             }
             Subscript::Value(index) if index.value.is_scalar() => {
-                let at = slice::locate(cx, x, position, index, Reach::Element)?;
+                let at = slice::locate(cx, x, position, index, Extreme::LastElement)?;
                 selection
                     .inputs
                     .push(Selector::Integer(Argument::integer(cx.ir(&Value::dim(at.clone(), cx.here))?, at)));
@@ -222,7 +214,7 @@ fn select(cx: &mut Checker, x: &Operand, subscripts: &[Subscript]) -> Inferred<S
     Ok(selection)
 }
 
-fn not_an_index(cx: &mut Checker, value: &Value) -> Reported {
+fn not_an_index(cx: &mut Context, value: &Value) -> Reported {
     let message = format!("expected an integer, a tensor of them or a mask as an index, found {}", value.described());
     let problem = cx.diagnostic(Code::TypeMismatch, value.span, message);
     cx.report(match value.adapts && value.is_scalar() {

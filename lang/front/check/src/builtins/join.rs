@@ -4,12 +4,20 @@ use cg_ir::{Primitive, ops};
 use cg_source::{Code, limits};
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage, Type};
 
-use super::argument;
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
 use super::slice::{self, Range};
-use super::{Bound, index};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
+use super::{Bound, argument, index};
+use crate::context::{Context, Inferred, Known, Number, Operand, Value};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("concat", [parts, axis]) => concat(cx, parts, axis),
+        ("stack", [parts, axis]) => stack(cx, parts, axis),
+        ("split", [x, parts, axis]) => split(cx, x, parts, axis),
+        _ => return None,
+    })
+}
 
 /// What is to be joined.
 struct Parts {
@@ -20,7 +28,7 @@ struct Parts {
 }
 
 impl Parts {
-    fn joined(&self, cx: &mut Checker, op: Primitive) -> Inferred {
+    fn joined(&self, cx: &mut Context, op: Primitive) -> Inferred {
         let first = &self.operands[0];
         let list = self.length.clone().map(|length| vec![Argument::List(first, length)]);
         Ok(rule::apply(cx, op, &list.unwrap_or_else(|| Argument::tensors(&self.operands)), &first.storage)?.value())
@@ -28,7 +36,7 @@ impl Parts {
 }
 
 /// The parts one by one, where there are few enough. Brackets of scalars have made a tensor, whose rows are its parts.
-fn listed(cx: &mut Checker, list: &Value) -> Inferred<Option<Vec<Value>>> {
+fn listed(cx: &mut Context, list: &Value) -> Inferred<Option<Vec<Value>>> {
     let Some(shape) = list.shape() else { return cx.parts(list) };
     let rows = shape.0.first().and_then(Extent::as_dim).and_then(Dim::as_constant);
     let Some(rows) = rows.filter(|&rows| rows <= limits::TYPE_NODES as i64) else { return Ok(None) };
@@ -42,12 +50,12 @@ fn listed(cx: &mut Checker, list: &Value) -> Inferred<Option<Vec<Value>>> {
     (0..rows).map(row).collect::<Inferred<_>>().map(Some)
 }
 
-fn parts(cx: &mut Checker, parts: &Value, values: Option<Vec<Value>>) -> Inferred<Parts> {
+fn parts(cx: &mut Context, parts: &Value, values: Option<Vec<Value>>) -> Inferred<Parts> {
     let (operands, length) = match (values, &parts.ty) {
         (Some(values), _) => (domain::all_tensors(cx, &values, Domain::Any, None)?, None),
         (None, Type::List(element, length)) => {
             // The list's own node stands in for a part, whose type is all that is read.
-            let part = Value { ty: Type::clone(element), known: Known::Nothing, ..cx.fixed(parts)? };
+            let part = Value { ty: Type::clone(element), known: Known::Nothing, ..cx.materialise(parts)? };
             (vec![domain::tensor(cx, &part, Domain::Any)?], Some(length.clone()))
         }
         _ => return Err(cx.expected("a list of tensors, as in `[a, b]`", parts)),
@@ -56,12 +64,12 @@ fn parts(cx: &mut Checker, parts: &Value, values: Option<Vec<Value>>) -> Inferre
     let message = format!("`{}` needs at least one tensor", cx.operation);
     cx.require(Condition::new(count, Relation::Ge, Dim::from(1)), Code::BadArguments, &message)?;
     if operands.is_empty() {
-        return cx.fail(cx.problem(Code::BadArguments, message));
+        return cx.error(Code::BadArguments, message);
     }
     Ok(Parts { operands, length })
 }
 
-pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
+pub(super) fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     let values = listed(cx, list)?;
     let first_axis = matches!(axis.as_number().and_then(Number::as_integer), Some(0 | -1));
     let entries = values.as_deref().filter(|_| first_axis).and_then(followed).map(|it| index::vector(cx, it));
@@ -85,7 +93,7 @@ fn followed(parts: &[Value]) -> Option<Vec<Number>> {
     (!parts.is_empty() && runs <= 1 && entries.len() <= limits::RANK).then_some(entries)
 }
 
-pub(super) fn stack(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
+fn stack(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     let values = listed(cx, list)?;
     let parts = parts(cx, list, values)?;
     let number = argument::constant(cx, axis, "its axis")?;
@@ -93,7 +101,7 @@ pub(super) fn stack(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
     parts.joined(cx, Primitive::Stack(ops::Stack { axis: number }))
 }
 
-pub(super) fn split(cx: &mut Checker, x: &Value, parts: &Value, axis: &Value) -> Inferred {
+fn split(cx: &mut Context, x: &Value, parts: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     let ranges = if parts.is_scalar() { equal_parts(cx, &x, position, parts)? } else { cuts(cx, &x, position, parts)? };
@@ -101,14 +109,14 @@ pub(super) fn split(cx: &mut Checker, x: &Value, parts: &Value, axis: &Value) ->
     cx.tuple(parts)
 }
 
-fn equal_parts(cx: &mut Checker, x: &Operand, position: usize, parts: &Value) -> Inferred<Vec<Range>> {
+fn equal_parts(cx: &mut Context, x: &Operand, position: usize, parts: &Value) -> Inferred<Vec<Range>> {
     let (size, parts) = (x.shape.size(position), argument::constant(cx, parts, "the number of parts")?);
     if parts < 1 {
-        return cx.fail(cx.problem(Code::InvalidDim, format!("`split` makes at least 1 part, not {parts}")));
+        return cx.error(Code::InvalidDim, format!("`split` makes at least 1 part, not {parts}"));
     }
     if parts >= limits::TYPE_NODES as i64 {
         let message = format!("a tuple of {parts} parts is past the limit of {} nodes in a type", limits::TYPE_NODES);
-        return cx.fail(cx.problem(Code::LimitExceeded, message));
+        return cx.error(Code::LimitExceeded, message);
     }
     let divides = Condition::new(size.modulo(&parts.into()), Relation::Eq, Dim::from(0));
     let message = format!("`split` cannot cut the size {size} into {parts} equal parts: {{left}} would be left over");
@@ -121,7 +129,7 @@ fn equal_parts(cx: &mut Checker, x: &Operand, position: usize, parts: &Value) ->
 }
 
 /// The ranges between the positions in `cuts`.
-fn cuts(cx: &mut Checker, x: &Operand, position: usize, cuts: &Value) -> Inferred<Vec<Range>> {
+fn cuts(cx: &mut Context, x: &Operand, position: usize, cuts: &Value) -> Inferred<Vec<Range>> {
     let bound = |cut: Dim| Bound { value: Value::dim(cut, cuts.span), negated: false };
     let bounds: Vec<Bound> = argument::integers(cx, cuts, "`parts`")?.into_iter().map(bound).collect();
     let between = |part: usize| [part.checked_sub(1).map(|before| &bounds[before]), bounds.get(part)];

@@ -5,9 +5,9 @@ use cg_types::{Shape, Storage};
 
 use super::domain::{self, Domain};
 use super::{argument, broadcast, convert};
-use crate::infer::{Checker, Inferred, Value};
+use crate::context::{Context, Inferred, Value};
 
-pub(super) fn kernel(cx: &mut Checker, name: &str, args: &[Value]) -> Inferred<Option<(Native, Vec<ValueId>)>> {
+pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<Option<(Native, Vec<ValueId>)>> {
     let (kernel, inputs) = match (name, args) {
         ("relu", [x]) => (Native::Relu, vec![x.clone()]),
         ("sigmoid", [x]) => (Native::Sigmoid, vec![x.clone()]),
@@ -36,7 +36,7 @@ pub(super) fn kernel(cx: &mut Checker, name: &str, args: &[Value]) -> Inferred<O
 }
 
 /// The body requires this too, but a check that it leaves to the run would be skipped along with it.
-fn require_mask_fits(cx: &mut Checker, q: &Value, k: &Value, mask: &Value) -> Inferred<()> {
+fn require_mask_fits(cx: &mut Context, q: &Value, k: &Value, mask: &Value) -> Inferred<()> {
     let (q, k, mask) = (domain::held(cx, q)?, domain::held(cx, k)?, domain::held(cx, mask)?);
     let ([queries @ .., _], [.., keys, _]) = (&q.shape.0[..], &k.shape.0[..]) else { return Ok(()) };
     let scores = Shape(queries.iter().chain([keys]).cloned().collect());

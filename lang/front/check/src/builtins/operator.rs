@@ -8,10 +8,19 @@ use cg_syntax::ast;
 use cg_types::{Class, Relation, Storage};
 
 use super::domain::{self, Domain};
-use super::{broadcast, compare, elementwise, fold, product};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Test, Value};
+use super::{broadcast, compare, elementwise, matmul};
+use crate::context::{Context, Inferred, Known, Number, Operand, Test, Value, fold};
 
-pub(super) fn binary(cx: &mut Checker, op: ast::BinaryOp, left: &Value, right: &Value) -> Inferred {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("minimum", [a, b]) => arithmetic(cx, BinaryOp::Minimum, a, b),
+        ("maximum", [a, b]) => arithmetic(cx, BinaryOp::Maximum, a, b),
+        ("min" | "max", [a, b]) => lesser_or_greater(cx, name, a, b),
+        _ => return None,
+    })
+}
+
+pub(crate) fn binary(cx: &mut Context, op: ast::BinaryOp, left: &Value, right: &Value) -> Inferred {
     let op = match op {
         ast::BinaryOp::Add => BinaryOp::Add,
         ast::BinaryOp::Sub => BinaryOp::Sub,
@@ -27,7 +36,7 @@ pub(super) fn binary(cx: &mut Checker, op: ast::BinaryOp, left: &Value, right: &
         ast::BinaryOp::ShiftRight => BinaryOp::ShiftRight,
         ast::BinaryOp::And => return logical(cx, BinaryOp::And, left, right),
         ast::BinaryOp::Or => return logical(cx, BinaryOp::Or, left, right),
-        ast::BinaryOp::MatMul => return product::matmul(cx, left, right),
+        ast::BinaryOp::MatMul => return matmul::matmul(cx, left, right),
         ast::BinaryOp::Eq => return compare::compare(cx, Relation::Eq, left, right),
         ast::BinaryOp::Ne => return compare::compare(cx, Relation::Ne, left, right),
         ast::BinaryOp::Lt => return compare::compare(cx, Relation::Lt, left, right),
@@ -38,7 +47,7 @@ pub(super) fn binary(cx: &mut Checker, op: ast::BinaryOp, left: &Value, right: &
     arithmetic(cx, op, left, right)
 }
 
-pub(super) fn prefix(cx: &mut Checker, op: ast::UnaryOp, operand: &Value) -> Inferred {
+pub(crate) fn prefix(cx: &mut Context, op: ast::UnaryOp, operand: &Value) -> Inferred {
     match op {
         ast::UnaryOp::Neg => elementwise::unary(cx, UnaryOp::Neg, operand),
         ast::UnaryOp::Plus if operand.adapts => Ok(operand.clone()),
@@ -57,7 +66,7 @@ pub(super) fn prefix(cx: &mut Checker, op: ast::UnaryOp, operand: &Value) -> Inf
     }
 }
 
-pub(super) fn arithmetic(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
+pub(super) fn arithmetic(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
     let domain = match op {
         BinaryOp::Div => Domain::Fractional,
         BinaryOp::FloorDiv | BinaryOp::Mod => Domain::Real,
@@ -89,11 +98,11 @@ pub(super) fn arithmetic(cx: &mut Checker, op: BinaryOp, left: &Value, right: &V
 }
 
 /// Adds an elementwise operation on two operands of one element type.
-pub(super) fn apply(cx: &mut Checker, op: BinaryOp, a: &Operand, b: &Operand, result: Storage) -> Inferred {
+pub(super) fn apply(cx: &mut Context, op: BinaryOp, a: &Operand, b: &Operand, result: Storage) -> Inferred {
     broadcast::elementwise(cx, Primitive::Binary(op), &[a, b], &result)
 }
 
-fn logical(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
+fn logical(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
     let (a, b) = (domain::tensor(cx, left, Domain::Bool)?, domain::tensor(cx, right, Domain::Bool)?);
     let result = apply(cx, op, &a, &b, Storage::BOOL)?;
     Ok(if result.is_scalar() { result.with_known(combined(op, left, right)) } else { result })
@@ -110,7 +119,7 @@ fn combined(op: BinaryOp, left: &Value, right: &Value) -> Known {
 }
 
 /// The error for an operation on integers whose result would be a fraction.
-fn integer_mistake(cx: &Checker, op: BinaryOp, left: &Value, right: &Value) -> Option<Diagnostic> {
+fn integer_mistake(cx: &Context, op: BinaryOp, left: &Value, right: &Value) -> Option<Diagnostic> {
     let is_integer = |value: &Value| value.storage().is_some_and(|storage| storage.is(Class::Int));
     let typed = [left, right].into_iter().find(|value| !value.adapts)?;
     if !is_integer(left) || !is_integer(right) {
@@ -130,4 +139,21 @@ fn integer_mistake(cx: &Checker, op: BinaryOp, left: &Value, right: &Value) -> O
         }
         _ => None,
     }
+}
+
+/// `min(a, b)` and `max(a, b)` are for dims and other scalars; with a tensor, `b` would read as an axis.
+pub(super) fn lesser_or_greater(cx: &mut Context, name: &str, a: &Value, b: &Value) -> Inferred {
+    if !a.is_scalar() || !b.is_scalar() {
+        let problem = cx.diagnostic(Code::BadArguments, b.span, format!("the `axis` of `{name}` must be named"));
+        let problem = problem.help(format!("write `axis = …`; to compare element by element, use `{name}imum`"));
+        return cx.fail(if b.is_scalar() { problem.surround(cx.span_of(b.span), "axis = ", "") } else { problem });
+    }
+    if let (Some(Number::Int(x)), Some(Number::Int(y))) = (a.as_number(), b.as_number()) {
+        let dim = if name == "min" { x.minimum(y) } else { x.maximum(y) };
+        if dim.fault().is_none() {
+            let value = Value::dim(dim, cx.here);
+            return if a.adapts && b.adapts { Ok(value) } else { cx.materialise(&value) };
+        }
+    }
+    arithmetic(cx, if name == "min" { BinaryOp::Minimum } else { BinaryOp::Maximum }, a, b)
 }

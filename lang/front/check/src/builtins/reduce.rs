@@ -8,17 +8,26 @@ use cg_types::{Dim, Storage};
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
 use super::{argument, convert};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value};
+use crate::context::{Context, Inferred, Known, Number, Operand, Value};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("sum", [x, axis, keepdims, dtype]) => total(cx, Reduction::Sum, x, axis, keepdims, dtype),
+        ("prod", [x, axis, keepdims, dtype]) => total(cx, Reduction::Prod, x, axis, keepdims, dtype),
+        ("mean", [x, axis, keepdims, dtype]) => total(cx, Reduction::Mean, x, axis, keepdims, dtype),
+        ("max", [x, axis, keepdims]) => reduce(cx, Reduction::Max, x, axis, keepdims),
+        ("min", [x, axis, keepdims]) => reduce(cx, Reduction::Min, x, axis, keepdims),
+        ("any", [x, axis, keepdims]) => reduce(cx, Reduction::Any, x, axis, keepdims),
+        ("all", [x, axis, keepdims]) => reduce(cx, Reduction::All, x, axis, keepdims),
+        ("argmax", [x, axis, keepdims]) => reduce(cx, Reduction::ArgMax, x, axis, keepdims),
+        ("argmin", [x, axis, keepdims]) => reduce(cx, Reduction::ArgMin, x, axis, keepdims),
+        ("_count", [x, axis]) => count(cx, x, axis),
+        _ => return None,
+    })
+}
 
 /// `sum`, `prod` or `mean`.
-pub(super) fn total(
-    cx: &mut Checker,
-    kind: Reduction,
-    x: &Value,
-    axis: &Value,
-    keepdims: &Value,
-    dtype: &Value,
-) -> Inferred {
+fn total(cx: &mut Context, kind: Reduction, x: &Value, axis: &Value, keepdims: &Value, dtype: &Value) -> Inferred {
     if !dtype.is_none() {
         let x = convert::cast(cx, x, dtype)?;
         return reduce(cx, kind, &x, axis, keepdims);
@@ -54,7 +63,7 @@ fn exact_total(kind: Reduction, x: &Value) -> Option<Dim> {
     total.filter(|_| kind != Reduction::Mean)
 }
 
-pub(super) fn reduce(cx: &mut Checker, kind: Reduction, x: &Value, axis: &Value, keepdims: &Value) -> Inferred {
+fn reduce(cx: &mut Context, kind: Reduction, x: &Value, axis: &Value, keepdims: &Value) -> Inferred {
     use Reduction::*;
     let x = match kind {
         Sum | Prod => domain::tensor(cx, x, Domain::Number)?,
@@ -69,7 +78,7 @@ pub(super) fn reduce(cx: &mut Checker, kind: Reduction, x: &Value, axis: &Value,
     };
     // What the user wrote has a span of its own, and a default has that of the call.
     if axis.span != cx.here && keepdims.span == cx.here && keepdims.as_bool() == Some(false) {
-        cx.dropped_axes.insert(cx.span_of(cx.here), axis.span);
+        cx.emitter.note_dropped_axis(cx.span(), axis.span);
     }
     let keepdims = argument::flag(cx, keepdims, "keepdims")?;
     Ok(over(cx, kind, &x, positions.as_deref(), keepdims)?.value())
@@ -77,7 +86,7 @@ pub(super) fn reduce(cx: &mut Checker, kind: Reduction, x: &Value, axis: &Value,
 
 /// Reduces the sizes at `positions`, or all of them.
 pub(super) fn over(
-    cx: &mut Checker,
+    cx: &mut Context,
     kind: Reduction,
     x: &Operand,
     positions: Option<&[usize]>,
@@ -89,7 +98,7 @@ pub(super) fn over(
 }
 
 /// How many elements a reduction over `axis` gathers into each result.
-pub(super) fn count(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+fn count(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let x = domain::held(cx, x)?;
     let positions = if axis.is_none() { None } else { Some(argument::axes(cx, &x, axis)?) };
     let sizes = Value::sizes(&positions.map_or(x.shape.clone(), |positions| x.shape.permuted(&positions)), cx.here);

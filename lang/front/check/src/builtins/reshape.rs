@@ -9,9 +9,17 @@ use cg_types::{Condition, Dim, DimFault, Extent, Relation, Shape, Var};
 use super::domain::{self, Domain};
 use super::operator::arithmetic;
 use super::{argument, compare, elementwise, reduce};
-use crate::infer::{Checker, Inferred, Operand, Value};
+use crate::context::{Context, Inferred, Operand, Value};
 
-pub(super) fn shape(cx: &mut Checker, x: &Value) -> Inferred {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("shape", [x]) => shape(cx, x),
+        ("reshape", [x, shape]) => reshape(cx, x, shape),
+        _ => return None,
+    })
+}
+
+fn shape(cx: &mut Context, x: &Value) -> Inferred {
     match x.shape() {
         Some(shape) if x.adapts && shape.vars().next().is_none() => Ok(Value::sizes(shape, cx.here)),
         Some(shape) if x.storage().is_some_and(|it| it.container().is_some()) => Ok(Value::sizes(shape, cx.here)),
@@ -20,7 +28,7 @@ pub(super) fn shape(cx: &mut Checker, x: &Value) -> Inferred {
 }
 
 /// `x` in a shape that is known to have as many elements.
-pub(super) fn to(cx: &mut Checker, x: &Operand, shape: Shape) -> Inferred<Operand> {
+pub(super) fn to(cx: &mut Context, x: &Operand, shape: Shape) -> Inferred<Operand> {
     if x.shape == shape {
         return Ok(x.clone());
     }
@@ -29,7 +37,7 @@ pub(super) fn to(cx: &mut Checker, x: &Operand, shape: Shape) -> Inferred<Operan
 }
 
 /// `shape` as a vector, unless a size in it has grown too complex to be computed.
-pub(super) fn sizes_ir(cx: &mut Checker, shape: &Shape) -> Inferred<cg_ir::ValueId> {
+pub(super) fn sizes_ir(cx: &mut Context, shape: &Shape) -> Inferred<cg_ir::ValueId> {
     if shape.0.iter().filter_map(Extent::as_dim).any(|size| size.fault() == Some(DimFault::TooComplex)) {
         let message = format!("`{}` would give a size that is past the limits on dims", cx.operation);
         return cx
@@ -38,13 +46,13 @@ pub(super) fn sizes_ir(cx: &mut Checker, shape: &Shape) -> Inferred<cg_ir::Value
     cx.shape_ir(shape)
 }
 
-pub(super) fn flattened(cx: &mut Checker, x: &Operand) -> Inferred<Operand> {
+pub(super) fn flattened(cx: &mut Context, x: &Operand) -> Inferred<Operand> {
     let count = element_count(cx, &x.shape)?;
     to(cx, x, Shape::of([count]))
 }
 
 /// As [`Shape::count`], but what is too complex to follow is left to the run.
-fn element_count(cx: &mut Checker, shape: &Shape) -> Inferred<Dim> {
+fn element_count(cx: &mut Context, shape: &Shape) -> Inferred<Dim> {
     let count = shape.count();
     cx.refuse_fault(&count)?;
     if count.fault().is_none() {
@@ -55,7 +63,7 @@ fn element_count(cx: &mut Checker, shape: &Shape) -> Inferred<Dim> {
     cx.integer(&product.value())
 }
 
-pub(super) fn reshape(cx: &mut Checker, x: &Value, written: &Value) -> Inferred {
+pub(super) fn reshape(cx: &mut Context, x: &Value, written: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let target = argument::unchecked_target(cx, written)?;
     let count = element_count(cx, &x.shape)?;
@@ -69,7 +77,7 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, written: &Value) -> Inferred 
             argument::at_least(cx, size, 0, "each size, but for one -1,")?;
         } else if open.replace(position).is_some() {
             let message = format!("`{}` can work out one size, but {shape} has -1 twice", cx.operation);
-            return cx.fail(cx.diagnostic(Code::ReshapeMismatch, written.span, message));
+            return cx.error_at(Code::ReshapeMismatch, written.span, message);
         }
     }
     match open {
@@ -83,7 +91,7 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, written: &Value) -> Inferred 
     cx.primitive(Primitive::Reshape, inputs, x.storage, shape)
 }
 
-fn require_count(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape) -> Inferred<()> {
+fn require_count(cx: &mut Context, x: &Operand, count: &Dim, shape: &Shape) -> Inferred<()> {
     let wanted = element_count(cx, shape)?;
     let name = cx.operation.clone();
     let message = |left: &str, right: &str| {
@@ -106,7 +114,7 @@ fn require_count(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape) -> I
 }
 
 /// Labels `x`, and the origin of the last of its sizes that `shape` does not have.
-fn cite_sizes(cx: &Checker, problem: Diagnostic, x: &Operand, shape: &Shape) -> Diagnostic {
+fn cite_sizes(cx: &Context, problem: Diagnostic, x: &Operand, shape: &Shape) -> Diagnostic {
     match x.shape.0.iter().rev().filter(|extent| !shape.0.contains(extent)).find_map(Extent::as_dim) {
         Some(size) => cx.cite_size(problem, &x.value(), size),
         None => cx.cite_type(problem, &x.value()),
@@ -114,11 +122,12 @@ fn cite_sizes(cx: &Checker, problem: Diagnostic, x: &Operand, shape: &Shape) -> 
 }
 
 /// The size that the -1 at `position` stands for.
-fn missing_size(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape, position: usize) -> Inferred<Dim> {
+fn missing_size(cx: &mut Context, x: &Operand, count: &Dim, shape: &Shape, position: usize) -> Inferred<Dim> {
     let others = element_count(cx, &shape.resized(position, Dim::from(1)))?;
-    let exact = count.exact_div(&others).or_else(|| cx.facts.simplify(count).exact_div(&cx.facts.simplify(&others)));
+    let exact =
+        count.exact_div(&others).or_else(|| cx.facts().simplify(count).exact_div(&cx.facts().simplify(&others)));
     if let Some(size) = exact {
-        let simpler = cx.facts.simplify(&size);
+        let simpler = cx.facts().simplify(&size);
         return Ok(if simpler.vars().len() < size.vars().len() { simpler } else { size });
     }
     let start = format!("`{}` cannot work out the -1 in {shape}", cx.operation);
@@ -137,11 +146,11 @@ fn missing_size(cx: &mut Checker, x: &Operand, count: &Dim, shape: &Shape, posit
     if let Err(problem) = cx.try_require(divides, Code::ReshapeMismatch, &message) {
         return cx.fail(cite_sizes(cx, *problem, x, shape));
     }
-    Ok(cx.facts.simplify(&dividend.floor_div(&divisor)))
+    Ok(cx.facts().simplify(&dividend.floor_div(&divisor)))
 }
 
 /// A vector of sizes that only the run knows, with any -1 worked out. The kernel checks that they fit.
-fn filled_in_the_run(cx: &mut Checker, sizes: &Operand, count: Dim) -> Inferred<cg_ir::ValueId> {
+fn filled_in_the_run(cx: &mut Context, sizes: &Operand, count: Dim) -> Inferred<cg_ir::ValueId> {
     let [minus_one, one, count] = [Dim::from(-1), Dim::from(1), count].map(|dim| Value::dim(dim, cx.here));
     let is_open = compare::compare(cx, Relation::Eq, &sizes.value(), &minus_one)?;
     let given = elementwise::select(cx, &is_open, &one, &sizes.value(), None)?;
@@ -154,7 +163,7 @@ fn filled_in_the_run(cx: &mut Checker, sizes: &Operand, count: Dim) -> Inferred<
 }
 
 /// A reshape never moves an element, so one that seems to move a named dim is a transpose gone missing.
-fn warn_of_reordering(cx: &mut Checker, x: &Operand, new: &Shape) {
+fn warn_of_reordering(cx: &mut Context, x: &Operand, new: &Shape) {
     let old = &x.shape;
     let mut rest = old.0.iter().skip(old.0.iter().zip(&new.0).take_while(|(old, new)| old == new).count());
     let moves_only_constants = rest.all(|extent| extent.as_dim().and_then(Dim::as_constant).is_some());
@@ -164,7 +173,7 @@ fn warn_of_reordering(cx: &mut Checker, x: &Operand, new: &Shape) {
     let Some(change) = crossed(old, new).or_else(|| displaced(cx, old, new)) else { return };
     let message = format!("this `{}` from {old} to {new} {change}, but it moves no elements", cx.operation);
     let warning = cx.cite_type(cx.problem(Code::ReorderingReshape, message), &x.value());
-    cx.warn(warning.help("the counts agree, so a `transpose` or `swapaxes` is probably missing before it"));
+    cx.diagnostics.warn(warning.help("the counts agree, so a `transpose` or `swapaxes` is probably missing before it"));
 }
 
 /// Two names that come in one order before, and in the other after.
@@ -183,7 +192,7 @@ fn crossed(old: &Shape, new: &Shape) -> Option<String> {
 }
 
 /// A named size that both shapes have, but with different numbers of elements on either side of it.
-fn displaced(cx: &Checker, old: &Shape, new: &Shape) -> Option<String> {
+fn displaced(cx: &Context, old: &Shape, new: &Shape) -> Option<String> {
     let sides = |shape: &Shape, extent: &Extent| -> Vec<[Dim; 2]> {
         let positions = (0..shape.0.len()).filter(|&position| shape.0[position] == *extent);
         positions.map(|at| [&shape.0[..at], &shape.0[at + 1..]].map(|side| Shape::new(side.to_vec()).count())).collect()

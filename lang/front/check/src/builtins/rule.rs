@@ -6,7 +6,7 @@ use cg_source::{Code, Diagnostic};
 use cg_types::{Condition, Dim, Relation, Shape, Storage};
 
 use super::{argument, broadcast, domain, onnx};
-use crate::infer::{Checker, Inferred, Operand};
+use crate::context::{Context, Inferred, Operand};
 
 /// An input of a primitive.
 #[derive(Clone)]
@@ -44,19 +44,19 @@ impl<'a> Argument<'a> {
 }
 
 /// Adds a primitive, at the shape that its rule gives.
-pub(super) fn apply(cx: &mut Checker, op: Primitive, arguments: &[Argument], storage: &Storage) -> Inferred<Operand> {
+pub(super) fn apply(cx: &mut Context, op: Primitive, arguments: &[Argument], storage: &Storage) -> Inferred<Operand> {
     let shape = solve(cx, arguments, |inputs, solver| op.shape(inputs, solver))?;
     domain::apply(cx, op, arguments.iter().map(Argument::ir).collect(), storage, shape)
 }
 
 /// [`apply`], for a primitive that takes one tensor and keeps its storage.
-pub(super) fn apply_to(cx: &mut Checker, op: Primitive, x: &Operand) -> Inferred<Operand> {
+pub(super) fn apply_to(cx: &mut Context, op: Primitive, x: &Operand) -> Inferred<Operand> {
     apply(cx, op, &[Argument::Tensor(x)], &x.storage)
 }
 
 /// Runs a rule, or a part of one.
 pub(super) fn solve<T>(
-    cx: &mut Checker,
+    cx: &mut Context,
     arguments: &[Argument],
     rule: impl FnOnce(&[Input], &mut dyn Solver) -> Fit<T>,
 ) -> Inferred<T> {
@@ -65,7 +65,7 @@ pub(super) fn solve<T>(
 
 /// As [`solve`], but gives the error back, for advice to be added.
 pub(super) fn try_solve<T>(
-    cx: &mut Checker,
+    cx: &mut Context,
     arguments: &[Argument],
     rule: impl FnOnce(&[Input], &mut dyn Solver) -> Fit<T>,
 ) -> Result<T, Box<Diagnostic>> {
@@ -75,7 +75,7 @@ pub(super) fn try_solve<T>(
 }
 
 struct Reporter<'a, 'db> {
-    cx: &'a mut Checker<'db>,
+    cx: &'a mut Context<'db>,
     arguments: &'a [Argument<'a>],
     problem: Option<Box<Diagnostic>>,
 }
@@ -106,7 +106,7 @@ impl Solver for Reporter<'_, '_> {
     }
 
     fn simplify(&self, size: Dim) -> Dim {
-        self.cx.facts.simplify(&size)
+        self.cx.facts().simplify(&size)
     }
 
     fn equate(&mut self, (a, left): Size, (b, right): Size, message: Message) -> Fit<Dim> {
@@ -119,14 +119,19 @@ impl Solver for Reporter<'_, '_> {
 
     fn broadcast(&mut self, (a, left): Size, (b, right): Size, message: Message) -> Fit<Dim> {
         let (message, a, b) = (self.worded(message), self.operand(a), self.operand(b));
-        let stretched = self.cx.is_lenient().then(|| onnx::stretched_size(self.cx, left, right, &message)).flatten();
+        let stretched = self
+            .cx
+            .dialect
+            .broadcasts_at_run_time()
+            .then(|| onnx::stretched_size(self.cx, left, right, &message))
+            .flatten();
         let size = stretched.map_or_else(|| broadcast::try_same_size(self.cx, (a, left), (b, right), &message), Ok);
         size.map_err(|problem| self.fail(broadcast::with_advice(self.cx, *problem, a, b), &[]))
     }
 
     fn stretch(&mut self, (x, size): Size, target: &Dim, owner: Option<usize>, message: Message) -> Fit<()> {
         let message = self.worded(message);
-        let stretches = self.cx.is_lenient() && onnx::stretch_to(self.cx, size, target, &message);
+        let stretches = self.cx.dialect.broadcasts_at_run_time() && onnx::stretch_to(self.cx, size, target, &message);
         if stretches || self.cx.equate(size, target, Code::ShapeMismatch, &message).is_some() {
             return Ok(());
         }

@@ -1,16 +1,28 @@
 //! Operations along one axis: running sums, orders, and picking by position.
 
-use cg_ir::{Primitive, ops};
+use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Name;
-use cg_types::Storage;
+use cg_types::{Dim, Relation, Shape, Storage};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::{argument, convert, index, reshape};
-use crate::infer::{Checker, Inferred, Operand, Value};
+use super::{argument, compare, convert, create, index, reshape};
+use crate::context::{Context, Inferred, Operand, Value};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("cumsum", [x, axis]) => cumsum(cx, x, axis),
+        ("argsort", [x, axis, descending]) => argsort(cx, x, axis, descending),
+        ("top_k", [x, k]) => top_k(cx, x, k),
+        ("nonzero", [x]) => nonzero(cx, x),
+        ("take_along_axis", [x, indices, axis]) => take_along_axis(cx, x, indices, axis),
+        ("take", [x, indices, axis]) => take(cx, x, indices, axis),
+        _ => return None,
+    })
+}
 
 /// `x` and the position of `axis` in it; or, as NumPy has it where there is no axis, `x` flattened.
-pub(super) fn along(cx: &mut Checker, x: Operand, axis: &Value) -> Inferred<(Operand, usize)> {
+pub(super) fn along(cx: &mut Context, x: Operand, axis: &Value) -> Inferred<(Operand, usize)> {
     if axis.is_none() {
         return Ok((reshape::flattened(cx, &x)?, 0));
     }
@@ -18,7 +30,7 @@ pub(super) fn along(cx: &mut Checker, x: Operand, axis: &Value) -> Inferred<(Ope
     Ok((x, position))
 }
 
-pub(super) fn cumsum(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+fn cumsum(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let mut x = domain::tensor(cx, x, Domain::Any)?;
     if x.storage == Storage::BOOL {
         x = convert::to(cx, x, &Storage::I64)?;
@@ -27,7 +39,7 @@ pub(super) fn cumsum(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
     Ok(rule::apply_to(cx, Primitive::CumSum(ops::CumSum { axis: x.shape.axis(position) }), &x)?.value())
 }
 
-pub(super) fn argsort(cx: &mut Checker, x: &Value, axis: &Value, descending: &Value) -> Inferred {
+fn argsort(cx: &mut Context, x: &Value, axis: &Value, descending: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Ordered)?;
     let (x, position) = along(cx, x, axis)?;
     let descending = argument::flag(cx, descending, "descending")?;
@@ -35,7 +47,7 @@ pub(super) fn argsort(cx: &mut Checker, x: &Value, axis: &Value, descending: &Va
     Ok(rule::apply(cx, sort, &[Argument::Tensor(&x)], &Storage::I64)?.value())
 }
 
-pub(super) fn top_k(cx: &mut Checker, x: &Value, k: &Value) -> Inferred {
+fn top_k(cx: &mut Context, x: &Value, k: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Ordered)?;
     let k = argument::size(cx, k, "`k`")?;
     let arguments = [Argument::Tensor(&x), Argument::integer(cx.dim_ir(&k), k)];
@@ -45,16 +57,44 @@ pub(super) fn top_k(cx: &mut Checker, x: &Value, k: &Value) -> Inferred {
     cx.tuple(vec![(Some(Name::new("values")), values), (Some(Name::new("indices")), indices.value())])
 }
 
-pub(super) fn nonzero(cx: &mut Checker, x: &Value) -> Inferred {
+fn nonzero(cx: &mut Context, x: &Value) -> Inferred {
     let x = convert::truth(cx, x)?;
     Ok(rule::apply(cx, Primitive::NonZero, &[Argument::Tensor(&x)], &Storage::I64)?.value())
 }
 
-pub(super) fn take_along_axis(cx: &mut Checker, x: &Value, indices: &Value, axis: &Value) -> Inferred {
+fn take_along_axis(cx: &mut Context, x: &Value, indices: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let (x, position) = along(cx, x, axis)?;
     let positions = domain::tensor(cx, indices, Domain::Integer)?;
     index::require_known_positions(cx, &x, position, indices)?;
     let take = Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis: x.shape.axis(position) });
     Ok(rule::apply(cx, take, &Argument::tensors([&x, &positions]), &x.storage)?.value())
+}
+
+fn take(cx: &mut Context, x: &Value, indices: &Value, axis: &Value) -> Inferred {
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    let (x, position) = along(cx, x, axis)?;
+    index::require_known_positions(cx, &x, position, indices)?;
+    let positions = domain::tensor(cx, indices, Domain::Integer)?;
+    Ok(index::gathered(cx, &x, position, &positions)?.value())
+}
+
+/// `i`, `counts[i]` times over, for each `i`. The ends of the stretches are sorted in among the result's positions,
+/// and each position then counts the ends that come before it.
+pub(super) fn repeated_positions(cx: &mut Context, counts: &Operand, total: &Dim) -> Inferred<Operand> {
+    let (int, length) = (&Storage::I64, counts.shape.count());
+    let both = Shape::of([&length + total]);
+    let ends = cumsum(cx, &counts.value(), &Value::none(cx.here)).and_then(|ends| cx.operand(&ends))?;
+    let positions = create::iota(cx, total)?;
+    let merged =
+        domain::apply(cx, Primitive::Concat(ops::Concat { axis: 0 }), vec![ends.ir, positions.ir], int, both.clone())?;
+    let order =
+        domain::apply(cx, Primitive::ArgSort(ops::ArgSort { axis: 0, descending: false }), vec![merged.ir], int, both)?
+            .value();
+    let length = Value::dim(length, cx.here);
+    let is_end = compare::compare(cx, Relation::Lt, &order, &length)?;
+    let is_position = compare::compare(cx, Relation::Ge, &order, &length)?;
+    let passed = cumsum(cx, &is_end, &Value::none(cx.here))?;
+    let inputs = vec![cx.ir(&passed)?, cx.ir(&is_position)?];
+    domain::apply(cx, Primitive::Index(ops::Index(vec![Subscript::Mask])), inputs, int, positions.shape)
 }

@@ -4,10 +4,9 @@ use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, VarKind};
 
-use super::argument;
 use super::rule::{self, Argument};
-use super::{Bound, arrange};
-use crate::infer::{Checker, Inferred, Operand, Value};
+use super::{Bound, argument, arrange};
+use crate::context::{Context, Inferred, Operand, Value};
 
 pub(super) struct Range {
     pub start: Dim,
@@ -16,13 +15,13 @@ pub(super) struct Range {
 }
 
 impl Range {
-    pub fn arguments<'a>(&self, cx: &mut Checker) -> Inferred<[Argument<'a>; 3]> {
+    pub fn arguments<'a>(&self, cx: &mut Context) -> Inferred<[Argument<'a>; 3]> {
         let mut argument = |dim: &Dim| Ok(Argument::integer(cx.ir(&Value::dim(dim.clone(), cx.here))?, dim.clone()));
         Ok([argument(&self.start)?, argument(&self.count)?, argument(&self.step)?])
     }
 
     /// This range of the axis of `x` at `position`.
-    pub fn of(&self, cx: &mut Checker, x: &Operand, position: usize) -> Inferred<Operand> {
+    pub fn of(&self, cx: &mut Context, x: &Operand, position: usize) -> Inferred<Operand> {
         let arguments = Vec::from_iter([Argument::Tensor(x)].into_iter().chain(self.arguments(cx)?));
         let view = Primitive::Index(ops::Index(arrange::subscripts(&x.shape, &[position], Subscript::Slice)));
         rule::apply(cx, view, &arguments, &x.storage)
@@ -31,17 +30,17 @@ impl Range {
 
 /// Whether a bound has to address an element, or may also be the end of the axis.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
-    Element,
+pub(super) enum Extreme {
+    LastElement,
     End,
 }
 
 /// Where `bound` is on the axis of `x` at `position`, counted from the front.
-pub(super) fn locate(cx: &mut Checker, x: &Operand, position: usize, bound: &Bound, reach: Reach) -> Inferred<Dim> {
+pub(super) fn locate(cx: &mut Context, x: &Operand, position: usize, bound: &Bound, extreme: Extreme) -> Inferred<Dim> {
     let (value, size, zero) = (argument::integer(cx, &bound.value)?, x.shape.size(position), Dim::from(0));
-    let (what, within) = match reach {
-        Reach::Element => ("index", Relation::Lt),
-        Reach::End => ("slice position", Relation::Le),
+    let (what, within) = match extreme {
+        Extreme::LastElement => ("index", Relation::Lt),
+        Extreme::End => ("slice position", Relation::Le),
     };
     let outside = format!("is out of bounds for axis {}, whose size is {{right}}", x.shape.axis(position));
     let from_end = bound.negated || cx.proves(&value, Relation::Lt, &zero);
@@ -58,7 +57,7 @@ pub(super) fn locate(cx: &mut Checker, x: &Operand, position: usize, bound: &Bou
         if let Err(problem) = cx.try_require(condition, Code::IndexOutOfBounds, &message) {
             let problem = cx.cite_size(*problem, &x.value(), size);
             let help = "bounds are never clamped: write `min(…)` where that is meant";
-            return cx.fail(if reach == Reach::End { problem.help(help) } else { problem });
+            return cx.fail(if extreme == Extreme::End { problem.help(help) } else { problem });
         }
     }
     Ok(if from_end { size + value } else { value })
@@ -66,7 +65,7 @@ pub(super) fn locate(cx: &mut Checker, x: &Operand, position: usize, bound: &Bou
 
 /// `start:stop:step` on the axis of `x` at `position`.
 pub(super) fn range(
-    cx: &mut Checker,
+    cx: &mut Context,
     x: &Operand,
     position: usize,
     [start, stop]: [Option<&Bound>; 2],
@@ -75,21 +74,21 @@ pub(super) fn range(
     let size = x.shape.size(position);
     let step = step.map_or(Ok(Dim::from(1)), |step| argument::integer(cx, step))?;
     let backwards = descends(cx, &step)?;
-    let mut locate = |bound: Option<&Bound>, reach, default| {
-        bound.map_or(Ok(default), |bound| locate(cx, x, position, bound, reach))
+    let mut locate = |bound: Option<&Bound>, extreme, default| {
+        bound.map_or(Ok(default), |bound| locate(cx, x, position, bound, extreme))
     };
     if backwards {
-        let start = locate(start, Reach::Element, size - Dim::from(1))?;
-        let stop = locate(stop, Reach::End, Dim::from(-1))?;
+        let start = locate(start, Extreme::LastElement, size - Dim::from(1))?;
+        let stop = locate(stop, Extreme::End, Dim::from(-1))?;
         Ok(Range { count: count(cx, &stop, &start, &-&step)?, start, step })
     } else {
-        let (start, stop) = (locate(start, Reach::End, Dim::from(0))?, locate(stop, Reach::End, size.clone())?);
+        let (start, stop) = (locate(start, Extreme::End, Dim::from(0))?, locate(stop, Extreme::End, size.clone())?);
         Ok(Range { count: count(cx, &start, &stop, &step)?, start, step })
     }
 }
 
 /// Whether a step goes backwards. One whose sign is not known has to go forwards.
-pub(super) fn descends(cx: &mut Checker, step: &Dim) -> Inferred<bool> {
+pub(super) fn descends(cx: &mut Context, step: &Dim) -> Inferred<bool> {
     let zero = Dim::from(0);
     let backwards = cx.proves(step, Relation::Le, &zero);
     let (relation, message) = match backwards {
@@ -101,14 +100,16 @@ pub(super) fn descends(cx: &mut Checker, step: &Dim) -> Inferred<bool> {
 }
 
 /// How many positions there are from `low` up to `high`, a positive `step` apart.
-pub(super) fn count(cx: &mut Checker, low: &Dim, high: &Dim, step: &Dim) -> Inferred<Dim> {
+pub(super) fn count(cx: &mut Context, low: &Dim, high: &Dim, step: &Dim) -> Inferred<Dim> {
     let (distance, zero) = (high - low, Dim::from(0));
     cx.refuse_fault(&distance)?;
     let distance = if cx.proves(&distance, Relation::Ge, &zero) {
         distance
     } else if cx.proves(&distance, Relation::Le, &zero) {
         zero
-    } else if !cx.is_lenient() && distance.vars().iter().all(|var| var.name.is_some() && var.kind != VarKind::Integer) {
+    } else if !cx.dialect.allows_empty_ranges()
+        && distance.vars().iter().all(|var| var.name.is_some() && var.kind != VarKind::Integer)
+    {
         // So that `x[1:-1]` has the size `N - 2`, which a signature can state.
         let ordered = Condition::new(low.clone(), Relation::Le, high.clone());
         cx.require(ordered, Code::IndexOutOfBounds, "this range ends before it starts: {left} is past {right}")?;

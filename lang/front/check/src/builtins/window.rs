@@ -8,7 +8,25 @@ use cg_types::{Condition, Dim, Relation, Shape};
 use super::argument;
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use crate::infer::{Checker, Inferred, Operand, Value, counted};
+use crate::context::{Context, Inferred, Operand, Value, counted};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("conv", [x, w, bias, stride, padding, dilation, groups]) => {
+            conv(cx, [x, w, bias], [stride, padding, dilation], groups, None)
+        }
+        ("conv_transpose", [x, w, bias, stride, padding, dilation, groups, output_padding]) => {
+            conv(cx, [x, w, bias], [stride, padding, dilation], groups, Some(output_padding))
+        }
+        ("max_pool", [x, kernel, stride, padding, ceil_mode]) => {
+            pool(cx, PoolKind::Max, x, [kernel, stride, padding], ceil_mode)
+        }
+        ("avg_pool", [x, kernel, stride, padding, ceil_mode]) => {
+            pool(cx, PoolKind::Average, x, [kernel, stride, padding], ceil_mode)
+        }
+        _ => return None,
+    })
+}
 
 /// The numbers that set a window up. A primitive is first built with positions in this table in their place.
 #[derive(Default)]
@@ -29,7 +47,7 @@ impl Settings {
     /// sizes where they were asked for, and the padding follows from them.
     pub fn emit(
         self,
-        cx: &mut Checker,
+        cx: &mut Context,
         op: WindowOp,
         window: Window,
         operands: &[Operand],
@@ -56,13 +74,13 @@ impl Settings {
 }
 
 /// The sizes of a batch of images: its batch, its channels, and at least one more.
-pub(super) fn image(cx: &mut Checker, x: &Operand) -> Inferred<Vec<Dim>> {
+pub(super) fn image(cx: &mut Context, x: &Operand) -> Inferred<Vec<Dim>> {
     let sizes = x.shape.dims().filter(|sizes| sizes.len() >= 3);
     sizes.ok_or_else(|| argument::wrong_rank(cx, x, "a batch, channels and spatial axes, as in `[B, C, H, W]`"))
 }
 
 /// One integer for all of `axes` spatial axes, or one for each.
-fn per_axis(cx: &mut Checker, value: &Value, name: &str, axes: usize, least: i64) -> Inferred<Vec<Dim>> {
+fn per_axis(cx: &mut Context, value: &Value, name: &str, axes: usize, least: i64) -> Inferred<Vec<Dim>> {
     let what = format!("`{name}`");
     let dims = argument::integers(cx, value, &what)?;
     dims.iter().try_for_each(|dim| argument::at_least(cx, dim, least, &what))?;
@@ -72,14 +90,14 @@ fn per_axis(cx: &mut Checker, value: &Value, name: &str, axes: usize, least: i64
     if dims.len() != axes {
         let (axes, given) = (counted(axes, "spatial axis", "spatial axes"), dims.len());
         let message = format!("{what} takes one integer, or one for each of the input's {axes}, found {given}");
-        return cx.fail(cx.diagnostic(Code::RankMismatch, value.span, message));
+        return cx.error_at(Code::RankMismatch, value.span, message);
     }
     Ok(dims)
 }
 
 /// `conv`, or with an `output_padding`, `conv_transpose`.
-pub(super) fn conv(
-    cx: &mut Checker,
+fn conv(
+    cx: &mut Context,
     [x, w, bias]: [&Value; 3],
     [stride, padding, dilation]: [&Value; 3],
     groups: &Value,
@@ -104,8 +122,8 @@ pub(super) fn conv(
     settings.emit(cx, op, window, &operands, None)
 }
 
-pub(super) fn pool(
-    cx: &mut Checker,
+fn pool(
+    cx: &mut Context,
     kind: PoolKind,
     x: &Value,
     [kernel, stride, padding]: [&Value; 3],

@@ -5,11 +5,9 @@ use cg_syntax::ast::{Arg, BinaryOp, Expr, ExprKind};
 use cg_types::{Condition, Dim, Relation, Storage, Substitution, Type};
 
 use super::bind::Binder;
-use super::flow::{Difference, Flow, Mismatch, Refusal, Wanted};
-use super::foreign::is_foreign;
+use super::coerce::{Coercion, Difference, Mismatch, Refusal, Wanted};
 use super::graph::relation;
-use super::unknown::forget;
-use super::{Checker, Inferred, Value, counted, listed};
+use super::{Checker, Inferred, Value, counted, forget, is_foreign, listed};
 use crate::interface::{Port, Signature, Subject};
 use crate::names::Namespace;
 
@@ -32,8 +30,8 @@ impl Checker<'_> {
         let mut given: Vec<Option<&Expr>> = vec![None; ports.len()];
         let mut any_named = false;
         for (position, arg) in args.iter().enumerate() {
-            let span = self.shown(arg.name.as_ref().map_or(arg.value.span, |ident| ident.span));
-            let refuse = |message: String| self.diagnostic(Code::BadArguments, span, message);
+            let span = self.cx.shown(arg.name.as_ref().map_or(arg.value.span, |ident| ident.span));
+            let refuse = |message: String| self.cx.diagnostic(Code::BadArguments, span, message);
             let index = match &arg.name {
                 Some(ident) => ports.iter().position(|port| port.name == ident.name).ok_or_else(|| {
                     let problem = refuse(format!("`{name}` has no {noun} `{}`", ident.name));
@@ -41,9 +39,9 @@ impl Checker<'_> {
                     let problem = problem.help(format!("it has {}", listed(names().map(|name| format!("`{name}`")))));
                     let is_synonym = |port: &&Name| PORT_SYNONYMS.contains(&(ident.name.as_str(), port.as_str()));
                     match names().find(is_synonym) {
-                        Some(ours) => {
-                            problem.help(format!("did you mean `{ours}`?")).replace(self.span_of(span), ours.as_str())
-                        }
+                        Some(ours) => problem
+                            .help(format!("did you mean `{ours}`?"))
+                            .replace(self.cx.span_of(span), ours.as_str()),
                         None => self.suggest(problem, &ident.name, names()),
                     }
                 }),
@@ -67,7 +65,7 @@ impl Checker<'_> {
                     };
                     refuse(format!("the `{port}` of `{name}` must be named"))
                         .help(format!("write `{port} = …`{other}"))
-                        .surround(self.span_of(span), format!("{port} = "), "")
+                        .surround(self.cx.span_of(span), format!("{port} = "), "")
                 }
                 Ok(index) => {
                     given[index] = Some(&arg.value);
@@ -75,15 +73,15 @@ impl Checker<'_> {
                 }
                 Err(problem) => problem,
             };
-            return self.fail(self.cite_callee(problem, callee));
+            return self.cx.fail(self.cite_callee(problem, callee));
         }
         let missing = ports.iter().zip(&given).filter(|(port, arg)| arg.is_none() && port.default.is_none());
         let missing: Vec<String> = missing.map(|(port, _)| format!("`{port}`")).collect();
         if missing.is_empty() {
             return Ok(given);
         }
-        let problem = self.problem(Code::BadArguments, format!("`{name}` is missing {}", listed(missing)));
-        self.fail(self.cite_callee(problem, callee))
+        let problem = self.cx.problem(Code::BadArguments, format!("`{name}` is missing {}", listed(missing)));
+        self.cx.fail(self.cite_callee(problem, callee))
     }
 
     fn cite_callee(&self, problem: Diagnostic, callee: &Signature) -> Diagnostic {
@@ -92,7 +90,7 @@ impl Checker<'_> {
 
     fn must_be_named(&self, callee: &Signature, port: &Name) -> bool {
         let named = self.built_in_attribute(callee.declared.item, "named");
-        self.is_written_here() && named.is_some_and(|ports| ports.iter().any(|ident| ident.name == *port))
+        self.cx.is_written_here() && named.is_some_and(|ports| ports.iter().any(|ident| ident.name == *port))
     }
 
     /// Checks the arguments, those that take their type from the others last, and matches each against its port.
@@ -132,7 +130,7 @@ impl Checker<'_> {
                 .ok();
             sound &= values[index].is_some();
         }
-        if sound { self.complete(callee, binder, values, &context) } else { self.give_up() }
+        if sound { self.complete(callee, binder, values, &context) } else { self.cx.give_up() }
     }
 
     /// What the context would have the variables of `callee` be.
@@ -140,7 +138,7 @@ impl Checker<'_> {
         let mut context = Binder::new(&callee.generics, self.is_built_in(callee.declared.item));
         if let Some(hint) = hint.filter(|hint| self.is_decided(hint)) {
             // The hint may be the port of an outer call, with sizes that are still to be decided.
-            context.types(&callee.output, &forget(hint, |var| !self.has_value(var)), &Value::error(self.here));
+            context.types(&callee.output, &forget(hint, |var| !self.has_value(var)), &Value::error(self.cx.here));
         }
         context.values
     }
@@ -148,13 +146,13 @@ impl Checker<'_> {
     /// Whether no storage or schema in `hint` is a variable of some callee, still to be decided.
     pub(super) fn is_decided(&self, hint: &Type) -> bool {
         !hint.any(|ty| ty.as_tensor().is_some_and(|tensor| !self.is_usable(&tensor.storage)))
-            && hint.vars().iter().all(|var| var.kind != cg_types::VarKind::Type || self.is_generic(var))
+            && hint.vars().iter().all(|var| var.kind != cg_types::VarKind::Type || self.cx.constraints.is_generic(var))
     }
 
     fn is_usable(&self, storage: &Storage) -> bool {
         match storage.element() {
             Storage::Class(_) => false,
-            Storage::Var(var, _) | Storage::Wide(var, _) => self.is_generic(var),
+            Storage::Var(var, _) | Storage::Wide(var, _) => self.cx.constraints.is_generic(var),
             _ => true,
         }
     }
@@ -184,9 +182,10 @@ impl Checker<'_> {
         match &arg.kind {
             // A dim and a storage may share a name.
             ExprKind::Name(name)
-                if port.name == "dtype" && (self.locals.storages.contains_key(name) || self.is_in_model()) =>
+                if port.name == "dtype"
+                    && (self.locals.storages.contains_key(name) || self.cx.dialect.prefers_storage_names()) =>
             {
-                self.storage_value(name, self.shown(arg.span)).unwrap_or_else(|| self.give_up())
+                self.storage_value(name, self.cx.shown(arg.span)).unwrap_or_else(|| self.cx.give_up())
             }
             ExprKind::Binary { op, left, right }
                 if port.name == "claim"
@@ -195,9 +194,9 @@ impl Checker<'_> {
                 self.claim(left, (*op, relation), right)
             }
             ExprKind::Brackets(parts) if port.ty.is_none() => {
-                let span = self.shown(arg.span);
+                let span = self.cx.shown(arg.span);
                 let value = self.at(span, |this| this.brackets(parts, hint, true))?;
-                self.note(span, || (Some(value.ty.clone()), Subject::Expression));
+                self.cx.note(span, || (Some(value.ty.clone()), Subject::Expression));
                 Ok(value)
             }
             _ => self.expr(arg, hint),
@@ -237,18 +236,18 @@ impl Checker<'_> {
     ) -> Inferred {
         let Some(ty) = port.ty.as_ref().filter(|_| !self.is_exempt(callee, port, &value)) else { return Ok(value) };
         if ty.has_error() {
-            return self.give_up();
+            return self.cx.give_up();
         }
         if self.is_built_in(callee.declared.item) && value.storage().is_some_and(is_foreign) {
-            self.announce(&callee.name);
-            self.refuse_foreign(&value)?;
+            self.cx.name_operation(&callee.name);
+            self.cx.refuse_foreign(&value)?;
         }
         if let Some(var) = &port.dim {
-            self.announce(&callee.name);
-            let size = self.integer(&value)?;
+            self.cx.name_operation(&callee.name);
+            let size = self.cx.integer(&value)?;
             let message = format!("`{}` is a dim, and cannot be {{left}}", port.name);
             let is_size = Condition::new(size.clone(), Relation::Ge, Dim::from(0));
-            self.at(value.span, |this| this.require(is_size, Code::InvalidDim, &message))?;
+            self.at(value.span, |this| this.cx.require(is_size, Code::InvalidDim, &message))?;
             binder.size(&Dim::var(var.clone()), &size, &value);
             return Ok(Value::dim(size, value.span));
         }
@@ -257,7 +256,7 @@ impl Checker<'_> {
             self.bind_contracts(binder)?;
             return Ok(value);
         }
-        self.flow_to_port(binder, callee, port, &value)
+        self.coerce_to_port(binder, callee, port, &value)
     }
 
     /// Whether `value` is the `none` that leaves out an optional operand of a built-in, or a tangent that one takes.
@@ -304,46 +303,46 @@ impl Checker<'_> {
         }
         binder.fill_from(context);
         self.check_bindings(&binder)?;
-        let mut flowed = Vec::with_capacity(values.len());
+        let mut coerced = Vec::with_capacity(values.len());
         for (port, value) in callee.ports.iter().zip(values.into_iter().flatten()) {
             let is_unchecked = matches!(port.ty, None | Some(Type::Graph(_))) || self.is_exempt(callee, port, &value);
-            flowed.push(if is_unchecked { value } else { self.flow_to_port(&binder, callee, port, &value)? });
+            coerced.push(if is_unchecked { value } else { self.coerce_to_port(&binder, callee, port, &value)? });
         }
         if let Some(generic) = binder.undecided().filter(|_| !self.is_built_in(callee.declared.item)) {
-            let problem = self.problem(
+            let problem = self.cx.problem(
                 Code::UnboundVariable,
                 format!("nothing here decides the `{}` of `{}`", generic.var, callee.name),
             );
-            return self.fail(
+            return self.cx.fail(
                 problem.label(generic.declared, "declared here").help("give the result a type, as in `let x: … = …`"),
             );
         }
-        Ok(Bound { values: flowed, generics: binder.values })
+        Ok(Bound { values: coerced, generics: binder.values })
     }
 
-    fn flow_to_port(&mut self, binder: &Binder<'_>, callee: &Signature, port: &Port, value: &Value) -> Inferred {
+    fn coerce_to_port(&mut self, binder: &Binder<'_>, callee: &Signature, port: &Port, value: &Value) -> Inferred {
         let Some(pattern) = &port.ty else { return Ok(value.clone()) };
         let target = binder.so_far(pattern);
         if value.ty == target && value.ir.is_some() && !value.adapts {
             return Ok(value.clone());
         }
         self.refuse_faults(&target)?;
-        let name = if self.is_written_here() { &callee.name } else { &self.operation };
+        let name = if self.cx.is_written_here() { &callee.name } else { &self.cx.operation };
         let what = format!("`{}` of `{name}`", port.name);
         // What is piped in is all of the pipeline so far, and it is this stage that refuses it, now or in the run.
-        let is_piped = value.span.end <= self.here.start && value.ir.is_some();
-        let placed = Value { span: if is_piped { self.here } else { value.span }, ..value.clone() };
-        match self.try_flow(&placed, &target, Flow { what: &what, trusting: false }) {
-            Ok(flowed) => Ok(Value { span: value.span, ..flowed }),
-            Err(Refusal::Reported) => self.give_up(),
+        let is_piped = value.span.end <= self.cx.here.start && value.ir.is_some();
+        let placed = Value { span: if is_piped { self.cx.here } else { value.span }, ..value.clone() };
+        match self.try_coerce(&placed, &target, Coercion { what: &what, trusting: false }) {
+            Ok(coerced) => Ok(Value { span: value.span, ..coerced }),
+            Err(Refusal::Reported) => self.cx.give_up(),
             Err(Refusal::Mismatch(mismatch, part)) => {
                 let wanted = Wanted { what: &what, declared: Some(port.declared) };
                 let part = part.as_deref().filter(|_| !is_piped);
                 let mut problem = self.mismatch(&mismatch, part.unwrap_or(value), &wanted);
                 if is_piped {
-                    problem.at = self.span_of(self.here);
+                    problem.at = self.cx.span();
                 }
-                self.fail(self.cite_decider(problem, &mismatch, binder, pattern, value.span))
+                self.cx.fail(self.cite_decider(problem, &mismatch, binder, pattern, value.span))
             }
         }
     }
@@ -364,12 +363,12 @@ impl Checker<'_> {
         others.fold(problem, |problem, (decider, var)| {
             match (&mismatch.difference, binder.values.dims.get(&var), binder.values.storages.get(&var)) {
                 (Difference::Size(_, wanted), Some(size), _) if size == wanted => {
-                    self.cite_size(problem, decider, size)
+                    self.cx.cite_size(problem, decider, size)
                 }
                 (Difference::Storage(wanted), _, Some(storage)) if storage == wanted => {
-                    self.cite_storage(problem, decider)
+                    self.cx.cite_storage(problem, decider)
                 }
-                (Difference::Rank | Difference::Size(..), None, None) => self.cite_type(problem, decider),
+                (Difference::Rank | Difference::Size(..), None, None) => self.cx.cite_type(problem, decider),
                 _ => problem,
             }
         })

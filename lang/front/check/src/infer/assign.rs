@@ -5,9 +5,10 @@ use cg_source::{Code, Name};
 use cg_syntax::ast::{BinaryOp, Expr, ExprKind};
 use cg_types::Type;
 
-use super::flow::Wanted;
+use super::coerce::Wanted;
 use super::slots::Part;
 use super::{Checker, Inferred, Value};
+use crate::builtins;
 
 /// A value on the way from a `var` to the part that is assigned, and which of its parts comes next.
 struct Step {
@@ -28,7 +29,7 @@ impl Checker<'_> {
         match &target.kind {
             ExprKind::Name(name) if name == "_" => Ok(()),
             ExprKind::Tuple(targets) if targets.iter().all(|part| part.name.is_none()) => {
-                let parts = self.take_apart(&value, targets.len(), self.shown(target.span))?;
+                let parts = self.take_apart(&value, targets.len(), self.cx.shown(target.span))?;
                 targets.iter().zip(parts).try_for_each(|(target, part)| self.assign_parts(&target.value, part))
             }
             _ => self.assign_with(target, None, |_, _| Ok(value)),
@@ -53,7 +54,7 @@ impl Checker<'_> {
         let (var, old) = walked?;
         let assigned = value.and_then(|mut value| {
             if let (Some(op), Some(old)) = (op, old) {
-                value = Value { span: self.here, ..self.apply_operator(op, old, value)? };
+                value = Value { span: self.cx.here, ..self.apply_operator(op, old, value)? };
             }
             let value = steps.into_iter().rev().try_fold(value, |part, step| self.replace_part(step, part))?;
             self.widen(var, &value);
@@ -63,7 +64,7 @@ impl Checker<'_> {
             let local = &self.locals.stack[var];
             let (what, declared, ty) = (format!("the `var` `{}`", local.name), local.declared, local.var_type.clone());
             let wanted = Wanted { what: &what, declared: Some(declared) };
-            self.flow(&value, &ty.unwrap_or(Type::Error), &wanted).and_then(|value| self.distinct(value))
+            self.coerce(&value, &ty.unwrap_or(Type::Error), &wanted).and_then(|value| self.distinct(value))
         });
         self.gradients.has_gap |= assigned.is_err();
         let local = &mut self.locals.stack[var].value;
@@ -74,7 +75,7 @@ impl Checker<'_> {
 
     /// Follows `target` from its `var`. Gives that local's position and, if `read`, the value that is there now.
     fn walk_to(&mut self, target: &Expr, read: bool, steps: &mut Vec<Step>) -> Inferred<(usize, Option<Value>)> {
-        self.at(self.shown(target.span), |this| {
+        self.at(self.cx.shown(target.span), |this| {
             let (ExprKind::Slot { of, .. } | ExprKind::Index { of, .. }) = &target.kind else {
                 let var = this.assignable(target)?;
                 return Ok((var, read.then(|| this.expr(target, None)).transpose()?));
@@ -86,62 +87,65 @@ impl Checker<'_> {
                 ExprKind::Index { subscripts, .. } => {
                     this.subscripts(subscripts).and_then(|it| this.part_named(&whole, it))?
                 }
-                _ => return this.give_up(),
+                _ => return this.cx.give_up(),
             };
             let old = read.then(|| this.read_part(&whole, &part)).transpose()?;
             steps.push(Step { whole, part });
-            Ok((var, old.map(|old| Value { span: this.here, ..old })))
+            Ok((var, old.map(|old| Value { span: this.cx.here, ..old })))
         })
     }
 
     fn assignable(&mut self, target: &Expr) -> Inferred<usize> {
         let name: &Name = match &target.kind {
             ExprKind::Name(name) => name,
-            ExprKind::Error => return self.give_up(),
+            ExprKind::Error => return self.cx.give_up(),
             _ => {
-                return self.fail(self.problem(Code::NotAssignable, "only a `var`, or a part of one, can be assigned"));
+                return self.cx.error(Code::NotAssignable, "only a `var`, or a part of one, can be assigned");
             }
         };
         let declared = match (self.locals.find(name), self.find_binding(name)) {
             (Some(position), _) => match &self.locals.stack[position].var_type {
-                Some(Type::Error) => return self.give_up(),
+                Some(Type::Error) => return self.cx.give_up(),
                 Some(_) => return Ok(position),
                 None => self.locals.stack[position].declared,
             },
             (None, Some(statement)) => {
-                let (_, export) = self.export(statement, name, self.here)?;
+                let (_, export) = self.export(statement, name, self.cx.here)?;
                 if export.mutable {
                     let problem = self
+                        .cx
                         .problem(Code::NotAssignable, format!("only the script's own statements can assign `{name}`"));
                     return self
+                        .cx
                         .fail(problem.label(export.declared, "declared here").help("return the new value instead"));
                 }
                 export.declared
             }
-            (None, None) => return self.fail(self.unknown_target(name)),
+            (None, None) => return self.cx.fail(self.unknown_target(name)),
         };
-        let problem = self.problem(Code::NotAssignable, format!("`{name}` is not a `var`, so it cannot be assigned"));
+        let problem =
+            self.cx.problem(Code::NotAssignable, format!("`{name}` is not a `var`, so it cannot be assigned"));
         let help = format!("declare it with `var {name} = …`, or bind the name anew with `let {name} = …`");
-        self.fail(problem.label(declared, "bound here").help(help))
+        self.cx.fail(problem.label(declared, "bound here").help(help))
     }
 
     fn replace_part(&mut self, step: Step, part: Value) -> Inferred {
         let ty = part_type(&step);
         let (op, mut inputs, declared) = match (&step.part, &step.whole.ty) {
             (Part::Elements(subscripts), _) => {
-                self.announce("[…] =");
-                return self.update(step.whole, subscripts, part);
+                self.cx.name_operation("[…] =");
+                return builtins::update(&mut self.cx, &step.whole, subscripts, &part);
             }
             (Part::Slot(index), Type::Record(record)) => {
                 (Op::SetSlot(*index), Vec::new(), self.slot_span(record, *index))
             }
-            (Part::Slot(_), _) => return self.give_up(),
-            (Part::Element(index), _) => (Op::SetElement, vec![self.dim_ir(index)], None),
+            (Part::Slot(_), _) => return self.cx.give_up(),
+            (Part::Element(index), _) => (Op::SetElement, vec![self.cx.dim_ir(index)], None),
         };
-        let part = self.flow(&part, &ty, &Wanted { what: "the part that is assigned", declared })?;
-        inputs.insert(0, self.ir(&step.whole)?);
-        inputs.push(self.ir(&part)?);
-        Ok(self.emit(op, inputs, step.whole.ty))
+        let part = self.coerce(&part, &ty, &Wanted { what: "the part that is assigned", declared })?;
+        inputs.insert(0, self.cx.ir(&step.whole)?);
+        inputs.push(self.cx.ir(&part)?);
+        Ok(self.cx.emit(op, inputs, step.whole.ty))
     }
 }
 

@@ -1,14 +1,13 @@
 //! Deciding variables by matching a type that has them against a value. What does not match is left for
-//! [`Checker::flow`] to report.
+//! [`Checker::coerce`] to report.
 
 use std::collections::BTreeMap;
 
 use cg_types::{Class, Dim, Extent, SchemaName, Shape, Storage, Substitution, Type, TypeArgument, Var, VarKind};
 use rustc_hash::FxHashMap;
 
-use super::flow::{Wanted, same_slots};
-use super::unknown::has_wild;
-use super::{Checker, Inferred, Known, Value};
+use super::coerce::{Wanted, same_slots};
+use super::{Checker, Inferred, Known, Value, has_wildcard};
 use crate::db;
 use crate::interface::{Generic, Interface};
 
@@ -276,8 +275,8 @@ impl Checker<'_> {
         }
         if let Type::Tensor(wanted) = pattern {
             // A literal with a run in it has a length that only the run knows.
-            if value.ir.is_none() && has_wild(&value.ty) {
-                *value = self.fixed(value)?;
+            if value.ir.is_none() && has_wildcard(&value.ty) {
+                *value = self.cx.materialise(value)?;
             }
             self.give_rank(value, &wanted.shape, pattern)?;
         }
@@ -285,7 +284,9 @@ impl Checker<'_> {
             self.give_arguments(value)?;
         }
         let fits = binder.types(pattern, &value.ty, value);
-        if fits && has_wild(&value.ty) && pattern.vars().iter().any(|var| binder.owns(var) && !binder.values.binds(var))
+        if fits
+            && has_wildcard(&value.ty)
+            && pattern.vars().iter().any(|var| binder.owns(var) && !binder.values.binds(var))
         {
             self.bind_parts(binder, pattern, value)?;
         }
@@ -300,7 +301,7 @@ impl Checker<'_> {
                 self.bind(binder, &slot.ty, &mut part).map(drop)
             }),
             Type::List(element, _) => {
-                let mut first = self.element_at(value, &Dim::from(0))?;
+                let mut first = self.cx.element_at(value, &Dim::from(0))?;
                 self.bind(binder, element, &mut first).map(drop)
             }
             _ => Ok(()),
@@ -312,12 +313,14 @@ impl Checker<'_> {
         let Some(name) = value.ty.schema().filter(|name| !name.is_tangent && has_open_argument(name)) else {
             return Ok(());
         };
-        let Interface::Schema(schema) = db::interface(self.db, self.db.item(name.item)) else { return self.give_up() };
+        let Interface::Schema(schema) = db::interface(self.db, self.db.item(name.item)) else {
+            return self.cx.give_up();
+        };
         let mut binder = Binder::new(&schema.generics, false);
         self.bind(&mut binder, &schema.output, value)?;
         if binder.undecided().is_none() {
             *value =
-                self.flow(value, &binder.values.ty(&schema.output), &Wanted { what: "the slot", declared: None })?;
+                self.coerce(value, &binder.values.ty(&schema.output), &Wanted { what: "the slot", declared: None })?;
         }
         Ok(())
     }
@@ -329,8 +332,8 @@ impl Checker<'_> {
                 |extent: &Extent| extent.as_dim().map_or(Extent::wildcard(), |_| Extent::Dim(Dim::wildcard()));
             let (shape, storage) = (Shape(pattern.0.iter().map(unknown).collect()), tensor.storage.clone());
             *value = self.at(value.span, |this| {
-                this.check_shape(value, &shape, shown)?;
-                this.retyped(value, Type::tensor(storage, shape))
+                this.cx.check_shape(value, &shape, shown)?;
+                this.cx.retyped(value, Type::tensor(storage, shape))
             })?;
         }
         Ok(())

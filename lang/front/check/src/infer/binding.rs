@@ -5,12 +5,11 @@ use cg_source::{Code, Diagnostic, ItemId, Span};
 use cg_types::{Class, SchemaName, Storage, Substitution, Type, TypeArgument, Var, Verdict};
 
 use super::bind::{Binder, has_open_argument};
-use super::flow::{Flow, Refusal};
-use super::stamp::put_in;
+use super::coerce::{Coercion, Refusal};
 use super::{Checker, Inferred, Number, Value, unmet};
 use crate::db::{self, Module};
 use crate::instances::Target;
-use crate::interface::{Contract, Generic, Impl, Interface, Requirement};
+use crate::interface::{Contract, Generic, Impl, Interface, Requirement, substitution};
 use crate::names;
 
 /// What a value offers of a contract.
@@ -109,37 +108,38 @@ impl<'db> Checker<'db> {
         };
         let implementation = match found {
             Some(Some(implementation)) => implementation,
-            Some(None) => return self.give_up(),
-            None => return self.fail(self.no_impl(value, wanted)),
+            Some(None) => return self.cx.give_up(),
+            None => return self.cx.fail(self.no_impl(value, wanted)),
         };
         for (name, statement) in names::bindings_behind(self.db, self.db.item(implementation.declared.item)) {
             self.read_binding(name, *statement);
         }
         if value.ty.schema().is_some_and(has_open_argument) {
             let message = format!("a slot needs to know each size of `{}`", value.ty);
-            let problem = self.diagnostic(Code::BindingMismatch, value.span, message);
-            return self.fail(problem.help("pass the value by itself, or name its sizes in a `let` first"));
+            let problem = self.cx.diagnostic(Code::BindingMismatch, value.span, message);
+            return self.cx.fail(problem.help("pass the value by itself, or name its sizes in a `let` first"));
         }
         let mut binder = Binder::new(&implementation.generics, false);
         binder.types(&implementation.schema, &value.ty, value);
         with_stack(|| self.settle_contracts(&mut binder).and_then(|()| self.check_bindings(&binder)))?;
         let target = binder.so_far(&implementation.schema);
-        match self.conform(&value.ty, None, &target, Flow { what: "the impl", trusting: false }) {
+        match self.conform(&value.ty, None, &target, Coercion { what: "the impl", trusting: false }) {
             Ok(()) => Ok(Offer {
                 contract: binder.values.named(&implementation.contract),
                 implementation: Some((implementation, binder.values)),
             }),
-            Err(Refusal::Reported) => self.give_up(),
+            Err(Refusal::Reported) => self.cx.give_up(),
             Err(Refusal::Mismatch(..)) => {
                 let label = format!("this impl is only for `{}`", implementation.schema);
-                self.fail(self.no_impl(value, wanted).label(implementation.declared, label))
+                self.cx.fail(self.no_impl(value, wanted).label(implementation.declared, label))
             }
         }
     }
 
     fn no_impl(&self, value: &Value, wanted: &SchemaName) -> Diagnostic {
         let (ty, contract) = (&value.ty, &wanted.name);
-        let mut problem = self.diagnostic(Code::MissingImpl, value.span, format!("`{ty}` has no impl of `{contract}`"));
+        let mut problem =
+            self.cx.diagnostic(Code::MissingImpl, value.span, format!("`{ty}` has no impl of `{contract}`"));
         if let Some(declared) = self.contract_of(wanted).map(|contract| contract.declared) {
             problem = problem.label(declared, "the contract");
         }
@@ -183,13 +183,13 @@ impl<'db> Checker<'db> {
         values: Substitution,
     ) -> Inferred<Substitution> {
         let mut binder = Binder::new(generics, false);
-        binder.deciders.extend(values.types.keys().map(|var| (var.clone(), Value::error(self.here))));
+        binder.deciders.extend(values.types.keys().map(|var| (var.clone(), Value::error(self.cx.here))));
         binder.values = values;
         self.settle_contracts(&mut binder)?;
         let Some(open) = binder.undecided() else { return Ok(binder.values) };
         let problem =
-            self.problem(Code::UnboundVariable, format!("nothing here decides the `{}` of `{general}`", open.var));
-        self.fail(problem.help("write out all of its arguments"))
+            self.cx.problem(Code::UnboundVariable, format!("nothing here decides the `{}` of `{general}`", open.var));
+        self.cx.fail(problem.help("write out all of its arguments"))
     }
 
     fn consult(&mut self, binder: &mut Binder<'_>, slot: &Generic, decider: &Value) -> Inferred<()> {
@@ -235,14 +235,14 @@ impl<'db> Checker<'db> {
         slot: Span,
     ) -> Inferred<Option<(&'db Impl, Substitution)>> {
         let (mut offer, Some(contract)) = (self.offer(value, wanted)?, self.contract_of(wanted)) else {
-            return self.give_up();
+            return self.cx.give_up();
         };
         offer.narrow(wanted.arguments.iter().enumerate(), value);
         for ((generic, offered), asked) in
             contract.generics.iter().zip(&offer.contract.arguments).zip(&wanted.arguments)
         {
             if !self.at(value.span, |this| this.argument_fits(contract, generic, offered, asked)) {
-                return self.fail(self.refused_binding(value, contract, generic, (&offer, wanted), slot));
+                return self.cx.fail(self.refused_binding(value, contract, generic, (&offer, wanted), slot));
             }
         }
         if let Some((implementation, values)) = &offer.implementation {
@@ -269,10 +269,10 @@ impl<'db> Checker<'db> {
             }),
             (TypeArgument::Dim(offered), TypeArgument::Dim(asked)) => {
                 let message = format!("the slot's `{}` is {{right}}, but the impl's is {{left}}", generic.var);
-                asked.is_wildcard() || self.equate(offered, asked, Code::FailedCheck, &message).is_some()
+                asked.is_wildcard() || self.cx.equate(offered, asked, Code::FailedCheck, &message).is_some()
             }
             (TypeArgument::Type(offered), TypeArgument::Type(asked)) => {
-                self.conform(offered, None, asked, Flow { what: "the slot", trusting: false }).is_ok()
+                self.conform(offered, None, asked, Coercion { what: "the slot", trusting: false }).is_ok()
             }
             _ => false,
         }
@@ -286,8 +286,10 @@ impl<'db> Checker<'db> {
         (offer, wanted): (&Offer<'_>, &SchemaName),
         slot: Span,
     ) -> Diagnostic {
-        let (own, asked) =
-            (put_in(&contract.generics, &offer.contract.arguments), put_in(&contract.generics, &wanted.arguments));
+        let (own, asked) = (
+            substitution(&contract.generics, &offer.contract.arguments),
+            substitution(&contract.generics, &wanted.arguments),
+        );
         let takes_it = match (own.storages.get(&generic.var), asked.storages.get(&generic.var)) {
             (Some(own), Some(asked)) => asked.flows_into(own),
             _ => false,
@@ -305,7 +307,7 @@ impl<'db> Checker<'db> {
             |(port, ty, _)| format!("{port} is `{}` in the slot, and `{}` in the impl", asked.ty(ty), own.ty(ty)),
         );
         let message = format!("`{}` does not fit the slot `{wanted}`: {detail}", value.ty);
-        let mut problem = self.diagnostic(Code::BindingMismatch, value.span, message);
+        let mut problem = self.cx.diagnostic(Code::BindingMismatch, value.span, message);
         problem = problem.label(port.map_or(contract.declared, |(.., declared)| declared), "the contract's port");
         if let Some((implementation, _)) = &offer.implementation {
             problem = problem.label(implementation.declared, format!("the impl offers `{}`", offer.contract));
@@ -330,7 +332,7 @@ impl<'db> Checker<'db> {
         };
         // An instance must not fail, and its run checks the same.
         let is_refuted = |this: &Self, condition| {
-            this.instance.is_none() && this.facts.prove(&values.condition(condition)) == Verdict::False
+            this.instance.is_none() && this.cx.facts().prove(&values.condition(condition)) == Verdict::False
         };
         for (_, need, origin) in db::needs(self.db, item).iter().filter(|(own, ..)| member.is_none() || *own == member)
         {
@@ -340,13 +342,13 @@ impl<'db> Checker<'db> {
                 {
                     let message = unmet(&format!("the impl of `{}`", implementation.contract.name), condition);
                     let problem =
-                        self.problem(Code::UnmetRequirement, condition.explain(&message, |dim| values.dim(dim)));
-                    return self.fail(self.cite_requirement(problem, Some(*origin)));
+                        self.cx.problem(Code::UnmetRequirement, condition.explain(&message, |dim| values.dim(dim)));
+                    return self.cx.fail(self.cx.cite_requirement(problem, Some(*origin)));
                 }
                 Requirement::Real(storage @ (Storage::Var(var, _) | Storage::Wide(var, _)))
                     if is_decided(var) && self.can_answer_for(&values.storage(storage)) =>
                 {
-                    self.require_real(&values.storage(storage), Some(*origin))?;
+                    self.cx.require_real(&values.storage(storage), Some(*origin))?;
                 }
                 Requirement::Fits(number, storage @ (Storage::Var(var, _) | Storage::Wide(var, _)))
                     if is_decided(var) =>
@@ -354,7 +356,7 @@ impl<'db> Checker<'db> {
                     let number =
                         if let Number::Int(dim) = number { Number::Int(values.dim(dim)) } else { number.clone() };
                     if number.vars().is_empty() && self.can_answer_for(&values.storage(storage)) {
-                        self.require_fit(&number, &values.storage(storage), Some(*origin))?;
+                        self.cx.require_fit(&number, &values.storage(storage), Some(*origin))?;
                     }
                 }
                 _ => {}
@@ -365,7 +367,7 @@ impl<'db> Checker<'db> {
 
     /// Whether a need of `storage` can be decided here, or left to this graph's callers.
     fn can_answer_for(&self, storage: &Storage) -> bool {
-        storage.dtype().is_some() || matches!(storage, Storage::Var(var, _) if self.is_generic(var))
+        storage.dtype().is_some() || matches!(storage, Storage::Var(var, _) if self.cx.constraints.is_generic(var))
     }
 
     /// The schema whose tangent is `tangent`, where its name tells.
@@ -376,7 +378,7 @@ impl<'db> Checker<'db> {
                 Type::Abstract(cg_types::Abstract { is_tangent: false, ..(**schema).clone() }.into())
             }
             (_, Some(name)) => match db::interface(self.db, self.db.item(name.item)) {
-                Interface::Schema(schema) => put_in(&schema.generics, &name.arguments).ty(&schema.output),
+                Interface::Schema(schema) => substitution(&schema.generics, &name.arguments).ty(&schema.output),
                 _ => tangent.clone(),
             },
             _ => tangent.clone(),

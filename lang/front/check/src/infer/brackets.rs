@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use cg_ir::Op;
-use cg_source::{Code, Name, TokenSpan};
+use cg_source::{Code, TokenSpan};
 use cg_syntax::ast::{Arg, Expr, ExprKind};
-use cg_types::{Class, Condition, Dim, Record, Relation, Shape, Slot, Storage, Type};
+use cg_types::{Class, Condition, Dim, Relation, Shape, Storage, Type};
 
-use super::flow::{Flow, Refusal, Wanted};
-use super::literal::FOLLOWED;
-use super::{Checker, Inferred, Known, Number, Value};
+use super::coerce::{Coercion, Refusal, Wanted};
+use super::{Checker, FOLLOWED, Inferred, Known, Number, Value};
 
 /// Brackets whose elements have been checked, before it is known whether they are a tensor or a list.
 enum Nest {
@@ -59,7 +58,7 @@ impl Checker<'_> {
             let (part, hint) = (&parts[index], hint.or(lead.as_ref()));
             nests[index] = match &part.kind {
                 ExprKind::Brackets(inner) if !inner.iter().any(|it| matches!(it.kind, ExprKind::Run(_))) => {
-                    self.at(self.shown(part.span), |this| this.nest(inner, hint))
+                    self.at(self.cx.shown(part.span), |this| this.nest(inner, hint))
                 }
                 _ => self.expr(part, hint).map(Nest::Leaf),
             };
@@ -67,7 +66,7 @@ impl Checker<'_> {
                 lead = value.storage().cloned().map(Type::scalar);
             }
         }
-        Ok(Nest::Brackets(nests.into_iter().collect::<Inferred<_>>()?, self.here))
+        Ok(Nest::Brackets(nests.into_iter().collect::<Inferred<_>>()?, self.cx.here))
     }
 
     fn gather(&mut self, nest: Nest, hint: Option<&Type>, ragged: bool) -> Inferred {
@@ -88,22 +87,22 @@ impl Checker<'_> {
     }
 
     fn tensor_of(&mut self, scalars: &[Value], shape: Shape, hint: Option<&Type>) -> Inferred {
-        self.within_limits(Type::tensor(Storage::I64, shape.clone()))?;
+        self.cx.within_limits(Type::tensor(Storage::I64, shape.clone()))?;
         let is_bool = |value: &Value| value.as_bool().is_some();
         if scalars.iter().all(|scalar| scalar.adapts) || scalars.iter().all(is_bool) {
             let numbers = scalars.iter().filter_map(Value::as_number).cloned().collect();
-            return Ok(Value::literal(numbers, shape, self.here));
+            return Ok(Value::literal(numbers, shape, self.cx.here));
         }
         if scalars.len() <= FOLLOWED && scalars.iter().all(|scalar| scalar.storage() == Some(&Storage::I64)) {
             let numbers =
-                scalars.iter().map(|scalar| self.integer(scalar).map(Number::Int)).collect::<Inferred<_>>()?;
-            return Ok(Value { adapts: false, ..Value::literal(numbers, shape, self.here) });
+                scalars.iter().map(|scalar| self.cx.integer(scalar).map(Number::Int)).collect::<Inferred<_>>()?;
+            return Ok(Value { adapts: false, ..Value::literal(numbers, shape, self.cx.here) });
         }
-        self.announce("[…]");
+        self.cx.name_operation("[…]");
         let context = self.context(hint);
-        let scalars = self.unify_storages(scalars, context.as_ref())?;
+        let scalars = self.cx.unify_storages(scalars, context.as_ref())?;
         let storage = scalars.first().and_then(Value::storage).map_or(Storage::F32, |storage| storage.base().clone());
-        self.stack_scalars(scalars.iter().filter_map(|scalar| scalar.ir).collect(), &storage, &shape)
+        self.cx.stack_scalars(scalars.iter().filter_map(|scalar| scalar.ir).collect(), &storage, &shape)
     }
 
     /// `[..S, 1]`
@@ -115,14 +114,14 @@ impl Checker<'_> {
                 _ => extents.push(cg_types::Extent::Dim(self.dim(part)?)),
             }
         }
-        Ok(Value::sizes(&Shape::new(extents), self.here))
+        Ok(Value::sizes(&Shape::new(extents), self.cx.here))
     }
 
     fn list_of(&mut self, parts: Vec<Value>, hint: Option<&Type>, ragged: bool) -> Inferred {
         let length = Dim::from(parts.len() as i64);
         let is_uniform = parts.windows(2).all(|pair| pair[0].ty == pair[1].ty);
         if ragged && !is_uniform {
-            return self.tuple(parts.into_iter().map(|part| (None, part)).collect());
+            return self.cx.tuple(parts.into_iter().map(|part| (None, part)).collect());
         }
         let wanted = element_hint(hint).filter(|_| matches!(hint, Some(Type::List(..))));
         // Of two storages, the one that the other flows into decides.
@@ -132,7 +131,7 @@ impl Checker<'_> {
         let leader = leader.or(parts.iter().find(|part| part.storage() == Some(&Storage::F32)));
         let Some(leader) = leader.or(parts.first()).cloned() else {
             let element = wanted.cloned().unwrap_or(Type::unit());
-            return Ok(Value::pending(Type::List(Arc::new(element), length), Known::Parts(Arc::new([])), self.here));
+            return Ok(Value::pending(Type::List(Arc::new(element), length), Known::Parts(Arc::new([])), self.cx.here));
         };
         // Parts that differ may each fit the type that the context asks for, such as `f32[?]`.
         let fits_as_it_is = |ty: &&Type| ty.vars().iter().all(|var| var.name.is_none() || self.has_value(var));
@@ -141,19 +140,23 @@ impl Checker<'_> {
             .iter()
             .map(|part| if is_uniform { Ok(part.clone()) } else { self.list_element(part, &element, &leader) });
         let parts = parts.collect::<Inferred<_>>()?;
-        Ok(Value::pending(self.within_limits(Type::List(Arc::new(element), length))?, Known::Parts(parts), self.here))
+        Ok(Value::pending(
+            self.cx.within_limits(Type::List(Arc::new(element), length))?,
+            Known::Parts(parts),
+            self.cx.here,
+        ))
     }
 
     fn list_element(&mut self, part: &Value, element: &Type, leader: &Value) -> Inferred {
         let what = "this list, whose elements all have one type,";
-        match self.try_flow(part, element, Flow { what, trusting: false }) {
-            Ok(part) => self.retyped(&part, element.clone()),
-            Err(Refusal::Reported) => self.give_up(),
+        match self.try_coerce(part, element, Coercion { what, trusting: false }) {
+            Ok(part) => self.cx.retyped(&part, element.clone()),
+            Err(Refusal::Reported) => self.cx.give_up(),
             Err(Refusal::Mismatch(mismatch, _)) => {
                 let mut problem =
-                    self.cite_type(self.mismatch(&mismatch, part, &Wanted { what, declared: None }), leader);
+                    self.cx.cite_type(self.mismatch(&mismatch, part, &Wanted { what, declared: None }), leader);
                 problem.help.get_or_insert_with(|| "a tuple, `(a, b)`, may hold parts of different types".to_owned());
-                self.fail(problem)
+                self.cx.fail(problem)
             }
         }
     }
@@ -163,14 +166,14 @@ impl Checker<'_> {
         let (value, count) = (self.expr(value, element_hint(hint)), self.dim(count));
         let (mut value, count) = (value?, count?);
         if let Some(storage) = self.context(element_hint(hint)) {
-            value = self.adapt(&value, &storage)?;
+            value = self.cx.adapt(&value, &storage)?;
         }
-        let value = self.fixed(&value)?;
+        let value = self.cx.materialise(&value)?;
         let is_length = Condition::new(count.clone(), Relation::Ge, Dim::from(0));
-        self.require(is_length, Code::InvalidDim, "a list cannot have {left} elements")?;
-        let inputs = vec![self.ir(&value)?, self.dim_ir(&count)];
-        let ty = self.within_limits(Type::List(Arc::new(value.ty), count))?;
-        Ok(self.emit(Op::Repeat, inputs, ty))
+        self.cx.require(is_length, Code::InvalidDim, "a list cannot have {left} elements")?;
+        let inputs = vec![self.cx.ir(&value)?, self.cx.dim_ir(&count)];
+        let ty = self.cx.within_limits(Type::List(Arc::new(value.ty), count))?;
+        Ok(self.cx.emit(Op::Repeat, inputs, ty))
     }
 
     pub(super) fn tuple_expr(&mut self, parts: &[Arg], hint: Option<&Type>) -> Inferred {
@@ -183,14 +186,7 @@ impl Checker<'_> {
             parts.iter().enumerate().map(|(index, part)| self.expr(&part.value, hint(index))).collect();
         let names = parts.iter().map(|part| part.name.as_ref().map(|ident| ident.name.clone()));
         let parts = names.zip(values).map(|(name, value)| Ok((name, value?))).collect::<Inferred<_>>()?;
-        self.tuple(parts)
-    }
-
-    pub fn tuple(&mut self, parts: Vec<(Option<Name>, Value)>) -> Inferred {
-        let slots =
-            parts.iter().map(|(name, part)| Slot { name: name.clone(), role: None, ty: part.ty.clone() }).collect();
-        let ty = self.within_limits(Type::Record(Arc::new(Record { schema: None, slots })))?;
-        Ok(Value::pending(ty, Known::Parts(parts.into_iter().map(|(_, part)| part).collect()), self.here))
+        self.cx.tuple(parts)
     }
 }
 

@@ -5,16 +5,15 @@ use std::sync::Arc;
 use cg_ir::{Block, Op};
 use cg_source::{Code, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr};
-use cg_types::{Condition, Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type, Verdict};
+use cg_types::{Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type};
 
-use super::flow::{Flow, Refusal, Wanted, same_slots};
-use super::{Checker, Inferred, Known, Number, Reach, Test, Value};
+use super::coerce::{Coercion, Refusal, Wanted, same_slots};
+use super::{Assumptions, Checker, Inferred, Known, Number, Reachability, Test, Value, has_wildcard};
 
 /// One branch, checked but still open, so that its value can yet be brought to the type of the other's.
 struct Arm {
     block: Block,
-    facts: Facts,
-    reach: Reach,
+    assumptions: Assumptions,
     value: Inferred,
     /// The values of the `var`s that either branch assigns, at its end.
     vars: Vec<Value>,
@@ -23,17 +22,17 @@ struct Arm {
 impl Checker<'_> {
     pub(super) fn condition(&mut self, expr: &Expr) -> Inferred {
         let value = self.expr(expr, None)?;
-        if self.in_operator && value.as_bool().is_some() {
+        if self.cx.dialect.propagates_constants() && value.as_bool().is_some() {
             return Ok(value);
         }
         let (target, what) = (Type::scalar(Storage::BOOL), "a condition");
-        match self.try_flow(&value, &target, Flow { what, trusting: false }) {
+        match self.try_coerce(&value, &target, Coercion { what, trusting: false }) {
             Ok(fixed) => Ok(fixed.with_known(value.known)),
-            Err(Refusal::Reported) => self.give_up(),
+            Err(Refusal::Reported) => self.cx.give_up(),
             Err(Refusal::Mismatch(..)) => {
                 let message = format!("a condition must be one `bool`, found {}", value.described());
-                let problem = self.diagnostic(Code::TypeMismatch, value.span, message);
-                self.fail(match value.storage() {
+                let problem = self.cx.diagnostic(Code::TypeMismatch, value.span, message);
+                self.cx.fail(match value.storage() {
                     Some(storage) if storage.flows_into(&Storage::BOOL) => {
                         problem.help("reduce it with `all` or `any`, or choose element by element with `where`")
                     }
@@ -63,30 +62,9 @@ impl Checker<'_> {
         self.assigned_together(&values);
         for (&position, value) in carried.iter().zip(values) {
             let declared = self.locals.stack[position].declared;
-            self.declared_at(&value, declared);
+            self.cx.declared_at(&value, declared);
             self.locals.stack[position].value = value;
         }
-    }
-
-    /// Runs `check` with these facts, and gives them back as it leaves them.
-    pub(super) fn assuming<T>(&mut self, facts: Facts, reach: Reach, check: impl FnOnce(&mut Self) -> T) -> (Facts, T) {
-        let outer = (std::mem::replace(&mut self.facts, facts), std::mem::replace(&mut self.reach, reach));
-        let result = check(self);
-        self.reach = outer.1;
-        (std::mem::replace(&mut self.facts, outer.0), result)
-    }
-
-    /// The facts and the reach of code that runs only where `conditions` hold.
-    pub(super) fn given(&self, conditions: Vec<Condition>, at_most: Reach) -> (Facts, Reach) {
-        let (mut facts, mut reach) = (self.facts.clone(), self.reach.max(at_most));
-        for condition in conditions {
-            match facts.prove(&condition) {
-                Verdict::False => reach = Reach::Never,
-                Verdict::Unknown => facts.assume(condition),
-                Verdict::True => {}
-            }
-        }
-        (facts, reach)
     }
 
     fn arm(
@@ -100,28 +78,29 @@ impl Checker<'_> {
             Ok(condition) => (condition.implications(outcome), condition.as_bool() == Some(!outcome)),
             Err(_) => (Vec::new(), false),
         };
-        let (facts, reach) = self.given(implications, if is_ruled_out { Reach::Never } else { Reach::Sometimes });
+        let assumptions = self
+            .cx
+            .constraints
+            .given(implications, if is_ruled_out { Reachability::Never } else { Reachability::Sometimes });
         let before = self.carried_values(carried);
-        let (facts, (block, value)) = self.assuming(facts, reach, |this| this.inside(Block::default(), check));
+        let (assumptions, block, value) = self.inside_assuming(assumptions, Block::default(), check);
         let vars = self.carried_values(carried);
         carried.iter().zip(before).for_each(|(&position, value)| self.locals.stack[position].value = value);
-        Arm { block, facts, reach, value, vars }
+        Arm { block, assumptions, value, vars }
     }
 
     /// Closes an arm, whose results are what `result` makes of its value, and then its `var`s.
     fn close_arm(&mut self, arm: Arm, result: impl FnOnce(&mut Self, Value) -> Inferred) -> Inferred<Block> {
-        let (_, (block, results)) = self.assuming(arm.facts, arm.reach, |this| {
-            this.inside(arm.block, |this| {
-                let value = result(this, arm.value?)?;
-                [value].iter().chain(&arm.vars).map(|value| this.ir(value)).collect::<Inferred<Vec<_>>>()
-            })
+        let (_, block, results) = self.inside_assuming(arm.assumptions, arm.block, |this| {
+            let value = result(this, arm.value?)?;
+            [value].iter().chain(&arm.vars).map(|value| this.cx.ir(value)).collect::<Inferred<Vec<_>>>()
         });
         Ok(Block { results: results?, ..block })
     }
 
     fn branch(&mut self, condition: &Value, blocks: (Block, Block), ty: Type, carried: &[usize]) -> Inferred {
-        let (inputs, types) = (vec![self.ir(condition)?], [vec![ty], self.carried_types(carried)].concat());
-        let mut outputs = self.emit_many(Op::If { then: blocks.0, otherwise: blocks.1 }, inputs, types);
+        let (inputs, types) = (vec![self.cx.ir(condition)?], [vec![ty], self.carried_types(carried)].concat());
+        let mut outputs = self.cx.emit_many(Op::If { then: blocks.0, otherwise: blocks.1 }, inputs, types);
         self.set_carried(carried, outputs.split_off(1));
         Ok(outputs.remove(0))
     }
@@ -135,13 +114,13 @@ impl Checker<'_> {
     ) -> Inferred {
         let condition = self.condition(condition);
         let other = |this: &mut Self, hint: Option<&Type>| {
-            otherwise.map_or(Ok(Value::unit(this.here)), |block| this.block(block, hint))
+            otherwise.map_or(Ok(Value::unit(this.cx.here)), |block| this.block(block, hint))
         };
         if let Some(outcome) = condition.as_ref().ok().and_then(|condition| self.static_outcome(condition)) {
             return if outcome { self.block(then, hint) } else { other(self, hint) };
         }
         let carried = self.carried(then.span.to(otherwise.unwrap_or(then).span));
-        let mark = self.var_count;
+        let mark = self.cx.constraints.var_count();
         let mut first = self.arm(&condition, true, &carried, |this| this.block(then, hint));
         let lead = first.value.as_ref().ok().filter(|value| !value.adapts).map(|value| value.ty.clone());
         let second = self.arm(&condition, false, &carried, |this| other(this, hint.or(lead.as_ref())));
@@ -152,13 +131,13 @@ impl Checker<'_> {
             // What the branches would have assigned is no longer known.
             self.gradients.has_gap |= !carried.is_empty();
             carried.iter().for_each(|&position| self.locals.stack[position].value.known = Known::Nothing);
-            return self.give_up();
+            return self.cx.give_up();
         };
-        let closed = |value: &Value| Value { ty: self.closed(&value.ty, mark), ..value.clone() };
-        let ty = self.join(&closed(&a), &closed(&b), &first.facts, hint);
+        let closed = |value: &Value| Value { ty: self.cx.constraints.closed(&value.ty, mark), ..value.clone() };
+        let ty = self.join(&closed(&a), &closed(&b), &first.assumptions.facts, hint);
         let what = "this `if`, whose branches have one type,";
         let fit = |this: &mut Self, value: Value, other: &Value| {
-            this.flow(&value, &ty, &Wanted { what, declared: Some(this.span_of(other.span)) })
+            this.coerce(&value, &ty, &Wanted { what, declared: Some(this.cx.span_of(other.span)) })
         };
         let arms = (self.close_arm(first, |this, value| fit(this, value, &b)))
             .and_then(|then| Ok((then, self.close_arm(second, |this, value| fit(this, value, &a))?)));
@@ -182,7 +161,7 @@ impl Checker<'_> {
                 let wanted = hint.and_then(Type::as_tensor).map(|tensor| &tensor.shape);
                 Type::tensor(
                     storage,
-                    if self.in_operator || self.is_model {
+                    if self.cx.dialect.joins_branches_loosely() {
                         shared_shape(&x.shape, &y.shape)
                     } else {
                         join_shapes(&x.shape, &y.shape, first_facts, wanted)
@@ -205,7 +184,7 @@ impl Checker<'_> {
                 });
                 Type::Record(Arc::new(Record { schema: None, slots: slots.collect() }))
             }
-            (_, other) if super::unknown::has_wild(other) => other.clone(),
+            (_, other) if has_wildcard(other) => other.clone(),
             (own, _) => own.clone(),
         }
     }
@@ -227,19 +206,19 @@ impl Checker<'_> {
             return if outcome == needs_right {
                 right(self)
             } else {
-                Ok(Value::number(Number::Bool(outcome), self.here))
+                Ok(Value::number(Number::Bool(outcome), self.cx.here))
             };
         }
         let carried = self.carried(written.iter().map(|expr| expr.span).reduce(TokenSpan::to).unwrap_or_default());
         let evaluated = self.arm(&left, needs_right, &carried, right);
         let value = evaluated.value.clone()?;
         if value.ty != scalar {
-            self.builder.block().nodes.extend(evaluated.block.nodes);
+            self.cx.emitter.block().nodes.extend(evaluated.block.nodes);
             carried.iter().zip(evaluated.vars).for_each(|(&position, value)| self.locals.stack[position].value = value);
             return self.apply_operator(op, test, value);
         }
         let skipped =
-            self.arm(&left, !needs_right, &carried, |this| Ok(Value::number(Number::Bool(!needs_right), this.here)));
+            self.arm(&left, !needs_right, &carried, |this| Ok(Value::number(Number::Bool(!needs_right), this.cx.here)));
         let (evaluated, skipped) =
             (self.close_arm(evaluated, |_, value| Ok(value))?, self.close_arm(skipped, |_, value| Ok(value))?);
         let result = self.branch(

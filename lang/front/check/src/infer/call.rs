@@ -14,8 +14,8 @@ impl Checker<'_> {
     pub(super) fn call(&mut self, callee: &Expr, args: &[Arg], hint: Option<&Type>) -> Inferred {
         let resolved = match self.callee_item(callee) {
             Ok(Some((item, ident))) => {
-                let span = self.shown(ident.span);
-                self.note(span, || (None, Subject::Item(item)));
+                let span = self.cx.shown(ident.span);
+                self.cx.note(span, || (None, Subject::Item(item)));
                 self.interface_of(item, &ident.name, span).map(|interface| (interface, ident.name))
             }
             Ok(None) => return self.call_value(callee, args, hint),
@@ -37,9 +37,10 @@ impl Checker<'_> {
             Ok((Interface::Storage(storage), name)) => self.tag(&name, storage, args),
             Ok((Interface::Alias(ty), name)) => self.tag_as_alias(&name, ty, args),
             Ok((Interface::Contract(_), name)) => {
-                let problem =
-                    self.problem(Code::TypeMismatch, format!("`{name}` is a contract, and has no values of its own"));
-                self.fail(problem.help("make a value of a schema that has an impl of it"))
+                let problem = self
+                    .cx
+                    .problem(Code::TypeMismatch, format!("`{name}` is a contract, and has no values of its own"));
+                self.cx.fail(problem.help("make a value of a schema that has an impl of it"))
             }
             _ => self.check_alone(args),
         }
@@ -50,7 +51,7 @@ impl Checker<'_> {
         for arg in args.iter().filter(|arg| !matches!(arg.value.kind, ExprKind::Brackets(_))) {
             _ = self.expr(&arg.value, None);
         }
-        self.give_up()
+        self.cx.give_up()
     }
 
     /// `receiver` is the `self` of a contract's graph.
@@ -67,7 +68,7 @@ impl Checker<'_> {
         }
         let given = match self.assign_ports(callee, args) {
             // An editor shows the types of the arguments while the rest of the call is being typed.
-            Err(_) if self.notes.is_some() => return self.check_alone(args),
+            Err(_) if self.cx.diagnostics.keeps_notes() => return self.check_alone(args),
             given => given?,
         };
         self.bind_arguments(callee, receiver, &given, hint)
@@ -110,7 +111,7 @@ impl Checker<'_> {
         }
         let Ok(value) = self.expr(callee, None) else { return self.check_alone(args) };
         let message = format!("only a graph can be called, and this is {}", value.described());
-        let problem = self.diagnostic(Code::TypeMismatch, value.span, message);
+        let problem = self.cx.diagnostic(Code::TypeMismatch, value.span, message);
         match (&value.ty, &value.known) {
             (Type::Graph(ty), _) => self.port_call(&value, ty, args),
             (_, Known::Storage(storage)) => {
@@ -119,38 +120,38 @@ impl Checker<'_> {
                     Storage::Class(_) => &Storage::F32,
                     concrete => concrete,
                 };
-                self.fail(problem.help(format!("to convert, write `cast(…, {to})` or `promote(…, {to})`")))
+                self.cx.fail(problem.help(format!("to convert, write `cast(…, {to})` or `promote(…, {to})`")))
             }
-            _ => self.fail(problem),
+            _ => self.cx.fail(problem),
         }
     }
 
     pub(super) fn call_graph(&mut self, graph: &Signature, bound: &Bound) -> Inferred {
         self.inherit_reads(graph)?;
-        self.meet_requirements(graph, &bound.generics)?;
+        self.cx.meet_requirements(graph, &bound.generics)?;
         if graph.output.has_error() {
-            return self.give_up();
+            return self.cx.give_up();
         }
         let (call, inputs) = self.call_node(graph, bound)?;
         let output = self.substituted(&graph.output, &bound.generics)?;
-        let result = self.emit(call, inputs, output);
+        let result = self.cx.emit(call, inputs, output);
         self.called(graph, &result);
         Ok(result)
     }
 
     pub(super) fn construct(&mut self, schema: &Signature, bound: &Bound) -> Inferred {
         let ty = self.substituted(&schema.output, &bound.generics)?;
-        let slots = bound.values.iter().map(|value| self.ir(value)).collect::<Inferred<_>>()?;
-        Ok(self.emit(Op::Pack, slots, ty))
+        let slots = bound.values.iter().map(|value| self.cx.ir(value)).collect::<Inferred<_>>()?;
+        Ok(self.cx.emit(Op::Pack, slots, ty))
     }
 
     /// `Logits(x)`: down the tree from an ancestor, and never across it.
     fn tag(&mut self, name: &Name, storage: &Storage, args: &[Arg]) -> Inferred {
         let [Arg { name: None, value }] = args else {
-            return self.fail(self.problem(Code::BadArguments, format!("`{name}` takes one argument, with no name")));
+            return self.cx.error(Code::BadArguments, format!("`{name}` takes one argument, with no name"));
         };
         let value = self.expr(value, Some(&Type::scalar(storage.clone())))?;
-        let value = self.adapt(&value, storage)?;
+        let value = self.cx.adapt(&value, storage)?;
         let is_made_of_text = |found: &Storage| *found == Storage::String && *storage.base() == Storage::Opaque;
         match value.ty.as_tensor() {
             Some(found)
@@ -158,7 +159,7 @@ impl Checker<'_> {
                     || found.storage.flows_into(storage)
                     || is_made_of_text(&found.storage) =>
             {
-                let tagged = self.retyped(&value, Type::tensor(storage.clone(), found.shape.clone()))?;
+                let tagged = self.cx.retyped(&value, Type::tensor(storage.clone(), found.shape.clone()))?;
                 Ok(tagged.with_known(Known::Nothing))
             }
             Some(found) if found.storage.base() == storage.base() => {
@@ -166,18 +167,18 @@ impl Checker<'_> {
                     "`{}` cannot become `{storage}`: a value moves down the storage tree, and never across",
                     found.storage
                 );
-                let mut problem = self.cite_storage(self.problem(Code::StorageMismatch, message), &value);
+                let mut problem = self.cx.cite_storage(self.cx.problem(Code::StorageMismatch, message), &value);
                 if storage.is(Class::Tensor) {
                     problem =
                         problem.help(format!("if that is meant, go up first: `{name}(cast(…, {}))`", storage.base()));
                 }
-                self.fail(problem)
+                self.cx.fail(problem)
             }
             _ => {
                 let wanted = if *storage.base() == Storage::Opaque { &Storage::String } else { storage.base() };
                 let message = format!("`{name}` is made from `{wanted}`, found {}", value.described());
-                let problem = self.cite_storage(self.problem(Code::StorageMismatch, message), &value);
-                self.fail(self.offer_conversion(problem, &value, wanted))
+                let problem = self.cx.cite_storage(self.cx.problem(Code::StorageMismatch, message), &value);
+                self.cx.fail(self.cx.offer_conversion(problem, &value, wanted))
             }
         }
     }
@@ -186,13 +187,14 @@ impl Checker<'_> {
     fn tag_as_alias(&mut self, name: &Name, ty: &Type, args: &[Arg]) -> Inferred {
         let Some(tensor) = ty.as_tensor().filter(|tensor| matches!(tensor.storage, Storage::Declared(_))) else {
             let problem = self
+                .cx
                 .problem(Code::TypeMismatch, format!("`{name}` is only another name for `{ty}`, and cannot be called"));
-            return self.fail(problem.help(format!("to check a value against it, write `… as {name}`")));
+            return self.cx.fail(problem.help(format!("to check a value against it, write `… as {name}`")));
         };
         let tagged = self.tag(name, &tensor.storage, args)?;
         if tensor.shape.is_scalar() {
             return Ok(tagged);
         }
-        self.flow(&tagged, ty, &super::flow::Wanted { what: &format!("`{name}`"), declared: None })
+        self.coerce(&tagged, ty, &super::coerce::Wanted { what: &format!("`{name}`"), declared: None })
     }
 }

@@ -6,8 +6,7 @@ use cg_source::{Code, Diagnostic, Span};
 use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Type, dotted, length_in};
 
 use super::bind::{Binder, align};
-use super::foreign::is_foreign;
-use super::{Checker, Inferred, Value, near_name};
+use super::{Checker, Inferred, Value, is_foreign, near_name};
 
 pub(super) type Tensors = BTreeMap<String, TensorInfo>;
 
@@ -28,7 +27,7 @@ pub(super) fn type_of(info: &TensorInfo) -> Option<Type> {
 impl Checker<'_> {
     /// Decides the variables in `ty` from the tensors under `key`.
     pub(super) fn learn(&self, binder: &mut Binder<'_>, ty: &Type, key: &str, tensors: &Tensors) {
-        let decider = Value::error(self.here);
+        let decider = Value::error(self.cx.here);
         match ty {
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
@@ -69,7 +68,7 @@ impl Checker<'_> {
             1 => ", and 1 more tensor does not fit".to_owned(),
             count => format!(", and {count} more tensors do not fit"),
         };
-        let mut problem = self.problem(Code::CheckpointMismatch, format!("{message}{more}"));
+        let mut problem = self.cx.problem(Code::CheckpointMismatch, format!("{message}{more}"));
         for (index, (tensor, fault)) in faults.iter().enumerate() {
             let at = tensor.declared.unwrap_or(problem.at);
             if problem.labels.len() < SHOWN && problem.labels.iter().all(|label| label.at != at) {
@@ -77,7 +76,7 @@ impl Checker<'_> {
                     .label(at, if index == 0 { format!("expected as `{}` here", tensor.ty) } else { fault.clone() });
             }
         }
-        self.fail(advise(problem, first, &wanted, tensors))
+        self.cx.fail(advise(problem, first, &wanted, tensors))
     }
 
     fn wanted_tensors(&self, whole: Wanted, tensors: &Tensors, into: &mut Vec<Wanted>) {
@@ -128,7 +127,7 @@ impl Checker<'_> {
                 && alignment
                     .sizes
                     .iter()
-                    .all(|(_, wanted, size)| wanted.is_wildcard() || self.proves(wanted, Relation::Eq, size))
+                    .all(|(_, wanted, size)| wanted.is_wildcard() || self.cx.proves(wanted, Relation::Eq, size))
         })
     }
 }

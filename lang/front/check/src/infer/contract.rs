@@ -10,7 +10,7 @@ use cg_syntax::ast::{self, Argument, Ident, TypeExpr, TypeKind};
 use cg_types::{Abstract as Chosen, Dim, SchemaName, Storage, Type, TypeArgument, Var, VarKind};
 
 use super::type_expr::Abstract;
-use super::{Checker, Inferred, Unit};
+use super::{Checker, Goal, Inferred, Unit};
 use crate::interface::{Contract, Generic, Interface, Port, Signature, Subject};
 
 impl Generic {
@@ -62,8 +62,8 @@ impl<'db> Checker<'db> {
             .collect();
         Interface::Contract(Arc::new(Contract {
             name: contract.name.name.clone(),
-            declared: self.span_of(contract.name.span),
-            generics: self.generics.clone(),
+            declared: self.cx.span_of(contract.name.span),
+            generics: self.cx.constraints.generics().to_vec(),
             graphs,
             has_default: contract.graphs.iter().map(|(_, graph)| graph.body.is_some()).collect(),
         }))
@@ -74,14 +74,13 @@ impl<'db> Checker<'db> {
         &mut self,
         check: impl FnOnce(&mut Self) -> Option<(Arc<Signature>, Option<Arc<Function>>)>,
     ) -> Option<Arc<Signature>> {
-        let mut member = Checker::new(self.db, self.item, Unit::Graph);
-        (member.allowed, member.notes, member.failed) = (self.allowed.clone(), self.notes.take(), self.failed);
+        let mut member = Checker::new(self.db, self.item, Unit::Graph, Goal::Ir);
+        member.cx.diagnostics = self.cx.diagnostics.fork();
         let (signature, _) = check(&mut member).unzip();
         self.adopt_gradients(member.take_gradients());
-        self.diagnostics.append(&mut member.diagnostics);
-        self.notes = member.notes;
+        self.cx.diagnostics.join(member.cx.diagnostics);
         if let Some(signature) = &signature {
-            let needs = member.requirements.into_iter().skip(signature.requirements.len());
+            let needs = member.cx.constraints.requirements().iter().cloned().skip(signature.requirements.len());
             self.needs.extend(needs.map(|(requirement, origin)| (signature.member, requirement, origin)));
         }
         signature
@@ -89,10 +88,10 @@ impl<'db> Checker<'db> {
 
     /// Runs `declare` on a header that the item's own checker has been through, and has reported on.
     pub(super) fn again<T>(&mut self, declare: impl FnOnce(&mut Self) -> T) -> T {
-        let notes = self.notes.take();
+        let notes = self.cx.diagnostics.replace_notes(None);
         let result = declare(self);
-        self.diagnostics.clear();
-        self.notes = notes;
+        self.cx.diagnostics.take();
+        self.cx.diagnostics.replace_notes(notes);
         result
     }
 
@@ -104,12 +103,12 @@ impl<'db> Checker<'db> {
     ) -> Option<(Arc<Signature>, Option<Arc<Function>>)> {
         let (attributes, graph) = contract.graphs.get(index)?;
         self.again(|this| this.declare_generics(&contract.generics));
-        let arguments = self.generics.iter().map(Generic::as_argument).collect();
+        let arguments = self.cx.constraints.generics().iter().map(Generic::as_argument).collect();
         let own = SchemaName { item: self.item, name: contract.name.name.clone(), arguments, is_tangent: false };
         let name = Ident { name: "Self".into(), span: contract.name.span };
         let receiver = self.declare_schema(Some(&name), Some(own), name.span);
 
-        (self.here, self.member) = (graph.name.span, Some(index));
+        (self.cx.here, self.member) = (graph.name.span, Some(index));
         let mut graph = graph.clone();
         self.drop_written_self(&mut graph);
         let mut ports = vec![self.self_port(&graph, receiver)];
@@ -126,7 +125,7 @@ impl<'db> Checker<'db> {
             ty: Some(ty),
             dim: None,
             default: None,
-            declared: self.span_of(graph.name.span),
+            declared: self.cx.span_of(graph.name.span),
         }
     }
 
@@ -134,9 +133,9 @@ impl<'db> Checker<'db> {
         if graph.ports.first().is_some_and(|port| port.name.name == "self") {
             let span = graph.ports.remove(0).name.span;
             let with_comma = TokenSpan { end: span.end + u32::from(!graph.ports.is_empty()), ..span };
-            let problem = self.diagnostic(Code::ForeignSyntax, span, "`self` is not written among the ports");
-            self.report(
-                problem.help("leave it out: every graph of a contract has it").replace(self.span_of(with_comma), ""),
+            let problem = self.cx.diagnostic(Code::ForeignSyntax, span, "`self` is not written among the ports");
+            self.cx.report(
+                problem.help("leave it out: every graph of a contract has it").replace(self.cx.span_of(with_comma), ""),
             );
         }
     }
@@ -148,8 +147,8 @@ impl<'db> Checker<'db> {
         contract: Option<SchemaName>,
         span: TokenSpan,
     ) -> Type {
-        let var = self.fresh(name.map(|ident| ident.name.clone()), VarKind::Type);
-        let generic = Generic { var, bound: None, contract, declared: self.span_of(span) };
+        let var = self.cx.constraints.fresh(name.map(|ident| ident.name.clone()), VarKind::Type);
+        let generic = Generic { var, bound: None, contract, declared: self.cx.span_of(span) };
         let ty = generic.as_type();
         self.declare_generic(generic);
         self.locals.schemas.extend(name.map(|ident| (ident.name.clone(), ty.clone())));
@@ -160,12 +159,12 @@ impl<'db> Checker<'db> {
     pub(super) fn contract_named(&mut self, written: &TypeExpr) -> Inferred<Option<SchemaName>> {
         let TypeKind::Named { module, name, arguments, shape: None } = &written.kind else { return Ok(None) };
         let Some(item) = self.type_item(module.as_ref(), name)? else { return Ok(None) };
-        self.note(name.span, || (None, Subject::Item(item)));
+        self.cx.note(name.span, || (None, Subject::Item(item)));
         match self.interface_of(item, &name.name, name.span)? {
             Interface::Contract(contract) => {
                 self.at(written.span, |this| this.apply_contract(contract, arguments)).map(Some)
             }
-            Interface::Nothing => self.give_up(),
+            Interface::Nothing => self.cx.give_up(),
             _ => Ok(None),
         }
     }
@@ -179,11 +178,12 @@ impl<'db> Checker<'db> {
     ) -> Inferred<Type> {
         let applied = self.apply_contract(contract, arguments)?;
         if abstracts == Abstract::Variable {
-            return Ok(self.declare_schema(None, Some(applied), self.here));
+            return Ok(self.declare_schema(None, Some(applied), self.cx.here));
         }
-        let problem =
-            self.problem(Code::InvalidType, format!("`{}` is a contract, which can type only a port", contract.name));
-        self.fail(
+        let problem = self
+            .cx
+            .problem(Code::InvalidType, format!("`{}` is a contract, which can type only a port", contract.name));
+        self.cx.fail(
             problem.help(format!("name the schema that is bound with a generic, `<M: {applied}>`, and write `M` here")),
         )
     }
@@ -199,8 +199,8 @@ impl<'db> Checker<'db> {
                     "`{storage}` is abstract, and so may reach input ports only, but `{}` gives a `{var}`",
                     graph.name
                 );
-                let problem = self.problem(Code::AbstractStorage, message).label(graph.declared, "declared here");
-                return self.fail(problem.help(format!("name a concrete storage, or a variable: `<T: {storage}>`")));
+                let problem = self.cx.problem(Code::AbstractStorage, message).label(graph.declared, "declared here");
+                return self.cx.fail(problem.help(format!("name a concrete storage, or a variable: `<T: {storage}>`")));
             }
         }
         Ok(values.named(&general))

@@ -15,7 +15,7 @@ impl Checker<'_> {
     pub(super) fn dim_item(&mut self, value: &Expr) -> Inferred<Interface> {
         match self.size(value)?.as_constant() {
             Some(size) => Ok(Interface::Dim(size)),
-            None => self.fail(self.diagnostic(Code::NotConstant, value.span, "a `dim` must be a constant integer")),
+            None => self.cx.error_at(Code::NotConstant, value.span, "a `dim` must be a constant integer"),
         }
     }
 
@@ -27,8 +27,8 @@ impl Checker<'_> {
             }
             other => {
                 let problem =
-                    self.diagnostic(Code::InvalidType, parent.span, format!("expected a storage, found `{other}`"));
-                self.fail(problem.help(format!("to name a whole type, write `storage {} = {other}`", name.name)))
+                    self.cx.diagnostic(Code::InvalidType, parent.span, format!("expected a storage, found `{other}`"));
+                self.cx.fail(problem.help(format!("to name a whole type, write `storage {} = {other}`", name.name)))
             }
         }
     }
@@ -41,7 +41,7 @@ impl Checker<'_> {
         self.declare_open_generics(&schema.generics);
         let mut ports = self.ports(&schema.slots, Abstract::Refuse);
         self.check_defaults(&mut ports, |_, _, _| {});
-        let arguments = self.generics.iter().map(Generic::as_argument);
+        let arguments = self.cx.constraints.generics().iter().map(Generic::as_argument);
         let name = SchemaName {
             item: self.item,
             name: schema.name.name.clone(),
@@ -54,7 +54,7 @@ impl Checker<'_> {
             ty: port.ty.clone().unwrap_or(Type::Error),
         };
         let record = Type::Record(Arc::new(Record { schema: Some(name), slots: ports.iter().map(slot).collect() }));
-        match self.within_limits(record) {
+        match self.cx.within_limits(record) {
             Ok(output) => Interface::Schema(Arc::new(self.signature(&schema.name, ports, output))),
             Err(_) => Interface::Nothing,
         }
@@ -63,23 +63,25 @@ impl Checker<'_> {
     pub(super) fn signature(&self, name: &Ident, ports: Vec<Port>, output: Type) -> Signature {
         Signature {
             name: name.name.clone(),
-            declared: self.span_of(name.span),
+            declared: self.cx.span_of(name.span),
             member: self.member,
-            generics: self.generics.clone(),
+            generics: self.cx.constraints.generics().to_vec(),
             ports,
             output,
             output_name: None,
             output_role: None,
-            requirements: self.requirements.iter().map(|(requirement, _)| requirement.clone()).collect(),
+            requirements: self
+                .cx
+                .constraints
+                .requirements()
+                .iter()
+                .map(|(requirement, _)| requirement.clone())
+                .collect(),
             uses_impls: !self.uses.is_empty(),
             reads: self.reads.clone(),
             bindings: self.bindings.clone(),
             var_read: self.var_read.clone(),
         }
-    }
-
-    pub(super) fn is_generic(&self, var: &Var) -> bool {
-        self.generics.iter().any(|generic| generic.var == *var)
     }
 
     /// As in a graph, a new name among a contract's arguments is a variable: the `D` of `<M: Layer<D, D>>`.
@@ -92,7 +94,7 @@ impl Checker<'_> {
     pub(super) fn declare_generics(&mut self, generics: &[ast::Generic]) {
         self.refuse_duplicates(generics.iter().map(|generic| &generic.name));
         // A contract's arguments may name variables that are written after it.
-        let (mark, mut order) = (self.generics.len(), Vec::from_iter(generics));
+        let (mark, mut order) = (self.cx.constraints.generics().len(), Vec::from_iter(generics));
         order.sort_by_key(|generic| generic.bound.as_ref().is_some_and(|bound| bound.bare_name().is_none()));
         for ast::Generic { name, bound } in order {
             match bound.as_ref().filter(|bound| !bound.is_dim_word()) {
@@ -105,7 +107,7 @@ impl Checker<'_> {
             }
         }
         let position = |own: &Generic| generics.iter().position(|written| written.name.span == own.declared.tokens);
-        self.generics[mark..].sort_by_cached_key(|own| position(own).unwrap_or(usize::MAX));
+        self.cx.constraints.sort_generics(mark, |own| position(own).unwrap_or(usize::MAX));
     }
 
     fn declare_bounded(&mut self, name: &Ident, bound: &TypeExpr) -> Inferred<()> {
@@ -123,8 +125,8 @@ impl Checker<'_> {
             }
             other => {
                 let problem =
-                    self.diagnostic(Code::InvalidType, bound.span, format!("`{other}` cannot bound a variable"));
-                self.fail(
+                    self.cx.diagnostic(Code::InvalidType, bound.span, format!("`{other}` cannot bound a variable"));
+                self.cx.fail(
                     problem
                         .help("a bound is a contract, `schema`, `any`, `tensor`, `num`, `int`, `float`, `complex`, `memref` or `vector`"),
                 )
@@ -134,20 +136,20 @@ impl Checker<'_> {
 
     /// A new dim or run that callers fill in.
     pub(super) fn declare_size(&mut self, name: &Ident, kind: VarKind) -> (Var, Value) {
-        let var = self.fresh(Some(name.name.clone()), kind);
-        let generic = Generic { var: var.clone(), bound: None, contract: None, declared: self.span_of(name.span) };
+        let var = self.cx.constraints.fresh(Some(name.name.clone()), kind);
+        let generic = Generic { var: var.clone(), bound: None, contract: None, declared: self.cx.span_of(name.span) };
         let value = self.declare_generic(generic).unwrap_or(Value::error(name.span));
         self.bind_dim(name, value.clone());
         (var, value)
     }
 
     pub(super) fn declare_storage(&mut self, name: Option<&Ident>, bound: Class, span: TokenSpan) -> Storage {
-        let var = self.fresh(name.map(|ident| ident.name.clone()), VarKind::Storage);
+        let var = self.cx.constraints.fresh(name.map(|ident| ident.name.clone()), VarKind::Storage);
         self.declare_generic(Generic {
             var: var.clone(),
             bound: Some(bound),
             contract: None,
-            declared: self.span_of(span),
+            declared: self.cx.span_of(span),
         });
         Storage::Var(var, bound)
     }
@@ -175,7 +177,7 @@ impl Checker<'_> {
                 ty,
                 dim,
                 default: port.default.clone(),
-                declared: self.span_of(port.name.span),
+                declared: self.cx.span_of(port.name.span),
             }
         });
         lowered.collect()
@@ -195,15 +197,15 @@ impl Checker<'_> {
             }
             _ => return self.ty(written, abstracts),
         };
-        self.note(written.span, || (Some(ty.clone()), Subject::Expression));
+        self.cx.note(written.span, || (Some(ty.clone()), Subject::Expression));
         Ok(ty)
     }
 
     fn untyped_port(&mut self, name: &Ident) -> Type {
         // A header that did not parse has had its error.
         if crate::db::parsed(self.db, self.home()).diagnostics.is_empty() {
-            let problem = self.diagnostic(Code::InvalidType, name.span, format!("`{}` needs a type", name.name));
-            self.report(problem.help(format!("write, for example, `{}: f32[N]`", name.name)));
+            let problem = self.cx.diagnostic(Code::InvalidType, name.span, format!("`{}` needs a type", name.name));
+            self.cx.report(problem.help(format!("write, for example, `{}: f32[N]`", name.name)));
         }
         Type::Error
     }
@@ -212,23 +214,23 @@ impl Checker<'_> {
         let problem = match *roles {
             [(first, start), (second, end), ..] => {
                 let message = format!("`{} {}` is two roles, and only one can apply", first.word(), second.word());
-                self.diagnostic(Code::InvalidRole, start.to(end), message)
+                self.cx.diagnostic(Code::InvalidRole, start.to(end), message)
             }
             [(Role::Diff, span)] if !ty.may_hold_float() && !ty.has_error() => {
-                self.diagnostic(Code::InvalidRole, span, format!("`diff` needs a float, and `{ty}` holds none"))
+                self.cx.diagnostic(Code::InvalidRole, span, format!("`diff` needs a float, and `{ty}` holds none"))
             }
             _ => return roles.first().map(|(role, _)| *role),
         };
-        self.report(problem);
+        self.cx.report(problem);
         None
     }
 
     pub(super) fn refuse_duplicates<'a>(&mut self, names: impl IntoIterator<Item = &'a Ident>) {
         let mut seen = BTreeSet::new();
         for ident in names.into_iter().filter(|ident| ident.name != "_" && !seen.insert(&ident.name)) {
-            self.report(self.diagnostic(
+            self.cx.report(self.cx.diagnostic(
                 Code::DuplicateName,
-                self.shown(ident.span),
+                self.cx.shown(ident.span),
                 format!("`{}` is named twice", ident.name),
             ));
         }
@@ -239,9 +241,9 @@ impl Checker<'_> {
         for (index, port) in ports.iter_mut().enumerate() {
             if let (Some(default), Some(ty)) = (&mut port.default, &port.ty) {
                 // What a default needs binds only the calls that use it.
-                let (requirements, uses, facts) = (self.requirements.len(), self.uses.len(), self.facts.clone());
+                let (constraints, uses) = (self.cx.constraints.snapshot(), self.uses.len());
                 let bindings = std::mem::take(&mut self.bindings);
-                let wanted = super::flow::Wanted { what: &format!("`{}`", port.name), declared: Some(port.declared) };
+                let wanted = super::coerce::Wanted { what: &format!("`{}`", port.name), declared: Some(port.declared) };
                 let (_, checked) = self.inside(Default::default(), |this| {
                     if let Type::Graph(_) = ty {
                         return this.graph_argument(default, ty);
@@ -250,12 +252,12 @@ impl Checker<'_> {
                     match ty {
                         // A slot is bound at each call.
                         Type::Abstract(_) => Ok(value),
-                        _ => this.flow(&value, ty, &wanted),
+                        _ => this.coerce(&value, ty, &wanted),
                     }
                 });
-                self.requirements.truncate(requirements);
+                self.cx.constraints.roll_back(constraints);
                 self.uses.truncate(uses);
-                (self.facts, self.bindings) = (facts, bindings);
+                self.bindings = bindings;
                 if checked.is_err() {
                     default.kind = ast::ExprKind::Error;
                 }

@@ -10,7 +10,7 @@ use cg_source::{Code, Diagnostic, ItemId, Name};
 use cg_types::{Dim, Shape, Substitution, TensorInfo, Type, has_part};
 
 use super::bind::Binder;
-use super::{Checker, Inferred, Unit, Value, listed};
+use super::{Checker, Inferred, Value, listed};
 use crate::db::{self, Db};
 use crate::interface::{Interface, Port, Signature};
 
@@ -42,16 +42,14 @@ pub struct Entry {
 }
 
 pub(crate) fn check_entry(db: &dyn Db, graph: ItemId, inputs: &EntryInputs) -> Result<Entry, Vec<Diagnostic>> {
-    let mut checker = Checker::new(db, graph, Unit::Standalone);
-    // Clear of the graph's own variables, which have the same owner.
-    checker.var_count = u32::MAX / 2;
+    let mut checker = Checker::for_call(db, graph);
     let entry = match db::interface(db, db.item(graph)) {
         Interface::Graph(signature) => {
             checker.at(signature.declared.tokens, |checker| checker.entry(signature, inputs)).ok()
         }
         _ => None,
     };
-    entry.ok_or(checker.diagnostics)
+    entry.ok_or(checker.cx.diagnostics.take())
 }
 
 impl Checker<'_> {
@@ -61,8 +59,9 @@ impl Checker<'_> {
         let missing: Vec<String> = missing.map(|port| format!("`{port}`")).collect();
         if !missing.is_empty() {
             let problem =
-                self.problem(Code::BadArguments, format!("`{}` has no input for {}", graph.name, listed(missing)));
+                self.cx.problem(Code::BadArguments, format!("`{}` has no input for {}", graph.name, listed(missing)));
             return self
+                .cx
                 .fail(problem.help("give each with `--input NAME=FILE`, or all in one file with `--inputs FILE`"));
         }
 
@@ -90,7 +89,7 @@ impl Checker<'_> {
 
     fn input(&mut self, port: &Port, sizes: &Binder<'_>, inputs: &EntryInputs) -> Inferred {
         if let (Some(_), Some(&size)) = (&port.dim, inputs.integers.get(port.name.as_str())) {
-            return Ok(Value::dim(Dim::from(size), self.here));
+            return Ok(Value::dim(Dim::from(size), self.cx.here));
         }
         let mut ty = sizes.so_far(port.ty.as_ref().unwrap_or(&Type::Error));
         // A size such as `2 * H` may wait for a default, so the call is what checks it.
@@ -100,6 +99,6 @@ impl Checker<'_> {
             tensor.shape = Shape::fixed(&info.shape);
         }
         self.hold_against(&ty, &port.name, Some(port.declared), &inputs.tensors, "the input")?;
-        Ok(self.parameter(ty, port.declared))
+        Ok(self.cx.parameter(ty, port.declared))
     }
 }

@@ -4,13 +4,14 @@
 use cg_ir::{Block, Native, Op};
 use cg_source::{Code, ItemId};
 use cg_syntax::ast::{self, Arg, Ident, ItemKind};
-use cg_types::{Storage, Substitution, Type};
+use cg_types::{Substitution, Type};
 
 use super::arguments::Bound;
 use super::locals::Locals;
 use super::{Checker, Goal, Inferred, Known, Number, Value};
-use crate::db;
+use crate::context::Text;
 use crate::interface::Signature;
+use crate::{builtins, db};
 
 impl<'db> Checker<'db> {
     /// The arguments of an attribute on a built-in.
@@ -33,8 +34,8 @@ impl<'db> Checker<'db> {
 
     pub(super) fn apply_built_in(&mut self, graph: &Signature, bound: Bound, hint: Option<&Type>) -> Inferred {
         let name = graph.name.as_str();
-        if self.is_written_here() {
-            self.operation = graph.name.clone();
+        if self.cx.is_written_here() {
+            self.cx.operation = graph.name.clone();
         }
         if let Some(result) = self.built_in_on_slots(graph, &bound.values) {
             return result;
@@ -42,26 +43,19 @@ impl<'db> Checker<'db> {
         let mut values = bound.values;
         for (port, value) in graph.ports.iter().zip(&mut values) {
             if let (Some(Type::Tensor(_)), Type::Tensor(tensor)) = (&port.ty, &value.ty) {
-                *value = self.retyped(value, Type::tensor(tensor.storage.base().clone(), tensor.shape.clone()))?;
+                *value = self.cx.retyped(value, Type::tensor(tensor.storage.base().clone(), tensor.shape.clone()))?;
             }
         }
         let ItemKind::Graph(tree) = &db::parsed(self.db, self.db.item(graph.declared.item)).item.kind else {
-            return self.give_up();
+            return self.cx.give_up();
         };
         match (name, &values[..], &tree.body) {
-            ("min" | "max", [a, b], _) => self.lesser_or_greater(name, a, b),
             ("load", [path], _) => self.load(path, hint),
-            ("_lacks", [what], _) if let Some(what) = what.as_text() => self.unsupported(self.here, what),
-            ("_declared", [x, name, dtype, shape], _) if let Some(name) = name.as_text() => {
-                self.hold_to_declaration(x, name, dtype, shape)
-            }
-            ("_given", [x, sizes], _) => Ok(self.note_given(x, sizes)),
-            ("_trips", [x], _) => self.trips(x),
-            ("_item", [x], _) => self.only_element(x),
-            ("address", [text], _) => self.address(text),
+            ("save", [path, value], _) => self.save(path, value),
+            ("_stepped", [seed], _) => self.stepped(seed),
             (_, _, None) => {
                 let context = self.context(hint);
-                self.built_in(name, values, context.as_ref())
+                builtins::call(&mut self.cx, name, &values, context.as_ref())
             }
             (_, _, Some(body)) => self.expand(graph, body, Bound { values, generics: bound.generics }, hint),
         }
@@ -71,60 +65,37 @@ impl<'db> Checker<'db> {
     fn loose_arguments(&mut self, graph: &Signature, args: &[Arg]) -> Inferred<Bound> {
         if let Some(ident) = args.iter().find_map(|arg| arg.name.as_ref()) {
             let message = format!("`{}` takes no named arguments", graph.name);
-            return self.fail(self.diagnostic(Code::BadArguments, self.shown(ident.span), message));
+            return self.cx.error_at(Code::BadArguments, self.cx.shown(ident.span), message);
         }
         let values: Vec<Inferred> = args.iter().map(|arg| self.expr(&arg.value, None)).collect();
         Ok(Bound { values: values.into_iter().collect::<Inferred<_>>()?, generics: Substitution::default() })
     }
 
-    /// `min(a, b)` and `max(a, b)` are for dims and other scalars; with a tensor, `b` would read as an axis.
-    fn lesser_or_greater(&mut self, name: &str, a: &Value, b: &Value) -> Inferred {
-        if !a.is_scalar() || !b.is_scalar() {
-            let problem = self.diagnostic(Code::BadArguments, b.span, format!("the `axis` of `{name}` must be named"));
-            let problem = problem.help(format!("write `axis = …`; to compare element by element, use `{name}imum`"));
-            return self.fail(if b.is_scalar() {
-                problem.surround(self.span_of(b.span), "axis = ", "")
-            } else {
-                problem
-            });
-        }
-        if let (Some(Number::Int(x)), Some(Number::Int(y))) = (a.as_number(), b.as_number()) {
-            let dim = if name == "min" { x.minimum(y) } else { x.maximum(y) };
-            if dim.fault().is_none() {
-                let value = Value::dim(dim, self.here);
-                return if a.adapts && b.adapts { Ok(value) } else { self.fixed(&value) };
-            }
-        }
-        self.built_in(&format!("{name}imum"), vec![a.clone(), b.clone()], None)
-    }
-
-    fn address(&mut self, text: &Value) -> Inferred {
-        if text.storage() != Some(&Storage::String) {
-            return Err(self.expected("a string", text));
-        }
-        self.retyped(text, Type::scalar(Storage::Address))
-    }
-
     fn expand(&mut self, graph: &Signature, body: &ast::Block, bound: Bound, hint: Option<&Type>) -> Inferred {
         let is_native = self.built_in_attribute(graph.declared.item, "native").is_some();
-        let native = if is_native { self.native(&graph.name, &bound.values)? } else { None };
+        let native = if is_native { builtins::native(&mut self.cx, &graph.name, &bound.values)? } else { None };
         let known_type = native
             .as_ref()
-            .filter(|_| self.goal == Goal::Types)
+            .filter(|_| self.cx.emitter.goal() == Goal::Types)
             .and_then(|(kernel, _)| sure_type(kernel, &bound.values));
         let check =
             |this: &mut Self| this.expanded(graph, &bound.generics, bound.values, |this| this.block(body, hint));
         let Some((kernel, inputs)) = native else { return check(self) };
         if let Some(ty) = known_type {
-            return Ok(self.emit(Op::with_kernel(graph.name.clone(), kernel, Block::default()), inputs, ty));
+            return Ok(self.cx.emit(Op::with_kernel(graph.name.clone(), kernel, Block::default()), inputs, ty));
         }
 
-        let mark = self.var_count;
-        let (block, result) = self.inside(Block::default(), |this| check(this).and_then(|result| this.fixed(&result)));
+        let mark = self.cx.constraints.var_count();
+        let (block, result) =
+            self.inside(Block::default(), |this| check(this).and_then(|result| this.cx.materialise(&result)));
         let result = result?;
         // The kernel may run in place of the body, but what the body checks must be checked either way.
         let body = self.hoist_checks(Block { results: result.ir.into_iter().collect(), ..block });
-        Ok(self.emit(Op::with_kernel(graph.name.clone(), kernel, body), inputs, self.closed(&result.ty, mark)))
+        Ok(self.cx.emit(
+            Op::with_kernel(graph.name.clone(), kernel, body),
+            inputs,
+            self.cx.constraints.closed(&result.ty, mark),
+        ))
     }
 
     /// Moves the checks of `block` that read nothing made in it to the block being built.
@@ -133,7 +104,7 @@ impl<'db> Checker<'db> {
         let is_free = |node: &mut cg_ir::Node| {
             matches!(node.op, Op::Check(_)) && !node.inputs.iter().any(|input| made.contains(input))
         };
-        self.builder.block().nodes.extend(block.nodes.extract_if(.., is_free));
+        self.cx.emitter.block().nodes.extend(block.nodes.extract_if(.., is_free));
         block
     }
 
@@ -145,36 +116,53 @@ impl<'db> Checker<'db> {
         ports: Vec<Value>,
         check: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let (mut locals, here) = (Locals::default(), self.span_of(self.here));
+        let (mut locals, here) = (Locals::default(), self.cx.span());
         for var in callee.generics.iter().map(|generic| &generic.var) {
             let Some(name) = var.name.clone() else { continue };
-            let size = generics.dims.get(var).map(|dim| Value::dim(dim.clone(), self.here));
-            let run = generics.runs.get(var).map(|sizes| Value::sizes(sizes, self.here));
+            let size = generics.dims.get(var).map(|dim| Value::dim(dim.clone(), self.cx.here));
+            let run = generics.runs.get(var).map(|sizes| Value::sizes(sizes, self.cx.here));
             locals.storages.extend(generics.storages.get(var).map(|storage| (name.clone(), storage.clone())));
             locals.schemas.extend(generics.types.get(var).map(|schema| (name.clone(), schema.clone())));
             size.or(run).into_iter().for_each(|value| locals.push(name.clone(), value, here, None));
         }
         callee.ports.iter().zip(ports).for_each(|(port, value)| locals.push(port.name.clone(), value, here, None));
-        let outer = (std::mem::replace(&mut self.locals, locals), self.expansion.replace(callee.declared.item));
-        let in_ports = std::mem::take(&mut self.in_ports);
-        let result = check(self);
-        (self.locals, self.expansion) = outer;
-        self.in_ports = in_ports;
+        let outer = (std::mem::replace(&mut self.locals, locals), std::mem::take(&mut self.in_ports));
+        let result = self.in_text_of(callee.declared.item, check);
+        (self.locals, self.in_ports) = outer;
         result
     }
 
     /// The outcome of a condition in a built-in's body or in a model, where only the branch that is taken has to check.
     pub(super) fn static_outcome(&self, condition: &Value) -> Option<bool> {
-        if !self.expansion.map_or(self.is_model, |item| self.is_built_in(item)) {
+        if !self.cx.dialect.skips_untaken_branch() {
             return None;
         }
         let is_refuted = |outcome: bool| {
-            condition.implications(outcome).iter().any(|it| self.facts.prove(it) == cg_types::Verdict::False)
+            condition.implications(outcome).iter().any(|it| self.cx.facts().prove(it) == cg_types::Verdict::False)
         };
         match condition.known {
             Known::Test(_) => [true, false].into_iter().find(|&outcome| is_refuted(!outcome)),
             _ => condition.as_bool(),
         }
+    }
+
+    /// Runs `check` on the text of another item.
+    pub(super) fn in_text_of<T>(&mut self, item: ItemId, check: impl FnOnce(&mut Self) -> T) -> T {
+        let text = match self.module_of(item) {
+            module if module == self.db.prelude() => Text::Prelude,
+            module if module == self.db.operators() => Text::Operators,
+            _ => Text::Default,
+        };
+        let outer = (self.expansion.replace(item), self.cx.dialect.enter_text(text));
+        let result = check(self);
+        self.expansion = outer.0;
+        self.cx.dialect.enter_text(outer.1);
+        result
+    }
+
+    /// Applies a built-in that has no body, to values for all its ports.
+    pub(super) fn built_in(&mut self, name: &str, args: &[Value]) -> Inferred {
+        builtins::call(&mut self.cx, name, args, None)
     }
 }
 

@@ -5,7 +5,7 @@ use cg_source::{Code, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind, UnaryOp};
 use cg_types::{Storage, Type};
 
-use super::flow::Wanted;
+use super::coerce::Wanted;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Number, Value};
 use crate::builtins::{Bound, Subscript};
@@ -14,19 +14,19 @@ use crate::interface::Subject;
 impl Checker<'_> {
     /// `hint` is the type that the context would like. It guides what has a choice, and the caller still checks.
     pub(super) fn expr(&mut self, expr: &Expr, hint: Option<&Type>) -> Inferred {
-        let span = self.shown(expr.span);
+        let span = self.cx.shown(expr.span);
         let value = with_stack(|| self.at(span, |this| this.infer(expr, hint)))?;
-        let value = if self.in_operator { self.reconciled(value) } else { value };
+        let value = if self.cx.dialect.propagates_constants() { self.cx.reconciled(value) } else { value };
         if !matches!(value.known, Known::Storage(_)) {
-            self.note(span, || (Some(value.ty.clone()), Subject::Expression));
+            self.cx.note(span, || (Some(value.ty.clone()), Subject::Expression));
         }
         // In a built-in's body, a port stands for the user's own argument.
-        let is_argument = !self.is_written_here() && matches!(expr.kind, ExprKind::Name(_));
+        let is_argument = !self.cx.is_written_here() && matches!(expr.kind, ExprKind::Name(_));
         Ok(if is_argument { value } else { Value { span, ..value } })
     }
 
     fn infer(&mut self, expr: &Expr, hint: Option<&Type>) -> Inferred {
-        let here = self.here;
+        let here = self.cx.here;
         match &expr.kind {
             ExprKind::Int(value) => Ok(Value::number(Number::integer(*value), here)),
             ExprKind::Float(value) => Ok(Value::number(Number::Float(*value), here)),
@@ -38,12 +38,10 @@ impl Checker<'_> {
             ExprKind::None => Ok(Value::none(here)),
             ExprKind::Name(name) => self.name(name, here),
             ExprKind::Unknown => {
-                let problem = self.problem(Code::InvalidDim, "`?` stands only for a whole size in a type");
-                self.fail(problem.help("in `reshape`, the size to be worked out is written `-1`"))
+                let problem = self.cx.problem(Code::InvalidDim, "`?` stands only for a whole size in a type");
+                self.cx.fail(problem.help("in `reshape`, the size to be worked out is written `-1`"))
             }
-            ExprKind::Run(_) => {
-                self.fail(self.problem(Code::InvalidDim, "a run stands only in a shape, as in `[..S, 1]`"))
-            }
+            ExprKind::Run(_) => self.cx.error(Code::InvalidDim, "a run stands only in a shape, as in `[..S, 1]`"),
             ExprKind::Brackets(parts) => self.brackets(parts, hint, false),
             ExprKind::Repeat { value, count } => self.repeated(value, count, hint),
             ExprKind::Tuple(parts) => self.tuple_expr(parts, hint),
@@ -57,13 +55,13 @@ impl Checker<'_> {
             }
             // A pipeline may span many lines, so each stage answers for itself.
             ExprKind::Call { callee, args, piped: true } => {
-                let stage = self.shown(TokenSpan { start: callee.span.start, end: expr.span.end });
+                let stage = self.cx.shown(TokenSpan { start: callee.span.start, end: expr.span.end });
                 self.at(stage, |this| this.call(callee, args, hint))
             }
             ExprKind::Call { callee, args, .. } => self.call(callee, args, hint),
             ExprKind::Unary { op, operand } => {
                 let operand = self.expr(operand, hint)?;
-                self.announce(match op {
+                self.cx.name_operation(match op {
                     UnaryOp::Neg => "-",
                     UnaryOp::Plus => "+",
                     UnaryOp::Not => "not",
@@ -82,23 +80,16 @@ impl Checker<'_> {
             ExprKind::As { value, ty } => {
                 let target = self.ty(ty, Abstract::Refuse);
                 let value = self.expr(value, target.as_ref().ok());
-                let wanted = Wanted { what: "`as`", declared: Some(self.span_of(self.shown(ty.span))) };
-                self.flow_as(&value?, &target?, &wanted, true)
+                let wanted = Wanted { what: "`as`", declared: Some(self.cx.span_of(self.cx.shown(ty.span))) };
+                self.coerce_as(&value?, &target?, &wanted, true)
             }
             ExprKind::If { condition, then, otherwise } => self.if_expr(condition, then, otherwise.as_deref(), hint),
-            ExprKind::Error => self.give_up(),
-        }
-    }
-
-    /// Names the operation for messages, unless it is part of one that the user wrote.
-    pub fn announce(&mut self, operation: &str) {
-        if self.is_written_here() {
-            self.operation = operation.into();
+            ExprKind::Error => self.cx.give_up(),
         }
     }
 
     pub(super) fn apply_operator(&mut self, op: BinaryOp, left: Value, right: Value) -> Inferred {
-        self.announce(op.symbol());
+        self.cx.name_operation(op.symbol());
         self.operator(op, left, right)
     }
 
@@ -146,10 +137,10 @@ impl Checker<'_> {
             ast::Subscript::Expr(expr) => Subscript::Value(bound(expr)?),
             ast::Subscript::Slice { start, stop, step, span } => {
                 let [start, stop, step] = [start, stop, step].map(|part| part.as_ref().map(&mut bound).transpose());
-                let span: TokenSpan = self.shown(*span);
+                let span: TokenSpan = self.cx.shown(*span);
                 Subscript::Slice { start: start?, stop: stop?, step: step?.map(|step| step.value), span }
             }
-            ast::Subscript::Ellipsis(span) => Subscript::Ellipsis(self.shown(*span)),
+            ast::Subscript::Ellipsis(span) => Subscript::Ellipsis(self.cx.shown(*span)),
         })
     }
 }

@@ -1,15 +1,15 @@
 //! `grad`, `vjp` and `jvp`. Each becomes one node, which a pass over the IR later replaces.
 
-use cg_ir::{Global, Mode, Op, PathStep, ValueId, with_stack};
+use cg_ir::{Mode, Op, PathStep, ValueId, with_stack};
 use cg_source::{Code, Diagnostic, Name, Span, quoted};
 use cg_syntax::ast::{Arg, Expr, ExprKind};
 use cg_types::{Class, Dim, Type};
 
-use super::flow::Wanted;
+use super::coerce::Wanted;
 use super::slots::Part;
 use super::{Checker, Inferred, Value};
+use crate::activity::{Barrier, BarrierKind, Request};
 use crate::interface::{Signature, Subject};
-use crate::reach::{Barrier, BarrierKind, Request};
 use crate::{db, names};
 
 /// An expression, read as a way from some value to a part of it.
@@ -35,10 +35,10 @@ struct Binding {
 impl Checker<'_> {
     pub(super) fn derivative(&mut self, graph: &Signature, args: &[Arg]) -> Inferred {
         let given = self.assign_ports(graph, args)?;
-        let (Some(y), Some(x)) = (given[0], given[1]) else { return self.give_up() };
+        let (Some(y), Some(x)) = (given[0], given[1]) else { return self.cx.give_up() };
         let (y, x) = (self.path(y), self.path(x));
         let (y, x) = (y?, x?);
-        self.announce(&graph.name);
+        self.cx.name_operation(&graph.name);
         let seed = given.get(2).copied().flatten();
         self.check_result(&y, seed.is_none())?;
         let path = self.check_variable(&x)?;
@@ -49,33 +49,33 @@ impl Checker<'_> {
             if graph.name == "jvp" { (Mode::Forward, of_x, of_y) } else { (Mode::Reverse, of_y, of_x) };
         let seed = match seed {
             Some(seed) => self.expr(seed, Some(&seed_type))?,
-            None => Value::dim(Dim::from(1), self.here),
+            None => Value::dim(Dim::from(1), self.cx.here),
         };
         let what = format!("`{}` of `{}`", if mode == Mode::Forward { "dx" } else { "dy" }, graph.name);
-        let seed = self.flow(&seed, &seed_type, &Wanted { what: &what, declared: None })?;
-        let (y_ir, x_ir) = (self.ir(&y.part)?, self.ir(&x.root)?);
-        let inputs = [vec![y_ir, x_ir, self.ir(&seed)?], x.indices.clone()].concat();
+        let seed = self.coerce(&seed, &seed_type, &Wanted { what: &what, declared: None })?;
+        let (y_ir, x_ir) = (self.cx.ir(&y.part)?, self.cx.ir(&x.root)?);
+        let inputs = [vec![y_ir, x_ir, self.cx.ir(&seed)?], x.indices.clone()].concat();
         self.request(y_ir, x_ir, &x, path.clone());
-        Ok(self.emit(Op::Derivative { mode, path }, inputs, result))
+        Ok(self.cx.emit(Op::Derivative { mode, path }, inputs, result))
     }
 
     /// Asks for the gradient's reach to be worked out, once the item's IR is whole.
     fn request(&mut self, y: ValueId, x: ValueId, variable: &Path, path: Vec<PathStep>) {
         let has_lost_text = !db::parsed(self.db, self.home()).diagnostics.is_empty();
-        if self.gradients.has_gap || has_lost_text || !self.is_written_here() {
+        if self.gradients.has_gap || has_lost_text || !self.cx.is_written_here() {
             return;
         }
         self.gradients.taken.requests.push(Request {
-            at: self.span_of(self.here),
+            at: self.cx.span(),
             function: None,
             y,
             x,
-            global: self.global_of(x),
+            global: self.cx.emitter.global_of(x),
             path,
             ty: variable.part.ty.clone(),
             name: variable.text.clone(),
             is_var: variable.binding.as_ref().is_some_and(|binding| binding.is_var),
-            warns: !self.allowed.contains(&Code::UnreachedGradient),
+            warns: !self.cx.diagnostics.allows(Code::UnreachedGradient),
         });
     }
 
@@ -87,7 +87,7 @@ impl Checker<'_> {
         };
         let mut path = with_stack(|| self.path(of))?;
         let whole = path.part.clone();
-        self.at(self.shown(expr.span), |this| {
+        self.at(self.cx.shown(expr.span), |this| {
             let (part, value) = match &expr.kind {
                 ExprKind::Slot { name, .. } => {
                     (Part::Slot(this.slot_position(&whole, name)?), this.slot(&whole, name)?)
@@ -97,10 +97,10 @@ impl Checker<'_> {
                     let value = this.read_part(&whole, &part)?;
                     (part, value)
                 }
-                _ => return this.give_up(),
+                _ => return this.cx.give_up(),
             };
-            this.note(this.here, || (Some(value.ty.clone()), Subject::Expression));
-            path.part = Value { span: this.here, ..value };
+            this.cx.note(this.cx.here, || (Some(value.ty.clone()), Subject::Expression));
+            path.part = Value { span: this.cx.here, ..value };
             this.step(&mut path, &whole.ty, &part);
             Ok(path)
         })
@@ -123,7 +123,7 @@ impl Checker<'_> {
     fn is_var(&mut self, name: &Name) -> bool {
         match (self.locals.find(name), self.find_binding(name)) {
             (Some(position), _) => self.locals.stack[position].var_type.is_some(),
-            (None, Some(statement)) => self.export(statement, name, self.here).is_ok_and(|(_, it)| it.mutable),
+            (None, Some(statement)) => self.export(statement, name, self.cx.here).is_ok_and(|(_, it)| it.mutable),
             (None, None) => false,
         }
     }
@@ -139,7 +139,7 @@ impl Checker<'_> {
             }
             (Part::Element(index), _) => {
                 path.text += &format!("[{}]", index.as_constant().map_or("…".to_owned(), |it| it.to_string()));
-                path.indices.push(self.dim_ir(index));
+                path.indices.push(self.cx.dim_ir(index));
                 Some(PathStep::Element)
             }
             _ => None,
@@ -148,7 +148,7 @@ impl Checker<'_> {
     }
 
     fn refusal(&self, path: &Path, message: String) -> Diagnostic {
-        self.diagnostic(Code::InvalidGradient, path.part.span, message)
+        self.cx.diagnostic(Code::InvalidGradient, path.part.span, message)
     }
 
     fn check_result(&mut self, y: &Path, must_be_scalar: bool) -> Inferred<()> {
@@ -158,9 +158,9 @@ impl Checker<'_> {
             return Ok(());
         }
         let problem = self.refusal(y, format!("`grad` needs a float scalar, found {}", y.part.described()));
-        self.fail(match &y.part.ty {
+        self.cx.fail(match &y.part.ty {
             _ if is_float => problem.help("reduce it with `sum` or `mean`, or weigh its elements with `vjp`").surround(
-                self.span_of(y.part.span),
+                self.cx.span_of(y.part.span),
                 "sum(",
                 ")",
             ),
@@ -178,7 +178,7 @@ impl Checker<'_> {
             (None, _) => "name this value with `let`, and compute the result from that name",
         };
         let message = "a gradient is taken with respect to a binding: a name, or a path of slots from one";
-        self.fail(self.refusal(x, message.to_owned()).help(help))
+        self.cx.fail(self.refusal(x, message.to_owned()).help(help))
     }
 
     /// `relation` is how a gradient stands to `path`: it is taken of it, or with respect to it.
@@ -199,12 +199,12 @@ impl Checker<'_> {
                 )
                 .help("keep the real and the imaginary parts as floats"),
             None => {
-                let wanted = if relation == "of" && self.operation == "grad" { "a float scalar" } else { "floats" };
+                let wanted = if relation == "of" && self.cx.operation == "grad" { "a float scalar" } else { "floats" };
                 let message = format!("a gradient is taken {relation} {wanted}, found {}", value.described());
-                self.cite_storage(self.refusal(path, message), value)
+                self.cx.cite_storage(self.refusal(path, message), value)
             }
         };
-        self.fail(problem)
+        self.cx.fail(problem)
     }
 
     /// A `var` means its value since the latest assignment, of which a result from before knows nothing.
@@ -215,13 +215,13 @@ impl Checker<'_> {
         }
         let message = format!("`{}` was computed before the latest assignment to `{}`", result.name, var.name);
         let help = format!("take the gradient before `{}` is assigned, or compute `{}` again", var.name, result.name);
-        self.fail(self.refusal(y, message).help(help))
+        self.cx.fail(self.refusal(y, message).help(help))
     }
 
     /// Whether the binding `a` had its value by the time that `b` was given its own.
     fn is_no_later(&self, a: ValueId, b: ValueId) -> bool {
         let moment = |value: ValueId| self.gradients.assigned_with.get(&value).copied().unwrap_or(value);
-        match (self.global_of(a), self.global_of(b)) {
+        match (self.cx.emitter.global_of(a), self.cx.emitter.global_of(b)) {
             (Some(a), Some(b)) => {
                 a.statement == b.statement
                     || names::is_above(self.db, self.db.item(a.statement), self.db.item(b.statement))
@@ -229,9 +229,5 @@ impl Checker<'_> {
             (None, None) => moment(a) <= moment(b),
             (a, _) => a.is_some(),
         }
-    }
-
-    fn global_of(&self, value: ValueId) -> Option<Global> {
-        self.globals.iter().find(|(_, held)| held.ir == Some(value)).map(|(global, _)| *global)
     }
 }

@@ -7,10 +7,9 @@ use cg_source::{Code, Name, Span, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind, TypeKind};
 use cg_types::{Condition, Dim, Extent, Relation, Type, TypeArgument, Var, Verdict};
 
-use super::flow::Wanted;
+use super::coerce::Wanted;
 use super::type_expr::Abstract;
-use super::unknown::forget;
-use super::{Checker, Inferred, Known, Value};
+use super::{Checker, Inferred, Known, Value, forget, unmet};
 use crate::interface::{Interface, Port, Requirement, Signature, Subject};
 
 impl Checker<'_> {
@@ -43,7 +42,7 @@ impl Checker<'_> {
         stamped: Option<&Signature>,
         with_body: bool,
     ) -> (Arc<Signature>, Option<Arc<Function>>) {
-        let generics = self.generics.clone();
+        let generics = self.cx.constraints.generics().to_vec();
         self.enter_instance();
         let scope = TokenSpan { start: 0, end: graph.body.as_ref().map_or(u32::MAX, |body| body.span.end) };
         let (result, declared, output_name, stated) = self.scoped(scope, |this| {
@@ -55,25 +54,28 @@ impl Checker<'_> {
             let (declared, output_name) = this.declared_output(graph, stamped);
             for requirement in stamped.iter().flat_map(|stamped| &stamped.requirements) {
                 if let Requirement::Holds(condition) = requirement {
-                    this.facts.assume(condition.clone());
+                    this.cx.constraints.assume(condition.clone());
                 }
             }
             // What an impl states goes beyond its contract, as what its body needs does.
-            this.in_body = stamped.is_some();
-            let before = this.requirements.len();
+            if stamped.is_some() {
+                this.enter_body();
+            }
+            let before = this.cx.constraints.requirements().len();
             graph.requires.iter().for_each(|requirement| _ = this.stated_requirement(requirement));
-            let stated = if stamped.is_some() { before } else { this.requirements.len() };
-            this.in_body = true;
+            let stated = if stamped.is_some() { before } else { this.cx.constraints.requirements().len() };
+            this.enter_body();
             let result = match with_body {
                 true if this.is_hosted() => this.hosted_body(&graph.name.name, &ports, declared.as_ref()),
                 true => this.body(graph, declared.as_ref()),
-                false => this.give_up(),
+                false => this.cx.give_up(),
             };
             (result, declared, output_name, stated)
         });
         let (result, output_name) = self.single_output(result, output_name);
         // Sizes that are found in the body mean nothing to a caller.
-        let is_local = |var: &Var| var.name.is_none() || (var.item() == Some(self.item) && !self.is_generic(var));
+        let is_local =
+            |var: &Var| var.name.is_none() || (var.item() == Some(self.item) && !self.cx.constraints.is_generic(var));
         let output = declared.map(|(ty, _)| ty).or(result.as_ref().ok().map(|result| result.ty.clone()));
         let output = forget(&output.unwrap_or(Type::Error), is_local);
         let output_role = stamped.map_or_else(|| super::roles::output_role(graph), |stamped| stamped.output_role);
@@ -85,7 +87,7 @@ impl Checker<'_> {
         }
         let signature = Arc::new(signature);
         if self.member.is_some() {
-            self.note(graph.name.span, || (None, Subject::Graph(signature.clone())));
+            self.cx.note(graph.name.span, || (None, Subject::Graph(signature.clone())));
         }
         (signature, result.ok().and_then(|result| self.finish(graph.name.name.clone(), &[result])))
     }
@@ -100,29 +102,29 @@ impl Checker<'_> {
             (Some(stamped), _) => (Some((stamped.output.clone(), stamped.declared)), stamped.output_name.clone()),
             (None, Some(written)) => {
                 let (ty, name) = self.output(written);
-                (Some((ty, self.span_of(written.span))), name)
+                (Some((ty, self.cx.span_of(written.span))), name)
             }
             // A contract promises its outputs, whatever body it is given.
-            (None, None) => (self.member.map(|_| (Type::unit(), self.span_of(graph.name.span))), None),
+            (None, None) => (self.member.map(|_| (Type::unit(), self.cx.span_of(graph.name.span))), None),
         }
     }
 
     fn body(&mut self, graph: &ast::Graph, declared: Option<&(Type, Span)>) -> Inferred {
         let Some(body) = &graph.body else {
-            if self.failed {
-                return self.give_up();
+            if self.cx.diagnostics.has_failed() {
+                return self.cx.give_up();
             }
-            return self.fail(self.problem(Code::SyntaxError, format!("`{}` has no body", graph.name.name)));
+            return self.cx.error(Code::SyntaxError, format!("`{}` has no body", graph.name.name));
         };
         let result = self.block(body, declared.map(|(ty, _)| ty))?;
         match declared {
             // A body that did not parse may have lost its last expression.
-            Some(_) if result.ty.is_unit() && self.failed => self.give_up(),
+            Some(_) if result.ty.is_unit() && self.cx.diagnostics.has_failed() => self.cx.give_up(),
             Some((ty, span)) => {
                 let what = format!("the output of `{}`", graph.name.name);
-                self.flow(&result, ty, &Wanted { what: &what, declared: Some(*span) })
+                self.coerce(&result, ty, &Wanted { what: &what, declared: Some(*span) })
             }
-            None => self.fixed(&result),
+            None => self.cx.materialise(&result),
         }
     }
 
@@ -135,16 +137,16 @@ impl Checker<'_> {
             return self.bind_name(name, Value::pending(ty.clone(), graph, name.span), None, name.span.end);
         }
         if index == 0 && self.member.is_some() {
-            let receiver = self.parameter(ty.clone(), port.declared);
+            let receiver = self.cx.parameter(ty.clone(), port.declared);
             return self.locals.push(port.name.clone(), receiver, port.declared, None);
         }
         // A size such as `N - 1` has been met by a real tensor.
         let sizes = ty.as_tensor().into_iter().flat_map(|tensor| &tensor.shape.0).filter_map(Extent::as_dim);
         for size in sizes.filter(|size| size.as_var().is_none() && size.as_constant().is_none() && !size.is_wildcard())
         {
-            self.facts.assume(Condition::new(size.clone(), Relation::Ge, Dim::from(0)));
+            self.cx.constraints.assume(Condition::new(size.clone(), Relation::Ge, Dim::from(0)));
         }
-        let value = self.at(name.span, |this| this.parameter(ty.clone(), port.declared));
+        let value = self.at(name.span, |this| this.cx.parameter(ty.clone(), port.declared));
         let value = self.through_port(port, value);
         self.bind_name(name, value, None, name.span.end);
     }
@@ -167,27 +169,34 @@ impl Checker<'_> {
         }
         let mut decided: Vec<Var> = ports.iter().filter_map(|port| port.dim.clone()).collect();
         ports.iter().flat_map(|port| &port.ty).for_each(|ty| ty.walk(&mut |part| decided.extend(lone_vars(part))));
-        for generic in
-            self.generics.clone().into_iter().filter(|it| it.bound.is_none() && it.var.kind != cg_types::VarKind::Type)
+        for generic in self
+            .cx
+            .constraints
+            .generics()
+            .to_vec()
+            .into_iter()
+            .filter(|it| it.bound.is_none() && it.var.kind != cg_types::VarKind::Type)
         {
             let (var, span) = (&generic.var, generic.declared.tokens);
             let has_it = |port: &Port| port.ty.as_ref().is_some_and(|ty| ty.vars().contains(var));
             let is_port = ports.iter().any(|port| port.dim.is_none() && Some(&port.name) == var.name.as_ref());
             let is_written = graph.generics.iter().any(|written| written.name.span == span);
             let problem = if is_port {
-                self.diagnostic(Code::DuplicateName, span, format!("`{var}` is both a size and a port"))
+                self.cx
+                    .diagnostic(Code::DuplicateName, span, format!("`{var}` is both a size and a port"))
                     .help(format!("a port that gives a size is written `{var}: dim`"))
             } else if !decided.contains(var) && (!is_written || ports.iter().any(has_it)) {
-                self.diagnostic(
-                    Code::UnboundVariable,
-                    span,
-                    format!("`{var}` never stands alone as a size, so no call can decide it"),
-                )
-                .help(format!("give some port the plain size `{var}`, or add the port `{var}: dim`"))
+                self.cx
+                    .diagnostic(
+                        Code::UnboundVariable,
+                        span,
+                        format!("`{var}` never stands alone as a size, so no call can decide it"),
+                    )
+                    .help(format!("give some port the plain size `{var}`, or add the port `{var}: dim`"))
             } else {
                 continue;
             };
-            self.report(problem);
+            self.cx.report(problem);
             ports.iter_mut().filter(|port| has_it(port)).for_each(|port| port.ty = Some(Type::Error));
         }
     }
@@ -202,7 +211,7 @@ impl Checker<'_> {
                 let lefts = std::iter::once(&**first).chain(rest.iter().map(|(_, operand)| operand));
                 lefts.zip(rest).map(|(left, (op, right))| (left, *op, right)).collect()
             }
-            ExprKind::Error => return self.give_up(),
+            ExprKind::Error => return self.cx.give_up(),
             _ => vec![(expr, BinaryOp::And, expr)],
         };
         self.at(expr.span, |this| comparisons.into_iter().try_for_each(|(left, op, right)| this.state(left, op, right)))
@@ -210,28 +219,38 @@ impl Checker<'_> {
 
     fn state(&mut self, left: &Expr, op: BinaryOp, right: &Expr) -> Inferred<()> {
         let Some(relation) = relation(op) else {
-            return self.fail(self.problem(Code::InvalidDim, "a requirement compares two dims, as in `T <= 512`"));
+            return self.cx.error(Code::InvalidDim, "a requirement compares two dims, as in `T <= 512`");
         };
         let condition = Condition::new(self.dim(left)?, relation, self.dim(right)?);
-        if !condition.vars().iter().all(|var| self.is_generic(var)) {
-            let problem = self.problem(Code::InvalidDim, "a requirement may name only the dims of the ports");
-            return self.fail(problem.help("to check a value in the run, use `assert`"));
+        if !condition.vars().iter().all(|var| self.cx.constraints.is_generic(var)) {
+            let problem = self.cx.problem(Code::InvalidDim, "a requirement may name only the dims of the ports");
+            return self.cx.fail(problem.help("to check a value in the run, use `assert`"));
         }
-        match self.facts.prove(&condition) {
+        match self.cx.facts().prove(&condition) {
             Verdict::True => {}
             Verdict::False => {
-                return self.fail(self.problem(Code::UnmetRequirement, format!("`{condition}` can never hold")));
+                return self.cx.error(Code::UnmetRequirement, format!("`{condition}` can never hold"));
             }
-            Verdict::Unknown if self.may_become_requirement(&condition.vars()) && !self.is_member_body() => {
-                self.add_requirement(Requirement::Holds(condition.clone()), None);
-                self.facts.assume(condition);
+            Verdict::Unknown
+                if self.cx.constraints.may_become_requirement(&condition.vars())
+                    && !self.cx.constraints.is_member_body() =>
+            {
+                self.cx.add_requirement(Requirement::Holds(condition.clone()), None);
+                self.cx.constraints.assume(condition);
             }
             Verdict::Unknown => {
-                let message = super::unmet("this graph", &condition);
-                self.require(condition, Code::UnmetRequirement, &message)?;
+                let message = unmet("this graph", &condition);
+                self.cx.require(condition, Code::UnmetRequirement, &message)?;
             }
         }
         Ok(())
+    }
+
+    fn enter_body(&mut self) {
+        self.in_body = true;
+        if self.member.is_some() {
+            self.cx.constraints.enter_member_body();
+        }
     }
 }
 

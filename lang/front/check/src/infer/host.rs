@@ -8,7 +8,7 @@ use cg_types::{Dim, Record, Slot, Type, VarKind};
 
 use super::arguments::Bound;
 use super::bind::Binder;
-use super::{Checker, Inferred, Known, Reported, Unit, Value, listed};
+use super::{Checker, Inferred, Known, Reported, Value, listed};
 use crate::db::{self, Db};
 use crate::interface::{Interface, Port, Signature};
 
@@ -29,18 +29,17 @@ pub(crate) fn check_host_call(
     graph: &Signature,
     arguments: &[(Name, Given)],
 ) -> Result<Arc<Function>, Vec<Diagnostic>> {
-    let mut checker = Checker::new(db, graph.declared.item, Unit::Standalone);
-    // Clear of the graph's own variables, which have the same owner.
-    checker.var_count = u32::MAX / 2;
+    let mut checker = Checker::for_call(db, graph.declared.item);
     let function = checker.at(graph.declared.tokens, |this| {
         let bound = this.given_arguments(graph, arguments, None)?;
         let result = this.call_graph(graph, &bound)?;
         this.finish(Name::default(), &[result]).ok_or(Reported)
     });
     // The call is not in the source, so no edit there can mend it.
-    let function = function.map_err(|_| checker.diagnostics.into_iter().map(|it| Diagnostic { fix: None, ..it }));
+    let function =
+        function.map_err(|_| checker.cx.diagnostics.take().into_iter().map(|it| Diagnostic { fix: None, ..it }));
     let function = function.map_err(Vec::from_iter)?;
-    crate::reach::through_component(db, &function).map_or(Ok(function), |error| Err(vec![error]))
+    crate::activity::through_component(db, &function).map_or(Ok(function), |error| Err(vec![error]))
 }
 
 impl Checker<'_> {
@@ -58,18 +57,19 @@ impl Checker<'_> {
             let Some(index) = index.filter(|&index| values[index].is_none()) else {
                 let names = listed(callee.ports.iter().map(|port| format!("`{}`", port.name)));
                 let problem = match index {
-                    Some(_) => self.problem(Code::BadArguments, format!("`{name}` is given twice")),
+                    Some(_) => self.cx.problem(Code::BadArguments, format!("`{name}` is given twice")),
                     None if names.is_empty() => {
-                        self.problem(Code::BadArguments, format!("`{}` takes nothing, found `{name}`", callee.name))
+                        self.cx.problem(Code::BadArguments, format!("`{}` takes nothing, found `{name}`", callee.name))
                     }
                     None => self
+                        .cx
                         .problem(Code::BadArguments, format!("`{}` has no `{name}`", callee.name))
                         .help(format!("it has {names}")),
                 };
-                return self.fail(problem);
+                return self.cx.fail(problem);
             };
             let port = &callee.ports[index];
-            let span = if port.declared.item == self.item { port.declared.tokens } else { self.here };
+            let span = if port.declared.item == self.item { port.declared.tokens } else { self.cx.here };
             let hint = port.ty.as_ref().map(|ty| binder.values.ty(ty));
             let value = self.at(span, |this| this.given_value(given, hint.as_ref()))?;
             values[index] = Some(self.bind_port(&mut binder, callee, port, value)?);
@@ -78,18 +78,18 @@ impl Checker<'_> {
             callee.ports.iter().zip(&values).filter(|(port, value)| value.is_none() && port.default.is_none());
         let missing = listed(missing.map(|(port, _)| format!("`{port}`")));
         if !missing.is_empty() {
-            return self.fail(self.problem(Code::BadArguments, format!("`{}` is missing {missing}", callee.name)));
+            return self.cx.error(Code::BadArguments, format!("`{}` is missing {missing}", callee.name));
         }
         self.complete(callee, binder, values, &context)
     }
 
     fn given_value(&mut self, given: &Given, hint: Option<&Type>) -> Inferred {
         let (ty, parts): (Type, Vec<Value>) = match given {
-            Given::Typed(ty) => return Ok(self.parameter(ty.clone(), self.span_of(self.here))),
-            Given::Size(size) => return Ok(Value::dim(Dim::from(*size), self.here)),
+            Given::Typed(ty) => return Ok(self.cx.parameter(ty.clone(), self.cx.span())),
+            Given::Size(size) => return Ok(Value::dim(Dim::from(*size), self.cx.here)),
             Given::Schema(item, slots) => {
                 let Interface::Schema(schema) = db::interface(self.db, self.db.item(*item)) else {
-                    return self.give_up();
+                    return self.cx.give_up();
                 };
                 let bound = with_stack(|| self.given_arguments(schema, slots, hint))?;
                 return self.construct(schema, &bound);
@@ -120,7 +120,7 @@ impl Checker<'_> {
                 (Type::List(Arc::new(element), Dim::from(values.len() as i64)), values)
             }
         };
-        Ok(Value::pending(self.within_limits(ty)?, Known::Parts(parts.into()), self.here))
+        Ok(Value::pending(self.cx.within_limits(ty)?, Known::Parts(parts.into()), self.cx.here))
     }
 
     /// Whether the graph being checked is one whose body the host has.
@@ -130,19 +130,20 @@ impl Checker<'_> {
 
     pub(super) fn hosted_body(&mut self, graph: &Name, ports: &[Port], output: Option<&(Type, Span)>) -> Inferred {
         let has_value = |kind| matches!(kind, VarKind::Size | VarKind::Integer | VarKind::Run);
-        let sizes: Vec<_> = self.generics.iter().map(|it| it.var.clone()).filter(|var| has_value(var.kind)).collect();
-        let mut inputs = self.sizes_ir(&sizes);
+        let sizes: Vec<_> =
+            self.cx.constraints.generics().iter().map(|it| it.var.clone()).filter(|var| has_value(var.kind)).collect();
+        let mut inputs = self.cx.sizes_ir(&sizes);
         for port in ports {
             if let Some(Type::Graph(_)) = port.ty {
-                return self.unsupported(port.declared.tokens, "passing a graph to a Rust component");
+                return self.cx.unsupported(port.declared.tokens, "passing a graph to a Rust component");
             }
-            let Some(local) = self.locals.find(&port.name) else { return self.give_up() };
+            let Some(local) = self.locals.find(&port.name) else { return self.cx.give_up() };
             let value = self.locals.stack[local].value.clone();
-            inputs.push(self.ir(&value)?);
+            inputs.push(self.cx.ir(&value)?);
         }
-        let Some((output, _)) = output else { return self.give_up() };
+        let Some((output, _)) = output else { return self.cx.give_up() };
         let ports = ports.iter().map(|port| port.name.clone()).collect();
-        Ok(self.emit(
+        Ok(self.cx.emit(
             Op::Host(Arc::new(cg_ir::HostGraph { name: graph.clone(), sizes, ports })),
             inputs,
             output.clone(),

@@ -11,31 +11,39 @@ use cg_syntax::ast::ItemKind;
 use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
 
 use super::arguments::Bound;
-use super::flow::Wanted;
-use super::{Checker, Inferred, Known, Reach, Unit, Value};
+use super::coerce::Wanted;
+use super::{Checker, Goal, Inferred, Known, Reachability, Unit, Value};
+use crate::activity::Request;
 use crate::db::{self, Db, Item};
 use crate::instances::{Instance, Lowered, Target};
 use crate::interface::{Generic, Signature};
-use crate::reach::Request;
 
 pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lowered {
     let (mut checker, function) = walk_instance(db, item, instance);
     let body = checker.take_body();
-    let error = || checker.diagnostics.into_iter().find(|it| it.code.severity() == Severity::Error).map(Box::new);
+    let error =
+        || checker.cx.diagnostics.take().into_iter().find(|it| it.code.severity() == Severity::Error).map(Box::new);
     Lowered { function: function.ok_or_else(error), body }
 }
 
 /// The gradients that an instance takes, at the types of its binding.
 pub(crate) fn instance_gradients(db: &dyn Db, item: Item, instance: &Instance) -> Vec<Request> {
-    let (Checker { gradients, chosen, .. }, _) = walk_instance(db, item, instance);
-    gradients.taken.requests.into_iter().map(|request| Request { ty: chosen.ty(&request.ty), ..request }).collect()
+    let (Checker { gradients, cx, .. }, _) = walk_instance(db, item, instance);
+    gradients
+        .taken
+        .requests
+        .into_iter()
+        .map(|request| Request { ty: cx.type_args.ty(&request.ty), ..request })
+        .collect()
 }
 
 fn walk_instance<'db>(db: &'db dyn Db, item: Item, instance: &Instance) -> (Checker<'db>, Option<Arc<Function>>) {
     let parsed = db::parsed(db, item);
-    let mut checker = Checker::new(db, item.id(db), Unit::Graph);
+    let mut checker = Checker::new(db, item.id(db), Unit::Graph, Goal::Ir);
     checker.instance = Some(instance.clone());
-    checker.failed = !parsed.diagnostics.is_empty();
+    if !parsed.diagnostics.is_empty() {
+        checker.cx.diagnostics.fail_quietly();
+    }
     let function = with_stack(|| {
         checker.with_attributes(&parsed.item.attributes, |this| match (&parsed.item.kind, instance.member) {
             (ItemKind::Graph(graph), None) => this.graph(graph).1,
@@ -77,18 +85,20 @@ impl Checker<'_> {
     pub(super) fn enter_instance(&mut self) {
         let Some(instance) = self.instance.clone() else { return };
         let vars = self
-            .generics
+            .cx
+            .constraints
+            .generics()
             .iter()
             .map(|generic| &generic.var)
             .filter(|var| matches!(var.kind, VarKind::Type | VarKind::Storage));
         for (var, chosen) in vars.zip(&instance.types) {
             match chosen {
-                Type::Tensor(scalar) => _ = self.chosen.storages.insert(var.clone(), scalar.storage.clone()),
-                schema => _ = self.chosen.types.insert(var.clone(), schema.clone()),
+                Type::Tensor(scalar) => _ = self.cx.type_args.storages.insert(var.clone(), scalar.storage.clone()),
+                schema => _ = self.cx.type_args.types.insert(var.clone(), schema.clone()),
             }
         }
         for (var, bound) in variables(&instance.types) {
-            let generic = Generic { var, bound, contract: None, declared: self.span_of(self.here) };
+            let generic = Generic { var, bound, contract: None, declared: self.cx.span() };
             self.declare_generic(generic);
         }
     }
@@ -100,30 +110,31 @@ impl Checker<'_> {
         result: Type,
         lower: impl FnOnce(&mut Self, Vec<Value>) -> Inferred,
     ) -> Inferred {
-        let is_unbound = |value: &Value| value.known == Known::Graph(None) || is_abstract(&self.chosen.ty(&value.ty));
+        let is_unbound =
+            |value: &Value| value.known == Known::Graph(None) || is_abstract(&self.cx.type_args.ty(&value.ty));
         if values.iter().any(is_unbound) {
             let inputs = self.port_inputs(values)?;
-            return Ok(self.emit(Op::Unbound, inputs, result));
+            return Ok(self.cx.emit(Op::Unbound, inputs, result));
         }
-        let outer = self.step_reach;
-        self.step_reach.get_or_insert(self.reach);
+        let outer = self.step_reachability;
+        self.step_reachability.get_or_insert(self.cx.constraints.reachability());
         // The binding has shown that the sizes agree, though nothing here can prove it again.
-        let (_, lowered) = self.assuming(self.facts.clone(), Reach::Never, |this| {
-            let reveal = |value: &Value| match this.chosen.ty(&value.ty) {
+        let (_, lowered) = self.assuming(self.cx.constraints.given(Vec::new(), Reachability::Never), |this| {
+            let reveal = |value: &Value| match this.cx.type_args.ty(&value.ty) {
                 ty if ty == value.ty || matches!(ty, Type::Graph(_)) => Ok(value.clone()),
-                ty => this.retyped(value, ty),
+                ty => this.cx.retyped(value, ty),
             };
             let values = values.iter().map(reveal).collect::<Inferred<_>>()?;
             let lowered = lower(this, values)?;
-            this.flow(&lowered, &this.chosen.ty(&result), &Wanted { what: "this binding", declared: None })
+            this.coerce(&lowered, &this.cx.type_args.ty(&result), &Wanted { what: "this binding", declared: None })
         });
-        self.step_reach = outer;
-        self.retyped(&lowered?, result)
+        self.step_reachability = outer;
+        self.cx.retyped(&lowered?, result)
     }
 
     /// Graphs are bound statically, and so are no inputs.
     fn port_inputs(&mut self, values: &[Value]) -> Inferred<Vec<ValueId>> {
-        values.iter().filter(|value| !matches!(value.ty, Type::Graph(_))).map(|value| self.ir(value)).collect()
+        values.iter().filter(|value| !matches!(value.ty, Type::Graph(_))).map(|value| self.cx.ir(value)).collect()
     }
 
     /// The node that calls `graph`, and its inputs.
@@ -133,10 +144,10 @@ impl Checker<'_> {
         // A contract ties storages to schemas, so an instance is for its storages too.
         let schemas = graph.generics.iter().filter(|_| graph.is_template()).filter_map(|Generic { var, .. }| {
             let storage = bound.generics.storages.get(var).cloned().map(Type::scalar);
-            Some(self.chosen.ty(storage.as_ref().or(bound.generics.types.get(var))?))
+            Some(self.cx.type_args.ty(storage.as_ref().or(bound.generics.types.get(var))?))
         });
         let schemas: Vec<Type> = schemas.collect();
-        let schemas = schemas.into_iter().map(|schema| self.within_limits(schema)).collect::<Inferred<Vec<_>>>()?;
+        let schemas = schemas.into_iter().map(|schema| self.cx.within_limits(schema)).collect::<Inferred<Vec<_>>>()?;
         let graphs =
             values.iter().filter_map(|value| if let Known::Graph(graph) = value.known { Some(graph) } else { None });
         let (Some(graphs), false) = (graphs.collect::<Option<Vec<_>>>(), schemas.iter().any(is_abstract)) else {
@@ -148,8 +159,8 @@ impl Checker<'_> {
             match var.kind {
                 VarKind::Type => {}
                 VarKind::Storage => storages.push(bound.generics.storages[var].clone()),
-                VarKind::Run => inputs.push(self.shape_ir(&bound.generics.runs[var])?),
-                VarKind::Size | VarKind::Integer => inputs.push(self.dim_ir(&bound.generics.dims[var])),
+                VarKind::Run => inputs.push(self.cx.shape_ir(&bound.generics.runs[var])?),
+                VarKind::Size | VarKind::Integer => inputs.push(self.cx.dim_ir(&bound.generics.dims[var])),
             }
         }
         let (mut canonical, mut back) = (Substitution::default(), Substitution::default());
@@ -162,7 +173,7 @@ impl Checker<'_> {
                     canonical.storages.insert(var, Storage::Var(own, bound));
                 }
                 None => {
-                    inputs.extend(self.sizes_ir(std::slice::from_ref(&var)));
+                    inputs.extend(self.cx.sizes_ir(std::slice::from_ref(&var)));
                     back.rename(own.clone(), var.clone());
                     canonical.rename(var, own);
                 }
@@ -180,8 +191,8 @@ impl Checker<'_> {
             self.note_use(Target::Call(callee), back);
         }
         self.gradients.taken.binds_slots |= graph.is_template();
-        if self.allowed.contains(&cg_source::Code::UnreachedGradient) {
-            self.gradients.taken.excused_calls.push(self.span_of(self.here));
+        if self.cx.diagnostics.allows(cg_source::Code::UnreachedGradient) {
+            self.gradients.taken.excused_calls.push(self.cx.span());
         }
         Ok((Op::Call { callee, storages }, inputs))
     }
@@ -189,7 +200,7 @@ impl Checker<'_> {
     /// Adds a variable that callers fill in. A size's value comes in as a parameter, and is what its name then means.
     pub(super) fn declare_generic(&mut self, generic: Generic) -> Option<Value> {
         let (var, declared) = (generic.var.clone(), generic.declared);
-        self.generics.push(generic);
+        self.cx.constraints.declare(generic);
         let (value, shape) = match var.kind {
             VarKind::Storage | VarKind::Type => return None,
             VarKind::Run => (
@@ -198,8 +209,8 @@ impl Checker<'_> {
             ),
             VarKind::Size | VarKind::Integer => (Value::dim(Dim::var(var.clone()), declared.tokens), Shape::default()),
         };
-        let parameter = self.parameter(Type::tensor(Storage::I64, shape), declared);
-        self.sizes.extend(parameter.ir.map(|ir| (var, ir)));
+        let parameter = self.cx.parameter(Type::tensor(Storage::I64, shape), declared);
+        self.cx.emitter.set_size(var, parameter.ir?);
         Some(value)
     }
 }

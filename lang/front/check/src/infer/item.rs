@@ -3,13 +3,27 @@
 use std::sync::Arc;
 
 use cg_ir::{Function, with_stack};
-use cg_source::{Code, Severity};
+use cg_source::{Code, Diagnostic, Name, Severity};
 use cg_syntax::ast::{self, Attribute, ItemKind};
 
 use super::{Checker, Goal, Inferred, Unit, Value};
+use crate::activity::GradientUses;
 use crate::db::{self, Db, ImportFault, Item};
-use crate::interface::{Checked, Interface, Note, Subject};
+use crate::instances::Body;
+use crate::interface::{Interface, Need, Note, RequirementOrigin, Subject};
 use crate::names::{self, Kind, declared_name};
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Checked {
+    pub interface: Interface,
+    pub function: Option<Arc<Function>>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// One for each of a graph's requirements. They move with edits to the body, so they stay out of the interface.
+    pub origins: Vec<RequirementOrigin>,
+    pub needs: Vec<Need>,
+    pub body: Body,
+    pub gradients: GradientUses,
+}
 
 pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) -> (Checked, Vec<Note>) {
     let unit = match names::kind(db, item) {
@@ -19,22 +33,24 @@ pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) 
         Kind::Import | Kind::Dim | Kind::Type | Kind::Contract | Kind::Impl | Kind::Broken => Unit::Declaration,
     };
     let parsed = db::parsed(db, item);
-    let mut checker = Checker::new(db, item.id(db), unit);
-    checker.goal = goal;
-    checker.notes = keep_notes.then(Vec::new);
-    checker.failed = !parsed.diagnostics.is_empty();
+    let mut checker = Checker::new(db, item.id(db), unit, goal);
+    checker.cx.diagnostics.replace_notes(keep_notes.then(Vec::new));
+    if !parsed.diagnostics.is_empty() {
+        checker.cx.diagnostics.fail_quietly();
+    }
     let (interface, function) = with_stack(|| checker.check(&parsed.item));
     let function = function.filter(|_| goal == Goal::Ir);
     checker.drop_repeats();
     let gradients = checker.take_gradients();
-    let origins = checker.requirements.iter().map(|(_, origin)| *origin).collect();
-    let (body, Checker { diagnostics, needs, notes, .. }) = (checker.take_body(), checker);
+    let origins = checker.cx.constraints.requirements().iter().map(|(_, origin)| *origin).collect();
+    let (body, Checker { mut cx, needs, .. }) = (checker.take_body(), checker);
+    let (diagnostics, notes) = (cx.diagnostics.take(), cx.diagnostics.replace_notes(None));
     (Checked { interface, function, diagnostics, origins, needs, body, gradients }, notes.unwrap_or_default())
 }
 
 /// The interface of a contract or an impl.
 pub(crate) fn check_header(db: &dyn Db, item: Item) -> Interface {
-    let mut checker = Checker::new(db, item.id(db), Unit::Declaration);
+    let mut checker = Checker::new(db, item.id(db), Unit::Declaration, Goal::Ir);
     with_stack(|| match &db::parsed(db, item).item.kind {
         ItemKind::Contract(contract) => checker.contract_item(contract, false),
         ItemKind::Impl(implementation) => checker.impl_item(implementation, false).unwrap_or(Interface::Nothing),
@@ -66,7 +82,7 @@ impl Checker<'_> {
                 ItemKind::Schema(schema) => Ok(this.schema_item(schema)),
                 ItemKind::Contract(contract) => Ok(this.contract_item(contract, true)),
                 ItemKind::Impl(implementation) => this.impl_item(implementation, true),
-                ItemKind::Error { .. } => this.give_up(),
+                ItemKind::Error { .. } => this.cx.give_up(),
             };
             (declared.unwrap_or(Interface::Nothing), None)
         })
@@ -75,15 +91,15 @@ impl Checker<'_> {
     fn check_name(&mut self, item: &ast::Item) {
         let Some((ident, namespaces)) = declared_name(item) else { return };
         let (own, name) = (self.item, &ident.name);
-        self.here = ident.span;
-        self.note(ident.span, || (None, Subject::Item(own)));
+        self.cx.here = ident.span;
+        self.cx.note(ident.span, || (None, Subject::Item(own)));
         let first = self.defined(self.module(), name, namespaces[0]).filter(|&first| first != own);
-        if let Some(first) = first.filter(|_| !self.failed) {
-            let mut problem = self.problem(Code::DuplicateName, format!("`{name}` is defined twice"));
+        if let Some(first) = first.filter(|_| !self.cx.diagnostics.has_failed()) {
+            let mut problem = self.cx.problem(Code::DuplicateName, format!("`{name}` is defined twice"));
             if let Some((earlier, _)) = declared_name(&db::parsed(self.db, self.db.item(first)).item) {
                 problem = problem.label(cg_source::Span { item: first, tokens: earlier.span }, "first defined here");
             }
-            self.report(problem);
+            self.cx.report(problem);
         }
     }
 
@@ -91,49 +107,62 @@ impl Checker<'_> {
         let (path, span) = (&import.path.name, import.path.span);
         match self.home().imported(self.db) {
             Some(Err(ImportFault::Unreadable(reason))) => {
-                self.fail(self.diagnostic(Code::ImportFailed, span, format!("cannot import `{path}`: {reason}")))
+                self.cx.error_at(Code::ImportFailed, span, format!("cannot import `{path}`: {reason}"))
             }
-            Some(Err(ImportFault::Cycle)) => self.fail(self.diagnostic(
-                Code::Cycle,
-                span,
-                format!("a cycle of imports: `{path}` leads back to this file"),
-            )),
+            Some(Err(ImportFault::Cycle)) => {
+                self.cx.error_at(Code::Cycle, span, format!("a cycle of imports: `{path}` leads back to this file"))
+            }
             _ => Ok(Interface::Nothing),
         }
     }
 
     /// Runs `check` under `@nofold` and `@allow`.
     pub(super) fn with_attributes<T>(&mut self, attributes: &[Attribute], check: impl FnOnce(&mut Self) -> T) -> T {
-        let (nofold, allowed) = (self.builder.nofold, self.allowed.len());
+        let (nofold, allowed) = (self.cx.emitter.nofold, self.cx.diagnostics.allowed_count());
         for Attribute { name, arguments } in attributes {
             match (name.name.as_str(), &arguments[..]) {
-                ("nofold", []) => self.builder.nofold = true,
-                ("onnx", []) if self.unit == Unit::Graph && !self.in_body => self.is_model = true,
+                ("nofold", []) => self.cx.emitter.nofold = true,
+                ("onnx", []) if self.unit == Unit::Graph && !self.in_body => self.cx.dialect.enter_model(),
                 ("allow", [_, ..]) => arguments.iter().for_each(|code| self.allow(code)),
                 _ => {
-                    let problem = self.diagnostic(Code::UnknownName, name.span, "expected `@nofold` or `@allow(code)`");
-                    self.report(self.suggest(problem, &name.name, ["nofold", "allow"]));
+                    let problem =
+                        self.cx.diagnostic(Code::UnknownName, name.span, "expected `@nofold` or `@allow(code)`");
+                    self.cx.report(self.suggest(problem, &name.name, ["nofold", "allow"]));
                 }
             }
         }
         let result = check(self);
-        self.builder.nofold = nofold;
-        self.allowed.truncate(allowed);
+        self.cx.emitter.nofold = nofold;
+        self.cx.diagnostics.truncate_allowed(allowed);
         result
     }
 
     fn allow(&mut self, code: &ast::Ident) {
         let warnings = Code::ALL.iter().copied().filter(|code| code.severity() != Severity::Error);
         match warnings.clone().find(|warning| warning.name() == code.name) {
-            Some(warning) => self.allowed.push(warning),
+            Some(warning) => self.cx.diagnostics.allow(warning),
             None => {
-                let problem = self.diagnostic(
+                let problem = self.cx.diagnostic(
                     Code::UnknownName,
                     code.span,
                     format!("`{}` is not the code of a warning", code.name),
                 );
-                self.report(self.suggest(problem, &code.name, warnings.map(Code::name)));
+                self.cx.report(self.suggest(problem, &code.name, warnings.map(Code::name)));
             }
         }
+    }
+
+    /// The finished function, unless anything failed.
+    pub(super) fn finish(&mut self, name: Name, results: &[Value]) -> Option<Arc<Function>> {
+        let results = results.iter().map(|result| self.cx.ir(result)).collect::<Inferred<_>>().ok()?;
+        let storages =
+            self.cx.constraints.generics().iter().filter(|it| it.bound.is_some()).map(|it| it.var.clone()).collect();
+        let mut function = self.cx.emitter.finish(name, storages, results);
+        if self.instance.is_some() {
+            function.types.iter_mut().for_each(|ty| *ty = self.cx.type_args.ty(ty));
+        }
+        let function = Arc::new(function);
+        self.gradients.taken.requests.iter_mut().for_each(|request| request.function = Some(function.clone()));
+        (!self.cx.diagnostics.has_failed()).then_some(function)
     }
 }

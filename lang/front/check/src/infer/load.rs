@@ -2,12 +2,11 @@
 
 use cg_ir::Op;
 use cg_source::{Code, Name};
-use cg_types::{Header, RESULT, Storage, Type, VarKind};
+use cg_types::{Class, Header, RESULT, Storage, Type, VarKind};
 
 use super::bind::Binder;
 use super::checkpoint::{Tensors, type_of};
-use super::unknown::forget;
-use super::{Checker, Inferred, Reach, Unit, Value};
+use super::{Checker, Inferred, Reachability, Unit, Value, forget};
 use crate::interface::{Generic, Interface};
 use crate::{db, names};
 
@@ -23,7 +22,7 @@ enum Contents {
 impl<'db> Checker<'db> {
     pub(super) fn load(&mut self, path: &Value, hint: Option<&Type>) -> Inferred {
         if path.storage() != Some(&Storage::String) {
-            return Err(self.expected("a path", path));
+            return Err(self.cx.expected("a path", path));
         }
         let (name, item) = (path.as_text(), self.db.item(self.item));
         let header = name.and_then(|name| self.header_of(name));
@@ -39,32 +38,25 @@ impl<'db> Checker<'db> {
         let is_unchanged = matches!(contents, Contents::Unchanged);
         let ty = match (header.filter(|_| is_unchanged), hint) {
             _ if let Contents::Saved(ty @ Type::Tensor(_)) = &contents => ty.clone(),
-            (_, Some(hint)) if hint.has_error() => return self.give_up(),
+            (_, Some(hint)) if hint.has_error() => return self.cx.give_up(),
             (Some(Ok(header)), _) if !is_saved || hint.is_none() => {
                 self.loaded_type(header, hint, &format!("`{}`", name.unwrap_or(&Name::default())))?
             }
             (Some(Err(reason)), _) if !is_saved => {
                 let message = format!("cannot load `{}`: {reason}", name.unwrap_or(&Name::default()));
-                return self.fail(self.diagnostic(Code::UnreadableFile, path.span, message));
+                return self.cx.error_at(Code::UnreadableFile, path.span, message);
             }
             // The evaluator holds the file against the constant sizes, and the flow that follows against the others.
             (_, Some(hint)) if self.is_decided(hint) => forget(hint, |_| true),
             _ => {
-                let problem =
-                    self.problem(Code::NotConstant, "this file cannot be read before the run, so `load` needs a type");
-                return self.fail(problem.help("give one, as in `let x: f32[?, 3] = load(…)`"));
+                let problem = self
+                    .cx
+                    .problem(Code::NotConstant, "this file cannot be read before the run, so `load` needs a type");
+                return self.cx.fail(problem.help("give one, as in `let x: f32[?, 3] = load(…)`"));
             }
         };
-        let (inputs, ty) = (vec![self.ir(path)?], self.within_limits(ty)?);
-        Ok(self.emit(Op::Load { folder: self.folder() }, inputs, ty))
-    }
-
-    pub fn note_save(&mut self, path: &Value, value: &Value) {
-        if let Some(path) = path.as_text().filter(|_| self.reach != Reach::Never) {
-            // A file keeps neither the names of sizes nor declared storages.
-            let ty = forget(&value.ty, |_| true).map_storages(&|storage| storage.base().clone());
-            self.saves.push((path.clone(), ty));
-        }
+        let (inputs, ty) = (vec![self.cx.ir(path)?], self.cx.within_limits(ty)?);
+        Ok(self.cx.emit(Op::Load { folder: self.folder() }, inputs, ty))
     }
 
     /// Goes by the nearest `save` above, since the file on disk is then that of an earlier run.
@@ -78,7 +70,7 @@ impl<'db> Checker<'db> {
         let db: &'db dyn db::Db = self.db;
         for (writer, paths) in names::writers_above(db, db.item(self.item)) {
             if self.unit == Unit::Statement
-                && let Interface::Statement(statement) = self.interface_of(*writer, path, self.here)?
+                && let Interface::Statement(statement) = self.interface_of(*writer, path, self.cx.here)?
                 && let Some(ty) = last(&statement.saves)
             {
                 return Ok(Contents::Saved(ty));
@@ -120,11 +112,11 @@ impl<'db> Checker<'db> {
                 Ok(found.map_storages(&|own| declared.filter(|declared| declared.base() == own).unwrap_or(own).clone()))
             }
             _ => {
-                let problem = self.problem(
+                let problem = self.cx.problem(
                     Code::CheckpointMismatch,
                     format!("{file} holds tensors by name, so `load` needs a schema"),
                 );
-                self.fail(
+                self.cx.fail(
                     problem.help("write `let p: Model = load(…)`; `cg schema FILE` prints a schema that loads a file"),
                 )
             }
@@ -135,8 +127,9 @@ impl<'db> Checker<'db> {
     fn fitted(&mut self, ty: &Type, tensors: &Tensors, file: &str) -> Inferred<Type> {
         let mut open = Vec::new();
         for var in ty.vars().into_iter().filter(|var| !var.is_wildcard()) {
-            if if var.kind == VarKind::Storage { !self.is_generic(&var) } else { !self.has_value(&var) } {
-                open.push(Generic { var, bound: None, contract: None, declared: self.span_of(self.here) });
+            if if var.kind == VarKind::Storage { !self.cx.constraints.is_generic(&var) } else { !self.has_value(&var) }
+            {
+                open.push(Generic { var, bound: None, contract: None, declared: self.cx.span() });
             }
         }
         let mut binder = Binder::new(&open, false);
@@ -144,5 +137,28 @@ impl<'db> Checker<'db> {
         let ty = binder.values.ty(ty);
         self.hold_against(&ty, "", None, tensors, file)?;
         Ok(forget(&ty, |var| !self.has_value(var)))
+    }
+
+    pub(super) fn save(&mut self, path: &Value, value: &Value) -> Inferred {
+        if path.storage().map(Storage::base) != Some(&Storage::String) {
+            return Err(self.cx.expected("a path as its first argument", path));
+        }
+        let unfit = |ty: &Type| match ty {
+            Type::Tensor(tensor) => !tensor.storage.element().is(Class::Tensor),
+            Type::None | Type::Graph(_) => true,
+            Type::Record(_) | Type::List(..) | Type::Abstract(_) | Type::Error => false,
+        };
+        if value.ty.any(unfit) {
+            let message = format!("`save` writes only tensors, and {} holds something else", value.described());
+            return self.cx.error_at(Code::TypeMismatch, value.span, message);
+        }
+        if let Some(path) = path.as_text().filter(|_| self.cx.constraints.reachability() != Reachability::Never) {
+            // A file keeps neither the names of sizes nor declared storages.
+            let ty = forget(&value.ty, |_| true).map_storages(&|storage| storage.base().clone());
+            self.saves.push((path.clone(), ty));
+        }
+
+        let inputs = vec![self.cx.ir(path)?, self.cx.ir(value)?];
+        Ok(self.cx.effect(Op::Effect(cg_ir::Effect::Save { folder: self.folder() }), inputs))
     }
 }

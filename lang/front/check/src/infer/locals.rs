@@ -1,8 +1,7 @@
 //! The names that are bound inside an item.
 
 use cg_source::{Code, Name, Span, TokenSpan};
-use cg_syntax::ast::Ident;
-use cg_syntax::ast::ItemKind;
+use cg_syntax::ast::{Ident, ItemKind};
 use cg_types::{Storage, Type};
 use rustc_hash::FxHashMap;
 
@@ -81,9 +80,9 @@ impl Checker<'_> {
     /// Binds a name that the user wrote, for use from the token `from` to the end of the scope.
     pub(super) fn bind_name(&mut self, ident: &Ident, value: Value, var_type: Option<Type>, from: u32) {
         let visible = TokenSpan { start: from, end: self.locals.scope_end };
-        self.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+        self.cx.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
         self.note_elements(ident.span, &value);
-        let (declared, needs_use) = (self.span_of(self.shown(ident.span)), self.is_written_here());
+        let (declared, needs_use) = (self.cx.span_of(self.cx.shown(ident.span)), self.cx.is_written_here());
         self.locals.push(ident.name.clone(), value, declared, var_type);
         if let Some(local) = self.locals.stack.last_mut() {
             local.used = !needs_use || ident.name.starts_with('_');
@@ -93,11 +92,11 @@ impl Checker<'_> {
     /// Binds the name of a dim, which has done its job by standing in a type.
     pub(super) fn bind_dim(&mut self, ident: &Ident, value: Value) {
         let visible = TokenSpan { start: ident.span.end, end: self.locals.scope_end };
-        // To a model, a size is not a value.
-        if !self.is_model {
-            self.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+        if self.cx.dialect.notes_dim_names() {
+            self.cx
+                .note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
         }
-        self.locals.push(ident.name.clone(), value, self.span_of(self.shown(ident.span)), None);
+        self.locals.push(ident.name.clone(), value, self.cx.span_of(self.cx.shown(ident.span)), None);
     }
 
     /// Runs `check` in a scope that ends with `span`.
@@ -107,11 +106,18 @@ impl Checker<'_> {
         self.locals.scope_end = outer_end;
         for local in self.locals.end_scope(mark) {
             // What failed to check may have used it.
-            if !self.failed {
-                let hint =
-                    self.diagnostic(Code::UnusedName, local.declared.tokens, format!("`{}` is never used", local.name));
+            if !self.cx.diagnostics.has_failed() {
+                let hint = self.cx.diagnostic(
+                    Code::UnusedName,
+                    local.declared.tokens,
+                    format!("`{}` is never used", local.name),
+                );
                 let hint = hint.help("a name that starts with `_` may go unused");
-                self.warn(if self.is_renamed_alone(&local) { hint.surround(local.declared, "_", "") } else { hint });
+                self.cx.diagnostics.warn(if self.is_renamed_alone(&local) {
+                    hint.surround(local.declared, "_", "")
+                } else {
+                    hint
+                });
             }
         }
         result

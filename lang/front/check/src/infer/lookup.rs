@@ -39,7 +39,8 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_private = name.starts_with('_') && !self.is_model && !self.db.is_built_in(self.module());
+        let is_private =
+            name.starts_with('_') && !self.cx.dialect.sees_private_graphs() && !self.db.is_built_in(self.module());
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 
@@ -51,7 +52,7 @@ impl<'db> Checker<'db> {
     /// The statement whose binding of `name` is in scope. A test sees those below it too.
     pub(super) fn find_binding(&self, name: &Name) -> Option<ItemId> {
         let last = names::last_binding(self.db, self.module(), name.clone())?;
-        let is_test = self.unit == Unit::Standalone && self.is_written_here();
+        let is_test = self.unit == Unit::Standalone && self.cx.is_written_here();
         names::binding_above(self.db, self.home(), name.clone()).or(is_test.then_some(last))
     }
 
@@ -62,25 +63,28 @@ impl<'db> Checker<'db> {
             return Ok(db::interface(self.db, self.db.item(item)));
         };
         if cycle.reporter != self.item || std::mem::replace(&mut self.cycle_reported, true) {
-            return self.give_up();
+            return self.cx.give_up();
         }
         let problem = match self.unit {
             Unit::Statement => self
+                .cx
                 .diagnostic(Code::UnavailableBinding, span, format!("`{name}` reads a `let` that has not run yet"))
                 .help("a statement may call a graph only below the `let`s that the graph reads"),
             Unit::Graph if item == self.item => self
+                .cx
                 .diagnostic(Code::Cycle, span, format!("`{name}` calls itself, and recursion is not allowed"))
                 .help("use a `for` or `while` loop"),
             Unit::Graph => self
+                .cx
                 .diagnostic(
                     Code::Cycle,
                     span,
                     format!("`{name}` leads back to this graph, and recursion is not allowed"),
                 )
                 .help("use a `for` or `while` loop"),
-            _ => self.diagnostic(Code::Cycle, span, format!("a cycle: `{name}` is defined in terms of itself")),
+            _ => self.cx.diagnostic(Code::Cycle, span, format!("a cycle: `{name}` is defined in terms of itself")),
         };
-        self.fail(problem)
+        self.cx.fail(problem)
     }
 
     /// The value of a name.
@@ -89,8 +93,8 @@ impl<'db> Checker<'db> {
             let local = &mut self.locals.stack[position];
             local.used = true;
             let (value, declared) = (local.value.clone(), local.declared);
-            self.note(span, || (Some(value.ty.clone()), Subject::Use(declared)));
-            return if value.ty.has_error() { self.give_up() } else { Ok(value) };
+            self.cx.note(span, || (Some(value.ty.clone()), Subject::Use(declared)));
+            return if value.ty.has_error() { self.cx.give_up() } else { Ok(value) };
         }
         let item = self.defined(self.module(), name, Namespace::Values);
         if self.in_ports && !item.is_some_and(|item| matches!(self.kind(item), Kind::Dim | Kind::Broken)) {
@@ -122,7 +126,7 @@ impl<'db> Checker<'db> {
     }
 
     fn item_value(&mut self, item: ItemId, name: &Name, span: TokenSpan) -> Inferred {
-        self.note(span, || (None, Subject::Item(item)));
+        self.cx.note(span, || (None, Subject::Item(item)));
         let (what, help) = match self.kind(item) {
             Kind::Graph => ("a graph", format!("call it: `{name}(…)`")),
             Kind::Import => ("an import", format!("name one of its members: `{name}.…`")),
@@ -135,11 +139,13 @@ impl<'db> Checker<'db> {
                 Interface::Alias(_) => ("a type", format!("to check a value against it, write `… as {name}`")),
                 Interface::Contract(_) => ("a contract", "pass a value of a schema that has an impl of it".to_owned()),
                 Interface::Schema(_) => ("a schema", format!("make a value of it: `{name}(…)`")),
-                _ => return self.give_up(),
+                _ => return self.cx.give_up(),
             },
         };
-        self.fail(
-            self.diagnostic(Code::TypeMismatch, span, format!("expected a value, but `{name}` is {what}")).help(help),
+        self.cx.fail(
+            self.cx
+                .diagnostic(Code::TypeMismatch, span, format!("expected a value, but `{name}` is {what}"))
+                .help(help),
         )
     }
 
@@ -147,7 +153,7 @@ impl<'db> Checker<'db> {
     pub(super) fn module_named(&mut self, expr: &Expr) -> Option<Inferred<Module>> {
         let ExprKind::Name(name) = &expr.kind else { return None };
         let is_shadowed = self.locals.find(name).is_some() || self.find_binding(name).is_some();
-        match is_shadowed && !(self.is_model && name == "onnx") {
+        match is_shadowed && !(self.cx.dialect.reserves_onnx() && name == "onnx") {
             true => None,
             false if name == "onnx" && self.defined(self.module(), name, Namespace::Values).is_none() => {
                 Some(Ok(self.db.operators()))
@@ -159,16 +165,16 @@ impl<'db> Checker<'db> {
     pub(super) fn import_named(&mut self, name: &Name, span: TokenSpan) -> Option<Inferred<Module>> {
         let import =
             self.defined(self.module(), name, Namespace::Values).filter(|&it| self.kind(it) == Kind::Import)?;
-        self.note(span, || (None, Subject::Item(import)));
+        self.cx.note(span, || (None, Subject::Item(import)));
         Some(match self.db.item(import).imported(self.db) {
             Some(Ok(module)) => Ok(*module),
-            _ => self.give_up(),
+            _ => self.cx.give_up(),
         })
     }
 
     /// The value of `module.name`.
     pub(super) fn member(&mut self, module: Module, ident: &Ident) -> Inferred {
-        let (name, span) = (&ident.name, self.shown(ident.span));
+        let (name, span) = (&ident.name, self.cx.shown(ident.span));
         if module == self.db.operators() && name.starts_with('_') {
             return Err(self.unknown_operator(ident));
         }

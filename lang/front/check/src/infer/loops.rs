@@ -5,8 +5,7 @@ use cg_source::Code;
 use cg_syntax::ast::{self, Arg, Expr, ExprKind, Pattern};
 use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
-use super::origin::Origin;
-use super::{Checker, Inferred, Known, Number, Reach, Reported, Value};
+use super::{Checker, Inferred, Known, Number, Origin, Reachability, Reported, Value};
 use crate::builtins::{Bound, Subscript};
 use crate::names::Namespace;
 
@@ -28,7 +27,7 @@ impl Checker<'_> {
             return unrolled;
         }
         let carried = self.carried(body.span);
-        let source = self.at(self.shown(over.span), |this| this.iterated(over));
+        let source = self.at(self.cx.shown(over.span), |this| this.iterated(over));
         let (range, collection) =
             source.unwrap_or_else(|_| (Range::up_to(Dim::from(1)), Some(Value::error(over.span))));
         let name = match (pattern, &collection) {
@@ -38,8 +37,8 @@ impl Checker<'_> {
         self.counted_loop(&range, name, &carried, |this, index| {
             let element = match collection {
                 None => Ok(index),
-                Some(collection) if collection.ty.has_error() => this.give_up(),
-                Some(collection) => this.at(this.shown(over.span), |this| {
+                Some(collection) if collection.ty.has_error() => this.cx.give_up(),
+                Some(collection) => this.at(this.cx.shown(over.span), |this| {
                     this.subscripted(collection, vec![Subscript::Value(Bound { value: index, negated: false })])
                 }),
             };
@@ -59,7 +58,7 @@ impl Checker<'_> {
         {
             return Ok((self.range(args)?, None));
         }
-        let collection = self.expr(over, None).and_then(|collection| self.fixed(&collection))?;
+        let collection = self.expr(over, None).and_then(|collection| self.cx.materialise(&collection))?;
         let length = match &collection.ty {
             Type::List(_, length) => Some(length),
             other => other.as_tensor().and_then(|tensor| tensor.shape.0.first()?.as_dim()),
@@ -67,9 +66,9 @@ impl Checker<'_> {
         let Some(length) = length.cloned() else {
             let message =
                 format!("`for` goes through a `range`, a list or a tensor's rows, found {}", collection.described());
-            let problem = self.problem(Code::TypeMismatch, message);
-            return self.fail(match collection.ty == Type::scalar(Storage::I64) {
-                true => problem.help("to count, write `range(…)`").surround(self.span_of(self.here), "range(", ")"),
+            let problem = self.cx.problem(Code::TypeMismatch, message);
+            return self.cx.fail(match collection.ty == Type::scalar(Storage::I64) {
+                true => problem.help("to count, write `range(…)`").surround(self.cx.span(), "range(", ")"),
                 false => problem,
             });
         };
@@ -78,18 +77,18 @@ impl Checker<'_> {
 
     fn range(&mut self, args: &[Arg]) -> Inferred<Range> {
         if args.iter().any(|arg| arg.name.is_some()) || !(1..=3).contains(&args.len()) {
-            return self.fail(
-                self.problem(Code::BadArguments, "`range` takes `(stop)`, `(start, stop)` or `(start, stop, step)`"),
-            );
+            return self
+                .cx
+                .error(Code::BadArguments, "`range` takes `(stop)`, `(start, stop)` or `(start, stop, step)`");
         }
         let mut bounds = Vec::new();
         for arg in args {
             let bound = self.expr(&arg.value, None)?;
-            self.announce("range");
-            bounds.push(self.integer(&bound)?);
+            self.cx.name_operation("range");
+            bounds.push(self.cx.integer(&bound)?);
         }
         let step = bounds.get(2).cloned().unwrap_or(Dim::from(1));
-        self.require(
+        self.cx.require(
             Condition::new(step.clone(), Relation::Ne, Dim::from(0)),
             Code::BadArguments,
             "the step of a `range` cannot be 0",
@@ -104,8 +103,8 @@ impl Checker<'_> {
     fn index_facts(&self, index: &Dim, range: &Range) -> Vec<Condition> {
         let zero = Dim::from(0);
         let (from, until) = match () {
-            () if self.proves(&range.step, Relation::Gt, &zero) => (Relation::Ge, Relation::Lt),
-            () if self.proves(&range.step, Relation::Lt, &zero) => (Relation::Le, Relation::Gt),
+            () if self.cx.proves(&range.step, Relation::Gt, &zero) => (Relation::Ge, Relation::Lt),
+            () if self.cx.proves(&range.step, Relation::Lt, &zero) => (Relation::Le, Relation::Gt),
             () => return Vec::new(),
         };
         vec![
@@ -121,22 +120,18 @@ impl Checker<'_> {
         carried: &[usize],
         check: impl FnOnce(&mut Self, Value) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut inputs = vec![self.dim_ir(&range.start), self.dim_ir(&range.stop), self.dim_ir(&range.step)];
+        let mut inputs = vec![self.cx.dim_ir(&range.start), self.cx.dim_ir(&range.stop), self.cx.dim_ir(&range.step)];
         inputs.extend(self.carried_ir(carried)?);
-        let var = self.fresh(index_name, VarKind::Integer);
+        let var = self.cx.constraints.fresh(index_name, VarKind::Integer);
         let index = Dim::var(var.clone());
-        let (facts, reach) = self.given(self.index_facts(&index, range), Reach::Always);
-        let (_, (body, checked)) = self.assuming(facts, reach, |this| {
-            this.inside(Block::default(), |this| {
-                let counter = this.parameter(Type::scalar(Storage::I64), this.span_of(this.here));
-                this.sizes.extend(counter.ir.map(|ir| (var, ir)));
-                this.builder.steps.push(counter.ir);
-                this.iteration(carried, |this| {
-                    check(this, counter.with_known(Known::Numbers([Number::Int(index)].into())))
-                })
-            })
+        let assumptions = self.cx.constraints.given(self.index_facts(&index, range), Reachability::Always);
+        let (_, body, checked) = self.inside_assuming(assumptions, Block::default(), |this| {
+            let counter = this.cx.parameter(Type::scalar(Storage::I64), this.cx.span());
+            counter.ir.into_iter().for_each(|ir| this.cx.emitter.set_size(var.clone(), ir));
+            this.steps.push(counter.ir);
+            this.iteration(carried, |this| check(this, counter.with_known(Known::Numbers([Number::Int(index)].into()))))
         });
-        self.builder.steps.pop();
+        self.steps.pop();
         self.close_loop(Op::For { body }, inputs, carried, None);
         checked
     }
@@ -149,7 +144,7 @@ impl Checker<'_> {
     ) -> Result<(), E> {
         let Type::List(_, length) = &list.ty else { return Ok(()) };
         self.counted_loop(&Range::up_to(length.clone()), None, &[], |this, index| {
-            let element = this.integer(&index).and_then(|index| this.element_at(list, &index))?;
+            let element = this.cx.integer(&index).and_then(|index| this.cx.element_at(list, &index))?;
             check(this, element)
         })
     }
@@ -161,11 +156,11 @@ impl Checker<'_> {
         start: Value,
         next: impl FnOnce(&mut Self, &Dim, Value) -> Inferred,
     ) -> Inferred {
-        self.scoped(self.here, |this| {
+        self.scoped(self.cx.here, |this| {
             let (position, ty) = (this.locals.stack.len(), start.ty.clone());
-            this.locals.push(cg_source::Name::default(), start, this.span_of(this.here), Some(ty));
+            this.locals.push(cg_source::Name::default(), start, this.cx.span(), Some(ty));
             this.counted_loop(&Range::up_to(count.clone()), None, &[position], |this, index| {
-                let (index, so_far) = (this.integer(&index)?, this.locals.stack[position].value.clone());
+                let (index, so_far) = (this.cx.integer(&index)?, this.locals.stack[position].value.clone());
                 this.locals.stack[position].value = next(this, &index, so_far)?;
                 Ok(())
             })
@@ -175,24 +170,23 @@ impl Checker<'_> {
 
     pub(super) fn while_loop(&mut self, condition: &Expr, body: &ast::Block) -> Inferred<()> {
         if !self.carried(condition.span).is_empty() {
-            return self.unsupported(self.shown(condition.span), "assigning in the condition of a `while`");
+            return self.cx.unsupported(self.cx.shown(condition.span), "assigning in the condition of a `while`");
         }
         let carried = self.carried(body.span);
         let mut inputs = self.carried_ir(&carried)?;
-        let (_, (test, tested)) = self.assuming(self.facts.clone(), self.reach.max(Reach::Sometimes), |this| {
-            this.inside(Block::default(), |this| {
-                this.carried_parameters(&carried);
-                this.condition(condition).and_then(|condition| this.ir(&condition))
-            })
+        let sometimes = self.cx.constraints.given(Vec::new(), Reachability::Sometimes);
+        let (_, test, tested) = self.inside_assuming(sometimes.clone(), Block::default(), |this| {
+            this.carried_parameters(&carried);
+            this.condition(condition).and_then(|condition| this.cx.ir(&condition))
         });
-        self.builder.steps.push(None);
-        let (_, (mut body, checked)) = self.assuming(self.facts.clone(), self.reach.max(Reach::Sometimes), |this| {
-            this.inside(Block::default(), |this| this.iteration(&carried, |this| this.block(body, None).map(drop)))
+        self.steps.push(None);
+        let (_, mut body, checked) = self.inside_assuming(sometimes, Block::default(), |this| {
+            this.iteration(&carried, |this| this.block(body, None).map(drop))
         });
         let mut condition = Block { results: tested.into_iter().collect(), ..test };
-        let step = self.builder.steps.pop().flatten();
+        let step = self.steps.pop().flatten();
         if let Some(step) = step {
-            let [zero, one] = [0, 1].map(|number| self.dim_ir(&Dim::from(number)));
+            let [zero, one] = [0, 1].map(|number| self.cx.dim_ir(&Dim::from(number)));
             let next = |this: &mut Self| this.wrapping(BinaryOp::Add, step, one);
             let (counted, next) = self.inside(body, next);
             body = counted;
@@ -206,22 +200,22 @@ impl Checker<'_> {
     }
 
     fn new_step(&mut self) -> ValueId {
-        self.builder.define(Type::scalar(Storage::I64), Origin::at(self.span_of(self.here)))
+        self.cx.emitter.define(Type::scalar(Storage::I64), Origin::at(self.cx.span()))
     }
 
     fn wrapping(&mut self, op: BinaryOp, a: ValueId, b: ValueId) -> ValueId {
-        let result = self.emit(Op::Primitive(Primitive::Binary(op)), vec![a, b], Type::scalar(Storage::I64));
+        let result = self.cx.emit(Op::Primitive(Primitive::Binary(op)), vec![a, b], Type::scalar(Storage::I64));
         result.ir.expect("just emitted")
     }
 
     /// `_stepped(seed)`
-    pub(crate) fn stepped(&mut self, seed: &Value) -> Inferred {
+    pub(super) fn stepped(&mut self, seed: &Value) -> Inferred {
         const ODD: i64 = 0x2545_f491_4f6c_dd1d;
-        let mut seed = self.fixed(seed)?;
-        for depth in 0..self.builder.steps.len() {
-            let step = self.builder.steps[depth].unwrap_or_else(|| self.new_step());
-            self.builder.steps[depth] = Some(step);
-            let (earlier, factor) = (self.ir(&seed)?, self.dim_ir(&Dim::from(ODD)));
+        let mut seed = self.cx.materialise(seed)?;
+        for depth in 0..self.steps.len() {
+            let step = self.steps[depth].unwrap_or_else(|| self.new_step());
+            self.steps[depth] = Some(step);
+            let (earlier, factor) = (self.cx.ir(&seed)?, self.cx.dim_ir(&Dim::from(ODD)));
             let spread = self.wrapping(BinaryOp::Mul, earlier, factor);
             seed = Value { ir: Some(self.wrapping(BinaryOp::Xor, spread, step)), known: Known::Nothing, ..seed };
         }
@@ -229,12 +223,11 @@ impl Checker<'_> {
     }
 
     fn carried_ir(&mut self, carried: &[usize]) -> Inferred<Vec<ValueId>> {
-        self.carried_values(carried).iter().map(|value| self.ir(value)).collect()
+        self.carried_values(carried).iter().map(|value| self.cx.ir(value)).collect()
     }
 
     fn carried_parameters(&mut self, carried: &[usize]) {
-        let values =
-            self.carried_types(carried).into_iter().map(|ty| self.parameter(ty, self.span_of(self.here))).collect();
+        let values = self.carried_types(carried).into_iter().map(|ty| self.cx.parameter(ty, self.cx.span())).collect();
         self.set_carried(carried, values);
     }
 
@@ -246,12 +239,13 @@ impl Checker<'_> {
     ) -> Result<(), E> {
         self.carried_parameters(carried);
         check(self)?;
-        self.builder.block().results = self.carried_ir(carried)?;
+        self.cx.emitter.block().results = self.carried_ir(carried)?;
         Ok(())
     }
 
     fn close_loop(&mut self, op: Op, inputs: Vec<ValueId>, carried: &[usize], counter: Option<Type>) {
-        let mut outputs = self.emit_many(op, inputs, self.carried_types(carried).into_iter().chain(counter).collect());
+        let mut outputs =
+            self.cx.emit_many(op, inputs, self.carried_types(carried).into_iter().chain(counter).collect());
         outputs.truncate(carried.len());
         self.set_carried(carried, outputs);
     }

@@ -7,8 +7,8 @@ use cg_types::{GraphType, SchemaName, Substitution, Type};
 
 use super::arguments::Bound;
 use super::bind::Binder;
-use super::flow::Wanted;
-use super::{Checker, Inferred, Known, Value, counted, listed};
+use super::coerce::Wanted;
+use super::{Checker, Inferred, Known, Reachability, Value, counted, listed};
 use crate::db;
 use crate::interface::{Contract, Interface, Port, Signature, Subject};
 use crate::names::{self, Kind, Namespace};
@@ -18,17 +18,17 @@ impl<'db> Checker<'db> {
     pub(super) fn method_call(&mut self, receiver: Value, name: &Ident, args: &[Arg], hint: Option<&Type>) -> Inferred {
         let (contract, index) = self.method(&receiver, name)?;
         let graph = &contract.graphs[index];
-        self.note(name.span, || (None, Subject::Graph(graph.clone())));
+        self.cx.note(name.span, || (None, Subject::Graph(graph.clone())));
         let is_own_default = contract.declared.item == self.item && self.member == Some(index);
         if is_own_default && self.locals.schemas.get("Self") == Some(&receiver.ty) {
             let problem =
-                self.problem(Code::Cycle, format!("`{}` calls itself, and recursion is not allowed", name.name));
-            return self.fail(problem.help("use a `for` or `while` loop"));
+                self.cx.problem(Code::Cycle, format!("`{}` calls itself, and recursion is not allowed", name.name));
+            return self.cx.fail(problem.help("use a `for` or `while` loop"));
         }
         let bound = self.arguments(graph, Some(receiver), args, hint)?;
-        self.meet_requirements(graph, &bound.generics)?;
+        self.cx.meet_requirements(graph, &bound.generics)?;
         if graph.output.has_error() {
-            return self.give_up();
+            return self.cx.give_up();
         }
         let output = self.substituted(&graph.output, &bound.generics)?;
         self.on_concrete(&bound.values, output, |this, values| this.dispatch(contract, index, values, &bound.generics))
@@ -50,22 +50,23 @@ impl<'db> Checker<'db> {
         let mut contracts: Vec<&Contract> = kept.iter().flatten().filter_map(|named| self.contract_of(named)).collect();
         contracts.sort_by_key(|contract| contract.declared);
         contracts.dedup_by_key(|contract| contract.declared);
-        let (name, span) = (&ident.name, self.shown(ident.span));
+        let (name, span) = (&ident.name, self.cx.shown(ident.span));
         let position =
             |contract: &'db Contract| Some((contract, contract.graphs.iter().position(|graph| graph.name == *name)?));
         let problem = match contracts.iter().filter_map(|contract| position(contract)).collect::<Vec<_>>()[..] {
             [found] => return Ok(found),
-            [] if kept.contains(&None) => return self.give_up(),
+            [] if kept.contains(&None) => return self.cx.give_up(),
             [] if contracts.is_empty()
                 && self.find_item(name, Namespace::Values).is_some_and(|it| self.kind(it) == Kind::Graph) =>
             {
-                self.diagnostic(Code::ForeignSyntax, span, format!("`{name}` is a graph, and no method"))
+                self.cx
+                    .diagnostic(Code::ForeignSyntax, span, format!("`{name}` is a graph, and no method"))
                     .help(format!("write `{name}(x, …)`, or `x |> {name}(…)`"))
             }
             [] => {
                 let graphs = || contracts.iter().flat_map(|contract| &contract.graphs).map(|graph| &graph.name);
                 let problem =
-                    self.diagnostic(Code::UnknownSlot, span, format!("`{}` has no graph `{name}`", receiver.ty));
+                    self.cx.diagnostic(Code::UnknownSlot, span, format!("`{}` has no graph `{name}`", receiver.ty));
                 let help = match contracts.is_empty() {
                     true => "a value has the graphs of the contracts that its schema has an impl of".to_owned(),
                     false => format!("it has {}", listed(graphs().map(|name| format!("`{name}`")))),
@@ -74,29 +75,34 @@ impl<'db> Checker<'db> {
             }
             ref several => {
                 let names = listed(several.iter().map(|(contract, _)| format!("`{}`", contract.name)));
-                self.diagnostic(
-                    Code::DuplicateName,
-                    span,
-                    format!("`{name}` is a graph of {names}, and `{}` keeps each", receiver.ty),
-                )
-                .help("pass it to a port that is typed by the contract that is meant")
+                self.cx
+                    .diagnostic(
+                        Code::DuplicateName,
+                        span,
+                        format!("`{name}` is a graph of {names}, and `{}` keeps each", receiver.ty),
+                    )
+                    .help("pass it to a port that is typed by the contract that is meant")
             }
         };
-        self.fail(problem)
+        self.cx.fail(problem)
     }
 
     /// Calls the impl's graph, or else the contract's default. `generics` are the contract's, from the call.
     fn dispatch(&mut self, contract: &Contract, index: usize, values: Vec<Value>, generics: &Substitution) -> Inferred {
         let promised = &contract.graphs[index];
-        let Some(wanted) = &promised.generics[contract.generics.len()].contract else { return self.give_up() };
-        let wanted = self.chosen.named(&generics.named(wanted));
+        let Some(wanted) = &promised.generics[contract.generics.len()].contract else { return self.cx.give_up() };
+        let wanted = self.cx.type_args.named(&generics.named(wanted));
         let Some((implementation, mut context)) = self.check_binding(&values[0], &wanted, contract.declared)? else {
-            return self.give_up();
+            return self.cx.give_up();
         };
         match implementation.graphs.iter().find(|own| own.name == promised.name) {
             Some(own) => {
                 let mut output = Binder::new(&own.generics, false);
-                output.types(&own.output, &self.chosen.ty(&generics.ty(&promised.output)), &Value::error(self.here));
+                output.types(
+                    &own.output,
+                    &self.cx.type_args.ty(&generics.ty(&promised.output)),
+                    &Value::error(self.cx.here),
+                );
                 std::mem::swap(&mut context, &mut output.values);
                 output.fill_from(&context);
                 let bound = self.bind_values(own, values, &output.values)?;
@@ -104,11 +110,11 @@ impl<'db> Checker<'db> {
                 self.call_graph(own, &bound)
             }
             None if contract.has_default[index] => {
-                let context = generics.then(&self.chosen);
+                let context = generics.then(&self.cx.type_args);
                 let bound = self.bind_values(promised, values, &context)?;
                 self.call_graph(promised, &bound)
             }
-            None => self.give_up(),
+            None => self.cx.give_up(),
         }
     }
 
@@ -130,8 +136,8 @@ impl<'db> Checker<'db> {
         else {
             return self.expr(arg, None);
         };
-        let span = self.shown(arg.span);
-        self.note(ident.span, || (None, Subject::Item(item)));
+        let span = self.cx.shown(arg.span);
+        self.cx.note(ident.span, || (None, Subject::Item(item)));
         self.interface_of(item, &ident.name, span)?;
         Ok(Value::pending(ty.clone(), Known::Graph(Some(item)), span))
     }
@@ -144,64 +150,64 @@ impl<'db> Checker<'db> {
         wanted: &GraphType,
         graph: &Value,
     ) -> Inferred<Value> {
-        let facts = self.facts.clone();
-        let (_, fits) = self.inside(Block::default(), |this| {
+        let assumptions = self.cx.constraints.given(Vec::new(), Reachability::Always);
+        let (.., fits) = self.inside_assuming(assumptions, Block::default(), |this| {
             this.at(graph.span, |this| {
                 if let Some(var) =
                     wanted.inputs.iter().flat_map(Type::vars).find(|var| binder.owns(var) && !binder.values.binds(var))
                 {
-                    return this.fail(this.problem(
+                    return this.cx.error(
                         Code::UnboundVariable,
                         format!("no other argument decides the `{var}` that this graph is given"),
-                    ));
+                    );
                 }
                 let inputs =
-                    wanted.inputs.iter().map(|ty| this.parameter(binder.values.ty(ty), port.declared)).collect();
-                let mark = this.var_count;
+                    wanted.inputs.iter().map(|ty| this.cx.parameter(binder.values.ty(ty), port.declared)).collect();
+                let mark = this.cx.constraints.var_count();
                 let result = this.apply_graph(graph, inputs, Some(&binder.values.ty(&wanted.output)))?;
-                binder.types(&wanted.output, &this.closed(&result.ty, mark), graph);
+                binder.types(&wanted.output, &this.cx.constraints.closed(&result.ty, mark), graph);
                 let what = format!("the output of `{}`", port.name);
-                this.flow(
+                this.coerce(
                     &Value { span: graph.span, ..result },
                     &binder.so_far(&wanted.output),
                     &Wanted { what: &what, declared: Some(port.declared) },
                 )
             })
         });
-        self.facts = facts;
+
         fits.map(|_| Value { ty: binder.values.ty(&Type::Graph(wanted.clone().into())), ..graph.clone() })
     }
 
     /// `f(args)`, where `f` is a port.
     pub(super) fn port_call(&mut self, graph: &Value, ty: &GraphType, args: &[Arg]) -> Inferred {
         if let Some(ident) = args.iter().find_map(|arg| arg.name.as_ref()) {
-            return self.fail(self.diagnostic(
+            return self.cx.error_at(
                 Code::BadArguments,
-                self.shown(ident.span),
+                self.cx.shown(ident.span),
                 "the inputs of a graph in a port have no names",
-            ));
+            );
         }
         let values: Vec<Inferred> =
             args.iter().enumerate().map(|(index, arg)| self.expr(&arg.value, ty.inputs.get(index))).collect();
-        let mut values = self.flow_into_graph(ty, values.into_iter().collect::<Inferred<_>>()?)?;
+        let mut values = self.coerce_inputs(ty, values.into_iter().collect::<Inferred<_>>()?)?;
         values.push(graph.clone());
         self.on_concrete(&values, ty.output.clone(), |this, mut values| match values.pop().map(|graph| graph.known) {
-            Some(Known::Graph(Some(item))) => this.call_item(item, values, Some(&this.chosen.ty(&ty.output))),
-            _ => this.give_up(),
+            Some(Known::Graph(Some(item))) => this.call_item(item, values, Some(&this.cx.type_args.ty(&ty.output))),
+            _ => this.cx.give_up(),
         })
     }
 
-    fn flow_into_graph(&mut self, ty: &GraphType, values: Vec<Value>) -> Inferred<Vec<Value>> {
+    fn coerce_inputs(&mut self, ty: &GraphType, values: Vec<Value>) -> Inferred<Vec<Value>> {
         if values.len() != ty.inputs.len() {
             let message = format!(
                 "this graph takes {}, found {}",
                 counted(ty.inputs.len(), "argument", "arguments"),
                 values.len()
             );
-            return self.fail(self.problem(Code::BadArguments, message));
+            return self.cx.error(Code::BadArguments, message);
         }
         let wanted = Wanted { what: "this graph", declared: None };
-        values.iter().zip(&ty.inputs).map(|(value, input)| self.flow(value, input, &wanted)).collect()
+        values.iter().zip(&ty.inputs).map(|(value, input)| self.coerce(value, input, &wanted)).collect()
     }
 
     /// A graph that is named is called as it is; one that is passed on from a port is known by that port's type alone.
@@ -209,12 +215,12 @@ impl<'db> Checker<'db> {
         match (&graph.known, &graph.ty) {
             (Known::Graph(Some(item)), _) if !self.is_port(graph) => self.call_item(*item, inputs, hint),
             (Known::Graph(_), Type::Graph(ty)) => {
-                self.flow_into_graph(ty, inputs)?;
-                Ok(self.parameter(ty.output.clone(), self.span_of(graph.span)))
+                self.coerce_inputs(ty, inputs)?;
+                Ok(self.cx.parameter(ty.output.clone(), self.cx.span_of(graph.span)))
             }
-            _ => self.fail(
-                self.problem(Code::TypeMismatch, format!("expected the name of a graph, found {}", graph.described())),
-            ),
+            _ => {
+                self.cx.error(Code::TypeMismatch, format!("expected the name of a graph, found {}", graph.described()))
+            }
         }
     }
 
@@ -223,7 +229,7 @@ impl<'db> Checker<'db> {
     }
 
     fn call_item(&mut self, item: ItemId, values: Vec<Value>, hint: Option<&Type>) -> Inferred {
-        let Interface::Graph(graph) = db::interface(self.db, self.db.item(item)) else { return self.give_up() };
+        let Interface::Graph(graph) = db::interface(self.db, self.db.item(item)) else { return self.cx.give_up() };
         let needed = graph.ports.iter().rposition(|port| port.default.is_none()).map_or(0, |last| last + 1);
         if !(needed..=graph.ports.len()).contains(&values.len()) {
             let message = format!(
@@ -232,7 +238,7 @@ impl<'db> Checker<'db> {
                 counted(needed, "argument", "arguments"),
                 values.len()
             );
-            return self.fail(self.problem(Code::BadArguments, message));
+            return self.cx.error(Code::BadArguments, message);
         }
         let bound = self.bind_values(graph, values, &self.asked_of(graph, hint))?;
         if self.is_built_in(item) { self.apply_built_in(graph, bound, hint) } else { self.call_graph(graph, &bound) }

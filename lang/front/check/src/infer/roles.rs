@@ -7,8 +7,8 @@ use cg_types::Type;
 use rustc_hash::FxHashMap;
 
 use super::{Checker, Inferred, Known, Value};
+use crate::activity::{Barrier, BarrierKind, GradientUses};
 use crate::interface::{Port, Signature};
-use crate::reach::{Barrier, BarrierKind, Taken};
 
 /// What the solver keeps for the gradients of one item.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(super) struct Gradients {
     pub assigned_with: FxHashMap<ValueId, ValueId>,
     /// Set once a mistake has kept an assignment out of the IR, where it may have been some gradient's way.
     pub has_gap: bool,
-    pub taken: Taken,
+    pub taken: GradientUses,
 }
 
 /// The role that is written on a graph's single named output.
@@ -32,21 +32,21 @@ pub(super) fn output_role(graph: &ast::Graph) -> Option<Role> {
 impl Checker<'_> {
     /// `value` as a binding holds it: apart from every other, so that a derivative can be taken with respect to it.
     pub(super) fn distinct(&mut self, value: Value) -> Inferred {
-        let is_named_by_user = self.expansion.is_none_or(|item| !self.is_built_in(item));
+        let is_named_by_user = !self.cx.dialect.is_in_built_in();
         if is_named_by_user && value.ty.may_hold_float() { self.passed_through(Op::Retype, value) } else { Ok(value) }
     }
 
     /// `value` as it comes out of `op`, which changes nothing in it. No float in it can be read from the original.
     pub(super) fn passed_through(&mut self, op: Op, value: Value) -> Inferred {
-        let original = self.ir(&value)?;
-        let copy = self.emit(op, vec![original], value.ty.clone());
-        let ir = self.ir(&copy)?;
-        self.builder.origins[ir.0 as usize] = self.builder.origins[original.0 as usize].clone();
+        let original = self.cx.ir(&value)?;
+        let copy = self.cx.emit(op, vec![original], value.ty.clone());
+        let ir = self.cx.ir(&copy)?;
+        self.cx.emitter.set_origin(ir, self.cx.emitter.origin(original).clone());
         let known = match (&value.known, &value.ty) {
             // An integer in a tuple may yet be needed as an axis or a size.
             (Known::Parts(parts), Type::Record(_)) => {
                 let reread = |(index, part): (usize, &Value)| match part.ty.may_hold_float() {
-                    true => Value { span: part.span, ..self.emit(Op::Slot(index), vec![ir], part.ty.clone()) },
+                    true => Value { span: part.span, ..self.cx.emit(Op::Slot(index), vec![ir], part.ty.clone()) },
                     false => part.clone(),
                 };
                 Known::Parts(parts.iter().enumerate().map(reread).collect())
@@ -90,7 +90,7 @@ impl Checker<'_> {
         if !value.ty.may_hold_float() {
             return Ok(value);
         }
-        let (value, here) = (self.passed_through(Op::Detach, value)?, self.span_of(self.here));
+        let (value, here) = (self.passed_through(Op::Detach, value)?, self.cx.span());
         self.gradients.taken.barriers.push((here, barrier.clone()));
         self.gradients.barriers.extend(value.ir.map(|ir| (ir, (barrier, here))));
         Ok(value)
@@ -110,7 +110,7 @@ impl Checker<'_> {
     }
 
     /// Ends the checking. Gradients are followed even through a function that has a mistake elsewhere.
-    pub(super) fn take_gradients(&mut self) -> Taken {
+    pub(super) fn take_gradients(&mut self) -> GradientUses {
         if self.gradients.taken.requests.iter().any(|request| request.function.is_none()) {
             self.finish(Name::default(), &[]);
         }
@@ -118,7 +118,7 @@ impl Checker<'_> {
     }
 
     /// Takes over what was found in one graph of a contract or an impl.
-    pub(super) fn adopt_gradients(&mut self, member: Taken) {
+    pub(super) fn adopt_gradients(&mut self, member: GradientUses) {
         self.gradients.taken.requests.extend(member.requests);
         self.gradients.taken.barriers.extend(member.barriers);
     }

@@ -9,9 +9,10 @@ use cg_types::{Class, Dim, Storage, Substitution, Type};
 
 use super::arguments::Bound;
 use super::bind::Binder;
-use super::flow::Wanted;
+use super::coerce::Wanted;
 use super::tangent::{AtSlot, is_tangent};
 use super::{Checker, Inferred, Known, Number, Reported, Value};
+use crate::builtins;
 use crate::interface::Signature;
 
 /// The element type that an operation on a slot works in.
@@ -36,12 +37,14 @@ fn is_movable(value: &Value) -> bool {
 }
 
 impl<'db> Checker<'db> {
-    /// `left op right`, if either is a tangent or a schema value.
-    pub fn operator_on_slots(&mut self, op: BinaryOp, left: &Value, right: &Value) -> Option<Inferred> {
-        let operands = [left.clone(), right.clone()];
-        if !operands.iter().any(|it| is_tangent(&it.ty) || has_schema(&it.ty)) || operands.iter().any(Value::is_none) {
-            return None;
+    /// `left op right`, on tensors, tangents or schema values.
+    pub(super) fn operator(&mut self, op: BinaryOp, left: Value, right: Value) -> Inferred {
+        let has_slots = |value: &Value| is_tangent(&value.ty) || has_schema(&value.ty);
+        if !(has_slots(&left) || has_slots(&right)) || left.is_none() || right.is_none() {
+            return builtins::binary(&mut self.cx, op, &left, &right);
         }
+        let operands = [left, right];
+        let [left, right] = &operands;
         let apply = &mut |this: &mut Self, operands: &[Value]| match op {
             BinaryOp::And | BinaryOp::Or => {
                 let (left, right) = (this.truth(&operands[0])?, this.truth(&operands[1])?);
@@ -49,23 +52,23 @@ impl<'db> Checker<'db> {
             }
             _ => this.operator(op, operands[0].clone(), operands[1].clone()),
         };
-        Some(match (op, is_tangent(&left.ty), is_tangent(&right.ty)) {
-            (BinaryOp::MatMul, ..) => Err(self.expected("a tensor", if is_movable(left) { left } else { right })),
+        match (op, is_tangent(&left.ty), is_tangent(&right.ty)) {
+            (BinaryOp::MatMul, ..) => Err(self.cx.expected("a tensor", if is_movable(left) { left } else { right })),
             (BinaryOp::Add | BinaryOp::Sub, false, true) if is_movable(left) => self.moved(left, right, apply),
             (BinaryOp::Add, true, false) if is_movable(right) => self.moved(right, left, apply),
             // A factor such as 1e-8 may not fit a narrow slot, though the product does.
             (BinaryOp::Mul | BinaryOp::Div, a, b) if a != b => self.slot_by_slot(&operands, Precision::Wide, apply),
             _ => self.slot_by_slot(&operands, Precision::Own, apply),
-        })
+        }
     }
 
-    /// `op operand`, if that is a tangent or a schema value.
-    pub fn prefix_on_slots(&mut self, op: UnaryOp, operand: &Value) -> Option<Inferred> {
-        (is_tangent(&operand.ty) || has_schema(&operand.ty)).then(|| {
-            self.slot_by_slot(std::slice::from_ref(operand), Precision::Own, &mut |this, operands| {
-                let operand = if op == UnaryOp::Not { this.truth(&operands[0])? } else { operands[0].clone() };
-                this.prefix(op, operand)
-            })
+    pub(super) fn prefix(&mut self, op: UnaryOp, operand: Value) -> Inferred {
+        if !is_tangent(&operand.ty) && !has_schema(&operand.ty) {
+            return builtins::prefix(&mut self.cx, op, &operand);
+        }
+        self.slot_by_slot(&[operand], Precision::Own, &mut |this, operands| {
+            let operand = if op == UnaryOp::Not { this.truth(&operands[0])? } else { operands[0].clone() };
+            this.prefix(op, operand)
         })
     }
 
@@ -110,9 +113,9 @@ impl<'db> Checker<'db> {
 
     /// `value + tangent` or `value - tangent`.
     fn moved(&mut self, value: &Value, tangent: &Value, apply: AtSlot<'_, 'db>) -> Inferred {
-        let value = self.fixed(value)?;
-        let (wanted, what) = (self.tangent_type(&value.ty)?, format!("`{}` on `{}`", self.operation, value.ty));
-        let tangent = self.flow(tangent, &wanted, &Wanted { what: &what, declared: None })?;
+        let value = self.cx.materialise(value)?;
+        let (wanted, what) = (self.tangent_type(&value.ty)?, format!("`{}` on `{}`", self.cx.operation, value.ty));
+        let tangent = self.coerce(tangent, &wanted, &Wanted { what: &what, declared: None })?;
         self.map_slots(&[value, tangent], apply)
     }
 
@@ -125,10 +128,10 @@ impl<'db> Checker<'db> {
         let mut tangents: Vec<usize> = (0..operands.len()).filter(|&at| is_tangent(&operands[at].ty)).collect();
         // One that is written out takes its element types from the others.
         tangents.sort_by_key(|&at| operands[at].ir.is_none());
-        let lead = self.fixed(&operands[tangents[0]])?;
-        let (mut aligned, what) = (vec![lead.clone()], format!("`{}`", self.operation));
+        let lead = self.cx.materialise(&operands[tangents[0]])?;
+        let (mut aligned, what) = (vec![lead.clone()], format!("`{}`", self.cx.operation));
         for &at in &tangents[1..] {
-            aligned.push(self.flow(&operands[at], &lead.ty, &Wanted { what: &what, declared: None })?);
+            aligned.push(self.coerce(&operands[at], &lead.ty, &Wanted { what: &what, declared: None })?);
         }
         let at_slot = &mut |this: &mut Self, tensors: &[Value]| {
             let storage = tensors[0].storage().ok_or(Reported)?;
@@ -152,7 +155,7 @@ impl<'db> Checker<'db> {
         if lead.ty.any(|ty| matches!(ty, Type::Abstract(_))) {
             // Every schema has to do, so what is wrong for a float is wrong now, and not only at some binding.
             let (_, tried) = self.inside(Block::default(), |this| {
-                let stand_in = this.parameter(Type::scalar(Storage::F32), this.span_of(this.here));
+                let stand_in = this.cx.parameter(Type::scalar(Storage::F32), this.cx.span());
                 at_slot(this, &vec![stand_in; aligned.len()])
             });
             tried?;
@@ -161,8 +164,8 @@ impl<'db> Checker<'db> {
     }
 
     fn refuse_operand(&mut self, value: &Value) -> Reported {
-        let (operation, found) = (&self.operation, value.described());
-        let problem = |message: String| self.diagnostic(Code::TypeMismatch, value.span, message);
+        let (operation, found) = (&self.cx.operation, value.described());
+        let problem = |message: String| self.cx.diagnostic(Code::TypeMismatch, value.span, message);
         let problem = match &value.known {
             Known::Storage(_) => {
                 problem(format!("`{operation}` of a tangent takes no `dtype`: each slot keeps its own"))
@@ -174,7 +177,7 @@ impl<'db> Checker<'db> {
             }
             _ => problem(format!("`{operation}` combines a tangent with another or with a scalar, found {found}")),
         };
-        self.report(problem)
+        self.cx.report(problem)
     }
 
     /// `sum`, `any` or `all`, over every slot.
@@ -184,36 +187,36 @@ impl<'db> Checker<'db> {
         }
         if !axis.is_none() || keepdims.as_bool() != Some(false) {
             let message = format!("`{name}` of {} covers every slot, and so takes no axis", tangent.described());
-            let problem = self.problem(Code::BadArguments, message);
+            let problem = self.cx.problem(Code::BadArguments, message);
             let is_list = matches!(&tangent.ty, Type::List(element, _) if element.as_tensor().is_some());
-            return self.fail(if is_list { problem.help("`stack` makes a tensor of a list") } else { problem });
+            return self.cx.fail(if is_list { problem.help("`stack` makes a tensor of a list") } else { problem });
         }
-        let f32 = Value::storage_argument(Storage::F32, self.here);
+        let f32 = Value::storage_argument(Storage::F32, self.cx.here);
         let dtype = dtype.map(|dtype| if dtype.is_none() { f32 } else { dtype.clone() });
         let (op, start) = match &dtype {
             Some(dtype) => {
-                (BinaryOp::Add, self.built_in("cast", vec![Value::dim(Dim::from(0), self.here), dtype.clone()], None)?)
+                (BinaryOp::Add, self.built_in("cast", &[Value::dim(Dim::from(0), self.cx.here), dtype.clone()])?)
             }
-            None if name == "any" => (BinaryOp::Or, Value::number(Number::Bool(false), self.here)),
-            None => (BinaryOp::And, Value::number(Number::Bool(true), self.here)),
+            None if name == "any" => (BinaryOp::Or, Value::number(Number::Bool(false), self.cx.here)),
+            None => (BinaryOp::And, Value::number(Number::Bool(true), self.cx.here)),
         };
-        let (tangent, start) = (self.fixed(tangent)?, self.fixed(&start)?);
+        let (tangent, start) = (self.cx.materialise(tangent)?, self.cx.materialise(&start)?);
         self.fold_slots(&tangent, start, &mut |this, values| {
-            let arguments = [&values[1], axis, keepdims].into_iter().chain(&dtype).cloned().collect();
-            let part = this.built_in(name, arguments, None)?;
+            let arguments: Vec<_> = [&values[1], axis, keepdims].into_iter().chain(&dtype).cloned().collect();
+            let part = this.built_in(name, &arguments)?;
             this.operator(op, values[0].clone(), part)
         })
     }
 
     /// The sum of the squares in every slot, each taken in `dtype`.
     fn sum_squares(&mut self, tangent: &Value, dtype: &Value) -> Inferred {
-        let (none, no) = (Value::none(self.here), Value::number(Number::Bool(false), self.here));
-        let start = self.built_in("cast", vec![Value::dim(Dim::from(0), self.here), dtype.clone()], None)?;
-        let (tangent, start) = (self.fixed(tangent)?, self.fixed(&start)?);
+        let (none, no) = (Value::none(self.cx.here), Value::number(Number::Bool(false), self.cx.here));
+        let start = self.built_in("cast", &[Value::dim(Dim::from(0), self.cx.here), dtype.clone()])?;
+        let (tangent, start) = (self.cx.materialise(tangent)?, self.cx.materialise(&start)?);
         self.fold_slots(&tangent, start, &mut |this, values| {
-            let slot = this.built_in("cast", vec![values[1].clone(), dtype.clone()], None)?;
+            let slot = this.built_in("cast", &[values[1].clone(), dtype.clone()])?;
             let squares = this.operator(BinaryOp::Mul, slot.clone(), slot)?;
-            let part = this.built_in("sum", vec![squares, none.clone(), no.clone(), none.clone()], None)?;
+            let part = this.built_in("sum", &[squares, none.clone(), no.clone(), none.clone()])?;
             this.operator(BinaryOp::Add, values[0].clone(), part)
         })
     }
@@ -223,13 +226,13 @@ impl<'db> Checker<'db> {
         let lead = operands.iter().position(|operand| is_tangent(&operand.ty)).unwrap_or(0);
         self.slot_by_slot(operands, Precision::Own, &mut |this, tensors| {
             let checked = if let [condition] = tensors { vec![this.truth(condition)?] } else { tensors.to_vec() };
-            this.built_in(name, [&checked, settings].concat(), None).map(|_| tensors[lead].clone())
+            this.built_in(name, &[&checked, settings].concat()).map(|_| tensors[lead].clone())
         })?;
-        Ok(Value::unit(self.here))
+        Ok(Value::unit(self.cx.here))
     }
 
     fn cast(&mut self, value: &Value, storage: &Storage) -> Inferred {
-        self.built_in("cast", vec![value.clone(), Value::storage_argument(storage.clone(), self.here)], None)
+        self.built_in("cast", &[value.clone(), Value::storage_argument(storage.clone(), self.cx.here)])
     }
 
     fn truth(&mut self, value: &Value) -> Inferred {

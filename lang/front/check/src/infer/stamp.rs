@@ -5,24 +5,11 @@ use std::sync::Arc;
 use cg_ir::Function;
 use cg_source::{Code, Role, Span, TokenSpan};
 use cg_syntax::ast::{self, Ident, TypeExpr};
-use cg_types::{Dim, Extent, SchemaName, Shape, Substitution, Type, TypeArgument, VarKind};
+use cg_types::{Dim, Extent, SchemaName, Shape, Substitution, Type, VarKind};
 
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, listed};
-use crate::interface::{Contract, Generic, Impl, Interface, Port, Requirement, Signature};
-
-/// What each of `generics` is, given `arguments`.
-pub(crate) fn put_in(generics: &[Generic], arguments: &[TypeArgument]) -> Substitution {
-    let mut values = Substitution::default();
-    for (Generic { var, .. }, argument) in generics.iter().zip(arguments) {
-        match argument.clone() {
-            TypeArgument::Dim(dim) => _ = values.dims.insert(var.clone(), dim),
-            TypeArgument::Storage(storage) => _ = values.storages.insert(var.clone(), storage),
-            TypeArgument::Type(ty) => _ = values.types.insert(var.clone(), ty),
-        }
-    }
-    values
-}
+use crate::interface::{Contract, Generic, Impl, Interface, Port, Requirement, Signature, substitution};
 
 impl<'db> Checker<'db> {
     /// Without `bodies`, only what other items may depend on is checked.
@@ -40,23 +27,23 @@ impl<'db> Checker<'db> {
             .filter_map(|index| self.check_member(|member| member.impl_graph(written, index, bodies)))
             .collect();
         // A graph whose name is wrong has been reported, and is most likely the one that is missing.
-        if !missing.is_empty() && !self.failed && graphs.len() == written.graphs.len() {
+        if !missing.is_empty() && !self.cx.diagnostics.has_failed() && graphs.len() == written.graphs.len() {
             let names = listed(missing.iter().map(|graph| format!("`{}`", graph.name)));
-            let problem = self.diagnostic(
+            let problem = self.cx.diagnostic(
                 Code::ImplMismatch,
                 written.contract.span,
                 format!("this impl of `{}` lacks {names}", contract.name),
             );
-            self.report(
+            self.cx.report(
                 missing
                     .iter()
                     .fold(problem, |problem, graph| problem.label(graph.declared, "the contract promises this")),
             );
         }
-        let declared = self.span_of(written.contract.span.to(written.schema.span));
+        let declared = self.cx.span_of(written.contract.span.to(written.schema.span));
         Ok(Interface::Impl(Arc::new(Impl {
             declared,
-            generics: self.generics.clone(),
+            generics: self.cx.constraints.generics().to_vec(),
             contract: applied,
             schema,
             graphs,
@@ -68,26 +55,26 @@ impl<'db> Checker<'db> {
         let (applied, schema) = (self.contract_named(&written.contract), self.ty(&written.schema, Abstract::Refuse));
         let Some(applied) = applied? else {
             let found = self.ty(&written.contract, Abstract::Keep)?;
-            return self.fail(self.diagnostic(
+            return self.cx.error_at(
                 Code::InvalidType,
                 written.contract.span,
                 format!("expected a contract, found `{found}`"),
-            ));
+            );
         };
         let schema = schema?;
         let is_named = |name: &SchemaName| matches!(&written.schema.kind, ast::TypeKind::Named { name: own, .. } if own.name == name.name);
         let Some(name) = schema.schema().filter(|name| is_named(name)) else {
             let message = format!("an impl is for a schema, by its own name, and this is `{schema}`");
-            return self.fail(self.diagnostic(Code::InvalidType, written.schema.span, message));
+            return self.cx.error_at(Code::InvalidType, written.schema.span, message);
         };
         if [applied.item, name.item].iter().all(|&item| self.db.item(item).module(self.db) != self.module()) {
             let message = format!("an impl belongs in the file of `{}` or in that of `{}`", applied.name, name.name);
-            let problem = self.diagnostic(Code::ImplMismatch, written.contract.span, message);
-            return self.fail(problem.help("wrap the schema in one of this file's own"));
+            let problem = self.cx.diagnostic(Code::ImplMismatch, written.contract.span, message);
+            return self.cx.fail(problem.help("wrap the schema in one of this file's own"));
         }
         match self.contract_of(&applied) {
             Some(contract) if !schema.has_error() => Ok((contract, applied, schema)),
-            _ => self.give_up(),
+            _ => self.cx.give_up(),
         }
     }
 
@@ -99,20 +86,20 @@ impl<'db> Checker<'db> {
     ) -> Option<(Arc<Signature>, Option<Arc<Function>>)> {
         let (attributes, graph) = written.graphs.get(index)?;
         let (contract, applied, schema) = self.again(|this| this.impl_header(written)).ok()?;
-        (self.here, self.member) = (graph.name.span, Some(index));
+        (self.cx.here, self.member) = (graph.name.span, Some(index));
         let Some(promised) = contract.graphs.iter().find(|promised| promised.name == graph.name.name) else {
             let problem =
-                self.problem(Code::ImplMismatch, format!("`{}` has no graph `{}`", contract.name, graph.name.name));
+                self.cx.problem(Code::ImplMismatch, format!("`{}` has no graph `{}`", contract.name, graph.name.name));
             let problem = problem
                 .label(contract.declared, "the contract")
                 .help("a helper is an ordinary graph, outside the impl");
-            self.report(self.suggest(problem, &graph.name.name, contract.graphs.iter().map(|graph| &graph.name)));
+            self.cx.report(self.suggest(problem, &graph.name.name, contract.graphs.iter().map(|graph| &graph.name)));
             return None;
         };
         let mut graph = graph.clone();
         self.drop_written_self(&mut graph);
         let (ports, stamped) =
-            self.stamp(&graph, promised, put_in(&contract.generics, &applied.arguments), schema).ok()?;
+            self.stamp(&graph, promised, substitution(&contract.generics, &applied.arguments), schema).ok()?;
         Some(self.with_attributes(attributes, |this| this.define_graph(&graph, ports, Some(&stamped), with_body)))
     }
 
@@ -128,7 +115,9 @@ impl<'db> Checker<'db> {
         if !names().eq(graph.ports.iter().map(|port| &port.name.name)) {
             let names: Vec<&str> = names().map(|name| name.as_str()).collect();
             let message = format!("the contract gives `{}` the ports `({})`", promised.name, names.join(", "));
-            return self.fail(self.problem(Code::ImplMismatch, message).label(promised.declared, "declared here"));
+            return self
+                .cx
+                .fail(self.cx.problem(Code::ImplMismatch, message).label(promised.declared, "declared here"));
         }
         let mut own = promised
             .generics
@@ -149,7 +138,11 @@ impl<'db> Checker<'db> {
             }
             self.restated_role(&written.roles, port, &ty);
             if let Some(default) = &written.default {
-                self.report(self.diagnostic(Code::ImplMismatch, default.span, "a default belongs in the contract"));
+                self.cx.report(self.cx.diagnostic(
+                    Code::ImplMismatch,
+                    default.span,
+                    "a default belongs in the contract",
+                ));
             }
             let dim = port.dim.as_ref().and_then(|var| values.dims.get(var)?.as_var().cloned());
             let ty = Some(self.settle_abstract(ty, Abstract::Variable)?);
@@ -159,7 +152,7 @@ impl<'db> Checker<'db> {
                 ty,
                 dim,
                 default: None,
-                declared: self.span_of(written.name.span),
+                declared: self.cx.span_of(written.name.span),
             });
         }
         let output = values.ty(&promised.output);
@@ -175,9 +168,9 @@ impl<'db> Checker<'db> {
 
     /// Gives the impl a variable of its own, with the name of one of the contract's.
     fn stamp_generic(&mut self, generic: &Generic, values: &mut Substitution) {
-        let (var, span) = (generic.var.clone(), self.here);
+        let (var, span) = (generic.var.clone(), self.cx.here);
         let name = var.name.clone().map(|name| Ident { name, span });
-        let notes = self.notes.take();
+        let notes = self.cx.diagnostics.replace_notes(None);
         match (var.kind, generic.bound, &name) {
             (VarKind::Type, ..) => {
                 let contract = generic.contract.as_ref().map(|contract| values.named(contract));
@@ -194,16 +187,18 @@ impl<'db> Checker<'db> {
             (kind, _, Some(name)) => _ = values.dims.insert(var, Dim::var(self.declare_size(name, kind).0)),
             (_, None, None) => {}
         }
-        self.notes = notes;
+        self.cx.diagnostics.replace_notes(notes);
     }
 
     fn restated_type(&mut self, written: Option<&TypeExpr>, stamped: &Type, what: &str, promise: Span) {
         let Some(written) = written else { return };
         // A slot that is restated is a new variable, which prints as the stamped one does.
-        let (generics, is_slot) =
-            (self.generics.len(), stamped.any(|ty| matches!(ty, Type::Abstract(it) if it.var.name.is_none())));
+        let (generics, is_slot) = (
+            self.cx.constraints.generics().len(),
+            stamped.any(|ty| matches!(ty, Type::Abstract(it) if it.var.name.is_none())),
+        );
         let restated = self.ty(written, if is_slot { Abstract::Variable } else { Abstract::Keep });
-        self.generics.truncate(generics);
+        self.cx.constraints.truncate_generics(generics);
         if let Some(ty) = restated.ok().filter(|ty| ty.to_string() != stamped.to_string() && !stamped.has_error()) {
             let message = format!("the contract makes {what} `{stamped}`, but this says `{ty}`");
             self.refuse_restatement(written.span, message, promise);
@@ -220,7 +215,7 @@ impl<'db> Checker<'db> {
     }
 
     fn refuse_restatement(&mut self, span: TokenSpan, message: String, promise: Span) {
-        let problem = self.diagnostic(Code::ImplMismatch, span, message).label(promise, "declared here");
-        self.report(problem.help("an impl's ports are stamped from the contract, so this can be left out"));
+        let problem = self.cx.diagnostic(Code::ImplMismatch, span, message).label(promise, "declared here");
+        self.cx.report(problem.help("an impl's ports are stamped from the contract, so this can be left out"));
     }
 }

@@ -5,10 +5,9 @@ use cg_syntax::ast::{self, Expr, Ident, Pattern, Statement, StatementKind, TypeE
 use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
 use super::bind::Binder;
-use super::flow::Wanted;
+use super::coerce::Wanted;
 use super::type_expr::Abstract;
-use super::unknown::forget;
-use super::{Checker, Inferred, Known, Value, counted};
+use super::{Checker, Inferred, Known, Value, counted, forget};
 use crate::interface::Generic;
 use crate::names::Namespace;
 
@@ -17,11 +16,11 @@ impl Checker<'_> {
     pub(super) fn block(&mut self, block: &ast::Block, hint: Option<&Type>) -> Inferred {
         self.scoped(block.span, |this| {
             let end = TokenSpan { start: block.span.end.saturating_sub(1), end: block.span.end };
-            let mut value = Ok(Value::unit(this.shown(end)));
+            let mut value = Ok(Value::unit(this.cx.shown(end)));
             for (index, statement) in block.statements.iter().enumerate() {
                 value = this.statement(statement, hint.filter(|_| index + 1 == block.statements.len()));
                 // A built-in is one operation to its user, and so has one error.
-                if value.is_err() && !this.is_written_here() {
+                if value.is_err() && !this.cx.is_written_here() {
                     break;
                 }
             }
@@ -30,7 +29,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn statement(&mut self, statement: &Statement, hint: Option<&Type>) -> Inferred {
-        let span = self.shown(statement.span);
+        let span = self.cx.shown(statement.span);
         let result = self.with_attributes(&statement.attributes, |this| {
             this.at(span, |this| {
                 match &statement.kind {
@@ -49,8 +48,7 @@ impl Checker<'_> {
                 .map(|()| Value::unit(span))
             })
         });
-        self.failed |= result.is_err();
-        result
+        result.map_err(|_| self.cx.diagnostics.fail_quietly())
     }
 
     fn let_statement(
@@ -66,12 +64,13 @@ impl Checker<'_> {
         };
         let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
         // With a type to go on, what follows can be checked even though the value was wrong.
-        let value = value
-            .or_else(|reported| declared.clone().map(|ty| self.emit(cg_ir::Op::Pack, Vec::new(), ty)).ok_or(reported));
+        let value = value.or_else(|reported| {
+            declared.clone().map(|ty| self.cx.emit(cg_ir::Op::Pack, Vec::new(), ty)).ok_or(reported)
+        });
         let var_type =
             mutable.then(|| declared.unwrap_or_else(|| value.as_ref().map_or(Type::Error, |value| value.ty.clone())));
-        let bound = self.bind_pattern(pattern, value, var_type, self.here.end);
-        if mutable && annotation.is_none() && self.is_in_template() {
+        let bound = self.bind_pattern(pattern, value, var_type, self.cx.here.end);
+        if mutable && annotation.is_none() && self.cx.dialect.is_in_template() {
             self.allow_retyping(pattern);
         }
         outcome.and(bound)
@@ -87,10 +86,10 @@ impl Checker<'_> {
         }
         let new: Vec<Generic> = (names.iter())
             .map(|ident| Generic {
-                var: self.fresh(Some(ident.name.clone()), VarKind::Size),
+                var: self.cx.constraints.fresh(Some(ident.name.clone()), VarKind::Size),
                 bound: None,
                 contract: None,
-                declared: self.span_of(ident.span),
+                declared: self.cx.span_of(ident.span),
             })
             .collect();
         let written = self.scoped(annotation.span, |this| {
@@ -115,8 +114,9 @@ impl Checker<'_> {
                 self.bind(&mut binder, &written, &mut value)?;
                 new.iter().try_for_each(|size| self.name_size(size, &mut binder))?;
             }
-            let wanted = Wanted { what: "the annotation", declared: Some(self.span_of(self.shown(annotation.span))) };
-            self.flow(&value, &binder.values.ty(&written), &wanted)
+            let wanted =
+                Wanted { what: "the annotation", declared: Some(self.cx.span_of(self.cx.shown(annotation.span))) };
+            self.coerce(&value, &binder.values.ty(&written), &wanted)
         });
         for (ident, size) in names.iter().zip(&new) {
             let dim = binder.values.dims.get(&size.var).filter(|_| value.is_ok());
@@ -141,18 +141,19 @@ impl Checker<'_> {
     fn name_size(&mut self, size: &Generic, binder: &mut Binder<'_>) -> Inferred<()> {
         let Some(met) = binder.values.dims.get(&size.var).cloned() else { return Ok(()) };
         if let Some(other) = met.as_var().filter(|other| other.name.is_some()) {
-            let problem = self.diagnostic(
+            let problem = self.cx.diagnostic(
                 Code::UnknownName,
                 size.declared.tokens,
                 format!("unknown dim `{}`: this size is `{other}`", size.var),
             );
             return self
+                .cx
                 .fail(problem.help(format!("did you mean `{other}`?")).replace(size.declared, other.to_string()));
         }
         if met.vars().iter().any(|var| var.name.is_none()) {
-            let (ir, named) = (self.dim_ir(&met), Dim::var(size.var.clone()));
-            self.sizes.insert(size.var.clone(), ir);
-            self.facts.assume(Condition::new(named.clone(), Relation::Eq, met));
+            let (ir, named) = (self.cx.dim_ir(&met), Dim::var(size.var.clone()));
+            self.cx.emitter.set_size(size.var.clone(), ir);
+            self.cx.constraints.assume(Condition::new(named.clone(), Relation::Eq, met));
             binder.values.dims.insert(size.var.clone(), named);
         }
         Ok(())
@@ -170,14 +171,14 @@ impl Checker<'_> {
             Pattern::Name(ident) => {
                 let value = value.and_then(|value| self.storable(value, var_type.is_some()));
                 // A `var` with a `?` in its type may change that size.
-                let may_change = |var: &cg_types::Var| var.name.is_none() && (self.in_operator || !self.is_model);
+                let may_change = |var: &cg_types::Var| var.name.is_none() && !self.cx.dialect.vars_keep_unknown_sizes();
                 let var_type = var_type.map(|ty| if value.is_ok() { forget(&ty, may_change) } else { Type::Error });
                 let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
                 self.bind_name(ident, value.unwrap_or(Value::error(ident.span)), var_type, from);
                 outcome
             }
             Pattern::Tuple(patterns, span) => {
-                let parts = value.and_then(|value| self.take_apart(&value, patterns.len(), self.shown(*span)));
+                let parts = value.and_then(|value| self.take_apart(&value, patterns.len(), self.cx.shown(*span)));
                 let mut outcome = parts.as_ref().map(drop).map_err(|reported| *reported);
                 for (index, pattern) in patterns.iter().enumerate() {
                     let part = parts.as_ref().map(|parts| parts[index].clone()).map_err(|reported| *reported);
@@ -191,18 +192,18 @@ impl Checker<'_> {
 
     /// `let` fixes a value's type, except that a name for an arithmetic of integers and dims still adapts.
     fn storable(&mut self, value: Value, is_var: bool) -> Inferred {
-        let is_dim = value.adapts && value.ty == Type::scalar(Storage::I64) && !is_var && !self.builder.nofold;
-        let is_argument = !self.is_written_here() && matches!(value.known, Known::Storage(_));
-        let is_free = !is_var && self.is_in_template();
+        let is_dim = value.adapts && value.ty == Type::scalar(Storage::I64) && !is_var && !self.cx.emitter.nofold;
+        let is_argument = !self.cx.is_written_here() && matches!(value.known, Known::Storage(_));
+        let is_free = !is_var && self.cx.dialect.is_in_template();
         if is_dim || is_argument || is_free {
             Ok(value)
         } else {
-            self.fixed(&value).and_then(|value| self.distinct(value))
+            self.cx.materialise(&value).and_then(|value| self.distinct(value))
         }
     }
 
     pub(super) fn take_apart(&mut self, value: &Value, count: usize, pattern: TokenSpan) -> Inferred<Vec<Value>> {
-        let parts = match (self.parts(value)?, value.numbers(), value.shape().and_then(|shape| shape.dims())) {
+        let parts = match (self.cx.parts(value)?, value.numbers(), value.shape().and_then(|shape| shape.dims())) {
             // `let (b, t) = shape(x)`
             (None, Some(numbers), Some(dims))
                 if dims == [Dim::from(numbers.len() as i64)] && value.storage() == Some(&Storage::I64) =>
@@ -220,7 +221,7 @@ impl Checker<'_> {
                     counted(count, "part", "parts"),
                     value.described()
                 );
-                self.fail(self.cite_type(self.diagnostic(Code::TypeMismatch, pattern, message), value))
+                self.cx.fail(self.cx.cite_type(self.cx.diagnostic(Code::TypeMismatch, pattern, message), value))
             }
         }
     }

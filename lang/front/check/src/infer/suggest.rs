@@ -107,30 +107,33 @@ impl Checker<'_> {
         if module == self.db.operators() {
             return self.unknown_operator(ident);
         }
-        let span = self.shown(ident.span);
-        let problem = self.diagnostic(Code::UnknownName, span, format!("the imported file has no `{}`", ident.name));
-        self.report(self.suggest(problem, &ident.name, self.candidates(module, &ident.name, Namespace::Values)))
+        let span = self.cx.shown(ident.span);
+        let problem = self.cx.diagnostic(Code::UnknownName, span, format!("the imported file has no `{}`", ident.name));
+        self.cx.report(self.suggest(problem, &ident.name, self.candidates(module, &ident.name, Namespace::Values)))
     }
 
     pub(super) fn unknown_name(&mut self, name: &Name, span: TokenSpan, namespace: Namespace) -> Reported {
         if self.locals.broken_types.contains(name) {
-            return self.give_up::<()>().unwrap_err();
+            return self.cx.diagnostics.fail_quietly();
         }
         let what = if namespace == Namespace::Types { "type" } else { "name" };
-        let problem = self.diagnostic(Code::UnknownName, span, format!("unknown {what} `{name}`"));
+        let problem = self.cx.diagnostic(Code::UnknownName, span, format!("unknown {what} `{name}`"));
         if namespace == Namespace::Values && names::last_binding(self.db, self.module(), name.clone()).is_some() {
             let message = format!("`{name}` is bound only further down");
             return self
-                .report(self.diagnostic(Code::UnavailableBinding, span, message).help("move its `let` above this"));
+                .cx
+                .report(self.cx.diagnostic(Code::UnavailableBinding, span, message).help("move its `let` above this"));
         }
         if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| theirs == name) {
-            return self.report(problem.help(format!("did you mean `{ours}`?")).replace(self.span_of(span), *ours));
+            return self
+                .cx
+                .report(problem.help(format!("did you mean `{ours}`?")).replace(self.cx.span_of(span), *ours));
         }
         if name == "onnx" {
-            return self.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
+            return self.cx.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
         }
         if name == "len" {
-            return self.report(problem.help("a size is read with `shape(x)[0]`, or named in a port: `x: f32[N]`"));
+            return self.cx.report(problem.help("a size is read with `shape(x)[0]`, or named in a port: `x: f32[N]`"));
         }
         let storages: Vec<Storage> = Storage::built_in().chain(self.locals.storages.values().cloned()).collect();
         let mut candidates: Vec<&str> = storages.iter().map(Storage::name).collect();
@@ -143,12 +146,12 @@ impl Checker<'_> {
         if namespace == Namespace::Values {
             candidates.extend(self.searched_locals().map(|local| local.name.as_str()));
         }
-        self.report(self.suggest(problem, name, candidates))
+        self.cx.report(self.suggest(problem, name, candidates))
     }
 
     /// The error for assigning to a name that nothing binds.
     pub(super) fn unknown_target(&self, name: &Name) -> Diagnostic {
-        let problem = self.problem(Code::UnknownName, format!("unknown name `{name}`"));
+        let problem = self.cx.problem(Code::UnknownName, format!("unknown name `{name}`"));
         let scope = names::scope(self.db, self.module());
         let top_level = names::similar(self.db, self.module(), name).into_iter();
         let top_level = top_level.filter(|other| scope.binding_above(self.item, other).is_some());
@@ -156,12 +159,12 @@ impl Checker<'_> {
             Some(near) => problem.help(format!("did you mean `{near}`? A new name is bound with `let {name} = …`")),
             None => problem
                 .help(format!("a new name is bound with `let {name} = …`, or with `var` if it will change"))
-                .surround(self.span_of(self.here), "let ", ""),
+                .surround(self.cx.span(), "let ", ""),
         }
     }
 
     fn searched_locals(&self) -> impl Iterator<Item = &super::locals::Local> {
-        self.locals.stack.iter().take(if self.diagnostics.len() < SEARCHES { usize::MAX } else { 0 })
+        self.locals.stack.iter().take(if self.cx.diagnostics.count() < SEARCHES { usize::MAX } else { 0 })
     }
 
     /// The names in `module` that could stand where `name` does.
@@ -202,7 +205,7 @@ impl Checker<'_> {
         let is_slip = folded(name) == folded(near) || (*distance == 1 && marks(name) == marks(near));
         let is_alone = all.get(1).is_none_or(|(next, _)| next > distance);
         let problem = problem.help(format!("did you mean `{near}`?"));
-        if is_slip && is_alone && self.is_written_here() {
+        if is_slip && is_alone && self.cx.is_written_here() {
             problem.replace(at, cg_source::quoted(near))
         } else {
             problem

@@ -38,7 +38,7 @@ impl<'db> Checker<'db> {
     /// `Tangent<…>` as written.
     pub(super) fn written_tangent(&mut self, arguments: &[Argument], abstracts: Abstract) -> Inferred<Type> {
         let [Argument::Type(of)] = arguments else {
-            return self.fail(self.problem(Code::InvalidType, "`Tangent` takes one type, as in `Tangent<Mlp>`"));
+            return self.cx.error(Code::InvalidType, "`Tangent` takes one type, as in `Tangent<Mlp>`");
         };
         let of = self.ty(of, abstracts)?;
         self.tangent_type(&of)
@@ -46,16 +46,15 @@ impl<'db> Checker<'db> {
 
     pub(super) fn tangent_type(&mut self, ty: &Type) -> Inferred<Type> {
         if ty.has_error() {
-            return self.give_up();
+            return self.cx.give_up();
         }
         if !ty.may_hold_float() && !matches!(ty, Type::Record(record) if record.schema.is_some()) {
-            return self
-                .fail(self.problem(Code::InvalidGradient, format!("`{ty}` holds no float, so it has no tangent")));
+            return self.cx.error(Code::InvalidGradient, format!("`{ty}` holds no float, so it has no tangent"));
         }
         let Some(storage) = undecided(ty, false) else { return Ok(ty.tangent()) };
         let message = format!("which slots the tangent of `{ty}` has depends on whether `{storage}` is a float");
         let help = format!("bound `{storage}` by `float` or `int`, or make the slots that hold it `fixed`");
-        self.fail(self.problem(Code::AbstractStorage, message).help(help))
+        self.cx.fail(self.cx.problem(Code::AbstractStorage, message).help(help))
     }
 
     /// For a slot that a tangent lacks, says what its schema has against it.
@@ -78,7 +77,7 @@ impl<'db> Checker<'db> {
 
     /// `tangent(value)`
     pub(super) fn project(&mut self, value: &Value) -> Inferred {
-        let value = self.fixed(value)?;
+        let value = self.cx.materialise(value)?;
         self.tangent_type(&value.ty)?;
         self.diff_part(&value)
     }
@@ -90,7 +89,7 @@ impl<'db> Checker<'db> {
             Type::Record(record) => {
                 let parts = record.tangent_sources().into_iter().map(|source| match source {
                     Some(index) => self.slot_at(value, index).and_then(|part| self.diff_part(&part)),
-                    None => Ok(Value::unit(self.here)),
+                    None => Ok(Value::unit(self.cx.here)),
                 });
                 let parts = parts.collect::<Inferred<Vec<_>>>()?;
                 self.packed(&parts, ty)
@@ -99,38 +98,42 @@ impl<'db> Checker<'db> {
             Type::Abstract(_) => {
                 self.on_concrete(std::slice::from_ref(value), ty, |this, values| this.diff_part(&values[0]))
             }
-            _ => self.retyped(value, ty),
+            _ => self.cx.retyped(value, ty),
         })
     }
 
     /// A list's elements change type, so the new list starts as copies of its first, if it has one.
     fn diff_elements(&mut self, list: &Value, length: &Dim, ty: Type) -> Inferred {
         let zero = Dim::from(0);
-        let projected = |this: &mut Self, index: &Dim| this.element_at(list, index).and_then(|it| this.diff_part(&it));
+        let projected =
+            |this: &mut Self, index: &Dim| this.cx.element_at(list, index).and_then(|it| this.diff_part(&it));
         let filled = |this: &mut Self| {
             let first = projected(this, &zero)?;
-            let inputs = vec![this.ir(&first)?, this.dim_ir(length)];
-            let start = this.emit(Op::Repeat, inputs, ty.clone());
+            let inputs = vec![this.cx.ir(&first)?, this.cx.dim_ir(length)];
+            let start = this.cx.emit(Op::Repeat, inputs, ty.clone());
             this.replace_elements(start, length, projected)
         };
-        if self.proves(length, Relation::Gt, &zero) {
+        if self.cx.proves(length, Relation::Gt, &zero) {
             return filled(self);
         }
-        let has_any =
-            self.operator(BinaryOp::Gt, Value::dim(length.clone(), self.here), Value::dim(zero.clone(), self.here))?;
-        let inputs = vec![self.ir(&has_any)?];
+        let has_any = self.operator(
+            BinaryOp::Gt,
+            Value::dim(length.clone(), self.cx.here),
+            Value::dim(zero.clone(), self.cx.here),
+        )?;
+        let inputs = vec![self.cx.ir(&has_any)?];
         let (then, otherwise) = (self.block_of(filled)?, self.block_of(|this| this.packed(&[], ty.clone()))?);
-        Ok(self.emit(Op::If { then, otherwise }, inputs, ty))
+        Ok(self.cx.emit(Op::If { then, otherwise }, inputs, ty))
     }
 
     fn block_of(&mut self, result: impl FnOnce(&mut Self) -> Inferred) -> Inferred<Block> {
-        let (block, result) = self.inside(Block::default(), |this| result(this).and_then(|it| this.ir(&it)));
+        let (block, result) = self.inside(Block::default(), |this| result(this).and_then(|it| this.cx.ir(&it)));
         Ok(Block { results: vec![result?], ..block })
     }
 
     fn packed(&mut self, parts: &[Value], ty: Type) -> Inferred {
-        let inputs = parts.iter().map(|part| self.ir(part)).collect::<Inferred<_>>()?;
-        Ok(self.emit(Op::Pack, inputs, ty))
+        let inputs = parts.iter().map(|part| self.cx.ir(part)).collect::<Inferred<_>>()?;
+        Ok(self.cx.emit(Op::Pack, inputs, ty))
     }
 
     fn replace_elements(
@@ -141,8 +144,8 @@ impl<'db> Checker<'db> {
     ) -> Inferred {
         self.fold_up_to(length, list, |this, index, list| {
             let element = element(this, index)?;
-            let inputs = vec![this.ir(&list)?, this.dim_ir(index), this.ir(&element)?];
-            Ok(this.emit(Op::SetElement, inputs, list.ty))
+            let inputs = vec![this.cx.ir(&list)?, this.cx.dim_ir(index), this.cx.ir(&element)?];
+            Ok(this.cx.emit(Op::SetElement, inputs, list.ty))
         })
     }
 
@@ -164,7 +167,8 @@ impl<'db> Checker<'db> {
                 self.packed(&parts, lead.ty.clone())
             }
             Type::List(_, length) => self.replace_elements(lead.clone(), length, |this, index| {
-                let elements = values.iter().map(|list| this.element_at(list, index)).collect::<Inferred<Vec<_>>>()?;
+                let elements =
+                    values.iter().map(|list| this.cx.element_at(list, index)).collect::<Inferred<Vec<_>>>()?;
                 this.map_slots(&elements, change)
             }),
             Type::Abstract(_) => {
@@ -172,7 +176,7 @@ impl<'db> Checker<'db> {
             }
             _ => {
                 let changed = change(self, values)?;
-                self.retyped(&changed, lead.ty.clone())
+                self.cx.retyped(&changed, lead.ty.clone())
             }
         })
     }
@@ -186,7 +190,7 @@ impl<'db> Checker<'db> {
                 self.fold_slots(&part, total, add)
             }),
             Type::List(_, length) => self.fold_up_to(length, total, |this, index, total| {
-                let element = this.element_at(tangent, index)?;
+                let element = this.cx.element_at(tangent, index)?;
                 this.fold_slots(&element, total, add)
             }),
             Type::Abstract(_) => self.on_concrete(&[tangent.clone(), total.clone()], total.ty, |this, values| {

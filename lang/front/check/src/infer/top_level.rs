@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Function, Global, Op, ValueId};
+use cg_ir::{Function, Global};
 use cg_source::{Code, ItemId, Name, Span, TokenSpan};
 use cg_syntax::ast;
-use cg_types::{Storage, Type, Var};
+use cg_types::Var;
 
-use super::unknown::forget;
-use super::{Checker, Inferred, Known, Number, Unit, Value};
+use super::{Checker, Inferred, Known, Number, Unit, Value, forget};
 use crate::interface::{Export, Interface, Signature, Statement, Subject};
 use crate::{db, names};
 
@@ -25,7 +24,7 @@ impl<'db> Checker<'db> {
                 self.locals.push(name.clone(), value, export.declared, Some(export.ty.clone()));
             }
         }
-        let shown = self.statement(statement, None).and_then(|shown| self.fixed(&shown));
+        let shown = self.statement(statement, None).and_then(|shown| self.cx.materialise(&shown));
         let shown = shown.unwrap_or(Value::unit(statement.span));
 
         let stack = &self.locals.stack;
@@ -72,10 +71,12 @@ impl<'db> Checker<'db> {
         name: &Name,
         span: TokenSpan,
     ) -> Inferred<(Global, &'db Export)> {
-        let Interface::Statement(interface) = self.interface_of(statement, name, span)? else { return self.give_up() };
+        let Interface::Statement(interface) = self.interface_of(statement, name, span)? else {
+            return self.cx.give_up();
+        };
         match interface.exports.iter().position(|export| export.name == *name) {
             Some(index) => Ok((Global { statement, index: index as u32 }, &interface.exports[index])),
-            None => self.give_up(),
+            None => self.cx.give_up(),
         }
     }
 
@@ -83,21 +84,21 @@ impl<'db> Checker<'db> {
     pub(super) fn top_level_binding(&mut self, statement: ItemId, name: &Name, span: TokenSpan) -> Inferred {
         if self.unit == Unit::Declaration && self.kind(self.item) != names::Kind::Graph {
             let problem =
-                self.diagnostic(Code::NotConstant, span, format!("a declaration cannot read the binding `{name}`"));
-            return self.fail(problem.help(format!("a constant size is written `dim {name} = …`")));
+                self.cx.diagnostic(Code::NotConstant, span, format!("a declaration cannot read the binding `{name}`"));
+            return self.cx.fail(problem.help(format!("a constant size is written `dim {name} = …`")));
         }
         let (global, export) = self.export(statement, name, span)?;
-        self.note(span, || (Some(export.ty.clone()), Subject::Use(export.declared)));
+        self.cx.note(span, || (Some(export.ty.clone()), Subject::Use(export.declared)));
         if export.ty.has_error() {
-            return self.give_up();
+            return self.cx.give_up();
         }
         if export.mutable && self.unit == Unit::Graph {
             let problem =
-                self.diagnostic(Code::UnavailableBinding, span, format!("a graph cannot read the `var` `{name}`"));
-            return self.fail(problem.label(export.declared, "declared here").help("pass it to a port instead"));
+                self.cx.diagnostic(Code::UnavailableBinding, span, format!("a graph cannot read the `var` `{name}`"));
+            return self.cx.fail(problem.label(export.declared, "declared here").help("pass it to a port instead"));
         }
         let Interface::Statement(source) = db::interface(self.db, self.db.item(statement)) else {
-            return self.give_up();
+            return self.cx.give_up();
         };
         self.depend_on_var(if export.mutable { Some(name) } else { source.var_read.as_ref() }, statement, name, span)?;
         self.reads.insert(statement);
@@ -105,49 +106,24 @@ impl<'db> Checker<'db> {
         if export.adapts && export.known != Known::Nothing {
             return Ok(Value { adapts: true, ..Value::pending(export.ty.clone(), export.known.clone(), span) });
         }
-        let value = self.global(global, &export.ty);
-        self.declared_at(&value, export.declared);
+        let value = self.cx.global(global, &export.ty);
+        self.cx.declared_at(&value, export.declared);
         if export.adapts {
-            return self.integer(&value).map(|size| Value::dim(size, span));
+            return self.cx.integer(&value).map(|size| Value::dim(size, span));
         }
         let is_followed = value.ty == export.ty;
         Ok(Value { span, ..value.with_known(if is_followed { export.known.clone() } else { Known::Nothing }) })
     }
 
-    fn global(&mut self, global: Global, ty: &Type) -> Value {
-        if !self.globals.contains_key(&global) {
-            let value = self.at_root(|this| this.emit(Op::Global(global), Vec::new(), ty.clone()));
-            self.globals.insert(global, value);
-        }
-        self.globals[&global].clone()
-    }
-
     /// Whether the run will have a value for the size `var` here.
     pub(super) fn has_value(&self, var: &Var) -> bool {
         let foreign = var.item().filter(|&owner| owner != self.item && var.name.is_some());
-        self.sizes.contains_key(var) || foreign.is_some_and(|owner| self.kind(owner) == names::Kind::Statement)
-    }
-
-    /// The value of a size that an earlier statement named.
-    pub(super) fn top_level_size(&mut self, size: &Var) -> ValueId {
-        let foreign = size.item().filter(|&owner| owner != self.item);
-        let export = foreign.zip(size.name.as_ref()).map(|(owner, name)| self.export(owner, name, self.here));
-        let value = match export {
-            Some(Ok((global, _))) => self.global(global, &Type::scalar(Storage::I64)),
-            // A mistake has left a size with no value. If none has been reported, this is the solver's own.
-            _ => {
-                if !self.failed {
-                    self.report(self.problem(Code::NotConstant, format!("the size `{size}` is not known here")));
-                }
-                self.emit(Op::Pack, Vec::new(), Type::unit())
-            }
-        };
-        value.ir.expect("just emitted")
+        self.cx.emitter.size(var).is_some() || foreign.is_some_and(|owner| self.kind(owner) == names::Kind::Statement)
     }
 
     /// Sees that the `let`s that a callee reads will have run.
     pub(super) fn inherit_reads(&mut self, callee: &Signature) -> Inferred<()> {
-        self.depend_on_var(callee.var_read.as_ref(), callee.declared.item, &callee.name, self.here)?;
+        self.depend_on_var(callee.var_read.as_ref(), callee.declared.item, &callee.name, self.cx.here)?;
         let (db, caller) = (self.db, self.db.item(self.item));
         let is_late = |&&statement: &&ItemId| {
             let statement = db.item(statement);
@@ -159,8 +135,10 @@ impl<'db> Checker<'db> {
             && let Some(export) = late.exports.first()
         {
             let message = format!("`{}` reads `{}`, whose `let` has not run yet", callee.name, export.name);
-            let problem = self.problem(Code::UnavailableBinding, message).label(export.declared, "bound here");
-            return self.fail(problem.help("a statement may call a graph only below the `let`s that the graph reads"));
+            let problem = self.cx.problem(Code::UnavailableBinding, message).label(export.declared, "bound here");
+            return self
+                .cx
+                .fail(problem.help("a statement may call a graph only below the `let`s that the graph reads"));
         }
         self.reads.extend(&callee.reads);
         callee.bindings.iter().for_each(|(name, statement)| self.read_binding(name, *statement));
@@ -185,9 +163,9 @@ impl<'db> Checker<'db> {
             && let (Some(earlier), Some(latest)) = (declared(statement), declared(latest))
         {
             let message = format!("this call reads an earlier `{name}`, although it has been bound again");
-            let problem = self.problem(Code::StaleBinding, message).label(earlier, "the call reads this");
+            let problem = self.cx.problem(Code::StaleBinding, message).label(earlier, "the call reads this");
             let help = format!("a graph reads the `let` above its definition; pass `{name}` to a port instead");
-            self.warn(problem.label(latest, "bound again here").help(help));
+            self.cx.diagnostics.warn(problem.label(latest, "bound again here").help(help));
         }
     }
 
@@ -202,7 +180,7 @@ impl<'db> Checker<'db> {
             };
             let help =
                 "tests, imports and `--graph` run only the `let`s that they read, and not the rest of the script";
-            return self.fail(self.diagnostic(Code::UnavailableBinding, span, message).help(help));
+            return self.cx.fail(self.cx.diagnostic(Code::UnavailableBinding, span, message).help(help));
         }
         self.var_read.get_or_insert_with(|| var.clone());
         Ok(())

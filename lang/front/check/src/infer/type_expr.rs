@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use cg_source::{Code, ItemId, TokenSpan};
 use cg_syntax::ast::{Argument, Expr, ExprKind, Field, Ident, TypeExpr, TypeKind};
-use cg_types::{Class, Dim, Extent, Record, Shape, Slot, Storage, Substitution, Type, VarKind};
+use cg_types::{
+    Class, Container, Dim, Extent, Record, Shape, Slot, Storage, Substitution, TensorType, Type, Var, VarKind,
+};
 
-use super::container::of_any_shape;
-use super::unknown::forget;
-use super::{Checker, Inferred, Number, counted};
+use super::{Checker, Inferred, Number, counted, forget};
+use crate::builtins;
 use crate::interface::{Generic, Interface, Signature, Subject};
 use crate::names::Namespace;
 
@@ -31,7 +32,7 @@ impl Abstract {
 
 impl Checker<'_> {
     pub(super) fn ty(&mut self, written: &TypeExpr, abstracts: Abstract) -> Inferred<Type> {
-        let ty = self.at(self.shown(written.span), |this| {
+        let ty = self.at(self.cx.shown(written.span), |this| {
             let ty = match &written.kind {
                 TypeKind::Named { module, name, arguments, shape } => {
                     let named = this.named_type(module.as_ref(), name, arguments, abstracts)?;
@@ -50,16 +51,16 @@ impl Checker<'_> {
                     Type::Graph(_) => return this.refuse_stored_graph(),
                     ty => ty,
                 },
-                TypeKind::Error => return this.give_up(),
+                TypeKind::Error => return this.cx.give_up(),
             };
-            this.within_limits(ty)
+            this.cx.within_limits(ty)
         })?;
-        self.note(written.span, || (Some(ty.clone()), Subject::Expression));
+        self.cx.note(written.span, || (Some(ty.clone()), Subject::Expression));
         Ok(ty)
     }
 
     fn refuse_stored_graph(&mut self) -> Inferred<Type> {
-        self.fail(self.problem(Code::InvalidType, "a graph is passed to a port, and never stored or returned"))
+        self.cx.error(Code::InvalidType, "a graph is passed to a port, and never stored or returned")
     }
 
     fn tuple_type(&mut self, fields: &[Field], abstracts: Abstract) -> Inferred<Type> {
@@ -79,7 +80,7 @@ impl Checker<'_> {
 
     pub(super) fn type_item(&mut self, module: Option<&Ident>, ident: &Ident) -> Inferred<Option<ItemId>> {
         let Some(module) = module else { return Ok(self.find_item(&ident.name, Namespace::Types)) };
-        let span = self.shown(module.span);
+        let span = self.cx.shown(module.span);
         let module = match self.import_named(&module.name, span) {
             Some(module) => module?,
             None => return Err(self.unknown_name(&module.name, span, Namespace::Values)),
@@ -94,19 +95,19 @@ impl Checker<'_> {
         arguments: &[Argument],
         abstracts: Abstract,
     ) -> Inferred<Type> {
-        let (name, span) = (&ident.name, self.shown(ident.span));
+        let (name, span) = (&ident.name, self.cx.shown(ident.span));
         let ty = if let (Some(variable), None) = (self.locals.storages.get(name), module) {
             Type::scalar(variable.clone())
         } else if let (Some(schema), None) = (self.locals.schemas.get(name), module) {
             schema.clone()
         } else if let Some(item) = self.type_item(module, ident)? {
-            self.note(span, || (None, Subject::Item(item)));
+            self.cx.note(span, || (None, Subject::Item(item)));
             match self.interface_of(item, name, span)? {
                 Interface::Storage(storage) => Type::scalar(storage.clone()),
                 Interface::Alias(ty) => ty.clone(),
                 Interface::Contract(contract) => return self.slot_type(contract, arguments, abstracts),
                 Interface::Schema(schema) => return self.instantiate(schema, arguments, abstracts),
-                _ => return self.give_up(),
+                _ => return self.cx.give_up(),
             }
         } else if let Some(storage) = Storage::named(name) {
             if let Some(container) = storage.container().filter(|_| !arguments.is_empty()) {
@@ -118,16 +119,21 @@ impl Checker<'_> {
         } else if name == "none" {
             Type::None
         } else if name == "dim" {
-            return self.fail(self.problem(Code::InvalidType, "only a graph's port can be a `dim`").help("use `i64`"));
+            return self
+                .cx
+                .fail(self.cx.problem(Code::InvalidType, "only a graph's port can be a `dim`").help("use `i64`"));
         } else if self.locals.find(name).is_some_and(|local| self.locals.stack[local].value.adapts) {
-            let problem = self.diagnostic(Code::InvalidType, span, format!("expected a type, but `{name}` is a dim"));
-            return self.fail(problem.help(format!("a generic is a dim unless it has a bound, as in `{name}: float`")));
+            let problem =
+                self.cx.diagnostic(Code::InvalidType, span, format!("expected a type, but `{name}` is a dim"));
+            return self
+                .cx
+                .fail(problem.help(format!("a generic is a dim unless it has a bound, as in `{name}: float`")));
         } else {
             return Err(self.unknown_name(name, span, Namespace::Types));
         };
         if !arguments.is_empty() {
-            let problem = self.problem(Code::InvalidType, format!("`{name}` takes no arguments in `<…>`"));
-            return self.fail(problem.help("a tensor's sizes go in brackets, as in `f32[B, 3]`"));
+            let problem = self.cx.problem(Code::InvalidType, format!("`{name}` takes no arguments in `<…>`"));
+            return self.cx.fail(problem.help("a tensor's sizes go in brackets, as in `f32[B, 3]`"));
         }
         self.settle_abstract(ty, abstracts)
     }
@@ -143,7 +149,7 @@ impl Checker<'_> {
             (Abstract::Keep, _) | (_, None) => Ok(ty),
             (Abstract::Variable, Some(_)) => {
                 let variables: Vec<_> =
-                    classes.iter().map(|&class| self.declare_storage(None, class, self.here)).collect();
+                    classes.iter().map(|&class| self.declare_storage(None, class, self.cx.here)).collect();
                 let variables = std::cell::RefCell::new(variables.into_iter());
                 Ok(ty.map_storages(&|storage| match storage {
                     Storage::Class(_) => variables.borrow_mut().next().unwrap_or(storage.clone()),
@@ -154,7 +160,7 @@ impl Checker<'_> {
                 let class = class.name();
                 let message = format!("`{class}` is abstract, and only an input port may have an abstract storage");
                 let help = format!("name a concrete storage such as `f32`, or a variable: `<T: {class}>`");
-                self.fail(self.problem(Code::AbstractStorage, message).help(help))
+                self.cx.fail(self.cx.problem(Code::AbstractStorage, message).help(help))
             }
         }
     }
@@ -172,8 +178,9 @@ impl Checker<'_> {
                 Ok(Type::tensor(tensor.storage, shape))
             }
             other => {
-                let problem = self.problem(Code::InvalidType, format!("`{other}` cannot be the element of a tensor"));
-                self.fail(problem.help(format!("a list of them is written `[{other}; N]`")))
+                let problem =
+                    self.cx.problem(Code::InvalidType, format!("`{other}` cannot be the element of a tensor"));
+                self.cx.fail(problem.help(format!("a list of them is written `[{other}; N]`")))
             }
         }
     }
@@ -189,14 +196,14 @@ impl Checker<'_> {
             .collect();
         let extents = parts.into_iter().collect::<Inferred<Vec<_>>>()?.concat();
         if extents.iter().filter(|extent| extent.as_dim().is_none()).count() > 1 {
-            return self.fail(self.problem(Code::InvalidType, "a shape can have only one run of dims"));
+            return self.cx.error(Code::InvalidType, "a shape can have only one run of dims");
         }
         Ok(Shape::new(extents))
     }
 
     /// The sizes that `..name` stands for: a run, or a vector that the solver follows.
     pub(super) fn run(&mut self, ident: &Ident) -> Inferred<Vec<Extent>> {
-        let span = self.shown(ident.span);
+        let span = self.cx.shown(ident.span);
         let value = match self.in_ports && self.locals.find(&ident.name).is_none() {
             true => self.declare_size(ident, VarKind::Run).1,
             false => self.name(&ident.name, span)?,
@@ -208,7 +215,13 @@ impl Checker<'_> {
         };
         let is_vector = value.shape().and_then(Shape::rank) == Some(1);
         value.numbers().filter(|_| is_vector).and_then(|numbers| numbers.iter().map(extent).collect()).ok_or_else(
-            || self.report(self.diagnostic(Code::InvalidDim, span, format!("`{}` is not a run of dims", ident.name))),
+            || {
+                self.cx.report(self.cx.diagnostic(
+                    Code::InvalidDim,
+                    span,
+                    format!("`{}` is not a run of dims", ident.name),
+                ))
+            },
         )
     }
 
@@ -217,7 +230,7 @@ impl Checker<'_> {
         let value = self.expr(expr, None)?;
         if !value.is_scalar() || !value.storage().is_some_and(|storage| storage.is(Class::Int)) {
             let problem = format!("a dim is an integer, but this is {}", value.described());
-            let mut problem = self.diagnostic(Code::InvalidDim, value.span, problem);
+            let mut problem = self.cx.diagnostic(Code::InvalidDim, value.span, problem);
             match (&expr.kind, value.numbers()) {
                 (ExprKind::Binary { op: cg_syntax::ast::BinaryOp::Div, .. }, _) => {
                     problem = problem.help("dims divide with `//`")
@@ -227,11 +240,11 @@ impl Checker<'_> {
                 }
                 _ => {}
             }
-            return self.fail(problem);
+            return self.cx.fail(problem);
         }
         self.at(value.span, |this| {
-            let dim = this.integer(&value)?;
-            this.refuse_fault(&dim).map(|()| dim)
+            let dim = this.cx.integer(&value)?;
+            this.cx.refuse_fault(&dim).map(|()| dim)
         })
     }
 
@@ -241,16 +254,19 @@ impl Checker<'_> {
             return Ok(Dim::wildcard());
         }
         let dim = self.dim(expr)?;
-        self.refuse_negative(&dim, self.shown(expr.span))?;
+        self.refuse_negative(&dim, self.cx.shown(expr.span))?;
         Ok(if dim.is_wildcard() { Dim::wildcard() } else { dim })
     }
 
     fn refuse_negative(&mut self, dim: &Dim, span: TokenSpan) -> Inferred<()> {
         match dim.as_constant() {
             Some(size @ ..0) => {
-                let problem =
-                    self.diagnostic(Code::InvalidDim, span, format!("a size cannot be negative, and this is {size}"));
-                self.fail(if size == -1 {
+                let problem = self.cx.diagnostic(
+                    Code::InvalidDim,
+                    span,
+                    format!("a size cannot be negative, and this is {size}"),
+                );
+                self.cx.fail(if size == -1 {
                     problem.help("a size that only the run knows is written `?`")
                 } else {
                     problem
@@ -262,7 +278,7 @@ impl Checker<'_> {
 
     /// `Dense<784, 10>`.
     fn instantiate(&mut self, schema: &Signature, arguments: &[Argument], abstracts: Abstract) -> Inferred<Type> {
-        let Some(general) = schema.output.schema() else { return self.give_up() };
+        let Some(general) = schema.output.schema() else { return self.cx.give_up() };
         let values =
             self.type_arguments(general, schema.declared, &schema.generics, arguments, abstracts.inside_schema())?;
         if schema.generics.is_empty() {
@@ -288,8 +304,8 @@ impl Checker<'_> {
         if arguments.len() > generics.len() || !generics[arguments.len()..].iter().all(is_implied) {
             let wanted = counted(generics.len(), "argument", "arguments");
             let problem =
-                self.problem(Code::InvalidType, format!("`{general}` takes {wanted}, found {}", arguments.len()));
-            return self.fail(problem.label(declared, "declared here"));
+                self.cx.problem(Code::InvalidType, format!("`{general}` takes {wanted}, found {}", arguments.len()));
+            return self.cx.fail(problem.label(declared, "declared here"));
         }
         let mut values = Substitution::default();
         let pairs = generics.iter().zip(arguments);
@@ -301,7 +317,7 @@ impl Checker<'_> {
         }
         for generic in generics {
             if let (Some(contract), Some(ty)) = (&generic.contract, values.types.get(&generic.var)) {
-                let value = super::Value::pending(ty.clone(), super::Known::Nothing, self.here);
+                let value = super::Value::pending(ty.clone(), super::Known::Nothing, self.cx.here);
                 self.check_binding(&value, &values.named(contract), generic.declared)?;
             }
         }
@@ -314,13 +330,13 @@ impl Checker<'_> {
         let ty = values.ty(&forget(ty, is_unknown));
         self.refuse_faults(&ty)?;
         let is_blurred = sizes_in(&ty).iter().any(|size| size.fault().is_some());
-        self.within_limits(if is_blurred { forget(&ty, |_| false) } else { ty })
+        self.cx.within_limits(if is_blurred { forget(&ty, |_| false) } else { ty })
     }
 
     pub(super) fn refuse_faults(&mut self, ty: &Type) -> Inferred<()> {
         sizes_in(ty)
             .into_iter()
-            .try_for_each(|size| self.refuse_fault(size).and_then(|()| self.refuse_negative(size, self.here)))
+            .try_for_each(|size| self.cx.refuse_fault(size).and_then(|()| self.refuse_negative(size, self.cx.here)))
     }
 
     fn type_argument(
@@ -363,9 +379,39 @@ impl Checker<'_> {
             Some(bound) => format!("a storage under `{}`", bound.name()),
             None => if var.kind == VarKind::Type { "a schema" } else { "a dim" }.to_owned(),
         };
-        let problem =
-            self.diagnostic(Code::InvalidType, self.shown(span), format!("`{var}` must be {wanted}, found {found}"));
-        self.fail(problem.label(generic.declared, "declared here"))
+        let problem = self.cx.diagnostic(
+            Code::InvalidType,
+            self.cx.shown(span),
+            format!("`{var}` must be {wanted}, found {found}"),
+        );
+        self.cx.fail(problem.label(generic.declared, "declared here"))
+    }
+
+    pub(super) fn mlir_type(&mut self, text: &str) -> Inferred<Type> {
+        let parsed =
+            cg_mlir::parse(text).map_err(|error| self.cx.report(self.cx.problem(error.code, error.to_string())))?;
+        let ty = parsed.to_cg(&cg_mlir::Unknowns { size: Dim::wildcard(), run: Var::wildcard(VarKind::Run) });
+        let mut parts = Vec::new();
+        ty.walk(&mut |part| parts.extend(part.as_tensor().map(|_| part.clone())));
+        parts.into_iter().try_for_each(|tensor| self.cx.within_limits(tensor).map(drop))?;
+        Ok(ty)
+    }
+
+    /// `memref<f32[4, ?]>` as written.
+    pub(super) fn container_type(
+        &mut self,
+        container: Container,
+        arguments: &[Argument],
+        abstracts: Abstract,
+    ) -> Inferred<Type> {
+        let usage = format!("`{0}` takes one tensor type, as in `{0}<f32[8]>`", container.name());
+        let [Argument::Type(written)] = arguments else { return self.cx.error(Code::InvalidType, usage) };
+        match self.ty(written, abstracts)? {
+            Type::Tensor(tensor) if tensor.storage.is(Class::Tensor) => {
+                builtins::contained(&mut self.cx, container, tensor)
+            }
+            other => self.cx.error(Code::InvalidType, format!("{usage}; found `{other}`")),
+        }
     }
 }
 
@@ -388,4 +434,16 @@ fn sizes_in(ty: &Type) -> Vec<&Dim> {
         _ => {}
     });
     sizes
+}
+
+/// With no sizes after it, `memref`, `vector` or a variable that they bound takes any shape.
+fn of_any_shape(named: Type) -> Type {
+    match named {
+        Type::Tensor(TensorType { storage: storage @ Storage::Var(_, Class::Memref | Class::Vector), shape })
+            if shape.is_scalar() =>
+        {
+            Type::tensor(storage, Shape::new(vec![Extent::wildcard()]))
+        }
+        other => other,
+    }
 }

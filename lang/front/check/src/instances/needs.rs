@@ -10,8 +10,8 @@ use cg_types::{Class, Dim, Facts, Storage, Substitution, Type, Var, Verdict};
 use rustc_hash::FxHashMap;
 
 use super::{binding_fault, instance_function, is_bound};
+use crate::context::{Number, cite_requirement, fits, unmet};
 use crate::db::{self, Db, Item};
-use crate::infer::{Number, cite_requirement, fits, unmet};
 use crate::interface::{Interface, Requirement, RequirementOrigin};
 use crate::names::{self, Kind};
 
@@ -131,7 +131,7 @@ impl Need {
         if let Some(entered) = self.entered.filter(|&entered| entered != at) {
             problem = problem.label(entered, "it is reached through this");
         }
-        cite_requirement(db, problem, Some(self.origin))
+        cite_requirement(&db, problem, Some(self.origin))
     }
 }
 

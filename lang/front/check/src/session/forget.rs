@@ -10,9 +10,9 @@ use cg_transform::derivative::History;
 use super::Session;
 use crate::analysis::NameKind;
 use crate::db::Db;
-use crate::infer::{Known, Number};
 use crate::interface::Interface;
 use crate::names::SessionScope;
+use crate::value::{Known, Number};
 
 impl Session {
     /// Whether an entry to come could still read `global`, by its name or for a gradient.
@@ -54,7 +54,7 @@ impl Session {
         for &statement in statements.iter().rev() {
             let function = analysis.as_run.get(&statement).and_then(|run| run.get(&statement));
             if let Some(function) = function.filter(|_| held.contains(&statement)) {
-                held.extend(crate::reach::kept_from(function).map(|global| global.statement));
+                held.extend(crate::activity::kept_from(function).map(|global| global.statement));
             }
         }
 

@@ -40,7 +40,7 @@ impl Workspace {
     /// A module is read only once something imports it.
     pub(super) fn standard_module(&mut self, name: &str) -> Result<FileId, String> {
         let Some(&(name, text)) = STANDARD_LIBRARY.iter().find(|(known, _)| *known == name) else {
-            let names = crate::infer::listed(STANDARD_LIBRARY.iter().map(|(name, _)| format!("`{name}`")));
+            let names = crate::wording::listed(STANDARD_LIBRARY.iter().map(|(name, _)| format!("`{name}`")));
             return Err(format!("the standard library has {names}"));
         };
         if let Some(&file) = self.standard.get(name) {

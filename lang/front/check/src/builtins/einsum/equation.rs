@@ -1,6 +1,6 @@
 //! Reading an equation such as `bij,bjk->bik`.
 
-use crate::infer::counted;
+use crate::context::counted;
 
 /// The indices of one operand, or of the result.
 #[derive(Default)]

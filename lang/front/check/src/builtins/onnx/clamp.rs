@@ -7,10 +7,10 @@ use super::layout::is_of_sizes;
 use crate::builtins::argument;
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range};
-use crate::infer::{Checker, Inferred, Number, Value};
+use crate::context::{Context, Inferred, Number, Value};
 
 /// One axis of `Slice`, where the bounds are followed and the direction is known; otherwise `none`.
-pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value; 3]) -> Inferred {
+pub(super) fn clamped(cx: &mut Context, x: &Value, axis: &Value, bounds: [&Value; 3]) -> Inferred {
     let zero = Dim::from(0);
     let has_sign = |dim: &Dim| cx.proves(dim, Relation::Ge, &zero) || cx.proves(dim, Relation::Lt, &zero);
     let dims = bounds.map(|bound| match bound.as_number() {
@@ -38,8 +38,8 @@ pub(super) fn clamped(cx: &mut Checker, x: &Value, axis: &Value, bounds: [&Value
     };
     let distance = distances.iter().fold(size.clone(), |least, distance| least.minimum(distance));
     let stride = if backwards { -&step } else { step.clone() };
-    let count = slice::count(cx, &zero, &cx.facts.simplify(&distance), &stride)?;
-    let range = Range { count: cx.facts.simplify(&count), start: cx.facts.simplify(&start), step };
+    let count = slice::count(cx, &zero, &cx.facts().simplify(&distance), &stride)?;
+    let range = Range { count: cx.facts().simplify(&count), start: cx.facts().simplify(&start), step };
     if range.start == zero && range.count == *size && range.step.as_constant() == Some(1) {
         return Ok(x.value());
     }
@@ -54,7 +54,7 @@ const FAR: i64 = i32::MAX as i64;
 
 /// Whether an axis of this size has at most `length` entries. If that is about `FAR` or more, a size that is no constant is
 /// taken to, which keeps the result's size simple, and the run checks it.
-fn spans(cx: &mut Checker, length: i64, size: &Dim) -> bool {
+fn spans(cx: &mut Context, length: i64, size: &Dim) -> bool {
     if let Some(size) = size.as_constant() {
         return size <= length;
     }
@@ -66,7 +66,7 @@ fn spans(cx: &mut Checker, length: i64, size: &Dim) -> bool {
 }
 
 /// Where `bound` is on an axis of this size, counted from the front. It may be past either end.
-fn located(cx: &mut Checker, bound: &Dim, size: &Dim) -> Dim {
+fn located(cx: &mut Context, bound: &Dim, size: &Dim) -> Dim {
     let zero = Dim::from(0);
     match bound.as_constant() {
         Some(at) if at > 0 && spans(cx, at, size) => return size.clone(),
@@ -77,7 +77,7 @@ fn located(cx: &mut Checker, bound: &Dim, size: &Dim) -> Dim {
     }
     // `T - 1` is negative only where `T` is 0, and on an axis of size `T` it then makes no difference.
     for (relation, position) in [(Relation::Lt, bound.clone()), (Relation::Ge, bound + size)] {
-        let mut facts = cx.facts.clone();
+        let mut facts = cx.facts().clone();
         facts.assume(Condition::new(bound.clone(), relation, zero.clone()));
         if facts.proves(size, Relation::Eq, &zero) {
             return position;

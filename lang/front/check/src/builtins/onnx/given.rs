@@ -7,28 +7,15 @@ use cg_source::Code;
 use cg_types::{Condition, Dim, Relation};
 
 use crate::builtins::index;
-use crate::infer::{Checker, Inferred, Number, Value};
-
-impl Checker<'_> {
-    /// `_given(x, sizes)`
-    pub fn note_given(&mut self, x: &Value, sizes: &Value) -> Value {
-        let dims = x.shape().and_then(|shape| shape.dims()).unwrap_or_default();
-        for (dim, size) in dims.iter().zip(sizes.numbers().unwrap_or_default()) {
-            if let (Some(var), Number::Int(size)) = (dim.as_var(), size) {
-                self.given_sizes.insert(var.clone(), size.clone());
-            }
-        }
-        Value::unit(self.here)
-    }
-}
+use crate::context::{Context, Inferred, Number, Value};
 
 /// What `dim` comes to in this run, if the inputs' sizes decide it.
-pub(super) fn value(cx: &Checker, dim: &Dim) -> Option<i64> {
-    dim.substitute(&mut |var| cx.given_sizes.get(var).cloned()).as_constant()
+pub(super) fn value(cx: &Context, dim: &Dim) -> Option<i64> {
+    dim.substitute(&mut |var| cx.dialect.given_size(var)).as_constant()
 }
 
 /// `value` as a dim, in the place of `dim`. The run checks that they are equal.
-pub(super) fn fixed(cx: &mut Checker, dim: &Dim, value: i64) -> Dim {
+pub(super) fn pinned(cx: &mut Context, dim: &Dim, value: i64) -> Dim {
     if dim.as_constant().is_none() {
         let message = format!("`{}` was checked for inputs in which {dim} is {{right}}, not {{left}}", cx.operation);
         cx.check_in_run(Condition::new(dim.clone(), Relation::Eq, value.into()), Code::ShapeMismatch, &message);
@@ -36,14 +23,14 @@ pub(super) fn fixed(cx: &mut Checker, dim: &Dim, value: i64) -> Dim {
     value.into()
 }
 
-pub(super) fn as_given(cx: &mut Checker, sizes: &Value) -> Inferred {
+pub(super) fn as_given(cx: &mut Context, sizes: &Value) -> Inferred {
     let Some(mut numbers) = sizes.numbers().map(<[_]>::to_vec) else { return Ok(sizes.clone()) };
     let mut is_changed = false;
     for number in &mut numbers {
         if let Number::Int(dim) = number
             && let Some(size) = value(cx, dim).filter(|_| dim.as_constant().is_none())
         {
-            (*dim, is_changed) = (fixed(cx, dim, size), true);
+            (*dim, is_changed) = (pinned(cx, dim, size), true);
         }
     }
     Ok(if is_changed { index::vector(cx, numbers) } else { sizes.clone() })

@@ -4,13 +4,25 @@ use cg_ir::{Primitive, Subscript, ops};
 use cg_source::{Code, limits};
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Var, VarKind};
 
-use super::follow::{self, Entry};
-use super::{given, means};
-use crate::builtins::argument::{self};
+use super::{given, intrinsics};
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::slice::{self, Range, Reach};
-use crate::builtins::{Bound, arrange, broadcast, index, join, product, reshape};
-use crate::infer::{Checker, Inferred, Number, Operand, Value, counted};
+use crate::builtins::slice::{self, Extreme, Range};
+use crate::builtins::{Bound, argument, arrange, broadcast, index, join, matmul, reshape};
+use crate::context::follow::{self, Entry};
+use crate::context::{Context, Inferred, Number, Operand, Value, counted};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], outputs: usize) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("Concat", [parts, axis]) => concat(cx, parts, axis),
+        ("Split", [x, sizes, axis, count]) => split(cx, [x, sizes, axis, count], outputs),
+        ("Gather", [x, indices, axis]) => gather(cx, x, indices, axis),
+        ("MatMul", [a, b]) => matmul(cx, a, b),
+        ("Expand", [x, shape]) => expand(cx, x, shape),
+        ("_reversed_axes", [x]) => reversed_axes(cx, x),
+        ("_reshape", [x, shape, allowzero]) => reshape(cx, x, shape, allowzero),
+        _ => return None,
+    })
+}
 
 /// Whether `dim` is made of sizes and constants, and of nothing that data decides.
 pub(super) fn is_of_sizes(dim: &Dim) -> bool {
@@ -21,19 +33,19 @@ fn is_unranked(x: &Value) -> bool {
     x.shape().is_some_and(Shape::is_unranked)
 }
 
-pub(super) fn matmul(cx: &mut Checker, a: &Value, b: &Value) -> Inferred {
+fn matmul(cx: &mut Context, a: &Value, b: &Value) -> Inferred {
     let is_batch = |x: &Value| x.shape().is_some_and(|shape| shape.0.len() > 2);
     if is_unranked(b) || is_unranked(a) && is_batch(b) {
         // Either may turn out to be a vector.
         let [a, b] = domain::tensors(cx, [a, b], Domain::Number, None)?;
         return cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, Shape::new(vec![Extent::wildcard()]));
     }
-    let a = means::with_axes(cx, a, &[-1])?;
-    product::matmul(cx, &a, b)
+    let a = intrinsics::with_axes(cx, a, &[-1])?;
+    matmul::matmul(cx, &a, b)
 }
 
 /// `Reshape` where `shape` is followed, so that it is plain which entries are 0 or -1; otherwise `none`.
-pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Value) -> Inferred {
+fn reshape(cx: &mut Context, x: &Value, shape: &Value, allowzero: &Value) -> Inferred {
     let is_plain = |number: &Number| match number {
         Number::Int(dim) => is_of_sizes(dim) || cx.proves(dim, Relation::Ge, &Dim::from(1)),
         _ => true,
@@ -54,8 +66,8 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Va
             *size = settled;
         }
         if copies_sizes && number.as_integer() == Some(0) {
-            x = means::with_axes(cx, &x, &[axis as i64])?;
-            let own = means::shape_of(cx, &x)?;
+            x = intrinsics::with_axes(cx, &x, &[axis as i64])?;
+            let own = intrinsics::shape_of(cx, &x)?;
             let Some(position) = own.position(axis as i64) else {
                 let message =
                     format!("the 0 in entry {axis} of `{}`'s shape copies a size that {own} lacks", cx.operation);
@@ -69,14 +81,14 @@ pub(super) fn reshape(cx: &mut Checker, x: &Value, shape: &Value, allowzero: &Va
 
 /// An entry of `Reshape`'s shape that is no constant, and would copy the size `own` if it were 0. `None` if data decides
 /// whether it does.
-fn settled_entry(cx: &mut Checker, size: &Dim, own: Option<&Dim>) -> Option<Dim> {
+fn settled_entry(cx: &mut Context, size: &Dim, own: Option<&Dim>) -> Option<Dim> {
     let (one, value) = (Dim::from(1), given::value(cx, size));
     if value == Some(-1) {
-        return Some(given::fixed(cx, size, -1));
+        return Some(given::pinned(cx, size, -1));
     }
     let Some(own) = own.filter(|&own| own != size) else { return Some(size.clone()) };
     if value == Some(0) && given::value(cx, own) != Some(0) {
-        return Some(given::fixed(cx, size, 0));
+        return Some(given::pinned(cx, size, 0));
     }
     if !cx.proves(size, Relation::Ge, &one) && !cx.proves(size, Relation::Eq, own) {
         if size.has_var(|var| var.name.is_none()) {
@@ -91,7 +103,7 @@ fn settled_entry(cx: &mut Checker, size: &Dim, own: Option<&Dim>) -> Option<Dim>
     Some(size.clone())
 }
 
-pub(super) fn reversed_axes(cx: &mut Checker, x: &Value) -> Inferred {
+fn reversed_axes(cx: &mut Context, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     cx.primitive(
         Primitive::Transpose(cg_ir::ops::Transpose(None)),
@@ -101,8 +113,8 @@ pub(super) fn reversed_axes(cx: &mut Checker, x: &Value) -> Inferred {
     )
 }
 
-pub(super) fn expand(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
-    let (x, shape) = (domain::tensor(cx, x, Domain::Any)?, means::list(cx, shape)?);
+fn expand(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
+    let (x, shape) = (domain::tensor(cx, x, Domain::Any)?, intrinsics::list(cx, shape)?);
     let target = argument::target(cx, &shape)?;
     let is_ranked = target.shape.rank().is_some();
     let asked = match target.vector {
@@ -126,14 +138,14 @@ pub(super) fn expand(cx: &mut Checker, x: &Value, shape: &Value) -> Inferred {
     cx.primitive(Primitive::Select, vec![mask.ir, x.ir, x.ir], x.storage, result)
 }
 
-pub(super) fn gather(cx: &mut Checker, data: &Value, indices: &Value, axis: &Value) -> Inferred {
-    let (number, indices) = (argument::constant(cx, axis, "its axis")?, means::integers(cx, indices)?);
+fn gather(cx: &mut Context, data: &Value, indices: &Value, axis: &Value) -> Inferred {
+    let (number, indices) = (argument::constant(cx, axis, "its axis")?, intrinsics::integers(cx, indices)?);
     let only = indices.as_number().and_then(Number::as_integer);
     // An entry of a shape needs no node, and may stand beside a run.
     if let (Some(at), 0, Some(_)) = (only, number, data.numbers()) {
         return index::row(cx, &Value { adapts: data.ir.is_none() || data.adapts, ..data.clone() }, at as i64);
     }
-    let data = means::with_axes(cx, data, &[number])?;
+    let data = intrinsics::with_axes(cx, data, &[number])?;
     let x = domain::tensor(cx, &data, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     if only.is_none() {
@@ -141,19 +153,19 @@ pub(super) fn gather(cx: &mut Checker, data: &Value, indices: &Value, axis: &Val
         let positions = domain::tensor(cx, &indices, Domain::Integer)?;
         return Ok(index::gathered(cx, &x, position, &positions)?.value());
     }
-    let at = slice::locate(cx, &x, position, &Bound { value: indices, negated: false }, Reach::Element)?;
+    let at = slice::locate(cx, &x, position, &Bound { value: indices, negated: false }, Extreme::LastElement)?;
     let (view, inputs) = (arrange::subscripts(&x.shape, &[position], Subscript::At), vec![x.ir, cx.dim_ir(&at)]);
     let mut shape = x.shape;
     shape.0.remove(position);
     cx.primitive(Primitive::Index(ops::Index(view)), inputs, x.storage, shape)
 }
 
-pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
+fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     let mut parts = cx.parts(list)?.unwrap_or_default();
     match parts.iter().find_map(|part| part.shape()?.rank()) {
         _ if !parts.iter().any(is_unranked) => join::concat(cx, list, axis),
         Some(rank) => {
-            parts = parts.iter().map(|part| means::of_rank(cx, part, rank)).collect::<Inferred<_>>()?;
+            parts = parts.iter().map(|part| intrinsics::of_rank(cx, part, rank)).collect::<Inferred<_>>()?;
             let list = cx.tuple(parts.into_iter().map(|part| (None, part)).collect())?;
             join::concat(cx, &list, axis)
         }
@@ -167,9 +179,9 @@ pub(super) fn concat(cx: &mut Checker, list: &Value, axis: &Value) -> Inferred {
 }
 
 /// `outputs` is 0 where the call does not say.
-pub(super) fn split(cx: &mut Checker, [x, sizes, axis, count]: [&Value; 4], outputs: usize) -> Inferred {
+fn split(cx: &mut Context, [x, sizes, axis, count]: [&Value; 4], outputs: usize) -> Inferred {
     let number = argument::constant(cx, axis, "its axis")?;
-    let x = means::with_axes(cx, x, &[number])?;
+    let x = intrinsics::with_axes(cx, x, &[number])?;
     let x = domain::tensor(cx, &x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     let whole = x.shape.size(position);
@@ -182,7 +194,7 @@ pub(super) fn split(cx: &mut Checker, [x, sizes, axis, count]: [&Value; 4], outp
         }
         (false, false) => {
             let message = format!("`{}` takes `split` or `num_outputs`, and not both", cx.operation);
-            return cx.fail(cx.problem(Code::BadArguments, message));
+            return cx.error(Code::BadArguments, message);
         }
     };
     let (mut start, mut parts) = (Dim::from(0), Vec::new());
@@ -194,9 +206,9 @@ pub(super) fn split(cx: &mut Checker, [x, sizes, axis, count]: [&Value; 4], outp
     cx.tuple(parts)
 }
 
-fn listed_sizes(cx: &mut Checker, x: &Operand, whole: &Dim, sizes: &Value, outputs: usize) -> Inferred<Vec<Dim>> {
-    let sizes = means::list(cx, sizes)?;
-    let length = means::shape_of(cx, &sizes)?.count();
+fn listed_sizes(cx: &mut Context, x: &Operand, whole: &Dim, sizes: &Value, outputs: usize) -> Inferred<Vec<Dim>> {
+    let sizes = intrinsics::list(cx, sizes)?;
+    let length = intrinsics::shape_of(cx, &sizes)?.count();
     let count = parts_allowed(cx, length.as_constant().unwrap_or(outputs as i64))?;
     let message = format!("`{}` has {{right}} outputs, but `split` has {{left}} sizes", cx.operation);
     cx.require(Condition::new(length, Relation::Eq, count.into()), Code::ShapeMismatch, &message)?;
@@ -216,7 +228,7 @@ fn listed_sizes(cx: &mut Checker, x: &Operand, whole: &Dim, sizes: &Value, outpu
     Ok(listed)
 }
 
-fn parts_allowed(cx: &mut Checker, count: i64) -> Inferred<i64> {
+fn parts_allowed(cx: &mut Context, count: i64) -> Inferred<i64> {
     if !(1..limits::TYPE_NODES as i64).contains(&count) {
         let message = format!("`{}` makes from 1 to {} parts, not {count}", cx.operation, limits::TYPE_NODES - 1);
         return cx.fail(cx.problem(Code::BadArguments, message).help("say how many, with `outputs = …`"));
@@ -224,7 +236,7 @@ fn parts_allowed(cx: &mut Checker, count: i64) -> Inferred<i64> {
     Ok(count)
 }
 
-fn equal_sizes(cx: &mut Checker, x: &Operand, whole: &Dim, count: i64) -> Inferred<Vec<Dim>> {
+fn equal_sizes(cx: &mut Context, x: &Operand, whole: &Dim, count: i64) -> Inferred<Vec<Dim>> {
     let parts = Dim::from(parts_allowed(cx, count)?);
     let message = format!(
         "`{}` cannot cut the size {whole} into {}",
@@ -239,9 +251,9 @@ fn equal_sizes(cx: &mut Checker, x: &Operand, whole: &Dim, count: i64) -> Inferr
 }
 
 /// Only the last may be smaller.
-fn nearly_equal_sizes(cx: &mut Checker, whole: &Dim, count: i64) -> Inferred<Vec<Dim>> {
+fn nearly_equal_sizes(cx: &mut Context, whole: &Dim, count: i64) -> Inferred<Vec<Dim>> {
     let others = Dim::from(parts_allowed(cx, count)? - 1);
-    let size = cx.facts.simplify(&(whole + &others).floor_div(&count.into()));
+    let size = cx.facts().simplify(&(whole + &others).floor_div(&count.into()));
     let message = format!("`{}` cannot cut {{right}} into {count} parts: all but the last take {{left}}", cx.operation);
     cx.require(Condition::new(&size * &others, Relation::Le, whole.clone()), Code::ShapeMismatch, &message)?;
     let last = whole - &size * others;

@@ -4,7 +4,7 @@ use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, Verdict};
 
 use super::given;
-use crate::infer::Checker;
+use crate::context::Context;
 
 /// 1 where `size` is 1, and otherwise 0.
 fn is_one(size: &Dim) -> Dim {
@@ -12,18 +12,18 @@ fn is_one(size: &Dim) -> Dim {
 }
 
 /// Whether `size` could be 1 while `other` is not.
-fn may_stretch(cx: &Checker, size: &Dim, other: &Dim) -> bool {
+fn may_stretch(cx: &Context, size: &Dim, other: &Dim) -> bool {
     let is_one = |size: &Dim| Condition::new(size.clone(), Relation::Eq, Dim::from(1));
-    if cx.facts.prove(&is_one(size)) == Verdict::False {
+    if cx.facts().prove(&is_one(size)) == Verdict::False {
         return false;
     }
-    let mut facts = cx.facts.clone();
+    let mut facts = cx.facts().clone();
     facts.assume(is_one(size));
     facts.prove(&is_one(other)) != Verdict::True
 }
 
 /// Requires that `size` is `target` or 1. Gives `false` where that is refuted.
-pub(in crate::builtins) fn stretch_to(cx: &mut Checker, size: &Dim, target: &Dim, message: &str) -> bool {
+pub(in crate::builtins) fn stretch_to(cx: &mut Context, size: &Dim, target: &Dim, message: &str) -> bool {
     if cx.proves(size, Relation::Eq, target) || !may_stretch(cx, size, target) {
         return cx.equate(size, target, Code::ShapeMismatch, message).is_some();
     }
@@ -32,14 +32,14 @@ pub(in crate::builtins) fn stretch_to(cx: &mut Checker, size: &Dim, target: &Dim
     true
 }
 
-/// What two sizes broadcast to, or `None` where they cannot. `message` is as for [`Checker::require`].
-pub(in crate::builtins) fn stretched_size(cx: &mut Checker, a: &Dim, b: &Dim, message: &str) -> Option<Dim> {
+/// What two sizes broadcast to, or `None` where they cannot. `message` is as for [`Context::require`].
+pub(in crate::builtins) fn stretched_size(cx: &mut Context, a: &Dim, b: &Dim, message: &str) -> Option<Dim> {
     if cx.proves(a, Relation::Eq, b) {
         return cx.equate(a, b, Code::ShapeMismatch, message);
     }
-    cx.note_meeting(a, b);
+    cx.note_equality(a, b);
     let size = match (may_stretch(cx, a, b), may_stretch(cx, b, a)) {
-        (false, false) => return cx.equate(a, b, Code::ShapeMismatch, message).map(|size| cx.facts.simplify(&size)),
+        (false, false) => return cx.equate(a, b, Code::ShapeMismatch, message).map(|size| cx.facts().simplify(&size)),
         (true, false) => b.clone(),
         (false, true) => a.clone(),
         (true, true) if a.vars().iter().chain(&b.vars()).all(|var| var.name.is_some()) => {

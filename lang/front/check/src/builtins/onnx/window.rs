@@ -5,13 +5,20 @@ use cg_ir::{PoolKind, Primitive, Window};
 use cg_source::Code;
 use cg_types::{Dim, Shape};
 
-use super::means;
-use crate::builtins::broadcast;
+use super::intrinsics;
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::rule::{self, Argument};
 use crate::builtins::window::{Settings, image};
-use crate::builtins::{argument, convert};
-use crate::infer::{Checker, Inferred, Operand, Value, counted};
+use crate::builtins::{argument, broadcast, convert};
+use crate::context::{Context, Inferred, Operand, Value, counted};
+
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("Conv" | "ConvTranspose", _) => conv(cx, args),
+        ("_pool", _) => pool(cx, args),
+        _ => return None,
+    })
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Padding {
@@ -42,7 +49,7 @@ fn pad_to_same(slides: &mut [Slide], sizes: &[Dim], padding: Padding) -> Option<
 }
 
 /// An attribute with `count` entries, which are `least` where it is absent.
-fn list(cx: &mut Checker, value: &Value, name: &str, count: usize, least: i64) -> Inferred<Vec<Dim>> {
+fn list(cx: &mut Context, value: &Value, name: &str, count: usize, least: i64) -> Inferred<Vec<Dim>> {
     if value.is_none() {
         return Ok(vec![Dim::from(least); count]);
     }
@@ -51,14 +58,14 @@ fn list(cx: &mut Checker, value: &Value, name: &str, count: usize, least: i64) -
     if dims.len() != count {
         let (needed, found) = (counted(count, "entry", "entries"), dims.len());
         let message = format!("`{}` needs {needed} in {what} for this input, found {found}", cx.operation);
-        return cx.fail(cx.diagnostic(Code::RankMismatch, value.span, message));
+        return cx.error_at(Code::RankMismatch, value.span, message);
     }
     dims.iter().try_for_each(|dim| argument::at_least(cx, dim, least, &what))?;
     Ok(dims)
 }
 
 /// `attributes` are `strides`, `dilations`, `pads` and `auto_pad`.
-fn slides(cx: &mut Checker, taps: &[Dim], attributes: &[Value]) -> Inferred<(Vec<Slide>, Padding)> {
+fn slides(cx: &mut Context, taps: &[Dim], attributes: &[Value]) -> Inferred<(Vec<Slide>, Padding)> {
     let (axes, auto_pad) = (taps.len(), &attributes[3]);
     let strides = list(cx, &attributes[0], "strides", axes, 1)?;
     let dilations = list(cx, &attributes[1], "dilations", axes, 1)?;
@@ -69,7 +76,7 @@ fn slides(cx: &mut Checker, taps: &[Dim], attributes: &[Value]) -> Inferred<(Vec
         Some("SAME_UPPER" | "SAME_LOWER") => Padding::Same { upper: mode == Some("SAME_UPPER") },
         _ => {
             let message = format!("the `auto_pad` of `{}` is NOTSET, VALID, SAME_UPPER or SAME_LOWER", cx.operation);
-            return cx.fail(cx.diagnostic(Code::BadArguments, auto_pad.span, message));
+            return cx.error_at(Code::BadArguments, auto_pad.span, message);
         }
     };
     if !matches!(mode, Some("NOTSET" | "")) {
@@ -92,13 +99,13 @@ fn window(settings: &mut Settings, slides: &[Slide]) -> Window {
 }
 
 /// `Conv`, or with two more arguments `ConvTranspose`, in the order of their ports.
-pub(super) fn conv(cx: &mut Checker, args: &[Value]) -> Inferred {
+fn conv(cx: &mut Context, args: &[Value]) -> Inferred {
     let (mut values, [kernel_shape, groups], attributes) = (args[..3].to_vec(), [&args[3], &args[4]], &args[5..9]);
     values.retain(|value| !value.is_none());
     let stated = kernel_shape.numbers().map(|sizes| sizes.len() + 2);
     if let Some(rank) = values[..2].iter().find_map(|value| value.shape()?.rank()).or(stated) {
         for value in values[..2].iter_mut().filter(|value| value.shape().is_some_and(|it| it.run().is_some())) {
-            *value = means::of_rank(cx, value, rank)?;
+            *value = intrinsics::of_rank(cx, value, rank)?;
         }
     }
     let mut operands = domain::all_tensors(cx, &values, Domain::Float, None)?;
@@ -136,7 +143,7 @@ pub(super) fn conv(cx: &mut Checker, args: &[Value]) -> Inferred {
 
 /// Settles the padding of a `ConvTranspose`. Gives its spatial sizes if they are asked for, which may add to `extra`.
 fn pad_transposed(
-    cx: &mut Checker,
+    cx: &mut Context,
     slides: &mut [Slide],
     sizes: &[Dim],
     padding: Padding,
@@ -160,12 +167,12 @@ fn pad_transposed(
 }
 
 /// `_pool`, with its arguments in the order of its ports.
-pub(super) fn pool(cx: &mut Checker, args: &[Value]) -> Inferred {
+fn pool(cx: &mut Context, args: &[Value]) -> Inferred {
     let (kind, kernel_shape, attributes, guide) =
         (args[1].as_text().map(|it| it.as_str()), &args[2], &args[3..7], &args[8]);
     let mut x = args[0].clone();
-    if let (None, Some(axes)) = (means::shape_of(cx, &x)?.rank(), kernel_shape.numbers()) {
-        x = means::of_rank(cx, &x, axes.len() + 2)?;
+    if let (None, Some(axes)) = (intrinsics::shape_of(cx, &x)?.rank(), kernel_shape.numbers()) {
+        x = intrinsics::of_rank(cx, &x, axes.len() + 2)?;
     }
     let mut x = domain::tensor(cx, &x, if kind == Some("max") { Domain::Real } else { Domain::Float })?;
     let input = image(cx, &x)?;
@@ -191,7 +198,7 @@ pub(super) fn pool(cx: &mut Checker, args: &[Value]) -> Inferred {
 }
 
 /// `x` with the padding of `slides` moved into it, as zeros, so that a mean counts it.
-fn padded(cx: &mut Checker, x: Operand, slides: &mut [Slide]) -> Inferred<Operand> {
+fn padded(cx: &mut Context, x: Operand, slides: &mut [Slide]) -> Inferred<Operand> {
     let zero = Dim::from(0);
     if slides.iter().all(|slide| slide.before == zero && slide.after == zero) {
         return Ok(x);

@@ -8,7 +8,7 @@ use cg_types::{Condition, Dim, Substitution, Type, Var};
 
 use crate::db::Db;
 use crate::infer::bind::Binder;
-use crate::infer::{Checker, Inferred, Reported, Unit, Value};
+use crate::infer::{Checker, Inferred, Reported, Value};
 use crate::interface::{Generic, Port, Requirement, Signature};
 
 #[derive(Clone, Debug)]
@@ -26,10 +26,8 @@ pub struct OpenEntry {
 
 /// The only variables in the ports that have no default are sizes.
 pub(crate) fn check_open_entry(db: &dyn Db, graph: &Signature) -> Result<OpenEntry, Vec<Diagnostic>> {
-    let mut checker = Checker::new(db, graph.declared.item, Unit::Standalone);
-    // Clear of the graph's own variables, which have the same owner.
-    checker.var_count = u32::MAX / 2;
-    checker.at(graph.declared.tokens, |checker| checker.open_entry(graph)).map_err(|_| checker.diagnostics)
+    let mut checker = Checker::for_call(db, graph.declared.item);
+    checker.at(graph.declared.tokens, |checker| checker.open_entry(graph)).map_err(|_| checker.cx.diagnostics.take())
 }
 
 impl Checker<'_> {
@@ -39,7 +37,7 @@ impl Checker<'_> {
         let named: Vec<Var> =
             open.flat_map(|port| port.ty.iter().flat_map(Type::vars).chain(port.dim.clone())).collect();
         for generic in graph.generics.iter().filter(|generic| named.contains(&generic.var)) {
-            let var = self.fresh(generic.var.name.clone(), generic.var.kind);
+            let var = self.cx.constraints.fresh(generic.var.name.clone(), generic.var.kind);
             renamed.rename(generic.var.clone(), var.clone());
             self.declare_generic(Generic { var: var.clone(), ..generic.clone() });
             sizes.push(var);
@@ -54,7 +52,7 @@ impl Checker<'_> {
             let size = port.dim.as_ref().map(|var| renamed.dim(&Dim::var(var.clone())));
             let value = match &size {
                 Some(size) => Value::dim(size.clone(), port.declared.tokens),
-                None => self.parameter(ty.clone(), port.declared),
+                None => self.cx.parameter(ty.clone(), port.declared),
             };
             values.push(Some(self.bind_port(&mut binder, graph, port, value)?));
             ports.push(Port { ty: Some(ty), dim: size.and_then(|size| size.as_var().cloned()), ..port.clone() });
@@ -64,8 +62,8 @@ impl Checker<'_> {
         let mut defaults = Vec::new();
         for (port, value) in graph.ports.iter().zip(&mut bound.values) {
             if port.has_default() && port.dim.is_none() && !matches!(value.ty, Type::Graph(_)) {
-                let input = self.ir(value)?;
-                *value = self.emit(Op::Retype, vec![input], value.ty.clone());
+                let input = self.cx.ir(value)?;
+                *value = self.cx.emit(Op::Retype, vec![input], value.ty.clone());
                 defaults.extend(value.ir.map(|value| (port.name.clone(), value)));
             }
         }
@@ -75,7 +73,7 @@ impl Checker<'_> {
         };
         let mut requirements: Vec<Condition> = graph.requirements.iter().filter_map(condition).collect();
         requirements.retain(|condition| !condition.vars().is_empty());
-        requirements.iter().for_each(|condition| self.facts.assume(condition.clone()));
+        requirements.iter().for_each(|condition| self.cx.constraints.assume(condition.clone()));
         let result = self.call_graph(graph, &bound)?;
         let function = self.finish(Name::default(), std::slice::from_ref(&result)).ok_or(Reported)?;
         Ok(OpenEntry { function, sizes, ports, defaults, requirements, output: result.ty })

@@ -9,8 +9,7 @@ use cg_syntax::ast::{BinaryOp, Expr, ExprKind};
 use cg_types::{Storage, Type};
 
 use super::repeat::Arguments;
-use crate::infer::literal::fits;
-use crate::infer::{Checker, Goal, Inferred, Known, Number, Value};
+use crate::infer::{Checker, Goal, Inferred, Known, Number, Value, fits};
 use crate::interface::Signature;
 
 fn attribute(value: &Value) -> Option<Attribute> {
@@ -54,43 +53,44 @@ impl<'db> Checker<'db> {
     /// Checks a call, and wraps its nodes in a composite. They stay bare if ONNX has no such node: where an attribute
     /// is not a constant, or an output needs no computing.
     pub(super) fn composite_operator(&mut self, graph: &'db Signature, given: Arguments) -> Inferred {
-        if self.goal == Goal::Types {
+        if self.cx.emitter.goal() == Goal::Types {
             return self.check_operator(graph, given);
         }
-        let outer = self.builder.opsets.replace(OPSETS);
+        let outer = self.opsets.replace(OPSETS);
         let (mut body, result) = self.inside(Block::default(), |this| this.check_operator(graph, given.clone()));
-        let opsets = mem::replace(&mut self.builder.opsets, outer);
+        let opsets = mem::replace(&mut self.opsets, outer);
 
         let inputs = || given.iter().filter(|(name, _)| name.is_none()).map(|(_, value)| value);
         let named = given.iter().filter_map(|(name, value)| Some(((*name)?, value))).filter(|(_, it)| !it.is_none());
         let attributes = named.map(|(ident, value)| Some((ident.name.clone(), attribute(value)?))).collect();
         let outputs = result.as_ref().ok().and_then(|result| outputs(result, &body));
         let (Some(attributes), Some(outputs), true) = (attributes, outputs, inputs().all(is_input)) else {
-            self.builder.block().nodes.append(&mut body.nodes);
+            self.cx.emitter.block().nodes.append(&mut body.nodes);
             return result;
         };
 
         // These literals are only for an export: a run drops them, and the solver learns nothing from them.
-        let (nofold, in_operator) = (mem::take(&mut self.builder.nofold), mem::take(&mut self.in_operator));
-        let inputs: Inferred<Vec<ValueId>> = inputs().map(|input| self.ir(input)).collect();
-        (self.builder.nofold, self.in_operator) = (nofold, in_operator);
+        let (nofold, in_operator) = (mem::take(&mut self.cx.emitter.nofold), self.cx.dialect.set_in_operator(false));
+        let inputs: Inferred<Vec<ValueId>> = inputs().map(|input| self.cx.ir(input)).collect();
+        self.cx.emitter.nofold = nofold;
+        self.cx.dialect.set_in_operator(in_operator);
 
         let (name, arity) = (format!("onnx.{}", graph.name).into(), outputs.len());
         let composite = Arc::new(Composite { name, attributes, opsets, arity });
         let op = Op::Composite { composite, kernel: None, body: Block { results: outputs.clone(), ..body } };
-        let span = self.span_of(self.here);
+        let span = self.cx.span();
         let node = Node { op, inputs: inputs?, outputs, span, nofold, is_backward: false, inlined: None };
-        self.builder.block().nodes.push(node);
+        self.cx.emitter.block().nodes.push(node);
         result
     }
 
     /// Where a body asks `opset < 13` or `opset >= 13`, its meaning holds only on that side of 13.
     pub(in crate::infer) fn note_opset(&mut self, written: &Expr, op: BinaryOp, [left, right]: [&Value; 2]) {
-        if !matches!(&written.kind, ExprKind::Name(name) if name == "opset") || !self.is_in_template() {
+        if !matches!(&written.kind, ExprKind::Name(name) if name == "opset") || !self.cx.dialect.is_in_template() {
             return;
         }
         let [opset, change] = [left, right].map(|side| Some(side.as_number()?.as_integer()? as i64));
-        let (Some(opsets), Some(opset)) = (&mut self.builder.opsets, opset) else { return };
+        let (Some(opsets), Some(opset)) = (&mut self.opsets, opset) else { return };
         *opsets = match (op, change) {
             (BinaryOp::Lt | BinaryOp::Ge, Some(change)) if opset < change => {
                 *opsets.start()..=(change - 1).min(*opsets.end())

@@ -16,26 +16,26 @@ impl Checker<'_> {
         given: &mut Vec<(Option<&Ident>, Value)>,
     ) -> Inferred<Version> {
         let (opset, outputs) = (self.take_count(given, "opset")?, self.take_count(given, "outputs")?);
-        let (opset, at) = opset.unwrap_or((*OPSETS.end(), self.here));
+        let (opset, at) = opset.unwrap_or((*OPSETS.end(), self.cx.here));
         if !OPSETS.contains(&opset) {
-            return self.unsupported(at, &format!("opset {opset}: it has {} to {}", OPSETS.start(), OPSETS.end()));
+            return self.cx.unsupported(at, &format!("opset {opset}: it has {} to {}", OPSETS.start(), OPSETS.end()));
         }
-        let (name, opsets) = (self.operation.clone(), declaration.opsets(None));
+        let (name, opsets) = (self.cx.operation.clone(), declaration.opsets(None));
         // One that ONNX has retired means what it last did, unless the call names its opset.
-        let opset = if at == self.here { opset.min(*opsets.end()) } else { opset };
+        let opset = if at == self.cx.here { opset.min(*opsets.end()) } else { opset };
         if !opsets.contains(&opset) {
             let message = format!("`{name}` is not in opset {opset}: it is in {} to {}", opsets.start(), opsets.end());
-            return self.fail(self.diagnostic(Code::BadArguments, at, message));
+            return self.cx.error_at(Code::BadArguments, at, message);
         }
         let allowed = declaration.outputs();
         if outputs.is_none() && declaration.has_any_outputs() {
             return Ok(Version { opset, outputs: 0 });
         }
-        let (outputs, at) = outputs.unwrap_or((1.max(*allowed.start()), self.here));
+        let (outputs, at) = outputs.unwrap_or((1.max(*allowed.start()), self.cx.here));
         if !(1..=*allowed.end()).contains(&outputs) {
             let most = counted(*allowed.end() as usize, "output", "outputs");
             let message = format!("`{name}` has at least one and at most {most}, and not {outputs}");
-            return self.fail(self.diagnostic(Code::BadArguments, at, message));
+            return self.cx.error_at(Code::BadArguments, at, message);
         }
         Ok(Version { opset, outputs: outputs as usize })
     }
@@ -50,13 +50,13 @@ impl Checker<'_> {
         };
         let (_, value) = given.remove(position);
         if value.ty.has_error() {
-            return self.give_up();
+            return self.cx.give_up();
         }
-        match self.integer(&value)?.as_constant() {
+        match self.cx.integer(&value)?.as_constant() {
             Some(count) => Ok(Some((count, value.span))),
             None => {
-                let message = format!("`{}` needs `{name}` to be a constant", self.operation);
-                self.fail(self.diagnostic(Code::NotConstant, value.span, message))
+                let message = format!("`{}` needs `{name}` to be a constant", self.cx.operation);
+                self.cx.error_at(Code::NotConstant, value.span, message)
             }
         }
     }
@@ -68,19 +68,21 @@ impl Checker<'_> {
         opset: i64,
         given: Vec<(Option<&Ident>, Value)>,
     ) -> Inferred<Vec<Option<Value>>> {
-        let (ports, name) = (&declaration.graph.ports, self.operation.clone());
+        let (ports, name) = (&declaration.graph.ports, self.cx.operation.clone());
         let (inputs, attributes) = declaration.inputs_and_attributes(opset);
         let mut values: Vec<Option<Value>> = vec![None; ports.len()];
         let (named, unnamed): (Vec<_>, Vec<_>) = given.into_iter().partition(|(ident, _)| ident.is_some());
         let mut unnamed: Vec<Value> = unnamed.into_iter().map(|(_, value)| value).collect();
         if declaration.is_variadic() && unnamed.len() >= inputs.len() {
             let rest = unnamed.split_off(inputs.len() - 1);
-            unnamed.push(self.tuple(rest.into_iter().map(|part| (None, part)).collect())?);
+            unnamed.push(self.cx.tuple(rest.into_iter().map(|part| (None, part)).collect())?);
         }
         if let Some(extra) = unnamed.iter().skip(inputs.len()).find(|value| !value.is_none()) {
             let (most, found) = (counted(inputs.len(), "input", "inputs"), unnamed.len());
             let message = format!("`{name}` takes at most {most} in opset {opset}, found {found}");
-            return self.fail(self.diagnostic(Code::BadArguments, extra.span, message).help("attributes are named"));
+            return self
+                .cx
+                .fail(self.cx.diagnostic(Code::BadArguments, extra.span, message).help("attributes are named"));
         }
         inputs.iter().zip(unnamed).for_each(|(&port, value)| values[port] = Some(value));
         let mut known = Ok(());
@@ -92,7 +94,7 @@ impl Checker<'_> {
                 }
                 _ => {
                     let message = format!("`{}` is given twice", ident.name);
-                    return self.fail(self.diagnostic(Code::BadArguments, self.shown(ident.span), message));
+                    return self.cx.error_at(Code::BadArguments, self.cx.shown(ident.span), message);
                 }
             }
         }
@@ -103,20 +105,20 @@ impl Checker<'_> {
             match values[index] {
                 None if inputs.contains(&index) => missing.push(format!("the input `{}`", port.name)),
                 None if attributes.contains(&index) => missing.push(format!("the attribute `{}`", port.name)),
-                None => values[index] = Some(Value::none(self.here)),
+                None => values[index] = Some(Value::none(self.cx.here)),
                 Some(_) => {}
             }
         }
         if missing.is_empty() {
             return Ok(values);
         }
-        self.fail(self.problem(Code::BadArguments, format!("`{name}` is missing {}", listed(missing))))
+        self.cx.error(Code::BadArguments, format!("`{name}` is missing {}", listed(missing)))
     }
 
     fn unknown_attribute(&mut self, declaration: &Declaration, opset: i64, ident: &Ident) -> Reported {
         let (ports, (inputs, attributes)) = (&declaration.graph.ports, declaration.inputs_and_attributes(opset));
-        let message = format!("`{}` has no attribute `{}` in opset {opset}", self.operation, ident.name);
-        let problem = self.diagnostic(Code::BadArguments, self.shown(ident.span), message);
+        let message = format!("`{}` has no attribute `{}` in opset {opset}", self.cx.operation, ident.name);
+        let problem = self.cx.diagnostic(Code::BadArguments, self.cx.shown(ident.span), message);
         let names = || attributes.iter().map(|&port| &ports[port].name);
         let problem = match ports.iter().position(|port| port.name == ident.name) {
             Some(port) if inputs.contains(&port) => problem.help("there it is an input, which is given with no name"),
@@ -130,6 +132,6 @@ impl Checker<'_> {
                 self.suggest(problem, &ident.name, names())
             }
         };
-        self.report(problem)
+        self.cx.report(problem)
     }
 }

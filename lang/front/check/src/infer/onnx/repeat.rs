@@ -9,9 +9,8 @@ use cg_syntax::ast::Ident;
 use cg_types::{Class, Dim, Facts, Storage, Type};
 use rustc_hash::FxHashMap;
 
-use crate::builtins::{Entry, entries};
-use crate::infer::origin::Origin;
-use crate::infer::{Checker, Goal, Inferred, Known, Reach, Unit, Value};
+use crate::context::follow::{Entry, entries};
+use crate::infer::{Checker, Goal, Inferred, Known, Origin, Reachability, Unit, Value};
 
 pub(super) type Arguments<'a> = Vec<(Option<&'a Ident>, Value)>;
 
@@ -79,28 +78,29 @@ impl Checker<'_> {
     ) -> Inferred {
         let inputs: Vec<ValueId> = given.iter().filter_map(|(_, value)| value.ir).collect();
         let call = self.repeatable(operator, &given);
-        if call.is_some() && self.outcomes.facts != self.facts {
-            self.outcomes = Outcomes { facts: self.facts.clone(), results: FxHashMap::default() };
+        if call.is_some() && self.outcomes.facts != *self.cx.facts() {
+            self.outcomes = Outcomes { facts: self.cx.facts().clone(), results: FxHashMap::default() };
         }
         if let Some((first, traced)) = call.as_ref().and_then(|call| self.outcomes.results.get(call)).cloned() {
-            let ir = if first.ir.is_some() { self.emit(Op::Pack, inputs, first.ty.clone()).ir } else { None };
-            self.traced.extend(ir.zip(traced));
-            return Ok(Value { ir, span: self.here, ..first });
+            let ir = if first.ir.is_some() { self.cx.emit(Op::Pack, inputs, first.ty.clone()).ir } else { None };
+            ir.zip(traced).into_iter().for_each(|(ir, entries)| self.cx.set_traced(ir, entries));
+            return Ok(Value { ir, span: self.cx.here, ..first });
         }
 
-        let (values, vars, diagnostics) = (self.builder.origins.len(), self.var_count, self.diagnostics.len());
+        let (values, vars, diagnostics) =
+            (self.cx.emitter.value_count(), self.cx.constraints.var_count(), self.cx.diagnostics.count());
         let result = check(self, given)?;
         let is_new = |ir: ValueId| ir.0 as usize >= values;
         if let Some(ir) = result.ir.filter(|&ir| is_new(ir)) {
             // To a diagnostic that traces a size, the operator is one step, as it is when it is repeated.
-            self.builder.origins[ir.0 as usize] = Origin::of_node(&Op::Pack, &inputs, self.span_of(self.here));
+            self.cx.emitter.set_origin(ir, Origin::of_node(&Op::Pack, &inputs, self.cx.span()));
         }
         let Some(call) = call else { return Ok(result) };
-        let has_no_effect = self.diagnostics.len() == diagnostics && self.outcomes.facts == self.facts;
+        let has_no_effect = self.cx.diagnostics.count() == diagnostics && self.outcomes.facts == *self.cx.facts();
         // Any size that the call has made belongs to it alone.
-        let has_no_new_size = self.var_count == vars;
+        let has_no_new_size = self.cx.constraints.var_count() == vars;
         if has_no_effect && has_no_new_size && result.ir.is_none_or(is_new) && self.contents(&result).is_some() {
-            let traced = result.ir.and_then(|ir| self.traced.get(&ir).cloned());
+            let traced = result.ir.and_then(|ir| self.cx.traced(ir));
             self.outcomes.results.insert(call, (result.clone(), traced));
         }
         Ok(result)
@@ -108,7 +108,10 @@ impl Checker<'_> {
 
     fn repeatable(&self, operator: ItemId, given: &Arguments) -> Option<Call> {
         let is_graph_body = self.unit == Unit::Graph && self.member.is_none() && self.in_body;
-        if self.goal != Goal::Types || !is_graph_body || self.reach != Reach::Always {
+        if self.cx.emitter.goal() != Goal::Types
+            || !is_graph_body
+            || self.cx.constraints.reachability() != Reachability::Always
+        {
             return None;
         }
         let mut arguments = Vec::with_capacity(given.len());
@@ -121,7 +124,7 @@ impl Checker<'_> {
 
     /// `None` if it matters which value this is, and not only what is known of it.
     fn contents(&self, value: &Value) -> Option<Contents> {
-        match (&value.known, &value.ty, entries(self, value)) {
+        match (&value.known, &value.ty, entries(&self.cx, value)) {
             (Known::Text(text), ..) => Some(Contents::Text(text.clone())),
             (Known::Storage(storage), ..) => Some(Contents::Storage(storage.clone())),
             (Known::Numbers(_), _, Some(entries)) => elements(&entries).map(Contents::Followed),

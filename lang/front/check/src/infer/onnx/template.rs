@@ -4,16 +4,10 @@ use cg_source::{Code, limits};
 use cg_syntax::ast::{self, Arg, BinaryOp, Expr, ExprKind, Pattern};
 use cg_types::{Condition, Dim, Relation, Storage, Type};
 
-use crate::builtins::{Bound, Subscript};
-use crate::infer::unknown::forget;
-use crate::infer::{Checker, Inferred, Known, Test, Value};
+use crate::builtins;
+use crate::infer::{Checker, Inferred, Known, Test, Value, forget};
 
 impl Checker<'_> {
-    /// Whether the text being walked is in `onnx/`.
-    pub(in crate::infer) fn is_in_template(&self) -> bool {
-        self.in_operator && self.module() == self.db.operators()
-    }
-
     /// `for pattern in _unrolled(…) { body }`, or `None` for any other loop.
     pub(in crate::infer) fn unrolled_loop(
         &mut self,
@@ -22,7 +16,8 @@ impl Checker<'_> {
         body: &ast::Block,
     ) -> Option<Inferred<()>> {
         let ExprKind::Call { callee, args, .. } = &over.kind else { return None };
-        let is_unrolled = matches!(&callee.kind, ExprKind::Name(name) if name == "_unrolled") && self.is_in_template();
+        let is_unrolled =
+            matches!(&callee.kind, ExprKind::Name(name) if name == "_unrolled") && self.cx.dialect.is_in_template();
         is_unrolled.then(|| {
             self.unrolled_values(args)?.into_iter().try_for_each(|value| {
                 self.scoped(body.span, |this| {
@@ -35,19 +30,16 @@ impl Checker<'_> {
 
     fn unrolled_values(&mut self, args: &[Arg]) -> Inferred<Vec<Value>> {
         let values = args.iter().map(|arg| self.expr(&arg.value, None)).collect::<Inferred<Vec<_>>>()?;
-        let index = |this: &Self, index: i64| Value::dim(index.into(), this.here);
+        let index = |this: &Self, index: i64| Value::dim(index.into(), this.cx.here);
         let (start, stop) = match &values[..] {
-            [stop] if stop.is_scalar() => (0.into(), self.integer(stop)?),
-            [start, stop] => (self.integer(start)?, self.integer(stop)?),
-            [list] if let Some(parts) = self.parts(list)? => return Ok(parts),
+            [stop] if stop.is_scalar() => (0.into(), self.cx.integer(stop)?),
+            [start, stop] => (self.cx.integer(start)?, self.cx.integer(stop)?),
+            [list] if let Some(parts) = self.cx.parts(list)? => return Ok(parts),
             [vector] if let Some(length) = vector.shape().and_then(|shape| shape.0.first()?.as_dim()) => {
-                let rows = self.unrolled_range(&0.into(), length)?.map(|row| {
-                    let row = Subscript::Value(Bound { value: index(self, row), negated: false });
-                    self.index(vector.clone(), &[row])
-                });
-                return rows.collect();
+                let rows = self.unrolled_range(&0.into(), length)?;
+                return rows.map(|row| builtins::row(&mut self.cx, vector, row)).collect();
             }
-            _ => return Err(self.expected("a list", &values[0])),
+            _ => return Err(self.cx.expected("a list", &values[0])),
         };
         Ok(self.unrolled_range(&start, &stop)?.map(|at| index(self, at)).collect())
     }
@@ -56,13 +48,13 @@ impl Checker<'_> {
         match start.as_constant().zip(stop.as_constant()) {
             Some((start, stop)) if stop.saturating_sub(start) <= limits::TYPE_NODES as i64 => Ok(start..stop),
             Some((_, stop)) => {
-                let (name, limit) = (&self.operation, limits::TYPE_NODES);
+                let (name, limit) = (&self.cx.operation, limits::TYPE_NODES);
                 let message = format!("`{name}` would take {stop} steps here, which is past the limit of {limit}");
-                self.fail(self.problem(Code::LimitExceeded, message))
+                self.cx.error(Code::LimitExceeded, message)
             }
             None => {
-                let what = format!("`{}` where only the run knows a rank, or the length of a list", self.operation);
-                self.unsupported(self.here, &what)
+                let what = format!("`{}` where only the run knows a rank, or the length of a list", self.cx.operation);
+                self.cx.unsupported(self.cx.here, &what)
             }
         }
     }
@@ -79,21 +71,21 @@ impl Checker<'_> {
         if [&left, &right].iter().any(|side| side.ty != Type::scalar(Storage::I64)) {
             return self.apply_operator(op, left, right);
         }
-        let condition = Condition::new(self.integer(&left)?, relation, self.integer(&right)?);
+        let condition = Condition::new(self.cx.integer(&left)?, relation, self.cx.integer(&right)?);
         let test = Test { when_false: vec![condition.negated()], when_true: vec![condition] };
-        Ok(Value::pending(truth, Known::Test(test.into()), self.here))
+        Ok(Value::pending(truth, Known::Test(test.into()), self.cx.here))
     }
 
     /// Lets the `var`s that `pattern` has just bound change their types, for as long as the run takes no turn.
     pub(in crate::infer) fn allow_retyping(&mut self, pattern: &Pattern) {
-        let (depth, count) = (self.builder.depth(), pattern.names().len());
+        let (depth, count) = (self.cx.emitter.depth(), pattern.names().len());
         self.locals.stack.iter_mut().rev().take(count).for_each(|local| local.retypes_at = Some(depth));
     }
 
     /// `value` as the local at `position` now holds it, if that may take any type here.
     pub(in crate::infer) fn retype_var(&mut self, position: usize, value: &Value) -> Option<Inferred> {
-        (self.locals.stack[position].retypes_at == Some(self.builder.depth())).then(|| {
-            let value = self.fixed(value)?;
+        (self.locals.stack[position].retypes_at == Some(self.cx.emitter.depth())).then(|| {
+            let value = self.cx.materialise(value)?;
             self.locals.stack[position].var_type = Some(forget(&value.ty, |var| var.name.is_none()));
             Ok(value)
         })

@@ -6,64 +6,48 @@
 //! variables were made is *closed*: they become `?` again.
 
 use cg_ir::{Op, Primitive, ops};
-use cg_source::{Code, Name};
-use cg_types::{Dim, DimFault, Extent, Owner, Shape, Storage, Substitution, Type, Var, VarKind};
+use cg_source::Code;
+use cg_types::{Dim, DimFault, Extent, Shape, Storage, Type, Var, VarKind};
 
-use super::{Checker, Inferred, Number, Value};
+use super::{Context, Inferred, Number, Value};
 
-pub(super) fn has_wild(ty: &Type) -> bool {
+pub(crate) fn has_wildcard(ty: &Type) -> bool {
     ty.vars().iter().any(Var::is_wildcard)
 }
 
-/// `ty` with `?` for each size that involves a variable to be forgotten, or is too complex to follow.
-pub(super) fn forget(ty: &Type, forgotten: impl Fn(&Var) -> bool) -> Type {
-    // Whole sizes go, and not their variables, which could cancel: `a - b` is not `? - ?`.
-    let is_lost = |dim: &Dim| dim.fault().is_some() || dim.has_var(&forgotten);
-    let blurred = ty.map_dims(&|dim| if is_lost(dim) { Dim::wildcard() } else { dim.clone() });
-    let mut runs = Substitution::default();
-    for run in blurred.vars().into_iter().filter(|var| var.kind == VarKind::Run && forgotten(var)) {
-        runs.rename(run, Var::wildcard(VarKind::Run));
-    }
-    if runs.runs.is_empty() { blurred } else { runs.ty(&blurred) }
-}
-
-impl Checker<'_> {
-    pub(super) fn fresh(&mut self, name: Option<Name>, kind: VarKind) -> Var {
-        self.var_count += 1;
-        Var { name, owner: Owner::Item(self.item), index: self.var_count - 1, kind }
-    }
-
-    /// `ty` without the variables made since [`Checker::var_count`] was `mark`.
-    pub(super) fn closed(&self, ty: &Type, mark: u32) -> Type {
-        forget(ty, |var| var.item() == Some(self.item) && var.index >= mark)
-    }
-
-    pub(super) fn open_unknowns(&mut self, mut ty: Type) -> Type {
+impl Context<'_> {
+    pub fn open_unknowns(&mut self, mut ty: Type) -> Type {
         match &mut ty {
             Type::Tensor(tensor) if tensor.shape.has_wildcard() => {
                 for extent in tensor.shape.0.iter_mut() {
                     match extent {
-                        Extent::Dim(dim) if dim.is_wildcard() => *dim = Dim::var(self.fresh(None, VarKind::Size)),
-                        Extent::Run(run) if run.is_wildcard() => *run = self.fresh(None, VarKind::Run),
+                        Extent::Dim(dim) if dim.is_wildcard() => {
+                            *dim = Dim::var(self.constraints.fresh(None, VarKind::Size))
+                        }
+                        Extent::Run(run) if run.is_wildcard() => *run = self.constraints.fresh(None, VarKind::Run),
                         _ => {}
                     }
                 }
             }
-            Type::List(_, length) if length.is_wildcard() => *length = Dim::var(self.fresh(None, VarKind::Size)),
+            Type::List(_, length) if length.is_wildcard() => {
+                *length = Dim::var(self.constraints.fresh(None, VarKind::Size))
+            }
             _ => {}
         }
         ty
     }
 
     /// Reads the sizes that `value` is the first to have. Reading them now leaves it free to be updated in place.
-    pub(super) fn read_sizes(&mut self, value: &Value) {
+    pub fn read_sizes(&mut self, value: &Value) {
         let Some(ir) = value.ir else { return };
         let item = self.item;
         let mut read = |var: Option<&Var>, op: Op| {
-            let Some(var) = var.filter(|var| var.item() == Some(item) && !self.sizes.contains_key(var)) else { return };
+            let Some(var) = var.filter(|var| var.item() == Some(item) && self.emitter.size(var).is_none()) else {
+                return;
+            };
             let shape = if var.kind == VarKind::Run { Shape::of([Dim::wildcard()]) } else { Shape::default() };
             let size = self.emit_from(op, ir, Type::tensor(Storage::I64, shape));
-            self.sizes.insert(var.clone(), size);
+            self.emitter.set_size(var.clone(), size);
         };
         match &value.ty {
             Type::Tensor(tensor) => {
@@ -107,26 +91,21 @@ impl Checker<'_> {
         if value.storage().map(Storage::base) != Some(&Storage::I64) {
             ir = self.emit_from(Op::Primitive(Primitive::Cast), ir, Type::scalar(Storage::I64));
         }
-        if !self.integers.contains_key(&ir) {
-            let var = self.fresh(None, VarKind::Integer);
-            self.sizes.insert(var.clone(), ir);
-            self.integers.insert(ir, var);
-        }
-        Ok(Dim::var(self.integers[&ir].clone()))
+        Ok(Dim::var(self.emitter.integer(ir, || self.constraints.fresh(None, VarKind::Integer))))
     }
 
     /// A size of its own that has the value of `dim`, for one that is not worth following.
     pub fn opaque_size(&mut self, dim: &Dim) -> Dim {
-        let (ir, var) = (self.dim_ir(dim), self.fresh(None, VarKind::Size));
-        self.sizes.insert(var.clone(), ir);
+        let (ir, var) = (self.dim_ir(dim), self.constraints.fresh(None, VarKind::Size));
+        self.emitter.set_size(var.clone(), ir);
         Dim::var(var)
     }
 
     /// Refuses a dim that overflowed or divided by zero. One that is only too complex passes, and becomes `?`.
     pub fn refuse_fault(&mut self, dim: &Dim) -> Inferred<()> {
         match dim.fault() {
-            Some(DimFault::Overflow) => self.fail(self.problem(Code::InvalidDim, "this size overflows `i64`")),
-            Some(DimFault::DivisionByZero) => self.fail(self.problem(Code::DivisionByZero, "division by zero")),
+            Some(DimFault::Overflow) => self.error(Code::InvalidDim, "this size overflows `i64`"),
+            Some(DimFault::DivisionByZero) => self.error(Code::DivisionByZero, "division by zero"),
             Some(DimFault::TooComplex) | None => Ok(()),
         }
     }

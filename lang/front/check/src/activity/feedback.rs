@@ -42,7 +42,7 @@ fn may_feed_back(db: &dyn Db, id: ItemId, request: &Request, site: &Site) -> Opt
     let from_carried = walk_from(carried.into_iter().map(|value| (value, from_y.at(value).clone())).collect())?;
     let arrived = match request.global {
         None => from_carried.at(request.x).clone(),
-        Some(global) => through_statements(db, &mut from_carried.into_reach(), global)?,
+        Some(global) => through_statements(db, &mut from_carried.into_activity(), global)?,
     };
     Some(request.is_reached_by(&arrived))
 }

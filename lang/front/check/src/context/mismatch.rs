@@ -1,12 +1,11 @@
 //! The wording and the fixes that every storage mismatch shares.
 
-use cg_source::{Code, Diagnostic};
-use cg_types::{Class, Storage};
+use cg_source::{Code, Diagnostic, TokenSpan};
+use cg_types::{Class, Container, Storage};
 
-use super::foreign::is_foreign;
-use super::{Checker, Inferred, Value};
+use super::{Context, Inferred, Reported, Value};
 
-impl Checker<'_> {
+impl Context<'_> {
     /// Gives the operands of one operation one element type: literals take it, and the others must have it already.
     /// If all are literals they take `context`, where that suits them. Each result is in the IR.
     pub fn unify_storages(&mut self, values: &[Value], context: Option<&Storage>) -> Inferred<Vec<Value>> {
@@ -24,7 +23,7 @@ impl Checker<'_> {
             if let Some(leader) = leader.filter(|_| value.storage().map(Storage::base) != Some(&storage)) {
                 return self.fail(self.mixed_storages(leader, &value));
             }
-            unified.push(self.fixed(&value)?);
+            unified.push(self.materialise(&value)?);
         }
         Ok(unified)
     }
@@ -87,6 +86,30 @@ impl Checker<'_> {
             problem.help(help)
         }
     }
+
+    /// Refuses `value` as an operand, if its type is foreign.
+    pub fn refuse_foreign(&mut self, value: &Value) -> Inferred<()> {
+        let foreign = value.storage().filter(|storage| is_foreign(storage));
+        foreign.map_or(Ok(()), |storage| Err(self.no_kernels(storage, value.span)))
+    }
+
+    pub fn no_kernels(&mut self, storage: &Storage, span: TokenSpan) -> Reported {
+        let message = format!("`{}` cannot work on `{}`, which has no kernels here", self.operation, storage.base());
+        self.report(self.diagnostic(Code::Unsupported, span, message).help("a value of it only passes through ports"))
+    }
+
+    /// If `value` is in a container, offers to take it out.
+    pub fn offer_tensor(&self, problem: Diagnostic, value: &Value) -> Diagnostic {
+        let Some(container) = value.storage().and_then(Storage::container) else { return problem };
+        let help = format!("a {} is not a tensor: `to_tensor(…)` reads it", container.name());
+        problem.help(help).surround(self.span_of(value.span), "to_tensor(", ")")
+    }
+
+    fn offer_container(&self, problem: Diagnostic, value: &Value, container: Container) -> Diagnostic {
+        let name = container.name();
+        let help = format!("nothing converts silently: `to_{name}(…)` makes a {name} of a tensor");
+        problem.help(help).surround(self.span_of(value.span), format!("to_{name}("), ")")
+    }
 }
 
 /// Whether a conversion does no more than round. One that may truncate or wrap is a choice, and so never a fix.
@@ -94,4 +117,8 @@ pub(crate) fn only_rounds(from: &Storage, to: &Storage) -> bool {
     let is_narrow = to.dtype().is_some_and(|dtype| dtype.wide() != dtype);
     let to_float = to.is(Class::Float) && (from.is(Class::Float) || (from.is(Class::Int) && !is_narrow));
     from == to || from.promotes_to(to) || to_float || to.is(Class::Complex)
+}
+
+pub(crate) fn is_foreign(storage: &Storage) -> bool {
+    matches!(storage.base(), Storage::Foreign(_))
 }

@@ -6,10 +6,10 @@ use cg_ir::{BinaryOp, Primitive, UnaryOp, ValueId};
 use cg_source::{Code, limits};
 use cg_types::{Condition, DType, Dim, DimFault, Relation, Shape, Storage, Type};
 
-use crate::infer::{Checker, Inferred, Known, Number, Value};
+use super::{Context, Inferred, Known, Number, Value};
 
 /// `op` on two values that adapt, or `None` where the kernel has to do it.
-pub(super) fn binary(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Option<Value>> {
+pub(crate) fn binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Option<Value>> {
     let Some((pairs, shape)) = paired(left, right) else { return Ok(None) };
     let negative_power = op == BinaryOp::Pow && pairs.iter().any(|(_, b)| b.as_integer().is_some_and(|b| b < 0));
     let is_float = op == BinaryOp::Div || negative_power || has_fraction(left) || has_fraction(right);
@@ -22,7 +22,7 @@ pub(super) fn binary(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value
 }
 
 /// `op` on a value that adapts, or `None` where the kernel has to do it.
-pub(super) fn unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Option<Value>> {
+pub(crate) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option<Value>> {
     let (Some(numbers), Some(shape)) = (plain_numbers(x), x.shape()) else { return Ok(None) };
     if !has_fraction(x) {
         let whole = |number: &Number| match number {
@@ -48,7 +48,7 @@ pub(super) fn unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Option
 }
 
 /// What is followed of `op` on two `i64` values, of which one at least is in the IR.
-pub(super) fn follow_binary(cx: &mut Checker, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Known> {
+pub(crate) fn follow_binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Known> {
     let (left, right) = (followed(cx, left)?, followed(cx, right)?);
     let Some((pairs, _)) = paired(&left, &right) else { return Ok(Known::Nothing) };
     Ok(known(pairs.into_iter().map(|pair| match pair {
@@ -57,21 +57,21 @@ pub(super) fn follow_binary(cx: &mut Checker, op: BinaryOp, left: &Value, right:
     })))
 }
 
-pub(super) fn follow_unary(cx: &mut Checker, op: UnaryOp, x: &Value) -> Inferred<Known> {
+pub(crate) fn follow_unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Known> {
     let x = followed(cx, x)?;
     let Some(numbers) = plain_numbers(&x) else { return Ok(Known::Nothing) };
     Ok(known(numbers.iter().map(|number| if let Number::Int(dim) = number { op.of_dim(dim) } else { None })))
 }
 
 /// `value`, with a variable for its number if it is a scalar computed from data.
-fn followed(cx: &mut Checker, value: &Value) -> Inferred {
+fn followed(cx: &mut Context, value: &Value) -> Inferred {
     if value.is_scalar() && value.numbers().is_none() {
         return Ok(Value::dim(cx.integer(value)?, value.span));
     }
     Ok(value.clone())
 }
 
-pub(super) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
+pub(crate) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
     if dims.len() > limits::RANK {
         return Known::Nothing;
     }
@@ -79,7 +79,7 @@ pub(super) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
     numbers.map_or(Known::Nothing, Known::Numbers)
 }
 
-pub(super) fn has_fraction(value: &Value) -> bool {
+pub(crate) fn has_fraction(value: &Value) -> bool {
     value.storage() == Some(&Storage::F32)
 }
 
@@ -98,7 +98,7 @@ fn paired<'a>(left: &'a Value, right: &'a Value) -> Option<(Vec<(&'a Number, &'a
 }
 
 /// `None` for a tensor that has outgrown its type: it overflows in the kernel, as any other tensor would.
-fn literal(cx: &Checker, numbers: Vec<Number>, shape: &Shape, is_float: bool) -> Option<Value> {
+fn literal(cx: &Context, numbers: Vec<Number>, shape: &Shape, is_float: bool) -> Option<Value> {
     let overflows = |number: &Number| matches!(number, Number::Float(value) if !DType::F32.holds(*value));
     if !shape.is_scalar() && numbers.iter().any(overflows) {
         return None;
@@ -107,7 +107,7 @@ fn literal(cx: &Checker, numbers: Vec<Number>, shape: &Shape, is_float: bool) ->
     Some(Value { ty, ..Value::literal(numbers.into(), shape.clone(), cx.here) })
 }
 
-fn scalar_node(cx: &mut Checker, op: Primitive, numbers: &[&Number], storage: &Storage) -> Inferred<(Value, ValueId)> {
+fn scalar_node(cx: &mut Context, op: Primitive, numbers: &[&Number], storage: &Storage) -> Inferred<(Value, ValueId)> {
     let mut inputs = Vec::new();
     for &number in numbers {
         let input = cx.adapt(&Value::number(number.clone(), cx.here), storage)?;
@@ -118,7 +118,7 @@ fn scalar_node(cx: &mut Checker, op: Primitive, numbers: &[&Number], storage: &S
     Ok((result, ir))
 }
 
-fn floats(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
+fn floats(cx: &mut Context, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
     let folded = |(a, b)| op.of_floats(a, b).filter(|&result| !is_trapped(result, &[a, b]));
     match left.as_float().zip(right.as_float()).and_then(folded).filter(|_| !cx.is_under_nofold()) {
         Some(result) => Ok(Number::Float(result)),
@@ -131,7 +131,7 @@ fn is_trapped(result: f64, operands: &[f64]) -> bool {
     !result.is_finite() && operands.iter().all(|operand| operand.is_finite())
 }
 
-fn integers(cx: &mut Checker, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
+fn integers(cx: &mut Context, op: BinaryOp, left: &Number, right: &Number) -> Inferred<Number> {
     if let (BinaryOp::FloorDiv | BinaryOp::Mod, Number::Int(divisor)) = (op, right) {
         let nonzero = Condition::new(divisor.clone(), Relation::Ne, Dim::from(0));
         cx.require(nonzero, Code::DivisionByZero, "division by zero")?;

@@ -12,7 +12,7 @@ use cg_ir::rules::{Fold, SMALL, Small};
 use cg_ir::{Op, Primitive, ValueId};
 use cg_types::{Class, Dim, Relation, Storage};
 
-use crate::infer::{Checker, Known, Number, Value};
+use super::{Context, Known, Number, Value};
 
 /// `None` for a run, which is not one element.
 fn entry(number: &Number) -> Option<Entry> {
@@ -25,7 +25,7 @@ fn entry(number: &Number) -> Option<Entry> {
     })
 }
 
-pub(in crate::builtins) fn number(entry: &Entry) -> Option<Number> {
+pub(crate) fn number(entry: &Entry) -> Option<Number> {
     match entry {
         Entry::Bool(truth) => Some(Number::Bool(*truth)),
         Entry::Whole(dim) => Some(Number::Int(dim.clone())),
@@ -34,18 +34,18 @@ pub(in crate::builtins) fn number(entry: &Entry) -> Option<Number> {
     }
 }
 
-fn folded(cx: &Checker, primitive: &Primitive, inputs: &[ValueId], output: &Value) -> Option<Vec<Entry>> {
+fn folded(cx: &Context, primitive: &Primitive, inputs: &[ValueId], output: &Value) -> Option<Vec<Entry>> {
     let knows_any = *primitive == Primitive::Iota || inputs.iter().any(|input| cx.traced.contains_key(input));
     let sizes = Small::sizes_of(output.shape().filter(|_| knows_any)?)?;
     let small = |input: &ValueId| {
-        let tensor = cx.type_of(*input).as_tensor()?;
+        let tensor = cx.emitter.type_of(*input).as_tensor()?;
         Small::new(&tensor.shape, cx.traced.get(input).cloned(), tensor.storage.is(Class::Float))
     };
-    Fold { inputs: &Vec::from_iter(inputs.iter().map(small)), sizes: &sizes, facts: &cx.facts }.apply(primitive)
+    Fold { inputs: &Vec::from_iter(inputs.iter().map(small)), sizes: &sizes, facts: cx.facts() }.apply(primitive)
 }
 
 /// Each element of `value`, row-major, if any is followed.
-pub(crate) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
+pub(crate) fn entries(cx: &Context, value: &Value) -> Option<Arc<[Entry]>> {
     match value.numbers() {
         Some(numbers) => numbers.iter().map(entry).collect(),
         None => cx.traced.get(&value.ir?).cloned(),
@@ -53,23 +53,23 @@ pub(crate) fn entries(cx: &Checker, value: &Value) -> Option<Arc<[Entry]>> {
 }
 
 /// One entry of a shape of which an operator follows only some, if it is sure to be a size.
-pub(in crate::builtins) fn followed_size(cx: &Checker, shape: &Value, position: usize) -> Option<Dim> {
-    let entries = entries(cx, shape).filter(|_| cx.is_lenient())?;
+pub(crate) fn followed_size(cx: &Context, shape: &Value, position: usize) -> Option<Dim> {
+    let entries = entries(cx, shape).filter(|_| cx.dialect.propagates_constants())?;
     entries.get(position)?.as_dim().filter(|size| cx.proves(size, Relation::Ge, &Dim::from(0))).cloned()
 }
 
-fn trace(cx: &mut Checker, value: &Value, entries: impl IntoIterator<Item = Entry>) {
+fn trace(cx: &mut Context, value: &Value, entries: impl IntoIterator<Item = Entry>) {
     let (Some(ir), Some(dtype)) = (value.ir, value.storage().and_then(Storage::dtype)) else { return };
-    let entries: Arc<[Entry]> = entries.into_iter().map(|entry| entry.cast(dtype, &cx.facts)).collect();
+    let entries: Arc<[Entry]> = entries.into_iter().map(|entry| entry.cast(dtype, cx.facts())).collect();
     if entries.is_empty() || entries.iter().any(|entry| *entry != Entry::Unknown) {
         cx.traced.insert(ir, entries);
     }
 }
 
-impl Checker<'_> {
+impl Context<'_> {
     /// Notes the numbers that `value` was made of.
     pub fn trace_numbers(&mut self, value: &Value, numbers: &[Number]) {
-        let is_wanted = numbers.len() <= SMALL && (self.is_lenient() || value.numbers().is_none());
+        let is_wanted = numbers.len() <= SMALL && (self.dialect.propagates_constants() || value.numbers().is_none());
         if let Some(entries) = is_wanted.then(|| numbers.iter().map(entry).collect::<Option<Vec<_>>>()).flatten() {
             trace(self, value, entries);
         }
@@ -77,15 +77,16 @@ impl Checker<'_> {
 
     /// Notes that `value` holds the size `dim`.
     pub fn trace_size(&mut self, value: ValueId, dim: &Dim) {
-        if self.is_lenient() {
+        if self.dialect.propagates_constants() {
             self.traced.entry(value).or_insert_with(|| Arc::new([Entry::Whole(dim.clone())]));
         }
     }
 
     /// Notes that `result` is `original` in another element type.
-    pub(in crate::builtins) fn trace_cast(&mut self, original: &Value, result: &Value) {
+    pub fn trace_cast(&mut self, original: &Value, result: &Value) {
         // Outside an operator, nothing would confirm a size that may have been rounded.
-        let is_trusted = self.is_lenient() || !original.ir.is_some_and(|ir| confirm::may_be_rounded(self, ir));
+        let is_trusted =
+            self.dialect.propagates_constants() || !original.ir.is_some_and(|ir| confirm::may_be_rounded(self, ir));
         if let Some(entries) = entries(self, original).filter(|_| is_trusted) {
             trace(self, result, entries.iter().cloned());
         }
@@ -95,8 +96,8 @@ impl Checker<'_> {
     pub fn trace_node(&mut self, op: &Op, inputs: &[ValueId], output: &Value) -> Vec<(usize, Dim)> {
         match op {
             Op::Retype => self.traced.extend(output.ir.zip(inputs.first().and_then(|it| self.traced.get(it).cloned()))),
-            Op::Dim(dim) if self.is_lenient() => trace(self, output, [Entry::Whole(dim.clone())]),
-            Op::Primitive(primitive) if self.is_lenient() => {
+            Op::Dim(dim) if self.dialect.propagates_constants() => trace(self, output, [Entry::Whole(dim.clone())]),
+            Op::Primitive(primitive) if self.dialect.propagates_constants() => {
                 if let Some(entries) = folded(self, primitive, inputs, output) {
                     trace(self, output, entries);
                     return confirm::assumed(self, primitive, inputs, output).unwrap_or_default();
@@ -115,11 +116,19 @@ impl Checker<'_> {
         let numbers = self.traced.get(&ir).and_then(|entries| entries.iter().map(number).collect());
         match (numbers, value.numbers()) {
             // A comparison of dims says more as a condition.
-            _ if matches!(value.known, Known::Test(_)) && self.is_lenient() => {}
+            _ if matches!(value.known, Known::Test(_)) && self.dialect.propagates_constants() => {}
             (Some(numbers), _) => value.known = Known::Numbers(numbers),
             (None, Some(numbers)) => self.trace_numbers(&value, numbers),
             (None, None) => {}
         }
         value
+    }
+
+    pub fn traced(&self, value: ValueId) -> Option<Arc<[Entry]>> {
+        self.traced.get(&value).cloned()
+    }
+
+    pub fn set_traced(&mut self, value: ValueId, entries: Arc<[Entry]>) {
+        self.traced.insert(value, entries);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_ir::ValueId;
 use cg_source::{Name, TokenSpan};
-use cg_types::{Condition, Dim, Extent, Shape, Storage, Type, Var};
+use cg_types::{Condition, Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Value {
@@ -234,4 +234,16 @@ impl Value {
             _ => format!("`{}`", self.ty),
         }
     }
+}
+
+/// `ty` with `?` for each size that involves a variable to be forgotten, or is too complex to follow.
+pub(crate) fn forget(ty: &Type, forgotten: impl Fn(&Var) -> bool) -> Type {
+    // Whole sizes go, and not their variables, which could cancel: `a - b` is not `? - ?`.
+    let is_lost = |dim: &Dim| dim.fault().is_some() || dim.has_var(&forgotten);
+    let blurred = ty.map_dims(&|dim| if is_lost(dim) { Dim::wildcard() } else { dim.clone() });
+    let mut runs = Substitution::default();
+    for run in blurred.vars().into_iter().filter(|var| var.kind == VarKind::Run && forgotten(var)) {
+        runs.rename(run, Var::wildcard(VarKind::Run));
+    }
+    if runs.runs.is_empty() { blurred } else { runs.ty(&blurred) }
 }

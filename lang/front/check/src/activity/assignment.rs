@@ -39,7 +39,7 @@ pub(super) fn refusal(db: &dyn Db, id: ItemId, request: &Request, site: &Site) -
     for (depth, &(block, position)) in site.path[..=site.home].iter().enumerate().rev() {
         origin = search.back(block, position + usize::from(depth == site.home), origin)?;
     }
-    let (mut join, mut bypass, mut total) = (search.join, search.bypass, search.walk.into_reach());
+    let (mut join, mut bypass, mut total) = (search.join, search.bypass, search.walk.into_activity());
     while let Origin::Global(global) = origin
         && !request.is_reached_by(&bypass)
     {
@@ -60,7 +60,7 @@ pub(super) fn refusal(db: &dyn Db, id: ItemId, request: &Request, site: &Site) -
         let mut search = Search { join, bypass, ..Search::new(db, global.statement, &function, others) };
         origin = search.through(&function.body, held)?;
         (join, bypass) = (search.join, search.bypass);
-        total.add(&search.walk.into_reach());
+        total.add(&search.walk.into_activity());
     }
 
     let (name, join) = (&request.name, join.filter(|_| request.is_reached_by(&bypass))?);

@@ -6,13 +6,13 @@ use cg_ir::{Check, Constant, Op, Primitive, Scalar, ValueId, ops};
 use cg_source::{Code, Diagnostic};
 use cg_types::{Class, Condition, DType, Dim, Relation, Shape, Storage, Type, Verdict};
 
-use super::{Checker, Inferred, Known, Number, Value};
+use super::{Context, Inferred, Known, Number, Value};
 use crate::interface::{Requirement, RequirementOrigin, Subject};
 
 /// The most elements of a tensor in the IR that the solver still follows one by one.
-pub(super) const FOLLOWED: usize = 64;
+pub(crate) const FOLLOWED: usize = 64;
 
-impl Checker<'_> {
+impl Context<'_> {
     /// A value that adapts, at the element type of `storage`. Any other value is left as it is, and so is one that
     /// `storage` has no numbers for, so that the caller reports the mismatch.
     pub fn adapt(&mut self, value: &Value, storage: &Storage) -> Inferred {
@@ -21,14 +21,14 @@ impl Checker<'_> {
             Storage::Class(Class::Float | Class::Complex) if value.storage() == Some(&Storage::I64) => {
                 self.lower_numbers(value, &Storage::F32)
             }
-            Storage::Class(_) => self.fixed(value),
+            Storage::Class(_) => self.materialise(value),
             element if element.is(Class::Num) => self.lower_numbers(value, element),
-            _ => self.fixed(value),
+            _ => self.materialise(value),
         }
     }
 
     /// Puts a value whose numbers are known in the IR, as `storage`, which each must fit.
-    pub(super) fn lower_numbers(&mut self, value: &Value, storage: &Storage) -> Inferred {
+    pub fn lower_numbers(&mut self, value: &Value, storage: &Storage) -> Inferred {
         let (Some(numbers), Some(shape)) = (value.numbers(), value.shape()) else { return self.give_up() };
         let span = self.shown(value.span);
         self.at(span, |this| {
@@ -77,7 +77,7 @@ impl Checker<'_> {
         self.stack_scalars(parts, storage, shape)
     }
 
-    pub(super) fn stack_scalars(&mut self, parts: Vec<ValueId>, storage: &Storage, shape: &Shape) -> Inferred {
+    pub fn stack_scalars(&mut self, parts: Vec<ValueId>, storage: &Storage, shape: &Shape) -> Inferred {
         let flat = Shape::fixed(&[parts.len()]);
         let stacked = self.primitive(Primitive::Stack(ops::Stack { axis: 0 }), parts, storage.clone(), flat)?;
         if shape.0.len() == 1 {
@@ -108,7 +108,7 @@ impl Checker<'_> {
             }
             return Ok(cast);
         }
-        Ok(Value { ir: Some(ir), ..Value::pending(self.builder.type_of(ir).clone(), Known::Nothing, self.here) })
+        Ok(Value { ir: Some(ir), ..Value::pending(self.emitter.type_of(ir).clone(), Known::Nothing, self.here) })
     }
 
     fn is_computed_in_floats(&self, dim: &Dim, storage: &Storage) -> bool {
@@ -116,15 +116,15 @@ impl Checker<'_> {
     }
 
     /// Requires that `number` fits `storage`. `callee` is the requirement that asks for it, if one does.
-    pub(super) fn require_fit(
+    pub fn require_fit(
         &mut self,
         number: &Number,
         storage: &Storage,
         callee: Option<RequirementOrigin>,
     ) -> Inferred<()> {
         // An instance knows its storages, and a contract's callers are told nothing of what its bodies need.
-        let chosen = self.chosen.storage(storage);
-        let storage = if number.vars().is_empty() && chosen.dtype().is_some() { &chosen } else { storage };
+        let bound = self.type_args.storage(storage);
+        let storage = if number.vars().is_empty() && bound.dtype().is_some() { &bound } else { storage };
         let fits = match (number, storage.base()) {
             (Number::Bool(_) | Number::Run(_), _) => true,
             (Number::Int(dim), _) if dim.fault().is_some() => return self.refuse_fault(dim),
@@ -176,8 +176,9 @@ impl Checker<'_> {
         for (relation, bound) in [(Relation::Ge, low), (Relation::Le, high)] {
             if let Some(bound) = i64::try_from(bound).ok().filter(|&bound| bound != i64::MIN && bound != i64::MAX) {
                 let condition = Condition::new(dim.clone(), relation, Dim::from(bound));
-                let is_for_callers = self.may_become_requirement(&dim.vars()) && !self.is_member_body();
-                if is_for_callers && self.facts.prove(&condition) == Verdict::Unknown {
+                let is_for_callers =
+                    self.constraints.may_become_requirement(&dim.vars()) && !self.constraints.is_member_body();
+                if is_for_callers && self.facts().prove(&condition) == Verdict::Unknown {
                     self.add_requirement(Requirement::Fits(Number::Int(dim.clone()), Storage::Element(dtype)), callee);
                     continue;
                 }
@@ -194,7 +195,7 @@ impl Checker<'_> {
         match number {
             Number::Int(dim)
                 if dim.as_constant().is_none()
-                    && (self.is_member_body() || !self.may_become_requirement(&dim.vars())) =>
+                    && (self.constraints.is_member_body() || !self.constraints.may_become_requirement(&dim.vars())) =>
             {
                 let zero = self.ir(&Value::dim(Dim::from(0), self.here))?;
                 let witness = self.primitive(Primitive::Cast, vec![zero], storage.clone(), Shape::default())?;

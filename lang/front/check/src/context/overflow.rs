@@ -6,7 +6,7 @@ use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, Shape, Storage, Type, Var};
 use rustc_hash::FxHashSet;
 
-use super::{Checker, Inferred, Known, Number, Value};
+use super::{Context, Inferred, Known, Number, Value};
 
 #[derive(Clone)]
 pub(super) struct Operation {
@@ -17,7 +17,7 @@ pub(super) struct Operation {
     real: ValueId,
 }
 
-impl Checker<'_> {
+impl Context<'_> {
     /// A variable for `left op right`, where `op` may leave the range of `i64`.
     pub fn unchecked_integer(&mut self, op: BinaryOp, left: &Dim, right: &Dim) -> Inferred<Dim> {
         // The integer may never be used, so computing it must not fail.
@@ -38,7 +38,7 @@ impl Checker<'_> {
     }
 
     /// `dim` as an `f64` scalar.
-    pub(super) fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
+    pub fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
         use cg_types::Operation::{Add, Mul, Sub, Var};
         let (op, left, right) = match dim.operation().ok().filter(|_| self.may_overflow(dim)) {
             Some(Var(var)) => return Ok(self.unchecked[&var].real),
@@ -89,7 +89,7 @@ impl Checker<'_> {
     }
 
     /// Has the run check that `real`, which is computed from dims, is still finite as `narrowed`, if it was before.
-    pub(super) fn check_finite(&mut self, real: ValueId, narrowed: ValueId) -> Inferred<()> {
+    pub fn check_finite(&mut self, real: ValueId, narrowed: ValueId) -> Inferred<()> {
         let is_infinite = |value| self.scalar_ir(Primitive::Unary(UnaryOp::IsInf), vec![value], Storage::BOOL);
         let both = [real, narrowed].into_iter().map(is_infinite).collect::<Inferred<_>>()?;
         let fits = self.scalar_ir(Primitive::Binary(BinaryOp::Eq), both, Storage::BOOL)?;
@@ -103,7 +103,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn scalar_ir(&mut self, op: Primitive, inputs: Vec<ValueId>, storage: Storage) -> Inferred<ValueId> {
+    pub fn scalar_ir(&mut self, op: Primitive, inputs: Vec<ValueId>, storage: Storage) -> Inferred<ValueId> {
         let result = self.primitive(op, inputs, storage, Shape::default())?;
         self.ir(&result)
     }

@@ -1,65 +1,20 @@
 //! Building the IR.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use cg_ir::{Block, Constant, Function, Node, Op, Primitive, ValueId};
-use cg_source::{Code, Name, Span, limits};
+use cg_ir::{Constant, Global, Op, Primitive, ValueId};
+use cg_source::{Code, Span, limits};
 use cg_types::{Dim, Shape, Storage, Type, Var, VarKind};
 
-use super::origin::Origin;
-use super::{Checker, Goal, Inferred, Known, Operand, Value};
+use super::emitter::Origin;
+use super::{Context, Goal, Inferred, Known, Operand, Value};
 
-pub(super) struct Builder {
-    types: Vec<Type>,
-    pub origins: Vec<Origin>,
-    /// The blocks being built, outermost first.
-    open: Vec<Block>,
-    pub nofold: bool,
-    /// Those in which the operator being checked would have done the same so far.
-    pub opsets: Option<RangeInclusive<i64>>,
-    /// The index of each loop around this point. A `while` has none until a random operator asks for it.
-    pub steps: Vec<Option<ValueId>>,
-}
-
-impl Default for Builder {
-    fn default() -> Self {
-        let (types, origins, steps) = Default::default();
-        Builder { types, origins, open: vec![Block::default()], nofold: false, opsets: None, steps }
-    }
-}
-
-impl Builder {
-    pub fn type_of(&self, value: ValueId) -> &Type {
-        &self.types[value.0 as usize]
-    }
-
-    /// How many blocks are open.
-    pub fn depth(&self) -> usize {
-        self.open.len()
-    }
-
-    pub fn block(&mut self) -> &mut Block {
-        self.open.last_mut().expect("the function's own block stays open")
-    }
-
-    pub fn define(&mut self, ty: Type, origin: Origin) -> ValueId {
-        self.types.push(ty);
-        self.origins.push(origin);
-        ValueId(self.types.len() as u32 - 1)
-    }
-}
-
-impl Checker<'_> {
+impl Context<'_> {
     /// Adds a node with one output. Each `?` in the shape of `ty` becomes a fresh size, read from that output.
     pub fn emit(&mut self, op: Op, inputs: Vec<ValueId>, ty: Type) -> Value {
-        let output = self.define(ty, Origin::of_node(&op, &inputs, self.span_of(self.here)));
+        let output = self.define(ty, Origin::of_node(&op, &inputs, self.span()));
         self.add_node(op, inputs, std::slice::from_ref(&output));
         output
-    }
-
-    pub fn type_of(&self, value: ValueId) -> &Type {
-        self.builder.type_of(value)
     }
 
     /// Adds a primitive, unless the sizes of its result are past a limit.
@@ -74,8 +29,8 @@ impl Checker<'_> {
         Value::unit(self.here)
     }
 
-    pub(super) fn emit_many(&mut self, op: Op, inputs: Vec<ValueId>, types: Vec<Type>) -> Vec<Value> {
-        let origin = Origin::of_node(&op, &inputs, self.span_of(self.here));
+    pub fn emit_many(&mut self, op: Op, inputs: Vec<ValueId>, types: Vec<Type>) -> Vec<Value> {
+        let origin = Origin::of_node(&op, &inputs, self.span());
         let outputs: Vec<Value> = types.into_iter().map(|ty| self.define(ty, origin.clone())).collect();
         self.add_node(op, inputs, &outputs);
         outputs
@@ -83,48 +38,46 @@ impl Checker<'_> {
 
     fn add_node(&mut self, op: Op, inputs: Vec<ValueId>, outputs: &[Value]) {
         let assumed = if let [output] = outputs { self.trace_node(&op, &inputs, output) } else { Vec::new() };
-        if self.goal == Goal::Ir {
-            let (outputs, span) = (outputs.iter().filter_map(|output| output.ir).collect(), self.span_of(self.here));
-            let node =
-                Node { op, inputs, outputs, span, nofold: self.builder.nofold, is_backward: false, inlined: None };
-            self.builder.block().nodes.push(node);
+        if self.emitter.goal() == Goal::Ir {
+            let (outputs, span) = (outputs.iter().filter_map(|output| output.ir).collect(), self.span());
+            self.emitter.push(op, inputs, outputs, span);
         }
         outputs.iter().for_each(|output| self.read_sizes(output));
         assumed.iter().for_each(|(at, dim)| _ = self.confirm(&outputs[0], *at, dim));
     }
 
     /// Adds a parameter to the block being built.
-    pub(super) fn parameter(&mut self, ty: Type, declared: Span) -> Value {
+    pub fn parameter(&mut self, ty: Type, declared: Span) -> Value {
         let value = self.define(ty, Origin::at(declared));
-        self.builder.block().parameters.extend(value.ir);
+        self.emitter.block().parameters.extend(value.ir);
         self.read_sizes(&value);
         value
     }
 
     fn define(&mut self, ty: Type, origin: Origin) -> Value {
         let ty = self.open_unknowns(ty);
-        let ir = Some(self.builder.define(ty.clone(), origin));
+        let ir = Some(self.emitter.define(ty.clone(), origin));
         Value { ty, ir, known: Known::Nothing, adapts: false, span: self.here }
     }
 
     /// Puts `value` in the IR, at the type that it has with no context.
-    pub fn fixed(&mut self, value: &Value) -> Inferred {
+    pub fn materialise(&mut self, value: &Value) -> Inferred {
         if value.ir.is_some() {
             return Ok(value.clone());
         }
         let fixed = match (&value.known, &value.ty) {
             (Known::Storage(storage), _) => {
                 let problem = format!("expected a value, found the storage `{storage}`");
-                return self.fail(self.diagnostic(Code::TypeMismatch, value.span, problem));
+                return self.error_at(Code::TypeMismatch, value.span, problem);
             }
             (Known::Graph(_), _) => {
                 let problem = "a graph in a port can be called or passed on, but not stored or returned";
-                return self.fail(self.diagnostic(Code::TypeMismatch, value.span, problem));
+                return self.error_at(Code::TypeMismatch, value.span, problem);
             }
             (Known::Numbers(_), Type::Tensor(tensor)) => return self.lower_numbers(value, &tensor.storage),
             (Known::Text(text), ty) => self.emit(Op::Constant(Constant::Text(text.clone())), Vec::new(), ty.clone()),
             (Known::Parts(parts), ty) => {
-                let parts = parts.iter().map(|part| self.fixed(part)).collect::<Inferred<Arc<[Value]>>>()?;
+                let parts = parts.iter().map(|part| self.materialise(part)).collect::<Inferred<Arc<[Value]>>>()?;
                 let packed = self.emit(Op::Pack, parts.iter().filter_map(|part| part.ir).collect(), ty.clone());
                 return Ok(Value { span: value.span, ..packed.with_known(Known::Parts(parts)) });
             }
@@ -135,12 +88,12 @@ impl Checker<'_> {
     }
 
     pub fn ir(&mut self, value: &Value) -> Inferred<ValueId> {
-        value.ir.map_or_else(|| Ok(self.fixed(value)?.ir.expect("a fixed value is in the IR")), Ok)
+        value.ir.map_or_else(|| Ok(self.materialise(value)?.ir.expect("a fixed value is in the IR")), Ok)
     }
 
     /// `value` as a tensor of numbers or `bool`s, with its own storage, which may be a declared one.
     pub fn operand(&mut self, value: &Value) -> Inferred<Operand> {
-        let fixed = self.fixed(value)?;
+        let fixed = self.materialise(value)?;
         match (fixed.ty, fixed.ir) {
             (Type::Tensor(tensor), Some(ir)) if tensor.storage.is(cg_types::Class::Tensor) => {
                 Ok(Operand { ir, storage: tensor.storage, shape: tensor.shape, span: value.span })
@@ -160,7 +113,7 @@ impl Checker<'_> {
 
     /// The same value at another type.
     pub fn retyped(&mut self, value: &Value, ty: Type) -> Inferred {
-        let value = self.fixed(value)?;
+        let value = self.materialise(value)?;
         if value.ty == ty {
             return Ok(value);
         }
@@ -187,57 +140,56 @@ impl Checker<'_> {
     }
 
     /// The values that hold these sizes and runs.
-    pub(super) fn sizes_ir(&mut self, vars: &[Var]) -> Vec<ValueId> {
+    pub fn sizes_ir(&mut self, vars: &[Var]) -> Vec<ValueId> {
         _ = self.check_ranges(vars);
-        vars.iter().map(|var| self.sizes.get(var).copied().unwrap_or_else(|| self.top_level_size(var))).collect()
-    }
-
-    /// Goes on building `block`, and gives it back.
-    pub(super) fn inside<T>(&mut self, block: Block, build: impl FnOnce(&mut Self) -> T) -> (Block, T) {
-        self.builder.open.push(block);
-        let result = build(self);
-        (self.builder.open.pop().expect("just pushed"), result)
-    }
-
-    /// Builds in the function's own block, so that what is built is in scope for all that follows.
-    pub(super) fn at_root<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
-        let inner = self.builder.open.split_off(1);
-        let result = build(self);
-        self.builder.open.extend(inner);
-        result
+        vars.iter().map(|var| self.emitter.size(var).unwrap_or_else(|| self.top_level_size(var))).collect()
     }
 
     /// `ty`, if it is within the limits on types.
-    pub(super) fn within_limits(&mut self, ty: Type) -> Inferred<Type> {
+    pub fn within_limits(&mut self, ty: Type) -> Inferred<Type> {
         if let Type::Tensor(tensor) = &ty {
             if tensor.shape.0.len() > limits::RANK {
                 let problem = format!("rank {} is past the limit of {}", tensor.shape.0.len(), limits::RANK);
-                return self.fail(self.problem(Code::LimitExceeded, problem));
+                return self.error(Code::LimitExceeded, problem);
             }
             for dim in tensor.shape.0.iter().filter_map(|extent| extent.as_dim()) {
                 self.refuse_fault(dim)?;
             }
         } else if ty.node_count() > limits::TYPE_NODES {
             let problem = format!("this type is past the limit of {} nodes", limits::TYPE_NODES);
-            return self.fail(self.problem(Code::LimitExceeded, problem));
+            return self.error(Code::LimitExceeded, problem);
         }
         Ok(ty)
     }
 
-    /// The finished function, unless anything failed.
-    pub(super) fn finish(&mut self, name: Name, results: &[Value]) -> Option<Arc<Function>> {
-        let results = results.iter().map(|result| self.ir(result)).collect::<Inferred<_>>().ok()?;
-        let mut body = Block { results, ..std::mem::take(self.builder.block()) };
-        body.close_composites(self.builder.types.len());
-        let storages = self.generics.iter().filter(|it| it.bound.is_some()).map(|it| it.var.clone()).collect();
-        let mut types = std::mem::take(&mut self.builder.types);
-        if self.instance.is_some() {
-            types.iter_mut().for_each(|ty| *ty = self.chosen.ty(ty));
+    /// The value of a size that an earlier statement named.
+    fn top_level_size(&mut self, size: &Var) -> ValueId {
+        let owner = size.item().filter(|&owner| owner != self.item).zip(size.name.as_ref());
+        if let Some(global) = owner.and_then(|(owner, name)| self.items.export(owner, name)) {
+            return self.global(global, &Type::scalar(Storage::I64)).ir.expect("just emitted");
         }
-        let mut sizes: Vec<_> = self.sizes.iter().map(|(var, &holder)| (var.clone(), holder)).collect();
-        sizes.sort();
-        let function = Arc::new(Function { name, storages, body, types, sizes });
-        self.gradients.taken.requests.iter_mut().for_each(|request| request.function = Some(function.clone()));
-        (!self.failed).then_some(function)
+        // Only a mistake leaves a size with no value. If none has been reported, it is the checker's own.
+        if owner.is_none() && !self.diagnostics.has_failed() {
+            self.report(self.problem(Code::NotConstant, format!("the size `{size}` is not known here")));
+        }
+        self.diagnostics.fail_quietly();
+        self.emit(Op::Pack, Vec::new(), Type::unit()).ir.expect("just emitted")
+    }
+
+    /// A top-level binding. It is read once, in the outermost block, so that it is in scope for all that follows.
+    pub fn global(&mut self, global: Global, ty: &Type) -> Value {
+        let ir = self.emitter.global(global).unwrap_or_else(|| {
+            let inner = self.emitter.suspend_inner_blocks();
+            let ir = self.emit(Op::Global(global), Vec::new(), ty.clone()).ir.expect("just emitted");
+            self.emitter.resume(inner);
+            self.emitter.set_global(global, ir);
+            ir
+        });
+        Value { ir: Some(ir), ..Value::pending(self.emitter.type_of(ir).clone(), Known::Nothing, self.here) }
+    }
+
+    /// Makes a declaration the origin of the type of `value`, for diagnostics.
+    pub fn declared_at(&mut self, value: &Value, span: Span) {
+        value.ir.into_iter().for_each(|ir| self.emitter.set_origin(ir, Origin::at(span)));
     }
 }

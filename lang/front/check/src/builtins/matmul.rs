@@ -6,9 +6,9 @@ use cg_types::{Extent, Relation};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use crate::infer::{Checker, Inferred, Operand, Value};
+use crate::context::{Context, Inferred, Operand, Value};
 
-pub(super) fn matmul(cx: &mut Checker, left: &Value, right: &Value) -> Inferred {
+pub(super) fn matmul(cx: &mut Context, left: &Value, right: &Value) -> Inferred {
     let [a, b] = domain::tensors(cx, [left, right], Domain::Number, None)?;
     match rule::try_solve(cx, &Argument::tensors([&a, &b]), |inputs, solver| Primitive::MatMul.shape(inputs, solver)) {
         Ok(shape) => cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, shape),
@@ -17,7 +17,7 @@ pub(super) fn matmul(cx: &mut Checker, left: &Value, right: &Value) -> Inferred 
 }
 
 /// Where the inner sizes differ, offers to transpose the side that would then fit.
-fn with_transpose(cx: &Checker, problem: Diagnostic, a: &Operand, b: &Operand) -> Diagnostic {
+fn with_transpose(cx: &Context, problem: Diagnostic, a: &Operand, b: &Operand) -> Diagnostic {
     let ([.., Extent::Dim(columns)], [Extent::Dim(rows)] | [.., Extent::Dim(rows), _]) =
         (&a.shape.0[..], &b.shape.0[..])
     else {

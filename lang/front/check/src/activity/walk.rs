@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::demand::{Demand, Passage};
 use super::obstacle::Obstacles;
-use super::{Reach, reach};
+use super::{Activity, activity};
 use crate::db::Db;
 
 pub(super) struct Walk<'a> {
@@ -17,11 +17,11 @@ pub(super) struct Walk<'a> {
     function: &'a Function,
     obstacles: Obstacles,
     demands: FxHashMap<ValueId, Demand>,
-    reach: Reach,
+    activity: Activity,
 }
 
 /// What a walk had found when it was set aside.
-pub(super) struct Found(FxHashMap<ValueId, Demand>, Reach);
+pub(super) struct Found(FxHashMap<ValueId, Demand>, Activity);
 
 impl<'a> Walk<'a> {
     /// One that has passed no node yet.
@@ -32,7 +32,7 @@ impl<'a> Walk<'a> {
         start: impl IntoIterator<Item = (ValueId, Demand)>,
     ) -> Walk<'a> {
         let obstacles = Obstacles::of(db, id, function);
-        let mut walk = Walk { db, function, obstacles, demands: FxHashMap::default(), reach: Reach::default() };
+        let mut walk = Walk { db, function, obstacles, demands: FxHashMap::default(), activity: Activity::default() };
         start.into_iter().for_each(|(value, demand)| _ = walk.add(value, &demand));
         walk
     }
@@ -60,23 +60,24 @@ impl<'a> Walk<'a> {
 
     /// Starts afresh, until [`Walk::resume`].
     pub fn set_aside(&mut self, start: Vec<(ValueId, Demand)>) -> Found {
-        let found = Found(mem::take(&mut self.demands), mem::take(&mut self.reach));
+        let found = Found(mem::take(&mut self.demands), mem::take(&mut self.activity));
         start.into_iter().for_each(|(value, demand)| _ = self.add(value, &demand));
         found
     }
 
     /// Goes on from `earlier`, and if it `keeps` them, from the findings since as well.
     pub fn resume(&mut self, earlier: Found, keeps: bool) {
-        let (demands, reach) = (mem::replace(&mut self.demands, earlier.0), mem::replace(&mut self.reach, earlier.1));
+        let (demands, reach) =
+            (mem::replace(&mut self.demands, earlier.0), mem::replace(&mut self.activity, earlier.1));
         if keeps {
             demands.into_iter().for_each(|(value, demand)| _ = self.add(value, &demand));
-            self.reach.add(&reach);
+            self.activity.add(&reach);
         }
     }
 
-    pub fn into_reach(self) -> Reach {
+    pub fn into_activity(self) -> Activity {
         let parameters = self.function.body.parameters.iter().map(|&value| self.at(value).clone()).collect();
-        Reach { parameters, ..self.reach }
+        Activity { parameters, ..self.activity }
     }
 
     fn add(&mut self, value: ValueId, demand: &Demand) -> bool {
@@ -183,18 +184,18 @@ impl<'a> Walk<'a> {
             Op::Repeat | Op::Element => vec![asked.clone(), any.clone()],
             Op::SetElement => vec![asked.clone(), any.clone(), asked.clone()],
             Op::Global(global) => {
-                self.reach.globals.entry(*global).or_default().add(asked);
+                self.activity.globals.entry(*global).or_default().add(asked);
                 Vec::new()
             }
             Op::Call { callee, .. } => {
-                let inner = reach(self.db, *callee, vec![asked.clone()]).as_ref()?;
-                self.reach.add(inner);
+                let inner = activity(self.db, *callee, vec![asked.clone()]).as_ref()?;
+                self.activity.add(inner);
                 inner.parameters.clone()
             }
             // It is computed from its seed and from what `y` is computed from, which need not be all of `x`.
             Op::Derivative { .. } => vec![any.clone(), Demand::NOTHING, any.clone()],
             op => {
-                self.reach.is_open_ended |= *op == Op::Unbound && *any == Demand::Whole(Passage::Open);
+                self.activity.is_open_ended |= *op == Op::Unbound && *any == Demand::Whole(Passage::Open);
                 (0..inputs.len()).map(|index| past(index, any)).collect()
             }
         };

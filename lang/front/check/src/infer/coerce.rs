@@ -1,11 +1,10 @@
 //! A value flowing into a port, an annotation or a `var`: up the storage tree, with the same sizes.
 
-use cg_ir::{Check, Op};
 use cg_source::{Code, Diagnostic, Span};
-use cg_types::{Condition, Dim, Extent, Record, Relation, Shape, Storage, TensorType, Type, TypeArgument};
+use cg_types::{Condition, Dim, Extent, Record, Relation, Storage, TensorType, Type, TypeArgument};
 
 use super::bind::align;
-use super::{Checker, Inferred, Known, Reach, Reported, Value, counted};
+use super::{Checker, Inferred, Known, Reachability, Reported, Value, counted};
 
 /// What a value is flowing into, for messages.
 pub(super) struct Wanted<'a> {
@@ -58,7 +57,7 @@ impl Refusal {
 
 /// How a flow treats sizes that are neither proved nor refuted to be equal.
 #[derive(Clone, Copy)]
-pub(super) struct Flow<'a> {
+pub(super) struct Coercion<'a> {
     pub what: &'a str,
     /// With `as`, the run checks them; otherwise only a `?` is left to the run.
     pub trusting: bool,
@@ -66,33 +65,38 @@ pub(super) struct Flow<'a> {
 
 impl Checker<'_> {
     /// `value` at the type `target`.
-    pub(super) fn flow(&mut self, value: &Value, target: &Type, wanted: &Wanted<'_>) -> Inferred {
-        self.flow_as(value, target, wanted, false)
+    pub(super) fn coerce(&mut self, value: &Value, target: &Type, wanted: &Wanted<'_>) -> Inferred {
+        self.coerce_as(value, target, wanted, false)
     }
 
-    pub(super) fn flow_as(&mut self, value: &Value, target: &Type, wanted: &Wanted<'_>, trusting: bool) -> Inferred {
-        match self.try_flow(value, target, Flow { what: wanted.what, trusting }) {
-            Ok(value) => self.retyped(&value, target.clone()),
-            Err(Refusal::Reported) => self.give_up(),
+    pub(super) fn coerce_as(&mut self, value: &Value, target: &Type, wanted: &Wanted<'_>, trusting: bool) -> Inferred {
+        match self.try_coerce(value, target, Coercion { what: wanted.what, trusting }) {
+            Ok(value) => self.cx.retyped(&value, target.clone()),
+            Err(Refusal::Reported) => self.cx.give_up(),
             Err(Refusal::Mismatch(mismatch, part)) => {
-                self.fail(self.mismatch(&mismatch, part.as_deref().unwrap_or(value), wanted))
+                self.cx.fail(self.mismatch(&mismatch, part.as_deref().unwrap_or(value), wanted))
             }
         }
     }
 
     /// Sees that `value` fits `target`, and gives it with its literals adapted, but otherwise at its own type.
-    pub(super) fn try_flow(&mut self, value: &Value, target: &Type, flow: Flow<'_>) -> Result<Value, Refusal> {
+    pub(super) fn try_coerce(
+        &mut self,
+        value: &Value,
+        target: &Type,
+        coercion: Coercion<'_>,
+    ) -> Result<Value, Refusal> {
         if target.has_error() {
-            return Err(self.give_up::<()>().unwrap_err().into());
+            return Err(self.cx.diagnostics.fail_quietly().into());
         }
         self.at(value.span, |this| {
             let value = match (&value.known, target) {
-                (Known::Parts(parts), _) if value.ir.is_none() => this.flow_parts(value, parts, target, flow)?,
-                (_, Type::Tensor(tensor)) => this.adapt(value, &tensor.storage)?,
+                (Known::Parts(parts), _) if value.ir.is_none() => this.coerce_parts(value, parts, target, coercion)?,
+                (_, Type::Tensor(tensor)) => this.cx.adapt(value, &tensor.storage)?,
                 _ => value.clone(),
             };
-            let value = this.fixed(&value)?;
-            this.conform(&value.ty, Some(&value), target, flow).map_err(|refusal| match refusal {
+            let value = this.cx.materialise(&value)?;
+            this.conform(&value.ty, Some(&value), target, coercion).map_err(|refusal| match refusal {
                 Refusal::Mismatch(mismatch, None) => Refusal::Mismatch(mismatch, Some(Box::new(value.clone()))),
                 other => other,
             })?;
@@ -101,7 +105,13 @@ impl Checker<'_> {
     }
 
     /// The parts of a tuple or list that is written out flow one by one, so that literals among them adapt.
-    fn flow_parts(&mut self, whole: &Value, parts: &[Value], target: &Type, flow: Flow<'_>) -> Result<Value, Refusal> {
+    fn coerce_parts(
+        &mut self,
+        whole: &Value,
+        parts: &[Value],
+        target: &Type,
+        coercion: Coercion<'_>,
+    ) -> Result<Value, Refusal> {
         let (targets, ty): (Vec<&Type>, Type) = match (&whole.ty, target) {
             (Type::Record(found), Type::Record(wanted)) if same_slots(found, wanted) && found.schema.is_none() => {
                 (wanted.slots.iter().map(|slot| &slot.ty).collect(), target.clone())
@@ -111,13 +121,14 @@ impl Checker<'_> {
             }
             _ => return Ok(whole.clone()),
         };
-        let mut flowed = Vec::with_capacity(parts.len());
+        let mut coerced = Vec::with_capacity(parts.len());
         for (index, (part, target)) in parts.iter().zip(targets).enumerate() {
-            let part = self.try_flow(part, target, flow).map_err(|refusal| refusal.within(|| step(&ty, index)))?;
-            let part = self.retyped(&part, target.clone())?;
-            flowed.push(self.through_slot(&ty, index, part)?);
+            let part =
+                self.try_coerce(part, target, coercion).map_err(|refusal| refusal.within(|| step(&ty, index)))?;
+            let part = self.cx.retyped(&part, target.clone())?;
+            coerced.push(self.through_slot(&ty, index, part)?);
         }
-        Ok(Value::pending(ty, Known::Parts(flowed.into()), whole.span))
+        Ok(Value::pending(ty, Known::Parts(coerced.into()), whole.span))
     }
 
     /// `value` is there whenever `found` has sizes that only the run knows.
@@ -126,30 +137,30 @@ impl Checker<'_> {
         found: &Type,
         value: Option<&Value>,
         target: &Type,
-        flow: Flow<'_>,
+        coercion: Coercion<'_>,
     ) -> Result<(), Refusal> {
         let needs_value = |ty: &Type| ty.vars().iter().any(|var| var.name.is_none());
         match (found, target) {
             _ if found == target => Ok(()),
-            (Type::Tensor(tensor), Type::Tensor(wanted)) => self.conform_tensor(tensor, value, wanted, flow),
+            (Type::Tensor(tensor), Type::Tensor(wanted)) => self.conform_tensor(tensor, value, wanted, coercion),
             (Type::Record(record), Type::Record(wanted)) if same_slots(record, wanted) => {
-                self.conform_arguments(found, target, flow)?;
+                self.conform_arguments(found, target, coercion)?;
                 for (index, (slot, wanted)) in record.slots.iter().zip(&wanted.slots).enumerate() {
                     let value = value.filter(|_| slot.ty != wanted.ty && needs_value(&slot.ty));
                     let part = value.map(|value| self.slot_at(value, index)).transpose()?;
                     let ty = part.as_ref().map_or(&slot.ty, |part| &part.ty);
-                    self.conform(ty, part.as_ref(), &wanted.ty, flow)
+                    self.conform(ty, part.as_ref(), &wanted.ty, coercion)
                         .map_err(|it| it.within(|| step(target, index)))?;
                 }
                 Ok(())
             }
             (Type::List(element, length), Type::List(wanted, wanted_length)) => {
-                self.conform_size(length, wanted_length, (found, target), "its length", flow)?;
+                self.conform_size(length, wanted_length, (found, target), "its length", coercion)?;
                 match value.filter(|_| element != wanted && needs_value(element)) {
                     Some(list) => {
-                        self.for_each_element(list, |this, part| this.conform(&part.ty, Some(&part), wanted, flow))
+                        self.for_each_element(list, |this, part| this.conform(&part.ty, Some(&part), wanted, coercion))
                     }
-                    None => self.conform(element, None, wanted, flow),
+                    None => self.conform(element, None, wanted, coercion),
                 }
                 .map_err(|refusal| refusal.within(|| "[…]".to_owned()))
             }
@@ -158,16 +169,16 @@ impl Checker<'_> {
         }
     }
 
-    fn conform_arguments(&mut self, found: &Type, target: &Type, flow: Flow<'_>) -> Result<(), Refusal> {
+    fn conform_arguments(&mut self, found: &Type, target: &Type, coercion: Coercion<'_>) -> Result<(), Refusal> {
         for pair in found.arguments().iter().zip(target.arguments()) {
             match pair {
                 (TypeArgument::Dim(size), TypeArgument::Dim(wanted)) if !size.is_wildcard() => {
-                    self.conform_size(size, wanted, (found, target), "one of its sizes", flow)?;
+                    self.conform_size(size, wanted, (found, target), "one of its sizes", coercion)?;
                 }
                 (TypeArgument::Storage(storage), TypeArgument::Storage(wanted)) if storage != wanted => {
                     return differs(found, target, Difference::Storage(wanted.clone()));
                 }
-                (TypeArgument::Type(ty), TypeArgument::Type(wanted)) => self.conform(ty, None, wanted, flow)?,
+                (TypeArgument::Type(ty), TypeArgument::Type(wanted)) => self.conform(ty, None, wanted, coercion)?,
                 _ => {}
             }
         }
@@ -179,7 +190,7 @@ impl Checker<'_> {
         found: &TensorType,
         value: Option<&Value>,
         wanted: &TensorType,
-        flow: Flow<'_>,
+        coercion: Coercion<'_>,
     ) -> Result<(), Refusal> {
         let (found_ty, target) = (Type::Tensor(found.clone()), Type::Tensor(wanted.clone()));
         if !found.storage.flows_into(&wanted.storage) {
@@ -195,12 +206,12 @@ impl Checker<'_> {
             || wanted.shape.run().is_some_and(|(_, run)| run.name.is_none() && !run.is_wildcard());
         match (aligned, value) {
             (Some(alignment), _) => alignment.sizes.into_iter().try_for_each(|(axis, wanted, size)| {
-                self.conform_size(size, wanted, (&found_ty, &target), &format!("axis {axis}"), flow)
+                self.conform_size(size, wanted, (&found_ty, &target), &format!("axis {axis}"), coercion)
             }),
             (None, Some(value))
-                if is_rank_open || (flow.trusting && found.shape.run().or(wanted.shape.run()).is_some()) =>
+                if is_rank_open || (coercion.trusting && found.shape.run().or(wanted.shape.run()).is_some()) =>
             {
-                Ok(self.check_shape(value, &wanted.shape, &target)?)
+                Ok(self.cx.check_shape(value, &wanted.shape, &target)?)
             }
             (None, _) => differs(&found_ty, &target, Difference::Rank),
         }
@@ -212,66 +223,55 @@ impl Checker<'_> {
         wanted: &Dim,
         types: (&Type, &Type),
         which: &str,
-        flow: Flow<'_>,
+        coercion: Coercion<'_>,
     ) -> Result<(), Refusal> {
         if size == wanted || wanted.is_wildcard() {
             return Ok(());
         }
-        let message = format!("{} expects `{}`, but {which} is {{left}} and not {{right}}", flow.what, types.1);
-        let holds = if flow.trusting {
+        let message = format!("{} expects `{}`, but {which} is {{left}} and not {{right}}", coercion.what, types.1);
+        let holds = if coercion.trusting {
             let equality = Condition::new(size.clone(), Relation::Eq, wanted.clone());
-            let reach = std::mem::replace(&mut self.reach, Reach::Sometimes);
-            self.reach = self.reach.max(reach);
-            let holds = self.try_require(equality, Code::FailedCheck, &message).is_ok();
-            self.reach = reach;
+            let outer = self.cx.constraints.reachability();
+            self.cx.constraints.set_reachability(outer.max(Reachability::Sometimes));
+            let holds = self.cx.try_require(equality, Code::FailedCheck, &message).is_ok();
+            self.cx.constraints.set_reachability(outer);
             holds
         } else {
-            self.equate(size, wanted, Code::FailedCheck, &message).is_some()
+            self.cx.equate(size, wanted, Code::FailedCheck, &message).is_some()
         };
         if holds { Ok(()) } else { differs(types.0, types.1, Difference::Size(size.clone(), wanted.clone())) }
-    }
-
-    /// Leaves it to the run to hold a tensor against `shape`.
-    pub fn check_shape(&mut self, value: &Value, shape: &Shape, shown: &Type) -> Inferred<()> {
-        let run = shape.run().filter(|(_, run)| run.is_wildcard()).map(|(position, _)| position);
-        let expected = shape.0.iter().filter_map(|extent| match extent {
-            Extent::Run(run) if run.is_wildcard() => None,
-            Extent::Dim(dim) if dim.is_wildcard() => Some(Extent::Dim(Dim::from(-1))),
-            other => Some(other.clone()),
-        });
-        let inputs = vec![self.ir(value)?, self.shape_ir(&Shape(expected.collect()))?];
-        self.effect(Op::Check(Check::Shape { run, wanted: shown.to_string() }), inputs);
-        Ok(())
     }
 
     pub(super) fn mismatch(&self, mismatch: &Mismatch, value: &Value, wanted: &Wanted<'_>) -> Diagnostic {
         let Mismatch { path, found, wanted: target, difference } = mismatch;
         let place = if path.is_empty() { String::new() } else { format!(" at `{path}`") };
         let message = format!("{} expects `{target}`{place}, found `{found}`", wanted.what);
-        let problem = |code, detail: &str| self.diagnostic(code, value.span, format!("{message}{detail}"));
+        let problem = |code, detail: &str| self.cx.diagnostic(code, value.span, format!("{message}{detail}"));
         let is_whole = value.ty == *found;
         let problem = match difference {
             Difference::Kind => {
-                self.explain_kind(self.cite_type(problem(Code::TypeMismatch, ""), value), found, target)
+                self.explain_kind(self.cx.cite_type(problem(Code::TypeMismatch, ""), value), found, target)
             }
             Difference::Storage(storage) => {
-                let problem = self.cite_storage(problem(Code::StorageMismatch, ""), value);
-                if is_whole { self.offer_conversion(problem, value, storage) } else { problem }
+                let problem = self.cx.cite_storage(problem(Code::StorageMismatch, ""), value);
+                if is_whole { self.cx.offer_conversion(problem, value, storage) } else { problem }
             }
             Difference::Rank => {
                 let rank = |ty: &Type| ty.as_tensor().and_then(|tensor| tensor.shape.rank());
                 let detail = rank(found)
                     .zip(rank(target))
                     .map(|(a, b)| format!(": it has {}, and not {b}", counted(a, "axis", "axes")));
-                self.cite_type(problem(Code::RankMismatch, &detail.unwrap_or_default()), value)
+                self.cx.cite_type(problem(Code::RankMismatch, &detail.unwrap_or_default()), value)
             }
             Difference::Size(size, other) => {
                 let problem =
-                    self.cite_size(problem(Code::ShapeMismatch, &format!(": {size} is not {other}")), value, size);
+                    self.cx.cite_size(problem(Code::ShapeMismatch, &format!(": {size} is not {other}")), value, size);
                 match is_whole && is_transpose(found, target) {
-                    true => {
-                        problem.help("it would fit if transposed").surround(self.span_of(value.span), "transpose(", ")")
-                    }
+                    true => problem.help("it would fit if transposed").surround(
+                        self.cx.span_of(value.span),
+                        "transpose(",
+                        ")",
+                    ),
                     false => problem,
                 }
             }

@@ -4,20 +4,49 @@ use cg_ir::Reduction;
 use cg_source::{Code, limits};
 use cg_types::{Class, Condition, DType, Dim, Extent, Relation, Shape, Storage, Type, Verdict};
 
-use super::follow;
+use super::{clamp, given};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::{argument, broadcast, convert, reduce, reshape, slice};
-use crate::infer::{Checker, Inferred, Known, Number, Operand, Value, counted, listed};
+use crate::context::follow;
+use crate::context::{Context, Inferred, Known, Number, Operand, Value, counted, listed};
 
-fn truth(cx: &Checker, truth: bool) -> Value {
+pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
+    Some(match (name, args) {
+        ("_rank", [x]) => rank(cx, x),
+        ("_with_rank", [x, rank]) => with_rank(cx, x, rank),
+        ("_with_axes", [x, axes]) => with_listed_axes(cx, x, axes),
+        ("_stretching_to", [x, model]) => stretching_to(cx, x, model),
+        ("_shaped_like", [x, model]) => shaped_like(cx, x, model),
+        ("_opaque", [x]) => opaque(cx, x),
+        ("_axis", [x, axis]) => normalised_axis(cx, x, axis),
+        ("_length", [list]) => length(cx, list),
+        ("_dtype", [x]) => dtype(cx, x),
+        ("_is", [x, class]) => is(cx, x, class),
+        ("_lowest" | "_highest" | "_bits", [x]) => limit(cx, name, x),
+        ("_proves", [condition]) => Ok(proves(cx, condition)),
+        ("_is_constant", [x]) => Ok(is_constant(cx, x)),
+        ("_constant", [x]) => Ok(constant(cx, x)),
+        ("_integers", [x]) => integers(cx, x),
+        ("_list", [x]) => list(cx, x),
+        ("_slice", [x, axis, start, count, step]) => slice(cx, x, axis, [start, count, step]),
+        ("_require", [condition, message @ ..]) => require(cx, condition, message),
+        ("_refuse", message) => refuse(cx, message),
+        ("_unsupported", message) => unsupported(cx, message),
+        ("_as_given", [sizes]) => given::as_given(cx, sizes),
+        ("_clamped", [x, axis, start, end, step]) => clamp::clamped(cx, x, axis, [start, end, step]),
+        _ => return None,
+    })
+}
+
+fn truth(cx: &Context, truth: bool) -> Value {
     Value::number(Number::Bool(truth), cx.here)
 }
 
-pub(super) fn shape_of<'a>(cx: &mut Checker, x: &'a Value) -> Inferred<&'a Shape> {
+pub(super) fn shape_of<'a>(cx: &mut Context, x: &'a Value) -> Inferred<&'a Shape> {
     x.shape().ok_or_else(|| cx.expected("a tensor", x))
 }
 
-pub(super) fn rank(cx: &mut Checker, x: &Value) -> Inferred {
+fn rank(cx: &mut Context, x: &Value) -> Inferred {
     let shape = shape_of(cx, x)?;
     let rank = match shape.rank() {
         Some(rank) => Dim::from(rank as i64),
@@ -26,7 +55,7 @@ pub(super) fn rank(cx: &mut Checker, x: &Value) -> Inferred {
     Ok(Value::dim(rank, cx.here))
 }
 
-pub(super) fn with_rank(cx: &mut Checker, x: &Value, rank: &Value) -> Inferred {
+fn with_rank(cx: &mut Context, x: &Value, rank: &Value) -> Inferred {
     match cx.integer(rank)?.as_constant() {
         Some(rank) => of_rank(cx, x, rank.clamp(0, limits::RANK as i64 + 1) as usize),
         None => Ok(x.clone()),
@@ -34,7 +63,7 @@ pub(super) fn with_rank(cx: &mut Checker, x: &Value, rank: &Value) -> Inferred {
 }
 
 /// `x`, which must have this rank. Where its type does not say, the run checks.
-pub(in crate::builtins) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> Inferred {
+pub(crate) fn of_rank(cx: &mut Context, x: &Value, rank: usize) -> Inferred {
     match shape_of(cx, x)?.rank() {
         Some(own) if own == rank => Ok(x.clone()),
         Some(_) => {
@@ -45,7 +74,7 @@ pub(in crate::builtins) fn of_rank(cx: &mut Checker, x: &Value, rank: usize) -> 
     }
 }
 
-pub(super) fn with_listed_axes(cx: &mut Checker, x: &Value, axes: &Value) -> Inferred {
+fn with_listed_axes(cx: &mut Context, x: &Value, axes: &Value) -> Inferred {
     if shape_of(cx, x)?.rank().is_some() {
         return Ok(x.clone());
     }
@@ -55,7 +84,7 @@ pub(super) fn with_listed_axes(cx: &mut Checker, x: &Value, axes: &Value) -> Inf
 }
 
 /// `x`, in a type that has these axes if only the run knows its rank.
-pub(super) fn with_axes(cx: &mut Checker, x: &Value, axes: &[i64]) -> Inferred {
+pub(super) fn with_axes(cx: &mut Context, x: &Value, axes: &[i64]) -> Inferred {
     let shape = shape_of(cx, x)?;
     if !shape.is_unranked() || axes.iter().all(|&axis| shape.position(axis).is_some()) {
         return Ok(x.clone());
@@ -69,36 +98,36 @@ pub(super) fn with_axes(cx: &mut Checker, x: &Value, axes: &[i64]) -> Inferred {
 }
 
 /// `x`, whose rank only the run knows, in a type that has so many axes before its run and after it.
-pub(in crate::builtins) fn with_ends(cx: &mut Checker, x: &Value, front: u64, back: u64) -> Inferred {
+pub(crate) fn with_ends(cx: &mut Context, x: &Value, front: u64, back: u64) -> Inferred {
     let sizes = |count: u64| (0..count.min(limits::RANK as u64)).map(|_| Extent::Dim(Dim::wildcard()));
     reshown(cx, x, Shape(sizes(front).chain([Extent::wildcard()]).chain(sizes(back)).collect()))
 }
 
-pub(super) fn stretching_to(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+fn stretching_to(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
     let (own, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
     broadcast::stretches_to(cx, &own, &model.shape, &model)?;
     Ok(x.clone())
 }
 
-pub(super) fn shaped_like(cx: &mut Checker, x: &Value, model: &Value) -> Inferred {
+fn shaped_like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
     let (x, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
     Ok(reshape::to(cx, &x, model.shape)?.value())
 }
 
-pub(super) fn opaque(cx: &mut Checker, x: &Value) -> Inferred {
+fn opaque(cx: &mut Context, x: &Value) -> Inferred {
     let plain = domain::tensor(cx, x, Domain::Integer)?.value();
     Ok(Value::dim(cx.integer(&plain)?, cx.here))
 }
 
 /// `x` at a shape that the run holds it against.
-fn reshown(cx: &mut Checker, x: &Value, shape: Shape) -> Inferred {
+fn reshown(cx: &mut Context, x: &Value, shape: Shape) -> Inferred {
     let x = domain::held(cx, x)?;
     let ty = Type::tensor(x.storage.clone(), shape.clone());
     cx.check_shape(&x.value(), &shape, &ty)?;
     cx.retyped(&x.value(), ty)
 }
 
-pub(super) fn axis(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
+fn normalised_axis(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let (x, axis) = (domain::held(cx, x)?, integers(cx, axis)?);
     let axis = match axis.numbers() {
         Some([only]) => Value::number(only.clone(), axis.span),
@@ -108,7 +137,7 @@ pub(super) fn axis(cx: &mut Checker, x: &Value, axis: &Value) -> Inferred {
     Ok(Value::dim(x.shape.axis(position).into(), cx.here))
 }
 
-pub(super) fn length(cx: &mut Checker, list: &Value) -> Inferred {
+fn length(cx: &mut Context, list: &Value) -> Inferred {
     let length = match &list.ty {
         Type::None => Dim::from(0),
         Type::Record(record) => Dim::from(record.slots.len() as i64),
@@ -120,23 +149,23 @@ pub(super) fn length(cx: &mut Checker, list: &Value) -> Inferred {
 }
 
 /// The element type of a tensor, or the one that an argument names.
-fn element(cx: &mut Checker, x: &Value) -> Inferred<Storage> {
+fn element(cx: &mut Context, x: &Value) -> Inferred<Storage> {
     match (&x.known, x.storage()) {
         (Known::Storage(storage), _) | (_, Some(storage)) => Ok(storage.base().clone()),
         _ => Err(cx.expected("a tensor", x)),
     }
 }
 
-pub(super) fn dtype(cx: &mut Checker, x: &Value) -> Inferred {
+fn dtype(cx: &mut Context, x: &Value) -> Inferred {
     Ok(Value::storage_argument(element(cx, x)?, cx.here))
 }
 
-fn undecided<T>(cx: &mut Checker, storage: &Storage) -> Inferred<T> {
+fn undecided<T>(cx: &mut Context, storage: &Storage) -> Inferred<T> {
     let message = format!("what `{}` does depends on the element type, and `{storage}` may be several", cx.operation);
     cx.fail(cx.problem(Code::AbstractStorage, message).help("bound it more tightly, or `cast` the value"))
 }
 
-pub(super) fn is(cx: &mut Checker, x: &Value, class: &Value) -> Inferred {
+fn is(cx: &mut Context, x: &Value, class: &Value) -> Inferred {
     let (own, class) = (element(cx, x)?, element(cx, class)?);
     if let Storage::Var(_, bound) | Storage::Wide(_, bound) = own
         && !own.flows_into(&class)
@@ -147,7 +176,7 @@ pub(super) fn is(cx: &mut Checker, x: &Value, class: &Value) -> Inferred {
     Ok(truth(cx, own.flows_into(&class)))
 }
 
-pub(super) fn limit(cx: &mut Checker, which: &str, x: &Value) -> Inferred {
+fn limit(cx: &mut Context, which: &str, x: &Value) -> Inferred {
     let storage = element(cx, x)?;
     let number = match (which, storage.dtype(), storage.dtype().and_then(DType::int_range)) {
         ("_bits", Some(dtype), _) => Number::integer(8 * dtype.size() as i128),
@@ -168,28 +197,28 @@ fn as_condition(value: &Value) -> Option<&Condition> {
     Some(condition)
 }
 
-pub(super) fn proves(cx: &Checker, condition: &Value) -> Value {
-    let is_proved = as_condition(condition).is_some_and(|condition| cx.facts.prove(condition) == Verdict::True);
+fn proves(cx: &Context, condition: &Value) -> Value {
+    let is_proved = as_condition(condition).is_some_and(|condition| cx.facts().prove(condition) == Verdict::True);
     let is_true = |numbers: &[Number]| numbers.iter().all(|number| *number == Number::Bool(true));
     truth(cx, is_proved || condition.numbers().is_some_and(is_true))
 }
 
-fn constants(cx: &Checker, x: &Value) -> Option<Vec<Number>> {
+fn constants(cx: &Context, x: &Value) -> Option<Vec<Number>> {
     follow::entries(cx, x)?.iter().map(|entry| follow::number(entry).filter(|_| entry.is_constant())).collect()
 }
 
-pub(super) fn is_constant(cx: &Checker, x: &Value) -> Value {
+fn is_constant(cx: &Context, x: &Value) -> Value {
     truth(cx, constants(cx, x).is_some())
 }
 
-pub(super) fn constant(cx: &Checker, x: &Value) -> Value {
+fn constant(cx: &Context, x: &Value) -> Value {
     let (Some(numbers), Some(tensor)) = (constants(cx, x), x.ty.as_tensor()) else { return x.clone() };
     let is_float = tensor.storage.is(Class::Float);
     let typed = |number: Number| number.as_float().filter(|_| is_float).map_or(number, Number::Float);
     Value::literal(numbers.into_iter().map(typed).collect(), tensor.shape.clone(), x.span)
 }
 
-pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
+pub(super) fn integers(cx: &mut Context, x: &Value) -> Inferred {
     if x.is_none() || x.storage() == Some(&Storage::I64) {
         return Ok(x.clone());
     }
@@ -202,12 +231,12 @@ pub(super) fn integers(cx: &mut Checker, x: &Value) -> Inferred {
     }
 }
 
-pub(super) fn list(cx: &mut Checker, x: &Value) -> Inferred {
+pub(super) fn list(cx: &mut Context, x: &Value) -> Inferred {
     let x = if shape_of(cx, x)?.rank().is_none() { of_rank(cx, x, 1)? } else { x.clone() };
     integers(cx, &x)
 }
 
-pub(super) fn slice(cx: &mut Checker, x: &Value, axis: &Value, [start, count, step]: [&Value; 3]) -> Inferred {
+fn slice(cx: &mut Context, x: &Value, axis: &Value, [start, count, step]: [&Value; 3]) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     let count = argument::size(cx, count, "each size")?;
@@ -233,7 +262,7 @@ fn message(parts: &[Value]) -> String {
     pieces.zip(&parts[1..]).fold(first, |text, (piece, value)| text + &shown(value) + piece)
 }
 
-pub(super) fn require(cx: &mut Checker, condition: &Value, parts: &[Value]) -> Inferred {
+fn require(cx: &mut Context, condition: &Value, parts: &[Value]) -> Inferred {
     let holds = condition.numbers().map(|numbers| !numbers.contains(&Number::Bool(false)));
     let condition = match (as_condition(condition), holds) {
         (_, Some(true)) => return Ok(Value::unit(cx.here)),
@@ -251,10 +280,10 @@ pub(super) fn require(cx: &mut Checker, condition: &Value, parts: &[Value]) -> I
     Ok(Value::unit(cx.here))
 }
 
-pub(super) fn refuse(cx: &mut Checker, parts: &[Value]) -> Inferred {
-    cx.fail(cx.problem(Code::BadArguments, format!("`{}` {}", cx.operation, message(parts))))
+fn refuse(cx: &mut Context, parts: &[Value]) -> Inferred {
+    cx.error(Code::BadArguments, format!("`{}` {}", cx.operation, message(parts)))
 }
 
-pub(super) fn unsupported(cx: &mut Checker, parts: &[Value]) -> Inferred {
+fn unsupported(cx: &mut Context, parts: &[Value]) -> Inferred {
     cx.unsupported(cx.here, &format!("`{}` with {}", cx.operation, message(parts)))
 }

@@ -7,8 +7,8 @@ use super::Request;
 use super::demand::{Demand, Passage};
 use super::obstacle::{Obstacle, Obstacles};
 use crate::db::Db;
-use crate::infer::listed;
 use crate::instances;
+use crate::wording::listed;
 
 const MOST_LABELS: usize = 8;
 

@@ -31,7 +31,7 @@ use crate::{instances, names};
 
 /// What inference leaves for this module.
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Taken {
+pub(crate) struct GradientUses {
     pub requests: Vec<Request>,
     /// What each `Op::Detach` stands for, by its place. The others are `stop_gradient`s.
     pub barriers: Vec<(Span, Barrier)>,
@@ -76,16 +76,16 @@ impl Request {
 
 /// What becomes of a gradient on its way back through a function.
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Reach {
+struct Activity {
     parameters: Vec<Demand>,
     globals: BTreeMap<Global, Demand>,
     /// Whether it went through a slot that is yet to be bound, whose impl may read any global.
     is_open_ended: bool,
 }
 
-impl Reach {
+impl Activity {
     /// Takes in what another way reaches, apart from its parameters.
-    fn add(&mut self, other: &Reach) {
+    fn add(&mut self, other: &Activity) {
         other.globals.iter().for_each(|(global, demand)| _ = self.globals.entry(*global).or_default().add(demand));
         self.is_open_ended |= other.is_open_ended;
     }
@@ -93,13 +93,13 @@ impl Reach {
 
 /// The reach of a gradient that asks this of a function's results. `None` if a mistake leaves it unknown.
 #[salsa::tracked(cycle_result = recursive)]
-fn reach(db: &dyn Db, id: ItemId, results: Vec<Demand>) -> Option<Reach> {
+fn activity(db: &dyn Db, id: ItemId, results: Vec<Demand>) -> Option<Activity> {
     let function = instances::function(db, id)?;
-    Walk::back_from(db, id, &function, function.body.results.iter().copied().zip(results)).map(Walk::into_reach)
+    Walk::back_from(db, id, &function, function.body.results.iter().copied().zip(results)).map(Walk::into_activity)
 }
 
 /// Impls can call each other in a ring, which is an error of its own.
-fn recursive(_: &dyn Db, _: salsa::Id, _: ItemId, _: Vec<Demand>) -> Option<Reach> {
+fn recursive(_: &dyn Db, _: salsa::Id, _: ItemId, _: Vec<Demand>) -> Option<Activity> {
     None
 }
 
@@ -133,13 +133,13 @@ fn arriving(db: &dyn Db, id: ItemId, request: &Request) -> Option<Demand> {
     let walk = Walk::back_from(db, id, request.function.as_ref()?, [(request.y, Demand::Whole(Passage::Open))])?;
     match request.global {
         None => Some(walk.at(request.x).clone()),
-        Some(global) => through_statements(db, &mut walk.into_reach(), global),
+        Some(global) => through_statements(db, &mut walk.into_activity(), global),
     }
 }
 
 /// Follows a gradient back through the statements below the one that defines `x`, and gives what gets to `x`. What
 /// it asks of other statements stays in `total`.
-fn through_statements(db: &dyn Db, total: &mut Reach, x: Global) -> Option<Demand> {
+fn through_statements(db: &dyn Db, total: &mut Activity, x: Global) -> Option<Demand> {
     let source = db.item(x.statement);
     let may_read_x = |statement: &ItemId| {
         let statement = db.item(*statement);
@@ -150,7 +150,7 @@ fn through_statements(db: &dyn Db, total: &mut Reach, x: Global) -> Option<Deman
         if !may_read_x(&statement) {
             continue;
         }
-        let further = reach(db, statement, asked_of(total, statement)).as_ref()?;
+        let further = activity(db, statement, asked_of(total, statement)).as_ref()?;
         total.is_open_ended |= further.is_open_ended;
         for (global, demand) in &further.globals {
             if total.globals.entry(*global).or_default().add(demand) {
@@ -163,7 +163,7 @@ fn through_statements(db: &dyn Db, total: &mut Reach, x: Global) -> Option<Deman
 }
 
 /// What is asked of the first results of a statement.
-fn asked_of(total: &Reach, statement: ItemId) -> Vec<Demand> {
+fn asked_of(total: &Activity, statement: ItemId) -> Vec<Demand> {
     let mut results = Vec::new();
     for (global, demand) in total.globals.range(Global { statement, index: 0 }..=Global { statement, index: u32::MAX })
     {

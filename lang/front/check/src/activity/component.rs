@@ -38,7 +38,7 @@ pub(crate) fn through_component(db: &dyn Db, entry: &Arc<Function>) -> Option<Di
 fn refusal(db: &dyn Db, id: ItemId, function: &Function, node: &Node, path: &[PathStep]) -> Option<Diagnostic> {
     let walk = Walk::back_from(db, id, function, [(node.inputs[0], Demand::Whole(Passage::Open))])?;
     let whole = match global_of(function, node.inputs[1]) {
-        Some(global) => super::through_statements(db, &mut walk.into_reach(), global)?,
+        Some(global) => super::through_statements(db, &mut walk.into_activity(), global)?,
         None => walk.at(node.inputs[1]).clone(),
     };
     let arrived = path.iter().fold(&whole, |whole, step| match step {

@@ -1,12 +1,11 @@
 //! Conditions on dims. Each is proved, refuted, left to the graph's callers, or checked at run time.
 
 use cg_ir::{Check, Op};
-use cg_source::{Code, Diagnostic, limits};
-use cg_types::{Class, Condition, Dim, Relation, Storage, Substitution, Var, Verdict};
+use cg_source::{Code, Diagnostic};
+use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage, Substitution, Type, Var, Verdict};
 
-use super::{Checker, Inferred, Number, Reach, Unit};
-use crate::db::{self, Db};
-use crate::interface::{Requirement, RequirementOrigin, Signature};
+use super::{Context, Inferred, Items, Number, Reachability, Value};
+use crate::interface::{Note, Requirement, RequirementOrigin, Signature, Subject};
 
 /// Whether only the run knows `dim`.
 fn is_unknown(dim: &Dim) -> bool {
@@ -23,17 +22,9 @@ fn as_strict_as(simple: Condition, written: Relation) -> Condition {
     Condition::new(simple.left, relation, simple.right + Dim::from(step))
 }
 
-/// Whether both bound one dim by a constant, from the same side, and `new` allows less.
-fn is_tighter(new: &Requirement, old: &Requirement) -> bool {
-    let (Requirement::Holds(new), Requirement::Holds(old)) = (new, old) else { return false };
-    let bounds = new.right.as_constant().zip(old.right.as_constant());
-    let is_alike = new.left == old.left && new.relation == old.relation && new.relation != Relation::Ne;
-    is_alike && bounds.is_some_and(|(tight, loose)| tight != loose && new.relation.holds(tight, loose))
-}
-
-impl Checker<'_> {
+impl Context<'_> {
     pub fn proves(&self, left: &Dim, relation: Relation, right: &Dim) -> bool {
-        self.facts.proves(left, relation, right)
+        self.facts().proves(left, relation, right)
     }
 
     /// Requires `condition`. Where it fails, now or in the run, the error is `message`, as
@@ -42,9 +33,9 @@ impl Checker<'_> {
         self.try_require(condition, code, message).map_err(|problem| self.report(*problem))
     }
 
-    /// As [`Checker::require`], but gives the error back, for labels and help to be added.
+    /// As [`Context::require`], but gives the error back, for labels and help to be added.
     pub fn try_require(&mut self, condition: Condition, code: Code, message: &str) -> Result<(), Box<Diagnostic>> {
-        if self.settle(&condition, code, message) {
+        if self.discharge(&condition, code, message) {
             return Ok(());
         }
         Err(Box::new(self.problem(code, condition.explain(message, Dim::clone))))
@@ -56,23 +47,23 @@ impl Checker<'_> {
         if left == right {
             return Some(left.clone());
         }
-        self.note_meeting(left, right);
+        self.note_equality(left, right);
         let equality = Condition::new(left.clone(), Relation::Eq, right.clone());
-        let equal = match self.facts.prove(&equality) {
+        let equal = match self.facts().prove(&equality) {
             Verdict::True => true,
-            _ if self.reach == Reach::Never => self.settle(&equality, code, message),
+            _ if self.constraints.reachability() == Reachability::Never => self.discharge(&equality, code, message),
             Verdict::False => false,
-            Verdict::Unknown if is_unknown(left) || is_unknown(right) => self.settle(&equality, code, message),
-            Verdict::Unknown if self.in_operator => self.settle(&equality, code, message),
-            Verdict::Unknown => self.facts.divisibilities(left, right).is_some_and(|conditions| {
-                if conditions.iter().all(|condition| self.may_become_requirement(&condition.vars())) {
+            Verdict::Unknown if is_unknown(left) || is_unknown(right) => self.discharge(&equality, code, message),
+            Verdict::Unknown if self.dialect.defers_equalities() => self.discharge(&equality, code, message),
+            Verdict::Unknown => self.facts().divisibilities(left, right).is_some_and(|conditions| {
+                if conditions.iter().all(|condition| self.constraints.may_become_requirement(&condition.vars())) {
                     // `message` speaks of the two sizes, and not of the sides of a divisibility.
-                    if self.is_member_body() {
+                    if self.constraints.is_member_body() {
                         self.check_in_run(equality.clone(), code, message);
                     }
-                    conditions.iter().all(|condition| self.settle(condition, code, &unmet("this", condition)))
+                    conditions.iter().all(|condition| self.discharge(condition, code, &unmet("this", condition)))
                 } else {
-                    self.settle(&equality, code, message)
+                    self.discharge(&equality, code, message)
                 }
             }),
         };
@@ -80,12 +71,12 @@ impl Checker<'_> {
     }
 
     /// Sees to it that `condition` holds from here on, unless it is refuted.
-    fn settle(&mut self, condition: &Condition, code: Code, message: &str) -> bool {
-        self.settle_with(condition, None, |this| this.check_in_run(condition.clone(), code, message))
+    fn discharge(&mut self, condition: &Condition, code: Code, message: &str) -> bool {
+        self.discharge_with(condition, None, |this| this.check_in_run(condition.clone(), code, message))
     }
 
     /// `check` has the run check it, where no caller will.
-    fn settle_with(
+    fn discharge_with(
         &mut self,
         condition: &Condition,
         callee: Option<RequirementOrigin>,
@@ -95,23 +86,23 @@ impl Checker<'_> {
         if condition.left.fault().is_some() || condition.right.fault().is_some() {
             return true;
         }
-        match self.facts.prove(condition) {
+        match self.facts().prove(condition) {
             Verdict::True => return true,
-            Verdict::False if self.reach != Reach::Never => return false,
+            Verdict::False if self.constraints.reachability() != Reachability::Never => return false,
             Verdict::False | Verdict::Unknown => {}
         }
         let simple = as_strict_as(condition.simplified(), condition.relation);
-        let is_requirement = self.may_become_requirement(&simple.vars());
-        if self.in_operator {
-            self.facts.assume(simple.clone());
+        let is_requirement = self.constraints.may_become_requirement(&simple.vars());
+        if self.dialect.assumes_simplified_form() {
+            self.constraints.assume(simple.clone());
         }
         if is_requirement {
             self.add_requirement(Requirement::Holds(simple), callee);
         }
-        if !is_requirement || self.is_member_body() {
+        if !is_requirement || self.constraints.is_member_body() {
             check(self);
         }
-        self.facts.assume(condition.clone());
+        self.constraints.assume(condition.clone());
         true
     }
 
@@ -123,31 +114,16 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn is_member_body(&self) -> bool {
-        self.member.is_some() && self.in_body
-    }
+    pub fn add_requirement(&mut self, requirement: Requirement, callee: Option<RequirementOrigin>) {
+        let origin = callee.unwrap_or(RequirementOrigin::Line(self.span()));
 
-    pub(super) fn may_become_requirement(&self, vars: &[Var]) -> bool {
-        self.unit == Unit::Graph
-            && self.reach == Reach::Always
-            && self.requirements.len() < limits::REQUIREMENTS
-            && vars.iter().all(|var| self.is_generic(var))
-    }
-
-    pub(super) fn add_requirement(&mut self, requirement: Requirement, callee: Option<RequirementOrigin>) {
-        let origin = callee.unwrap_or(RequirementOrigin::Line(self.span_of(self.here)));
-        // Each layer of a model asks a little more of the input's size, and only the last is worth stating.
-        let may_replace = self.in_operator && !self.is_member_body();
-        match self.requirements.iter().position(|(known, _)| may_replace && is_tighter(&requirement, known)) {
-            Some(looser) => self.requirements[looser] = (requirement, origin),
-            None if self.requirements.iter().any(|(known, _)| *known == requirement) => {}
-            None => self.requirements.push((requirement, origin)),
-        }
+        let may_replace = self.dialect.keeps_only_tightest_bound() && !self.constraints.is_member_body();
+        self.constraints.add(requirement, origin, may_replace);
     }
 
     /// Requires that `storage` is not complex. For a variable bounded by `num`, each call decides that.
-    pub(crate) fn require_real(&mut self, storage: &Storage, callee: Option<RequirementOrigin>) -> Inferred<()> {
-        match self.chosen.storage(storage).base() {
+    pub fn require_real(&mut self, storage: &Storage, callee: Option<RequirementOrigin>) -> Inferred<()> {
+        match self.type_args.storage(storage).base() {
             Storage::Var(_, Class::Num) | Storage::Wide(_, Class::Num) => {
                 self.add_requirement(Requirement::Real(storage.base().clone()), callee);
             }
@@ -162,7 +138,7 @@ impl Checker<'_> {
     }
 
     /// Holds a call against what its callee requires.
-    pub(super) fn meet_requirements(&mut self, callee: &Signature, arguments: &Substitution) -> Inferred<()> {
+    pub fn meet_requirements(&mut self, callee: &Signature, arguments: &Substitution) -> Inferred<()> {
         for (index, requirement) in callee.requirements.iter().enumerate() {
             let origin = Some(match callee.member {
                 Some(_) => RequirementOrigin::Line(callee.declared),
@@ -182,7 +158,7 @@ impl Checker<'_> {
                     self.refuse_fault(&condition.left)?;
                     self.refuse_fault(&condition.right)?;
                     let message = || unmet(&format!("`{name}`"), general);
-                    if !self.settle_with(&condition, origin, |this| this.check_call(general, arguments, message())) {
+                    if !self.discharge_with(&condition, origin, |this| this.check_call(general, arguments, message())) {
                         let message = general.explain(&message(), |dim| arguments.dim(dim));
                         let problem = self.problem(Code::UnmetRequirement, message);
                         return self.fail(self.cite_requirement(problem, origin));
@@ -205,8 +181,32 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn cite_requirement(&self, problem: Diagnostic, origin: Option<RequirementOrigin>) -> Diagnostic {
-        cite_requirement(self.db, problem, origin)
+    pub fn cite_requirement(&self, problem: Diagnostic, origin: Option<RequirementOrigin>) -> Diagnostic {
+        cite_requirement(&*self.items, problem, origin)
+    }
+
+    /// Leaves it to the run to hold a tensor against `shape`.
+    pub fn check_shape(&mut self, value: &Value, shape: &Shape, shown: &Type) -> Inferred<()> {
+        let run = shape.run().filter(|(_, run)| run.is_wildcard()).map(|(position, _)| position);
+        let expected = shape.0.iter().filter_map(|extent| match extent {
+            Extent::Run(run) if run.is_wildcard() => None,
+            Extent::Dim(dim) if dim.is_wildcard() => Some(Extent::Dim(Dim::from(-1))),
+            other => Some(other.clone()),
+        });
+        let inputs = vec![self.ir(value)?, self.shape_ir(&Shape(expected.collect()))?];
+        self.effect(Op::Check(Check::Shape { run, wanted: shown.to_string() }), inputs);
+        Ok(())
+    }
+
+    /// In a model, notes that every run needs two sizes to be equal, or one of them to be 1.
+    pub fn note_equality(&mut self, a: &Dim, b: &Dim) {
+        if self.dialect.notes_equalities() && self.constraints.reachability() == Reachability::Always && a != b {
+            self.diagnostics.note(|| Note {
+                span: self.here,
+                ty: None,
+                subject: Subject::Equality(a.clone(), b.clone()),
+            });
+        }
     }
 }
 
@@ -216,12 +216,14 @@ pub(crate) fn unmet(requirer: &str, requirement: &Condition) -> String {
 }
 
 /// Labels the line that a requirement comes from. Only an error looks into a callee's body like this.
-pub(crate) fn cite_requirement(db: &dyn Db, problem: Diagnostic, mut origin: Option<RequirementOrigin>) -> Diagnostic {
+pub(crate) fn cite_requirement(
+    items: &dyn Items,
+    problem: Diagnostic,
+    mut origin: Option<RequirementOrigin>,
+) -> Diagnostic {
     loop {
         match origin {
-            Some(RequirementOrigin::Callee(item, index)) => {
-                origin = db::checked(db, db.item(item)).origins.get(index).copied();
-            }
+            Some(RequirementOrigin::Callee(item, index)) => origin = items.requirement_origin(item, index),
             Some(RequirementOrigin::Line(span)) => return problem.label(span, "this is what needs it"),
             None => return problem,
         }

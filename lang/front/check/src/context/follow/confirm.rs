@@ -1,13 +1,12 @@
 //! A size in a float or an `i32` is followed as if it never rounded or wrapped. Types may come to rest on the outcome,
 //! so the run confirms it once it is an `i64` or a constant again. A size that stays a float is never refused.
 
-use cg_ir::{BinaryOp, Primitive, ValueId};
+use cg_ir::{BinaryOp, Primitive, Subscript, ValueId, ops};
 use cg_source::Code;
 use cg_types::{Condition, DType, Dim, Relation, Shape, Storage};
 
 use super::Entry;
-use crate::builtins::{convert, domain, index, reshape};
-use crate::infer::{Checker, Inferred, Value};
+use crate::context::{Context, Inferred, Value};
 
 fn is_exact(storage: &Storage) -> bool {
     matches!(storage.dtype(), Some(DType::I64 | DType::Bool))
@@ -18,13 +17,13 @@ fn is_of_sizes(entry: &Entry) -> bool {
 }
 
 /// Whether `value` is followed, and has a size in an element type that may not hold it.
-pub(super) fn may_be_rounded(cx: &Checker, value: ValueId) -> bool {
-    cx.type_of(value).as_tensor().is_some_and(|tensor| !is_exact(&tensor.storage))
+pub(super) fn may_be_rounded(cx: &Context, value: ValueId) -> bool {
+    cx.emitter.type_of(value).as_tensor().is_some_and(|tensor| !is_exact(&tensor.storage))
         && cx.traced.get(&value).is_some_and(|entries| entries.iter().any(is_of_sizes))
 }
 
 /// The entries of a node's output that no longer show what they assume, by position.
-pub(super) fn assumed(cx: &Checker, op: &Primitive, inputs: &[ValueId], output: &Value) -> Option<Vec<(usize, Dim)>> {
+pub(super) fn assumed(cx: &Context, op: &Primitive, inputs: &[ValueId], output: &Value) -> Option<Vec<(usize, Dim)>> {
     let is_mapped = matches!(op, Primitive::Cast | Primitive::Unary(_));
     let computes = is_mapped || matches!(op, Primitive::Binary(_) | Primitive::Reduce { .. });
     let sources = &cx.traced[inputs.iter().find(|&&input| computes && may_be_rounded(cx, input))?];
@@ -38,23 +37,27 @@ pub(super) fn assumed(cx: &Checker, op: &Primitive, inputs: &[ValueId], output: 
     Some(entries.iter().enumerate().filter_map(assumed).collect())
 }
 
-impl Checker<'_> {
+impl Context<'_> {
     /// Has the run check that the element of `x` at a row-major position is `expected`.
     pub fn confirm(&mut self, x: &Value, at: usize, expected: &Dim) -> Inferred<()> {
-        let cx = self;
-        let x = domain::held(cx, x)?;
-        let flat = reshape::flattened(cx, &x)?;
-        let found = index::row(cx, &flat.value(), at as i64)?;
-        let wanted = convert::converted(cx, &Value::dim(expected.clone(), cx.here), &x.storage)?;
-        let inputs = vec![cx.ir(&found)?, cx.ir(&wanted)?];
-        let agrees = domain::apply(cx, Primitive::Binary(BinaryOp::Eq), inputs, &Storage::BOOL, Shape::default())?;
-        let agrees = convert::to(cx, agrees, &Storage::I64)?;
-        let condition = Condition::new(cx.integer(&agrees.value())?, Relation::Eq, Dim::from(1));
+        let x = self.operand(x)?;
+        let flat = Shape::of([x.shape.count()]);
+        let inputs = vec![x.ir, self.shape_ir(&flat)?];
+        let flat = self.primitive(Primitive::Reshape, inputs, x.storage.clone(), flat)?;
+        let inputs = vec![self.ir(&flat)?, self.dim_ir(&Dim::from(at as i64))];
+        let found = self.scalar_ir(Primitive::Index(ops::Index(vec![Subscript::At])), inputs, x.storage.clone())?;
+        let mut wanted = self.dim_ir(expected);
+        if x.storage != Storage::I64 {
+            wanted = self.scalar_ir(Primitive::Cast, vec![wanted], x.storage)?;
+        }
+        let agrees = self.scalar_ir(Primitive::Binary(BinaryOp::Eq), vec![found, wanted], Storage::BOOL)?;
+        let agrees = self.primitive(Primitive::Cast, vec![agrees], Storage::I64, Shape::default())?;
+        let condition = Condition::new(self.integer(&agrees)?, Relation::Eq, Dim::from(1));
         let message = format!(
             "`{}` does not give {expected}, as the types assume: a size is too large for the float or `i32` that held it",
-            cx.operation
+            self.operation
         );
-        cx.check_in_run(condition, Code::ShapeMismatch, &message);
+        self.check_in_run(condition, Code::ShapeMismatch, &message);
         Ok(())
     }
 }
