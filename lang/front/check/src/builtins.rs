@@ -26,15 +26,9 @@ mod scan;
 mod slice;
 mod window;
 
-use cg_source::TokenSpan;
 use cg_types::Storage;
 
 use crate::context::{Context, Inferred, Value};
-pub(crate) use container::contained;
-pub(crate) use index::{read as index, row, update};
-pub(crate) use native::kernel as native;
-pub(crate) use onnx::{OPERATORS, call_operator};
-pub(crate) use operator::{binary, prefix};
 
 /// Each file's name and text, in the order of the manual.
 pub(crate) const PRELUDE: &[(&str, &str)] = &[
@@ -48,25 +42,12 @@ pub(crate) const PRELUDE: &[(&str, &str)] = &[
     ("moments.cg", include_str!("../../../library/prelude/moments.cg")),
 ];
 
-#[expect(clippy::large_enum_variant, reason = "a few exist at a time, while one expression is checked")]
-pub(crate) enum Subscript {
-    /// An integer, a tensor of them, a mask, or `none`.
-    Value(Bound),
-    Slice {
-        start: Option<Bound>,
-        stop: Option<Bound>,
-        step: Option<Value>,
-        span: TokenSpan,
-    },
-    Ellipsis(TokenSpan),
-}
-
-pub(crate) struct Bound {
-    /// Of the whole expression, its sign included.
-    pub value: Value,
-    /// Written `-e`, and so counted from the end.
-    pub negated: bool,
-}
+pub(crate) use container::contained;
+pub(crate) use index::{Subscript, read as index, row, update};
+pub(crate) use native::kernel as native;
+pub(crate) use onnx::{OPERATORS, call_operator};
+pub(crate) use operator::{binary, prefix, relation};
+pub(crate) use slice::Bound;
 
 /// Applies a built-in that has no body. `args` are in the order of its ports, with the defaults filled in. `context` is
 /// the element type that the surrounding expression expects.

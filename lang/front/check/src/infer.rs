@@ -40,7 +40,6 @@ mod top_level;
 mod type_expr;
 mod uses;
 
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use cg_ir::{Block, Global, ValueId};
@@ -54,7 +53,7 @@ pub use host::Given;
 pub(crate) use host::check_host_call;
 pub(crate) use instance::{instance_gradients, lower_instance};
 pub(crate) use item::{Checked, check_header, check_item};
-use rustc_hash::FxHashMap;
+
 use suggest::near_name;
 
 pub(crate) use crate::context::Goal;
@@ -63,8 +62,8 @@ use crate::context::{
     counted, fits, forget, has_wildcard, is_foreign, listed, unmet,
 };
 use crate::db::{self, Db};
-use crate::instances::{Instance, Use};
-use crate::interface::{Interface, Need, RequirementOrigin};
+
+use crate::interface::{Interface, RequirementOrigin};
 
 struct Checker<'db> {
     db: &'db dyn Db,
@@ -84,28 +83,15 @@ struct Checker<'db> {
     /// The index of each loop around this point. A `while` has none until a random operator asks for it.
     steps: Vec<Option<ValueId>>,
 
-    needs: Vec<Need>,
-    /// The bindings and calls through which an impl's needs may reach this item.
-    uses: Vec<Use>,
-    /// While a step is lowered for one binding, the reachability of that step.
-    step_reachability: Option<Reachability>,
-    /// While an impl is being found, those found for the schemas nested in it, each of which is asked several times.
-    offers: Option<FxHashMap<(Type, ItemId), binding::Offer<'db>>>,
-    /// The binding that is being lowered, if any.
-    instance: Option<Instance>,
+    impls: uses::Impls<'db>,
+    reads: top_level::Reads,
     outcomes: onnx::Outcomes,
     /// Those in which the operator being checked would have done the same so far.
     opsets: Option<RangeInclusive<i64>>,
     gradients: roles::Gradients,
 
-    /// The top-level statements read, here or through calls, and a `var` that any of them depends on.
-    reads: BTreeSet<ItemId>,
-    var_read: Option<Name>,
-    /// The top-level names read, each with the statement that bound it.
-    bindings: BTreeSet<(Name, ItemId)>,
     /// What has been saved so far to each path that is known.
     saves: Vec<(Name, Type)>,
-    cycle_reported: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,19 +116,13 @@ impl<'db> Checker<'db> {
             in_body: false,
             in_ports: false,
             steps: Vec::new(),
-            needs: Vec::new(),
-            uses: Vec::new(),
-            step_reachability: None,
-            offers: None,
-            instance: None,
+            impls: Default::default(),
+            reads: Default::default(),
             outcomes: onnx::Outcomes::default(),
             opsets: None,
             gradients: roles::Gradients::default(),
-            reads: BTreeSet::new(),
-            var_read: None,
-            bindings: BTreeSet::new(),
+
             saves: Vec::new(),
-            cycle_reported: false,
         }
     }
 

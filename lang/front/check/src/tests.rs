@@ -3,6 +3,7 @@
 mod explanations;
 mod goals;
 mod incremental;
+mod layers;
 mod limits;
 mod session;
 

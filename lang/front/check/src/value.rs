@@ -55,6 +55,20 @@ pub(crate) struct Test {
     pub when_false: Vec<Condition>,
 }
 
+impl Test {
+    /// For a `bool` that is true exactly where `condition` holds.
+    pub fn of(condition: Condition) -> Known {
+        Known::Test(Arc::new(Test { when_false: vec![condition.negated()], when_true: vec![condition] }))
+    }
+
+    /// For `left and right`, whose operands both have the outcome `true` if it does; or for `or`, with `false`.
+    pub fn both(outcome: bool, left: &Value, right: &Value) -> Known {
+        let both = [left.implications(outcome), right.implications(outcome)].concat();
+        let (when_true, when_false) = if outcome { (both, Vec::new()) } else { (Vec::new(), both) };
+        Known::Test(Arc::new(Test { when_true, when_false }))
+    }
+}
+
 /// A tensor that is in the IR, as a primitive takes it.
 #[derive(Clone, Debug)]
 pub(crate) struct Operand {
@@ -158,6 +172,10 @@ impl Value {
         Value::literal(Arc::new([number]), Shape::default(), span)
     }
 
+    pub fn truth(truth: bool, span: TokenSpan) -> Value {
+        Value::number(Number::Bool(truth), span)
+    }
+
     pub fn dim(dim: Dim, span: TokenSpan) -> Value {
         Value::number(Number::Int(dim), span)
     }
@@ -168,8 +186,14 @@ impl Value {
             Extent::Dim(dim) => Number::Int(dim.clone()),
             Extent::Run(run) => Number::Run(run.clone()),
         });
-        let length = shape.rank().map_or_else(Dim::wildcard, |rank| Dim::from(rank as i64));
-        Value::literal(numbers.collect(), Shape::of([length]), span)
+        Value::vector(numbers.collect(), span)
+    }
+
+    /// A literal vector. If there is a run among its numbers, its length is unknown.
+    pub fn vector(numbers: Arc<[Number]>, span: TokenSpan) -> Value {
+        let has_run = numbers.iter().any(|number| matches!(number, Number::Run(_)));
+        let length = if has_run { Dim::wildcard() } else { Dim::from(numbers.len() as i64) };
+        Value::literal(numbers, Shape::of([length]), span)
     }
 
     pub fn is_none(&self) -> bool {

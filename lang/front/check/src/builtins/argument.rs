@@ -1,11 +1,11 @@
 //! Reading the arguments that are not data: axes, flags, sizes and shapes.
 
 use cg_ir::ValueId;
-use cg_source::{Code, Diagnostic, limits};
+use cg_source::{Code, limits};
 use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage};
 
 use super::domain::{self, Domain};
-use super::{convert, index};
+use super::{convert, rule};
 use crate::context::{Context, Inferred, Number, Operand, Reported, Value, counted, follow};
 
 /// A shape that an operation is asked for.
@@ -96,7 +96,8 @@ pub(super) fn integers(cx: &mut Context, value: &Value, what: &str) -> Inferred<
 fn elements(cx: &mut Context, vector: &Value) -> Inferred<Option<Vec<Dim>>> {
     let length = vector.shape().and_then(|shape| shape.count().as_constant());
     let Some(length) = length.filter(|&length| length <= limits::RANK as i64) else { return Ok(None) };
-    let element = |at| index::row(cx, vector, at).and_then(|element| cx.integer(&element));
+    let vector = domain::held(cx, vector)?;
+    let element = |at: i64| rule::index_at(cx, &vector, &[0], &at.into()).and_then(|it| cx.integer(&it.value()));
     (0..length).map(element).collect::<Inferred<_>>().map(Some)
 }
 
@@ -204,7 +205,7 @@ pub(super) fn no_axis(cx: &mut Context, x: &Operand, number: i64, written: &Valu
     let problem = cx.cite_type(cx.diagnostic(Code::InvalidAxis, written.span, message), &x.value());
     let rank = x.shape.0.len() + added;
     let help = match x.shape.run() {
-        Some((_, run)) if run.name.is_none() => UNRANKED.to_owned(),
+        Some((_, run)) if run.name.is_none() => domain::UNRANKED.to_owned(),
         Some((_, run)) => format!("axes address only the dims outside `{run}`, each counted from its own end"),
         None if rank == 0 => "a scalar has no axes".to_owned(),
         None => {
@@ -215,24 +216,7 @@ pub(super) fn no_axis(cx: &mut Context, x: &Operand, number: i64, written: &Valu
     cx.report(problem.help(help))
 }
 
-const UNRANKED: &str = "its rank is known only at run time: state it first, as in `x as f32[?, ?]`";
-
-/// Reports that the operation wants `what` in the place of a tensor of `x`'s rank.
-pub(super) fn wrong_rank(cx: &mut Context, x: &Operand, what: &str) -> Reported {
-    cx.report(rank_problem(cx, x, what))
-}
-
-pub(super) fn rank_problem(cx: &Context, x: &Operand, what: &str) -> Diagnostic {
-    let message = format!("`{}` expects {what}, found `{}`", cx.operation, x.ty());
-    let problem = cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value());
-    match x.shape.run() {
-        Some((_, run)) if run.name.is_none() => problem.help(UNRANKED),
-        Some((_, run)) => problem.help(format!("`{run}` may stand for any number of axes, or none")),
-        None => problem,
-    }
-}
-
 /// The sizes of a tensor whose rank has to be known.
 pub(super) fn ranked(cx: &mut Context, x: &Operand) -> Inferred<Vec<Dim>> {
-    x.shape.dims().ok_or_else(|| wrong_rank(cx, x, "a tensor of known rank"))
+    x.shape.dims().ok_or_else(|| domain::wrong_rank(cx, x, "a tensor of known rank"))
 }

@@ -2,11 +2,10 @@
 
 use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Code;
-use cg_types::{Dim, Extent, Shape};
+use cg_types::{Dim, Extent};
 
 use super::domain::{self, Domain};
-use super::rule::{self, Argument};
-use super::{argument, reshape, slice};
+use super::{argument, reshape, rule, slice};
 use crate::context::{Context, Inferred, Operand, Value, counted};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -23,7 +22,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
 fn transpose(cx: &mut Context, x: &Value, axes: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let Some(rank) = x.shape.rank() else {
-        return Err(argument::wrong_rank(cx, &x, "a tensor of known rank (`swapaxes` takes any)"));
+        return Err(domain::wrong_rank(cx, &x, "a tensor of known rank (`swapaxes` takes any)"));
     };
     let order = if axes.is_none() { (0..rank).rev().collect() } else { argument::axes(cx, &x, axes)? };
     if order.len() != rank {
@@ -49,16 +48,6 @@ fn swapaxes(cx: &mut Context, x: &Value, first: &Value, second: &Value) -> Infer
     Ok(rule::apply_to(cx, Primitive::SwapAxes(ops::SwapAxes(x.shape.axis(first), x.shape.axis(second))), &x)?.value())
 }
 
-/// A subscript for each entry of `shape`: `chosen` at `positions`, and elsewhere one that takes everything.
-pub(super) fn subscripts(shape: &Shape, positions: &[usize], chosen: Subscript) -> Vec<Subscript> {
-    let subscript = |(position, extent): (usize, &Extent)| match extent {
-        _ if positions.contains(&position) => chosen,
-        Extent::Dim(_) => Subscript::Whole,
-        Extent::Run(_) => Subscript::Rest,
-    };
-    shape.0.iter().enumerate().map(subscript).collect()
-}
-
 fn squeeze(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let positions = argument::axes(cx, &x, axis)?;
@@ -66,41 +55,26 @@ fn squeeze(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
         let (size, axis) = (x.shape.size(position), x.shape.axis(position));
         let message = format!("`{}` drops only axes of size 1, but axis {axis} has size ", cx.operation);
         if cx.equate(size, &Dim::from(1), Code::ShapeMismatch, &format!("{message}{{left}}")).is_none() {
-            return cx.fail(cx.cite_size(
-                cx.problem(Code::ShapeMismatch, format!("{message}{size}")),
-                &x.value(),
-                size,
-            ));
+            let problem = cx.problem(Code::ShapeMismatch, format!("{message}{size}"));
+            return cx.fail(cx.cite_size(problem, &x.value(), size));
         }
     }
-    Ok(squeezed(cx, &x, &positions)?.value())
-}
-
-/// `x` without the axes at `positions`, whose sizes are 1.
-pub(super) fn squeezed(cx: &mut Context, x: &Operand, positions: &[usize]) -> Inferred<Operand> {
-    let mut arguments = vec![Argument::Tensor(x)];
-    arguments.extend(positions.iter().map(|_| Argument::integer(cx.dim_ir(&0.into()), 0.into())));
-    rule::apply(
-        cx,
-        Primitive::Index(ops::Index(subscripts(&x.shape, positions, Subscript::At))),
-        &arguments,
-        &x.storage,
-    )
+    Ok(rule::index_at(cx, &x, &positions, &0.into())?.value())
 }
 
 fn unsqueeze(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let numbers = argument::constants(cx, axis, "each axis")?;
     let (shape, positions) = argument::new_axes(cx, &x, &numbers, axis)?;
-    Ok(rule::apply_to(cx, Primitive::Index(ops::Index(subscripts(&shape, &positions, Subscript::NewAxis))), &x)?
-        .value())
+    let index = ops::Index(rule::subscripts(&shape, &positions, Subscript::NewAxis));
+    Ok(rule::apply_to(cx, Primitive::Index(index), &x)?.value())
 }
 
 /// `x` with a new axis of size 1 at `position`.
 pub(super) fn unsqueezed(cx: &mut Context, x: &Operand, position: usize) -> Inferred<Operand> {
     let mut shape = x.shape.clone();
     shape.0.insert(position, Extent::Dim(Dim::from(1)));
-    rule::apply_to(cx, Primitive::Index(ops::Index(subscripts(&shape, &[position], Subscript::NewAxis))), x)
+    rule::apply_to(cx, Primitive::Index(ops::Index(rule::subscripts(&shape, &[position], Subscript::NewAxis))), x)
 }
 
 fn flip(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {

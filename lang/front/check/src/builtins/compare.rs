@@ -1,52 +1,39 @@
 //! Comparisons. One of constants is decided when checking, and one of `i64` scalars tells a branch about its dims.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
 use cg_ir::{BinaryOp, Primitive};
 use cg_source::Code;
 use cg_types::{Condition, Relation, Shape, Storage, Type};
 
+use super::broadcast;
 use super::domain::{self, Domain};
-use super::operator;
 use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
 
-pub(super) fn compare(cx: &mut Context, relation: Relation, left: &Value, right: &Value) -> Inferred {
-    let op = match relation {
-        Relation::Eq => BinaryOp::Eq,
-        Relation::Ne => BinaryOp::Ne,
-        Relation::Lt => BinaryOp::Lt,
-        Relation::Le => BinaryOp::Le,
-        Relation::Gt => BinaryOp::Gt,
-        Relation::Ge => BinaryOp::Ge,
-    };
+pub(super) fn compare(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
+    let relation = op.relation().expect("a comparison");
     let is_equality = matches!(relation, Relation::Eq | Relation::Ne);
     if is_equality && (left.is_none() || right.is_none()) {
-        return Ok(truth(cx, (left.is_none() == right.is_none()) == (relation == Relation::Eq)));
+        return Ok(Value::truth((left.is_none() == right.is_none()) == (relation == Relation::Eq), cx.here));
     }
     if is_equality && (is_text(left) || is_text(right)) {
         return texts(cx, op, left, right);
     }
     let decided = constants(relation, left, right);
     if let Some(outcome) = decided.filter(|_| left.ir.is_none() && right.ir.is_none()) {
-        return Ok(truth(cx, outcome));
+        return Ok(Value::truth(outcome, cx.here));
     }
     let context = (fold::has_fraction(left) || fold::has_fraction(right)).then_some(&Storage::F64);
     let [a, b] = domain::tensors(cx, [left, right], if is_equality { Domain::Any } else { Domain::Ordered }, context)?;
-    let result = operator::apply(cx, op, &a, &b, Storage::BOOL)?;
+    let result = broadcast::binary(cx, op, &a, &b, &Storage::BOOL)?;
     let known = match decided {
-        Some(outcome) => truth(cx, outcome).known,
+        Some(outcome) => Value::truth(outcome, cx.here).known,
         None if a.storage == Storage::I64 && result.is_scalar() => {
-            let condition = Condition::new(cx.integer(left)?, relation, cx.integer(right)?);
-            Known::Test(Arc::new(Test { when_false: vec![condition.negated()], when_true: vec![condition] }))
+            Test::of(Condition::new(cx.integer(left)?, relation, cx.integer(right)?))
         }
         None => Known::Nothing,
     };
     Ok(result.with_known(known))
-}
-
-fn truth(cx: &Context, outcome: bool) -> Value {
-    Value::number(Number::Bool(outcome), cx.here)
 }
 
 fn constants(relation: Relation, left: &Value, right: &Value) -> Option<bool> {
@@ -73,7 +60,7 @@ fn texts(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferre
         return cx.fail(cx.cite_storage(cx.cite_storage(problem, left), right));
     }
     if let Some((a, b)) = left.as_text().zip(right.as_text()) {
-        return Ok(truth(cx, (a == b) == (op == BinaryOp::Eq)));
+        return Ok(Value::truth((a == b) == (op == BinaryOp::Eq), cx.here));
     }
     let inputs = vec![cx.ir(left)?, cx.ir(right)?];
     cx.primitive(Primitive::Binary(op), inputs, Storage::BOOL, Shape::default())

@@ -4,8 +4,8 @@ use cg_ir::Primitive;
 use cg_source::{Code, TokenSpan};
 use cg_types::{Class, Container, DType, Storage, Type};
 
+use super::container;
 use super::domain::{self, Domain};
-use super::{argument, container};
 use crate::context::{Context, Inferred, Known, Number, Operand, Value, fold, only_rounds};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
@@ -13,8 +13,10 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option
         ("cast", [x, dtype]) => cast(cx, x, dtype),
         ("promote", [x, dtype]) => promote(cx, x, dtype),
         ("_wide", [x]) => widened(cx, x),
-        ("_like", [x, model]) => like(cx, x, model),
-        ("_scalar_like", [x, model]) => scalar_like(cx, x, model),
+        ("_like", [x, model]) => domain::tensor(cx, model, Domain::Any).and_then(|it| converted(cx, x, &it.storage)),
+        ("_scalar_like", [x, model]) => {
+            domain::tensor(cx, model, Domain::Any).and_then(|it| scalar(cx, x, &it.storage))
+        }
         ("address", [text]) => address(cx, text),
         ("to_memref", [x]) => container::put_in_container(cx, Container::Memref, x, context),
         ("to_vector", [x]) => container::put_in_container(cx, Container::Vector, x, context),
@@ -121,24 +123,12 @@ fn widened(cx: &mut Context, x: &Value) -> Inferred {
     Ok(to(cx, x, &wide)?.value())
 }
 
-/// `x` in the element type of `model`.
-fn like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
-    let model = domain::tensor(cx, model, Domain::Any)?;
-    converted(cx, x, &model.storage)
-}
-
-/// A setting such as `eps`, which may be any real scalar, in the element type of `model`.
-fn scalar_like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
-    let model = domain::tensor(cx, model, Domain::Any)?;
-    scalar(cx, x, &model.storage)
-}
-
 /// Any real scalar, as `storage`.
 pub(super) fn scalar(cx: &mut Context, value: &Value, storage: &Storage) -> Inferred {
     if !(value.adapts && value.is_scalar()) {
         let x = domain::tensor(cx, value, Domain::Real)?;
         if !x.shape.is_scalar() {
-            return Err(argument::wrong_rank(cx, &x, "a scalar"));
+            return Err(domain::wrong_rank(cx, &x, "a scalar"));
         }
     }
     converted(cx, value, storage)

@@ -2,38 +2,38 @@
 
 use cg_ir::{BinaryOp, Distribution, Primitive, UnaryOp};
 use cg_source::Code;
-use cg_types::{Class, Condition, Dim, Relation, Shape, Storage};
+use cg_types::{Class, Condition, Dim, Relation, Storage};
 
 use super::argument::{self, Target};
 use super::domain::{self, Domain};
 use super::operator::arithmetic;
-use super::{compare, convert, elementwise, grow, slice};
-use crate::context::{Context, Inferred, Number, Operand, Value};
+use super::{compare, convert, elementwise, grow, index, slice};
+use crate::context::{Context, Inferred, Number, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
     Some(match (name, args) {
-        ("zeros", [shape, dtype]) => filled(cx, shape, 0, dtype, context),
-        ("ones", [shape, dtype]) => filled(cx, shape, 1, dtype, context),
+        ("zeros", [shape, dtype]) => filled(cx, shape, 0, (dtype, context)),
+        ("ones", [shape, dtype]) => filled(cx, shape, 1, (dtype, context)),
         ("zeros_like", [x, dtype]) => filled_like(cx, x, 0, dtype),
         ("ones_like", [x, dtype]) => filled_like(cx, x, 1, dtype),
-        ("full", [shape, value, dtype]) => full(cx, shape, value, dtype, context),
-        ("arange", [start, stop, step, dtype]) => arange(cx, start, stop, step, dtype, context),
-        ("linspace", [start, stop, num, endpoint, dtype]) => linspace(cx, [start, stop], num, endpoint, dtype, context),
-        ("normal", [shape, seed, dtype]) => random(cx, Distribution::Normal, shape, seed, dtype, context),
-        ("uniform", [shape, seed, dtype]) => random(cx, Distribution::Uniform, shape, seed, dtype, context),
-        ("_created", [x, dtype]) => created(cx, x, dtype, context),
+        ("full", [shape, value, dtype]) => full(cx, shape, value, (dtype, context)),
+        ("arange", [start, stop, step, dtype]) => arange(cx, start, stop, step, (dtype, context)),
+        ("linspace", [start, stop, num, endpoint, dtype]) => {
+            linspace(cx, [start, stop], num, endpoint, (dtype, context))
+        }
+        ("normal", [shape, seed, dtype]) => random(cx, Distribution::Normal, shape, seed, (dtype, context)),
+        ("uniform", [shape, seed, dtype]) => random(cx, Distribution::Uniform, shape, seed, (dtype, context)),
+        ("_created", [x, dtype]) => element_type(cx, (dtype, context), Domain::Any, &Storage::F32)
+            .and_then(|storage| convert::converted(cx, x, &storage)),
         _ => return None,
     })
 }
 
+/// A `dtype` argument, which may be `none`, and the element type that the surrounding expression expects.
+type Dtype<'a> = (&'a Value, Option<&'a Storage>);
+
 /// The element type of what is made: the one named, or else the context's if that is in `domain`, or else `default`.
-fn element_type(
-    cx: &mut Context,
-    dtype: &Value,
-    context: Option<&Storage>,
-    domain: Domain,
-    default: &Storage,
-) -> Inferred<Storage> {
+fn element_type(cx: &mut Context, (dtype, context): Dtype, domain: Domain, default: &Storage) -> Inferred<Storage> {
     if dtype.is_none() {
         return Ok(match context.map(Storage::base).filter(|storage| domain.admits(storage)) {
             Some(Storage::Class(class)) if default.is(*class) => default.clone(),
@@ -58,26 +58,26 @@ fn element_type(
 
 fn spread(cx: &mut Context, value: &Value, target: Target) -> Inferred {
     let value = domain::tensor(cx, value, Domain::Any)?;
-    grow::stretched(cx, &value, target)
+    Ok(grow::stretched(cx, &value, target)?.value())
 }
 
-fn filled(cx: &mut Context, shape: &Value, with: i64, dtype: &Value, context: Option<&Storage>) -> Inferred {
+fn filled(cx: &mut Context, shape: &Value, with: i64, dtype: Dtype) -> Inferred {
     let target = argument::target(cx, shape)?;
-    let storage = element_type(cx, dtype, context, Domain::Any, &Storage::F32)?;
+    let storage = element_type(cx, dtype, Domain::Any, &Storage::F32)?;
     let value = convert::converted(cx, &Value::dim(with.into(), cx.here), &storage)?;
     spread(cx, &value, target)
 }
 
 fn filled_like(cx: &mut Context, x: &Value, with: i64, dtype: &Value) -> Inferred {
     let x = if dtype.is_none() { domain::tensor(cx, x, Domain::Any)? } else { domain::held(cx, x)? };
-    filled(cx, &Value::sizes(&x.shape, x.span), with, dtype, Some(&x.storage))
+    filled(cx, &Value::sizes(&x.shape, x.span), with, (dtype, Some(&x.storage)))
 }
 
-fn full(cx: &mut Context, shape: &Value, value: &Value, dtype: &Value, context: Option<&Storage>) -> Inferred {
+fn full(cx: &mut Context, shape: &Value, value: &Value, dtype: Dtype) -> Inferred {
     let target = argument::target(cx, shape)?;
     let storage = match value.storage() {
-        Some(own) if !value.adapts => element_type(cx, dtype, None, Domain::Any, own.base())?,
-        _ => element_type(cx, dtype, context, Domain::Any, &Storage::F32)?,
+        Some(own) if !value.adapts => element_type(cx, (dtype.0, None), Domain::Any, own.base())?,
+        _ => element_type(cx, dtype, Domain::Any, &Storage::F32)?,
     };
     let value = cx.adapt(value, &storage)?;
     let found = domain::tensor(cx, &value, Domain::Any)?.storage;
@@ -89,34 +89,15 @@ fn full(cx: &mut Context, shape: &Value, value: &Value, dtype: &Value, context: 
     spread(cx, &value, target)
 }
 
-/// `x` in the element type that a creation would have.
-fn created(cx: &mut Context, x: &Value, dtype: &Value, context: Option<&Storage>) -> Inferred {
-    let storage = element_type(cx, dtype, context, Domain::Any, &Storage::F32)?;
-    convert::converted(cx, x, &storage)
-}
-
-fn random(
-    cx: &mut Context,
-    distribution: Distribution,
-    shape: &Value,
-    seed: &Value,
-    dtype: &Value,
-    context: Option<&Storage>,
-) -> Inferred {
+fn random(cx: &mut Context, distribution: Distribution, shape: &Value, seed: &Value, dtype: Dtype) -> Inferred {
     let target = argument::target(cx, shape)?;
-    let storage = element_type(cx, dtype, context, Domain::Float, &Storage::F32)?;
+    let storage = element_type(cx, dtype, Domain::Float, &Storage::F32)?;
     let seed = match seed.as_number() {
         Some(Number::Big(seed)) => Dim::from(*seed as i64),
         _ => argument::integer(cx, seed)?,
     };
     let inputs = vec![target.ir(cx)?, cx.dim_ir(&seed)];
     cx.primitive(Primitive::Random(distribution), inputs, storage, target.shape)
-}
-
-/// `0..count`, as `i64`.
-pub(super) fn iota(cx: &mut Context, count: &Dim) -> Inferred<Operand> {
-    let inputs = vec![cx.dim_ir(count)];
-    domain::apply(cx, Primitive::Iota, inputs, &Storage::I64, Shape::of([count.clone()]))
 }
 
 /// The element type that the ends of a range have of their own, if they are not all literals.
@@ -135,7 +116,7 @@ fn precise(cx: &mut Context, end: &Value) -> Inferred {
 
 /// `start + step * i` for each `i` below `count`, computed in `work`.
 fn progression(cx: &mut Context, start: &Value, step: &Value, count: &Dim, work: &Storage) -> Inferred {
-    let steps = iota(cx, count)?;
+    let steps = index::iota(cx, count)?;
     let mut values = convert::to(cx, steps, work)?.value();
     for (op, operand, neutral) in [(BinaryOp::Mul, step, 1), (BinaryOp::Add, start, 0)] {
         if operand.as_number().and_then(Number::as_integer) != Some(neutral) {
@@ -145,14 +126,7 @@ fn progression(cx: &mut Context, start: &Value, step: &Value, count: &Dim, work:
     Ok(values)
 }
 
-fn arange(
-    cx: &mut Context,
-    first: &Value,
-    stop: &Value,
-    step: &Value,
-    dtype: &Value,
-    context: Option<&Storage>,
-) -> Inferred {
+fn arange(cx: &mut Context, first: &Value, stop: &Value, step: &Value, dtype: Dtype) -> Inferred {
     let ends = match stop.is_none() {
         true => [Value::dim(0.into(), cx.here), first.clone(), step.clone()],
         false => [first, stop, step].map(Value::clone),
@@ -161,7 +135,7 @@ fn arange(
     let is_whole = ends.iter().all(|end| end.storage().is_some_and(|storage| storage.is(Class::Int)));
     let (domain, plain) = if is_whole { (Domain::Number, Storage::I64) } else { (Domain::Fractional, Storage::F32) };
     let default = own.filter(|own| domain.admits(own)).unwrap_or(plain);
-    let storage = element_type(cx, dtype, context, domain, &default)?;
+    let storage = element_type(cx, dtype, domain, &default)?;
     let values = if is_whole { whole_range(cx, &ends, &storage)? } else { fractional_range(cx, &ends)? };
     convert::converted(cx, &values, &storage)
 }
@@ -211,16 +185,9 @@ fn fractional_range(cx: &mut Context, ends: &[Value; 3]) -> Inferred {
     progression(cx, &start, &step, &count.maximum(&Dim::from(0)), &Storage::F64)
 }
 
-fn linspace(
-    cx: &mut Context,
-    ends: [&Value; 2],
-    count: &Value,
-    endpoint: &Value,
-    dtype: &Value,
-    context: Option<&Storage>,
-) -> Inferred {
+fn linspace(cx: &mut Context, ends: [&Value; 2], count: &Value, endpoint: &Value, dtype: Dtype) -> Inferred {
     let own = own_type(cx, &ends.map(Value::clone))?.filter(|own| own.is(Class::Float));
-    let storage = element_type(cx, dtype, context, Domain::Fractional, &own.unwrap_or(Storage::F32))?;
+    let storage = element_type(cx, dtype, Domain::Fractional, &own.unwrap_or(Storage::F32))?;
     let count = argument::size(cx, count, "`num`")?;
     let gaps = &count - Dim::from(i64::from(argument::flag(cx, endpoint, "endpoint")?));
     let gaps = Value::dim(gaps.maximum(&Dim::from(1)), cx.here);
@@ -229,8 +196,8 @@ fn linspace(
     let step = arithmetic(cx, BinaryOp::Div, &distance, &gaps)?;
     let values = progression(cx, &start, &step, &count, &Storage::F64)?;
     // Rounding must not move the end.
-    let positions = iota(cx, &count)?.value();
-    let is_end = compare::compare(cx, Relation::Eq, &positions, &gaps)?;
+    let positions = index::iota(cx, &count)?.value();
+    let is_end = compare::compare(cx, BinaryOp::Eq, &positions, &gaps)?;
     let values = elementwise::select(cx, &is_end, &stop, &values, None)?;
     convert::converted(cx, &values, &storage)
 }

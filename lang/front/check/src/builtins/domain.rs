@@ -4,7 +4,7 @@ use cg_ir::Primitive;
 use cg_source::{Code, Diagnostic};
 use cg_types::{Class, Shape, Storage, Type};
 
-use crate::context::{Context, Inferred, Operand, Value};
+use crate::context::{Context, Inferred, Operand, Reported, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Domain {
@@ -151,4 +151,21 @@ pub(super) fn apply(
 ) -> Inferred<Operand> {
     let result = cx.primitive(op, inputs, storage.clone(), shape)?;
     held(cx, &result)
+}
+
+pub(super) const UNRANKED: &str = "its rank is known only at run time: state it first, as in `x as f32[?, ?]`";
+
+/// Reports that the operation wants `what` in the place of a tensor of `x`'s rank.
+pub(super) fn wrong_rank(cx: &mut Context, x: &Operand, what: &str) -> Reported {
+    cx.report(rank_problem(cx, x, what))
+}
+
+pub(super) fn rank_problem(cx: &Context, x: &Operand, what: &str) -> Diagnostic {
+    let message = format!("`{}` expects {what}, found `{}`", cx.operation, x.ty());
+    let problem = cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value());
+    match x.shape.run() {
+        Some((_, run)) if run.name.is_none() => problem.help(UNRANKED),
+        Some((_, run)) => problem.help(format!("`{run}` may stand for any number of axes, or none")),
+        None => problem,
+    }
 }

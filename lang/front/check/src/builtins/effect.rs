@@ -3,7 +3,7 @@
 use cg_ir::{Check, Effect, Op, rules};
 use cg_types::{Class, DType, Storage};
 
-use super::argument::{self, Target};
+use super::argument::Target;
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
 use super::{convert, grow};
@@ -27,7 +27,7 @@ fn effect(cx: &mut Context, effect: Effect, values: &[Value]) -> Inferred {
 fn plot(cx: &mut Context, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Ordered)?;
     if !matches!(x.shape.rank(), Some(1 | 2)) {
-        return Err(argument::wrong_rank(cx, &x, "a vector or a matrix"));
+        return Err(domain::wrong_rank(cx, &x, "a vector or a matrix"));
     }
     effect(cx, Effect::Plot, &[x.value()])
 }
@@ -88,6 +88,5 @@ fn shaped_like(cx: &mut Context, x: &Operand, other: &Operand) -> Inferred<Opera
     if !x.shape.is_scalar() || other.shape.is_scalar() {
         return Ok(x.clone());
     }
-    let spread = grow::stretched(cx, x, Target { shape: other.shape.clone(), vector: None })?;
-    cx.operand(&spread)
+    grow::stretched(cx, x, Target { shape: other.shape.clone(), vector: None })
 }

@@ -10,7 +10,9 @@ use cg_types::{Dim, Extent, Shape};
 use equation::{Equation, Term};
 
 use super::domain::{self, Domain};
-use super::{argument, arrange, broadcast, convert, create, onnx, reduce, reshape};
+use super::onnx::{rank, stretch};
+use super::rule::{self, Argument};
+use super::{arrange, broadcast, convert, index, reduce, reshape};
 use crate::context::{Context, Inferred, Operand, Value, counted};
 
 /// As in NumPy.
@@ -85,12 +87,8 @@ fn read(cx: &mut Context, written: &Value, operands: usize) -> Inferred<Equation
         let message = format!("{operands} operands are past the limit of {MOST_OPERANDS} for `einsum`");
         return cx.error(Code::LimitExceeded, message);
     }
-    Equation::parse(text, operands).map_err(|fault| {
-        cx.report(cx.diagnostic(
-            Code::BadArguments,
-            written.span,
-            format!("`einsum` cannot use this equation: {fault}"),
-        ))
+    Equation::parse(text, operands).or_else(|fault| {
+        cx.error_at(Code::BadArguments, written.span, format!("`einsum` cannot use this equation: {fault}"))
     })
 }
 
@@ -98,8 +96,8 @@ fn read(cx: &mut Context, written: &Value, operands: usize) -> Inferred<Equation
 fn with_ranks(cx: &mut Context, equation: &Equation, operands: &[Value]) -> Inferred<Vec<Value>> {
     let with_rank = |(term, operand): (&Term, &Value)| match term.ellipsis {
         _ if !operand.shape().is_some_and(Shape::is_unranked) => Ok(operand.clone()),
-        Some(front) => onnx::with_ends(cx, operand, front as u64, (term.letters.len() - front) as u64),
-        None => onnx::of_rank(cx, operand, term.letters.len()),
+        Some(front) => rank::with_ends(cx, operand, front as u64, (term.letters.len() - front) as u64),
+        None => rank::of_rank(cx, operand, term.letters.len()),
     };
     equation.inputs.iter().zip(operands).map(with_rank).collect()
 }
@@ -146,7 +144,7 @@ fn batch_shape(cx: &mut Context, equation: &Equation, operands: &[Operand]) -> I
         if !fits || !operand.shape.run().is_none_or(covers) {
             let least = if term.ellipsis.is_some() { "at least " } else { "" };
             let (axes, letters) = (counted(letters, "axis", "axes"), String::from_iter(&term.letters));
-            return Err(argument::wrong_rank(cx, operand, &format!("{least}{axes} for the indices `{letters}`")));
+            return Err(domain::wrong_rank(cx, operand, &format!("{least}{axes} for the indices `{letters}`")));
         }
         parts.push((operand, &operand.shape.0[under_ellipsis(term, operand)]));
     }
@@ -163,8 +161,8 @@ fn letter_sizes(cx: &mut Context, equation: &Equation, operands: &[Operand]) -> 
             let (owner, known) = seen.entry(letter).or_insert((operand, size.clone()));
             let message = format!("`einsum` has two sizes for the index `{letter}`: {{left}} and {{right}}");
             let may_stretch = cx.dialect.broadcasts_at_run_time() && !term.letters[..index].contains(&letter);
-            let common = may_stretch.then(|| onnx::stretched_size(cx, known, size, &message)).flatten();
-            *known = common.map_or_else(|| broadcast::same_size(cx, (owner, known), (operand, size), &message), Ok)?;
+            let common = may_stretch.then(|| stretch::stretched_size(cx, known, size, &message)).flatten();
+            *known = common.map_or_else(|| rule::same_size(cx, (owner, known), (operand, size), &message), Ok)?;
         }
     }
     Ok(seen.into_iter().map(|(letter, (_, size))| (letter, size)).collect())
@@ -194,7 +192,7 @@ fn labelled(cx: &mut Context, term: &Term, operand: &Operand, batch: &Shape) -> 
     };
     let stretched: Vec<usize> = (0..labels.len()).filter(stretches).collect();
     if !stretched.is_empty() {
-        tensor = arrange::squeezed(cx, &tensor, &stretched)?;
+        tensor = rule::index_at(cx, &tensor, &stretched, &0.into())?;
         labels = without(&labels, &stretched);
     }
     let mut part = Labelled { tensor, labels };
@@ -236,8 +234,7 @@ fn contracted(cx: &mut Context, a: &Labelled, b: &Labelled, needed: impl Fn(&Lab
     let columns: Vec<Label> = b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
     let (left, right) = (a.matrices(cx, &batch, &rows, &inner)?, b.matrices(cx, &batch, &inner, &columns)?);
     let op = if inner.is_empty() { Primitive::Binary(BinaryOp::Mul) } else { Primitive::MatMul };
-    let shape = left.shape.resized(batch.len() + 1, b.sizes(&columns).count());
-    let product = domain::apply(cx, op, vec![left.ir, right.ir], &left.storage, shape)?;
+    let product = rule::apply(cx, op, &Argument::tensors([&left, &right]), &left.storage)?;
     let shape = Shape([a.sizes(&batch).0, a.sizes(&rows).0, b.sizes(&columns).0].into_iter().flatten().collect());
     Ok(Labelled { tensor: reshape::to(cx, &product, shape)?, labels: [batch, rows, columns].concat() })
 }
@@ -283,9 +280,9 @@ impl Labelled {
         let order = [&pair[..], &without(&Vec::from_iter(0..self.labels.len()), &pair)].concat();
         let labels = order[1..].iter().map(|&position| self.labels[position]).collect();
         let front = arrange::permuted(cx, &self.tensor, order)?;
-        let along = create::iota(cx, front.shape.size(0))?.ir;
-        let (pick, shape) =
-            (Primitive::Index(ops::Index(vec![Subscript::Positions; 2])), Shape::new(front.shape.0[1..].to_vec()));
-        Ok(Labelled { tensor: domain::apply(cx, pick, vec![front.ir, along, along], &front.storage, shape)?, labels })
+        let along = index::iota(cx, front.shape.size(0))?;
+        let pick = Primitive::Index(ops::Index(vec![Subscript::Positions; 2]));
+        let tensor = rule::apply(cx, pick, &Argument::tensors([&front, &along, &along]), &front.storage)?;
+        Ok(Labelled { tensor, labels })
     }
 }

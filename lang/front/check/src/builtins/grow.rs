@@ -8,7 +8,7 @@ use super::argument::{self, Target};
 use super::domain::{self, Domain, apply};
 use super::operator::arithmetic;
 use super::rule::{self, Argument};
-use super::{arrange, broadcast, compare, convert, index, reduce, reshape, scan};
+use super::{arrange, compare, convert, index, reduce, reshape, scan};
 use crate::context::{Context, Inferred, Operand, Value, counted};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -24,12 +24,12 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
 fn broadcast_to(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
     let target = argument::target(cx, shape)?;
-    stretched(cx, &x, target)
+    Ok(stretched(cx, &x, target)?.value())
 }
 
-pub(super) fn stretched(cx: &mut Context, x: &Operand, target: Target) -> Inferred {
+pub(super) fn stretched(cx: &mut Context, x: &Operand, target: Target) -> Inferred<Operand> {
     let arguments = [Argument::Tensor(x), Argument::Sizes(target.ir(cx)?, target.shape)];
-    Ok(rule::apply(cx, Primitive::Broadcast, &arguments, &x.storage)?.value())
+    rule::apply(cx, Primitive::Broadcast, &arguments, &x.storage)
 }
 
 /// `x` with the axis at `position` made `times` as long. The copies lie along a new axis at `copies`, just before it
@@ -37,8 +37,7 @@ pub(super) fn stretched(cx: &mut Context, x: &Operand, target: Target) -> Inferr
 fn multiplied(cx: &mut Context, x: &Operand, position: usize, times: &Dim, copies: usize) -> Inferred<Operand> {
     let spaced = arrange::unsqueezed(cx, x, copies)?;
     let shape = spaced.shape.resized(copies, times.clone());
-    let inputs = vec![spaced.ir, cx.shape_ir(&shape)?];
-    let copied = apply(cx, Primitive::Broadcast, inputs, &x.storage, shape)?;
+    let copied = stretched(cx, &spaced, Target { shape, vector: None })?;
     reshape::to(cx, &copied, x.shape.resized(position, x.shape.size(position) * times))
 }
 
@@ -67,10 +66,10 @@ fn repeat(cx: &mut Context, x: &Value, repeats: &Value, axis: &Value) -> Inferre
     }
     let counts = domain::tensor(cx, repeats, Domain::Integer)?;
     let [Extent::Dim(length)] = &counts.shape.0[..] else {
-        return Err(argument::wrong_rank(cx, &counts, "one count, or a vector of them"));
+        return Err(domain::wrong_rank(cx, &counts, "one count, or a vector of them"));
     };
     let message = "`repeat` needs a count for each of the {left} entries along the axis, found {right}";
-    broadcast::same_size(cx, (&x, x.shape.size(position)), (&counts, length), message)?;
+    rule::same_size(cx, (&x, x.shape.size(position)), (&counts, length), message)?;
     let counts = convert::to(cx, counts, &Storage::I64)?;
     let total = match reduce::followed(Reduction::Sum, repeats) {
         Some(total) => total,
@@ -83,7 +82,7 @@ fn repeat(cx: &mut Context, x: &Value, repeats: &Value, axis: &Value) -> Inferre
 }
 
 fn refuse_negative(cx: &mut Context, counts: &Operand) -> Inferred<()> {
-    let is_negative = compare::compare(cx, Relation::Lt, &counts.value(), &Value::dim(0.into(), cx.here))?;
+    let is_negative = compare::compare(cx, BinaryOp::Lt, &counts.value(), &Value::dim(0.into(), cx.here))?;
     let is_negative = cx.operand(&is_negative)?;
     let any = reduce::over(cx, Reduction::Any, &is_negative, None, false)?;
     let any = convert::to(cx, any, &Storage::I64)?;
@@ -96,7 +95,7 @@ fn pad(cx: &mut Context, x: &Value, low: &Value, high: &Value, value: &Value) ->
     let value = if is_mask && value.adapts { convert::converted(cx, value, &Storage::BOOL)? } else { value.clone() };
     let [x, value] = domain::tensors(cx, [x, &value], Domain::Any, None)?;
     if !value.shape.is_scalar() {
-        return Err(argument::wrong_rank(cx, &value, "a scalar to pad with"));
+        return Err(domain::wrong_rank(cx, &value, "a scalar to pad with"));
     }
     let (low, high) = (widths(cx, &x, low, "`low`")?, widths(cx, &x, high, "`high`")?);
     let mut argument = |widths: Shape| {

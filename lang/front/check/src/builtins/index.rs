@@ -1,14 +1,26 @@
 //! NumPy's indexing, to read and to update.
 
 use cg_ir::{Primitive, ops};
-use cg_source::{Code, Diagnostic};
-use cg_types::{Class, Dim, Shape, Storage};
+use cg_source::{Code, Diagnostic, TokenSpan};
+use cg_types::{Class, Dim, Storage};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::slice::{self, Extreme};
-use super::{Bound, Subscript, arrange};
+use super::slice::{self, Bound, Extreme};
 use crate::context::{Context, Inferred, Known, Number, Operand, Reported, Value, counted};
+
+#[expect(clippy::large_enum_variant, reason = "a few exist at a time, while one expression is checked")]
+pub(crate) enum Subscript {
+    /// An integer, a tensor of them, a mask, or `none`.
+    Value(Bound),
+    Slice {
+        start: Option<Bound>,
+        stop: Option<Bound>,
+        step: Option<Value>,
+        span: TokenSpan,
+    },
+    Ellipsis(TokenSpan),
+}
 
 /// Subscripts as the IR has them, and their inputs.
 #[derive(Default)]
@@ -40,12 +52,8 @@ pub(crate) fn read(cx: &mut Context, of: &Value, subscripts: &[Subscript]) -> In
     }
     let x = indexable(cx, of)?;
     let selection = select(cx, &x, subscripts)?;
-    let part = rule::apply(
-        cx,
-        Primitive::Index(ops::Index(selection.subscripts.clone())),
-        &selection.arguments(&[&x]),
-        &x.storage,
-    )?;
+    let index = Primitive::Index(ops::Index(selection.subscripts.clone()));
+    let part = rule::apply(cx, index, &selection.arguments(&[&x]), &x.storage)?;
     Ok(part.value().with_known(entries.map_or(Known::Nothing, |entries| entries.known)))
 }
 
@@ -72,7 +80,7 @@ pub(crate) fn update(cx: &mut Context, of: &Value, subscripts: &[Subscript], par
 
 /// `x` with its axis at `position` indexed by `positions`.
 pub(super) fn gathered(cx: &mut Context, x: &Operand, position: usize, positions: &Operand) -> Inferred<Operand> {
-    let gather = Primitive::Index(ops::Index(arrange::subscripts(&x.shape, &[position], cg_ir::Subscript::Positions)));
+    let gather = Primitive::Index(ops::Index(rule::subscripts(&x.shape, &[position], cg_ir::Subscript::Positions)));
     rule::apply(cx, gather, &Argument::tensors([x, positions]), &x.storage)
 }
 
@@ -122,17 +130,10 @@ fn followed(cx: &Context, of: &Value, subscripts: &[Subscript]) -> Option<Value>
                 -1 if start.is_none() && stop.is_none() && run.is_none() => entries.reverse(),
                 _ => return None,
             }
-            Some(vector(cx, entries))
+            Some(Value::vector(entries.into(), cx.here))
         }
         Subscript::Ellipsis(_) => None,
     }
-}
-
-/// The literal vector of these numbers, among which there may be a run.
-pub(super) fn vector(cx: &Context, numbers: Vec<Number>) -> Value {
-    let has_run = numbers.iter().any(|number| matches!(number, Number::Run(_)));
-    let length = if has_run { Dim::wildcard() } else { Dim::from(numbers.len() as i64) };
-    Value::literal(numbers.into(), Shape::of([length]), cx.here)
 }
 
 fn is_mask(value: &Value) -> bool {
@@ -170,7 +171,7 @@ fn into_run(cx: &mut Context, x: &Operand) -> Reported {
     let problem = cx.cite_type(cx.problem(Code::RankMismatch, message), &x.value());
     cx.report(problem.help(match x.shape.run() {
         Some((_, run)) if run.name.is_some() => format!("step over `{run}` with `...`, as in `x[..., 0]`"),
-        _ => "its rank is known only at run time: state it first, as in `x as f32[?, ?]`".to_owned(),
+        _ => domain::UNRANKED.to_owned(),
     }))
 }
 
@@ -198,9 +199,8 @@ fn select(cx: &mut Context, x: &Operand, subscripts: &[Subscript]) -> Inferred<S
             }
             Subscript::Value(index) if index.value.is_scalar() => {
                 let at = slice::locate(cx, x, position, index, Extreme::LastElement)?;
-                selection
-                    .inputs
-                    .push(Selector::Integer(Argument::integer(cx.ir(&Value::dim(at.clone(), cx.here))?, at)));
+                let ir = cx.ir(&Value::dim(at.clone(), cx.here))?;
+                selection.inputs.push(Selector::Integer(Argument::integer(ir, at)));
                 cg_ir::Subscript::At
             }
             Subscript::Value(Bound { value, .. }) => {
@@ -221,4 +221,10 @@ fn not_an_index(cx: &mut Context, value: &Value) -> Reported {
         true => problem.help("`//` divides integers, and `/` always gives a float"),
         false => cx.offer_conversion(problem, value, &Storage::I64),
     })
+}
+
+/// `0..count`, as `i64`.
+pub(super) fn iota(cx: &mut Context, count: &Dim) -> Inferred<Operand> {
+    let count = Argument::integer(cx.dim_ir(count), count.clone());
+    rule::apply(cx, Primitive::Iota, &[count], &Storage::I64)
 }

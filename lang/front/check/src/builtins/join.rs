@@ -6,8 +6,8 @@ use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage, Type};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::slice::{self, Range};
-use super::{Bound, argument, index};
+use super::slice::{self, Bound, Range};
+use super::{argument, index};
 use crate::context::{Context, Inferred, Known, Number, Operand, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -72,7 +72,8 @@ fn parts(cx: &mut Context, parts: &Value, values: Option<Vec<Value>>) -> Inferre
 pub(super) fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     let values = listed(cx, list)?;
     let first_axis = matches!(axis.as_number().and_then(Number::as_integer), Some(0 | -1));
-    let entries = values.as_deref().filter(|_| first_axis).and_then(followed).map(|it| index::vector(cx, it));
+    let entries =
+        values.as_deref().filter(|_| first_axis).and_then(followed).map(|it| Value::vector(it.into(), cx.here));
     if let Some(entries) = entries.clone().filter(|_| values.iter().flatten().all(|part| part.adapts)) {
         return Ok(entries);
     }

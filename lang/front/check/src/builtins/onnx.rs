@@ -7,16 +7,14 @@ mod intrinsics;
 mod layout;
 mod model;
 mod private;
-mod stretch;
+pub(super) mod rank;
+pub(super) mod stretch;
 mod window;
 
 use cg_source::Code;
 
 use super::einsum;
 use crate::context::{Context, Inferred, Value};
-
-pub(super) use intrinsics::{of_rank, with_ends};
-pub(super) use stretch::{stretch_to, stretched_size};
 
 /// Each file's name and text.
 pub(crate) const OPERATORS: &[(&str, &str)] = &[

@@ -1,15 +1,13 @@
 //! The operators.
 
-use std::sync::Arc;
-
-use cg_ir::{BinaryOp, Primitive, UnaryOp};
+use cg_ir::{BinaryOp, UnaryOp};
 use cg_source::{Code, Diagnostic};
 use cg_syntax::ast;
 use cg_types::{Class, Relation, Storage};
 
 use super::domain::{self, Domain};
 use super::{broadcast, compare, elementwise, matmul};
-use crate::context::{Context, Inferred, Known, Number, Operand, Test, Value, fold};
+use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {
@@ -20,8 +18,9 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
     })
 }
 
-pub(crate) fn binary(cx: &mut Context, op: ast::BinaryOp, left: &Value, right: &Value) -> Inferred {
-    let op = match op {
+/// The primitive for an operator, if it is elementwise.
+fn elementwise_op(op: ast::BinaryOp) -> Option<BinaryOp> {
+    Some(match op {
         ast::BinaryOp::Add => BinaryOp::Add,
         ast::BinaryOp::Sub => BinaryOp::Sub,
         ast::BinaryOp::Mul => BinaryOp::Mul,
@@ -29,22 +28,32 @@ pub(crate) fn binary(cx: &mut Context, op: ast::BinaryOp, left: &Value, right: &
         ast::BinaryOp::FloorDiv => BinaryOp::FloorDiv,
         ast::BinaryOp::Mod => BinaryOp::Mod,
         ast::BinaryOp::Pow => BinaryOp::Pow,
-        ast::BinaryOp::BitAnd => BinaryOp::And,
-        ast::BinaryOp::BitOr => BinaryOp::Or,
+        ast::BinaryOp::BitAnd | ast::BinaryOp::And => BinaryOp::And,
+        ast::BinaryOp::BitOr | ast::BinaryOp::Or => BinaryOp::Or,
         ast::BinaryOp::BitXor => BinaryOp::Xor,
         ast::BinaryOp::ShiftLeft => BinaryOp::ShiftLeft,
         ast::BinaryOp::ShiftRight => BinaryOp::ShiftRight,
-        ast::BinaryOp::And => return logical(cx, BinaryOp::And, left, right),
-        ast::BinaryOp::Or => return logical(cx, BinaryOp::Or, left, right),
-        ast::BinaryOp::MatMul => return matmul::matmul(cx, left, right),
-        ast::BinaryOp::Eq => return compare::compare(cx, Relation::Eq, left, right),
-        ast::BinaryOp::Ne => return compare::compare(cx, Relation::Ne, left, right),
-        ast::BinaryOp::Lt => return compare::compare(cx, Relation::Lt, left, right),
-        ast::BinaryOp::Le => return compare::compare(cx, Relation::Le, left, right),
-        ast::BinaryOp::Gt => return compare::compare(cx, Relation::Gt, left, right),
-        ast::BinaryOp::Ge => return compare::compare(cx, Relation::Ge, left, right),
-    };
-    arithmetic(cx, op, left, right)
+        ast::BinaryOp::Eq => BinaryOp::Eq,
+        ast::BinaryOp::Ne => BinaryOp::Ne,
+        ast::BinaryOp::Lt => BinaryOp::Lt,
+        ast::BinaryOp::Le => BinaryOp::Le,
+        ast::BinaryOp::Gt => BinaryOp::Gt,
+        ast::BinaryOp::Ge => BinaryOp::Ge,
+        ast::BinaryOp::MatMul => return None,
+    })
+}
+
+pub(crate) fn relation(op: ast::BinaryOp) -> Option<Relation> {
+    elementwise_op(op)?.relation()
+}
+
+pub(crate) fn binary(cx: &mut Context, written: ast::BinaryOp, left: &Value, right: &Value) -> Inferred {
+    match elementwise_op(written) {
+        None => matmul::matmul(cx, left, right),
+        Some(op) if op.relation().is_some() => compare::compare(cx, op, left, right),
+        Some(op) if matches!(written, ast::BinaryOp::And | ast::BinaryOp::Or) => logical(cx, op, left, right),
+        Some(op) => arithmetic(cx, op, left, right),
+    }
 }
 
 pub(crate) fn prefix(cx: &mut Context, op: ast::UnaryOp, operand: &Value) -> Inferred {
@@ -58,7 +67,7 @@ pub(crate) fn prefix(cx: &mut Context, op: ast::UnaryOp, operand: &Value) -> Inf
         ast::UnaryOp::Invert => elementwise::unary(cx, UnaryOp::Not, operand),
         ast::UnaryOp::Not => {
             if let Some(truth) = operand.as_bool().filter(|_| operand.ir.is_none()) {
-                return Ok(Value::number(Number::Bool(!truth), cx.here));
+                return Ok(Value::truth(!truth, cx.here));
             }
             domain::tensor(cx, operand, Domain::Bool)?;
             elementwise::unary(cx, UnaryOp::Not, operand)
@@ -86,36 +95,23 @@ pub(super) fn arithmetic(cx: &mut Context, op: BinaryOp, left: &Value, right: &V
         return cx.fail(problem);
     }
     let [a, b] = domain::tensors(cx, [left, right], domain, None)?;
-    let result = apply(cx, op, &a, &b, a.storage.clone())?;
+    let result = broadcast::binary(cx, op, &a, &b, &a.storage)?;
     let known = match a.storage {
         Storage::I64 if result.shape().is_some_and(|shape| shape.0.len() <= 1) => {
             fold::follow_binary(cx, op, left, right)?
         }
-        Storage::BOOL if result.is_scalar() => combined(op, left, right),
+        Storage::BOOL if result.is_scalar() && matches!(op, BinaryOp::And | BinaryOp::Or) => {
+            Test::both(op == BinaryOp::And, left, right)
+        }
         _ => Known::Nothing,
     };
     Ok(result.with_known(known))
 }
 
-/// Adds an elementwise operation on two operands of one element type.
-pub(super) fn apply(cx: &mut Context, op: BinaryOp, a: &Operand, b: &Operand, result: Storage) -> Inferred {
-    broadcast::elementwise(cx, Primitive::Binary(op), &[a, b], &result)
-}
-
 fn logical(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
     let (a, b) = (domain::tensor(cx, left, Domain::Bool)?, domain::tensor(cx, right, Domain::Bool)?);
-    let result = apply(cx, op, &a, &b, Storage::BOOL)?;
-    Ok(if result.is_scalar() { result.with_known(combined(op, left, right)) } else { result })
-}
-
-/// What `left and right`, or `left or right`, says about dims.
-fn combined(op: BinaryOp, left: &Value, right: &Value) -> Known {
-    let both = |outcome| [left.implications(outcome), right.implications(outcome)].concat();
-    match op {
-        BinaryOp::And => Known::Test(Arc::new(Test { when_true: both(true), when_false: Vec::new() })),
-        BinaryOp::Or => Known::Test(Arc::new(Test { when_true: Vec::new(), when_false: both(false) })),
-        _ => Known::Nothing,
-    }
+    let result = broadcast::binary(cx, op, &a, &b, &Storage::BOOL)?;
+    Ok(if result.is_scalar() { result.with_known(Test::both(op == BinaryOp::And, left, right)) } else { result })
 }
 
 /// The error for an operation on integers whose result would be a fraction.

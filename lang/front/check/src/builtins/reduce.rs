@@ -12,9 +12,9 @@ use crate::context::{Context, Inferred, Known, Number, Operand, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {
-        ("sum", [x, axis, keepdims, dtype]) => total(cx, Reduction::Sum, x, axis, keepdims, dtype),
-        ("prod", [x, axis, keepdims, dtype]) => total(cx, Reduction::Prod, x, axis, keepdims, dtype),
-        ("mean", [x, axis, keepdims, dtype]) => total(cx, Reduction::Mean, x, axis, keepdims, dtype),
+        ("sum", [x, axis, keepdims, dtype]) => total(cx, Reduction::Sum, [x, axis, keepdims, dtype]),
+        ("prod", [x, axis, keepdims, dtype]) => total(cx, Reduction::Prod, [x, axis, keepdims, dtype]),
+        ("mean", [x, axis, keepdims, dtype]) => total(cx, Reduction::Mean, [x, axis, keepdims, dtype]),
         ("max", [x, axis, keepdims]) => reduce(cx, Reduction::Max, x, axis, keepdims),
         ("min", [x, axis, keepdims]) => reduce(cx, Reduction::Min, x, axis, keepdims),
         ("any", [x, axis, keepdims]) => reduce(cx, Reduction::Any, x, axis, keepdims),
@@ -27,7 +27,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
 }
 
 /// `sum`, `prod` or `mean`.
-fn total(cx: &mut Context, kind: Reduction, x: &Value, axis: &Value, keepdims: &Value, dtype: &Value) -> Inferred {
+fn total(cx: &mut Context, kind: Reduction, [x, axis, keepdims, dtype]: [&Value; 4]) -> Inferred {
     if !dtype.is_none() {
         let x = convert::cast(cx, x, dtype)?;
         return reduce(cx, kind, &x, axis, keepdims);
@@ -103,5 +103,5 @@ fn count(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
     let positions = if axis.is_none() { None } else { Some(argument::axes(cx, &x, axis)?) };
     let sizes = Value::sizes(&positions.map_or(x.shape.clone(), |positions| x.shape.permuted(&positions)), cx.here);
     let none = Value::none(cx.here);
-    total(cx, Reduction::Prod, &sizes, &none, &Value::number(Number::Bool(false), cx.here), &none)
+    total(cx, Reduction::Prod, [&sizes, &none, &Value::truth(false, cx.here), &none])
 }

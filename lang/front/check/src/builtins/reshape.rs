@@ -152,7 +152,7 @@ fn missing_size(cx: &mut Context, x: &Operand, count: &Dim, shape: &Shape, posit
 /// A vector of sizes that only the run knows, with any -1 worked out. The kernel checks that they fit.
 fn filled_in_the_run(cx: &mut Context, sizes: &Operand, count: Dim) -> Inferred<cg_ir::ValueId> {
     let [minus_one, one, count] = [Dim::from(-1), Dim::from(1), count].map(|dim| Value::dim(dim, cx.here));
-    let is_open = compare::compare(cx, Relation::Eq, &sizes.value(), &minus_one)?;
+    let is_open = compare::compare(cx, BinaryOp::Eq, &sizes.value(), &minus_one)?;
     let given = elementwise::select(cx, &is_open, &one, &sizes.value(), None)?;
     let given = cx.operand(&given)?;
     let others = reduce::over(cx, Reduction::Prod, &given, None, false)?.value();

@@ -1,11 +1,12 @@
 //! Applies the primitives' shape rules. Each obligation is proved, left to callers or to the run, or reported.
 
 use cg_ir::rules::{Fit, Flaw, Input, Message, Misfit, Size, Solver};
-use cg_ir::{Primitive, ValueId};
+use cg_ir::{Primitive, Subscript, ValueId, ops};
 use cg_source::{Code, Diagnostic};
-use cg_types::{Condition, Dim, Relation, Shape, Storage};
+use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage};
 
-use super::{argument, broadcast, domain, onnx};
+use super::onnx::stretch;
+use super::{broadcast, domain};
 use crate::context::{Context, Inferred, Operand};
 
 /// An input of a primitive.
@@ -114,24 +115,21 @@ impl Solver for Reporter<'_, '_> {
             return Ok(left.clone());
         }
         let (message, a, b) = (self.worded(message), self.operand(a), self.operand(b));
-        broadcast::try_same_size(self.cx, (a, left), (b, right), &message).map_err(|problem| self.fail(*problem, &[]))
+        try_same_size(self.cx, (a, left), (b, right), &message).map_err(|problem| self.fail(*problem, &[]))
     }
 
     fn broadcast(&mut self, (a, left): Size, (b, right): Size, message: Message) -> Fit<Dim> {
         let (message, a, b) = (self.worded(message), self.operand(a), self.operand(b));
-        let stretched = self
-            .cx
-            .dialect
-            .broadcasts_at_run_time()
-            .then(|| onnx::stretched_size(self.cx, left, right, &message))
-            .flatten();
-        let size = stretched.map_or_else(|| broadcast::try_same_size(self.cx, (a, left), (b, right), &message), Ok);
-        size.map_err(|problem| self.fail(broadcast::with_advice(self.cx, *problem, a, b), &[]))
+        let may_stretch = self.cx.dialect.broadcasts_at_run_time();
+        let stretched = may_stretch.then(|| stretch::stretched_size(self.cx, left, right, &message)).flatten();
+        let size = stretched.map_or_else(|| try_same_size(self.cx, (a, left), (b, right), &message), Ok);
+        size.map_err(|problem| self.fail(with_advice(self.cx, *problem, a, b), &[]))
     }
 
     fn stretch(&mut self, (x, size): Size, target: &Dim, owner: Option<usize>, message: Message) -> Fit<()> {
         let message = self.worded(message);
-        let stretches = self.cx.dialect.broadcasts_at_run_time() && onnx::stretch_to(self.cx, size, target, &message);
+        let stretches =
+            self.cx.dialect.broadcasts_at_run_time() && stretch::stretch_to(self.cx, size, target, &message);
         if stretches || self.cx.equate(size, target, Code::ShapeMismatch, &message).is_some() {
             return Ok(());
         }
@@ -151,17 +149,85 @@ impl Solver for Reporter<'_, '_> {
             positions.iter().fold(problem, |problem, &position| cx.cite_type(problem, &self.operand(position).value()))
         };
         let problem = match flaw {
-            Flaw::Rank(position) => argument::rank_problem(cx, self.operand(position), &message),
+            Flaw::Rank(position) => domain::rank_problem(cx, self.operand(position), &message),
             Flaw::Ranks(positions) => citing(cx.problem(Code::RankMismatch, message), positions),
             Flaw::Run(positions) => {
                 let problem = citing(cx.problem(Code::ShapeMismatch, message), positions)
                     .help("a run broadcasts only against itself, or against nothing");
                 match *positions {
-                    [a, b] => broadcast::with_advice(cx, problem, self.operand(a), self.operand(b)),
+                    [a, b] => with_advice(cx, problem, self.operand(a), self.operand(b)),
                     _ => problem,
                 }
             }
         };
         self.fail(problem, &[])
     }
+}
+
+/// A subscript for each entry of `shape`: `chosen` at `positions`, and elsewhere one that takes everything.
+pub(super) fn subscripts(shape: &Shape, positions: &[usize], chosen: Subscript) -> Vec<Subscript> {
+    let subscript = |(position, extent): (usize, &Extent)| match extent {
+        _ if positions.contains(&position) => chosen,
+        Extent::Dim(_) => Subscript::Whole,
+        Extent::Run(_) => Subscript::Rest,
+    };
+    shape.0.iter().enumerate().map(subscript).collect()
+}
+
+/// `x` without the axes at `positions`, each indexed by `at`.
+pub(super) fn index_at(cx: &mut Context, x: &Operand, positions: &[usize], at: &Dim) -> Inferred<Operand> {
+    let mut arguments = vec![Argument::Tensor(x)];
+    arguments.extend(positions.iter().map(|_| Argument::integer(cx.dim_ir(at), at.clone())));
+    let index = ops::Index(subscripts(&x.shape, positions, Subscript::At));
+    apply(cx, Primitive::Index(index), &arguments, &x.storage)
+}
+
+/// One of two sizes that have to be equal, and the tensor that it belongs to.
+type Side<'a> = (&'a Operand, &'a Dim);
+
+/// Makes two sizes equal. `message` is as for [`Context::require`].
+pub(super) fn same_size(cx: &mut Context, left: Side, right: Side, message: &str) -> Inferred<Dim> {
+    try_same_size(cx, left, right, message).map_err(|problem| cx.report(*problem))
+}
+
+/// As [`same_size`], but gives the error back, for better help to be added.
+fn try_same_size(cx: &mut Context, left: Side, right: Side, message: &str) -> Result<Dim, Box<Diagnostic>> {
+    let ((a, p), (b, q)) = (left, right);
+    if let Some(size) = cx.equate(p, q, Code::ShapeMismatch, message) {
+        return Ok(size);
+    }
+    let message = message.replace("{left}", &p.to_string()).replace("{right}", &q.to_string());
+    let problem = cx.cite_size(cx.problem(Code::ShapeMismatch, message), &a.value(), p);
+    let problem = cx.cite_size(problem, &b.value(), q);
+    Err(Box::new(match cx.proves(p, Relation::Ne, q) {
+        true => problem,
+        false => problem.help(format!(
+            "a graph is checked for all sizes: if these are always equal, write them alike or add `requires {p} == {q}`"
+        )),
+    }))
+}
+
+/// Recognises the usual causes of a mismatch: a dropped axis, and a missing transpose.
+fn with_advice(cx: &Context, problem: Diagnostic, a: &Operand, b: &Operand) -> Diagnostic {
+    let (short, long) = if a.shape.0.len() < b.shape.0.len() { (a, b) } else { (b, a) };
+    let missing = long.shape.0.len() - short.shape.0.len();
+    let mut rest = long.shape.0.iter();
+    if missing > 0 && short.shape.0.iter().all(|extent| rest.any(|other| other == extent)) {
+        if let Some(axis) = cx.emitter.dropped_axis(short.ir) {
+            let help = "the reduction dropped an axis: with `keepdims = true` it stays, as 1, and broadcasts";
+            return problem.help(help).surround(cx.span_of(axis), "", ", keepdims = true");
+        }
+        let help = "shapes line up at their ends: add the missing axis with `none` or `unsqueeze`, \
+                    or keep a reduced one with `keepdims = true`";
+        let problem = problem.help(help);
+        return match long.shape.0.starts_with(&short.shape.0) && short.span != cx.here {
+            true => problem.surround(cx.span_of(short.span), "(", format!(")[...{}]", ", none".repeat(missing))),
+            false => problem,
+        };
+    }
+    if missing == 0 && a.shape.0.iter().eq(b.shape.0.iter().rev()) && a.shape.run().is_none() {
+        let problem = problem.help("one is the other's transpose");
+        return if b.span == cx.here { problem } else { problem.surround(cx.span_of(b.span), "transpose(", ")") };
+    }
+    problem
 }

@@ -1,12 +1,12 @@
 //! Operations along one axis: running sums, orders, and picking by position.
 
-use cg_ir::{Primitive, Subscript, ops};
+use cg_ir::{BinaryOp, Primitive, Subscript, ops};
 use cg_source::Name;
-use cg_types::{Dim, Relation, Shape, Storage};
+use cg_types::{Dim, Storage};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::{argument, compare, convert, create, index, reshape};
+use super::{argument, compare, convert, index, reshape};
 use crate::context::{Context, Inferred, Operand, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -82,18 +82,14 @@ fn take(cx: &mut Context, x: &Value, indices: &Value, axis: &Value) -> Inferred 
 /// `i`, `counts[i]` times over, for each `i`. The ends of the stretches are sorted in among the result's positions,
 /// and each position then counts the ends that come before it.
 pub(super) fn repeated_positions(cx: &mut Context, counts: &Operand, total: &Dim) -> Inferred<Operand> {
-    let (int, length) = (&Storage::I64, counts.shape.count());
-    let both = Shape::of([&length + total]);
+    let (int, length) = (&Storage::I64, Value::dim(counts.shape.count(), cx.here));
     let ends = cumsum(cx, &counts.value(), &Value::none(cx.here)).and_then(|ends| cx.operand(&ends))?;
-    let positions = create::iota(cx, total)?;
+    let positions = index::iota(cx, total)?;
     let merged =
-        domain::apply(cx, Primitive::Concat(ops::Concat { axis: 0 }), vec![ends.ir, positions.ir], int, both.clone())?;
-    let order =
-        domain::apply(cx, Primitive::ArgSort(ops::ArgSort { axis: 0, descending: false }), vec![merged.ir], int, both)?
-            .value();
-    let length = Value::dim(length, cx.here);
-    let is_end = compare::compare(cx, Relation::Lt, &order, &length)?;
-    let is_position = compare::compare(cx, Relation::Ge, &order, &length)?;
+        rule::apply(cx, Primitive::Concat(ops::Concat { axis: 0 }), &Argument::tensors([&ends, &positions]), int)?;
+    let order = rule::apply_to(cx, Primitive::ArgSort(ops::ArgSort { axis: 0, descending: false }), &merged)?.value();
+    let is_end = compare::compare(cx, BinaryOp::Lt, &order, &length)?;
+    let is_position = compare::compare(cx, BinaryOp::Ge, &order, &length)?;
     let passed = cumsum(cx, &is_end, &Value::none(cx.here))?;
     let inputs = vec![cx.ir(&passed)?, cx.ir(&is_position)?];
     domain::apply(cx, Primitive::Index(ops::Index(vec![Subscript::Mask])), inputs, int, positions.shape)

@@ -4,9 +4,16 @@ use cg_ir::{Primitive, Subscript, ops};
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, VarKind};
 
+use super::argument;
 use super::rule::{self, Argument};
-use super::{Bound, argument, arrange};
 use crate::context::{Context, Inferred, Operand, Value};
+
+pub(crate) struct Bound {
+    /// Of the whole expression, its sign included.
+    pub value: Value,
+    /// Written `-e`, and so counted from the end.
+    pub negated: bool,
+}
 
 pub(super) struct Range {
     pub start: Dim,
@@ -23,7 +30,7 @@ impl Range {
     /// This range of the axis of `x` at `position`.
     pub fn of(&self, cx: &mut Context, x: &Operand, position: usize) -> Inferred<Operand> {
         let arguments = Vec::from_iter([Argument::Tensor(x)].into_iter().chain(self.arguments(cx)?));
-        let view = Primitive::Index(ops::Index(arrange::subscripts(&x.shape, &[position], Subscript::Slice)));
+        let view = Primitive::Index(ops::Index(rule::subscripts(&x.shape, &[position], Subscript::Slice)));
         rule::apply(cx, view, &arguments, &x.storage)
     }
 }

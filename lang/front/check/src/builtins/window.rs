@@ -12,17 +12,12 @@ use crate::context::{Context, Inferred, Operand, Value, counted};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {
-        ("conv", [x, w, bias, stride, padding, dilation, groups]) => {
-            conv(cx, [x, w, bias], [stride, padding, dilation], groups, None)
+        ("conv" | "conv_transpose", [x, w, bias, stride, padding, dilation, groups, output_padding @ ..]) => {
+            conv(cx, [x, w, bias], [stride, padding, dilation, groups], output_padding.first())
         }
-        ("conv_transpose", [x, w, bias, stride, padding, dilation, groups, output_padding]) => {
-            conv(cx, [x, w, bias], [stride, padding, dilation], groups, Some(output_padding))
-        }
-        ("max_pool", [x, kernel, stride, padding, ceil_mode]) => {
-            pool(cx, PoolKind::Max, x, [kernel, stride, padding], ceil_mode)
-        }
-        ("avg_pool", [x, kernel, stride, padding, ceil_mode]) => {
-            pool(cx, PoolKind::Average, x, [kernel, stride, padding], ceil_mode)
+        ("max_pool" | "avg_pool", [x, kernel, stride, padding, ceil_mode]) => {
+            let kind = if name == "max_pool" { PoolKind::Max } else { PoolKind::Average };
+            pool(cx, kind, [x, kernel, stride, padding, ceil_mode])
         }
         _ => return None,
     })
@@ -76,7 +71,7 @@ impl Settings {
 /// The sizes of a batch of images: its batch, its channels, and at least one more.
 pub(super) fn image(cx: &mut Context, x: &Operand) -> Inferred<Vec<Dim>> {
     let sizes = x.shape.dims().filter(|sizes| sizes.len() >= 3);
-    sizes.ok_or_else(|| argument::wrong_rank(cx, x, "a batch, channels and spatial axes, as in `[B, C, H, W]`"))
+    sizes.ok_or_else(|| domain::wrong_rank(cx, x, "a batch, channels and spatial axes, as in `[B, C, H, W]`"))
 }
 
 /// One integer for all of `axes` spatial axes, or one for each.
@@ -99,8 +94,7 @@ fn per_axis(cx: &mut Context, value: &Value, name: &str, axes: usize, least: i64
 fn conv(
     cx: &mut Context,
     [x, w, bias]: [&Value; 3],
-    [stride, padding, dilation]: [&Value; 3],
-    groups: &Value,
+    [stride, padding, dilation, groups]: [&Value; 4],
     output_padding: Option<&Value>,
 ) -> Inferred {
     let values: Vec<Value> = [x, w].into_iter().chain(Some(bias).filter(|bias| !bias.is_none())).cloned().collect();
@@ -122,13 +116,7 @@ fn conv(
     settings.emit(cx, op, window, &operands, None)
 }
 
-fn pool(
-    cx: &mut Context,
-    kind: PoolKind,
-    x: &Value,
-    [kernel, stride, padding]: [&Value; 3],
-    ceil_mode: &Value,
-) -> Inferred {
+fn pool(cx: &mut Context, kind: PoolKind, [x, kernel, stride, padding, ceil_mode]: [&Value; 5]) -> Inferred {
     let x = domain::tensor(cx, x, if kind == PoolKind::Max { Domain::Real } else { Domain::Float })?;
     let sizes = image(cx, &x)?;
     let axes = sizes.len() - 2;

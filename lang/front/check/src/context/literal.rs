@@ -61,13 +61,7 @@ impl Context<'_> {
                 return Ok(part);
             }
             if has_run && !matches!(number, Number::Run(_)) {
-                let inputs = part.ir.into_iter().collect();
-                part = self.primitive(
-                    Primitive::Stack(ops::Stack { axis: 0 }),
-                    inputs,
-                    storage.clone(),
-                    Shape::fixed(&[1]),
-                )?;
+                part = self.stack_scalars(part.ir.into_iter().collect(), storage, &Shape::fixed(&[1]))?;
             }
             parts.extend(part.ir);
         }

@@ -6,8 +6,8 @@ use cg_types::{Condition, Dim, Relation, Storage, Substitution, Type};
 
 use super::bind::Binder;
 use super::coerce::{Coercion, Difference, Mismatch, Refusal, Wanted};
-use super::graph::relation;
 use super::{Checker, Inferred, Value, counted, forget, is_foreign, listed};
+use crate::builtins::relation;
 use crate::interface::{Port, Signature, Subject};
 use crate::names::Namespace;
 
@@ -309,10 +309,8 @@ impl Checker<'_> {
             coerced.push(if is_unchecked { value } else { self.coerce_to_port(&binder, callee, port, &value)? });
         }
         if let Some(generic) = binder.undecided().filter(|_| !self.is_built_in(callee.declared.item)) {
-            let problem = self.cx.problem(
-                Code::UnboundVariable,
-                format!("nothing here decides the `{}` of `{}`", generic.var, callee.name),
-            );
+            let message = format!("nothing here decides the `{}` of `{}`", generic.var, callee.name);
+            let problem = self.cx.problem(Code::UnboundVariable, message);
             return self.cx.fail(
                 problem.label(generic.declared, "declared here").help("give the result a type, as in `let x: … = …`"),
             );
@@ -372,5 +370,20 @@ impl Checker<'_> {
                 _ => problem,
             }
         })
+    }
+
+    /// Matches values in hand against the leading ports of `callee`.
+    pub(super) fn bind_values(
+        &mut self,
+        callee: &Signature,
+        values: Vec<Value>,
+        context: &Substitution,
+    ) -> Inferred<Bound> {
+        let mut binder = Binder::new(&callee.generics, self.is_built_in(callee.declared.item));
+        let mut bound = vec![None; callee.ports.len()];
+        for ((port, value), slot) in callee.ports.iter().zip(values).zip(&mut bound) {
+            *slot = Some(self.bind_port(&mut binder, callee, port, value)?);
+        }
+        self.complete(callee, binder, bound, context)
     }
 }

@@ -45,7 +45,7 @@ impl Checker<'_> {
         let mut steps = Vec::new();
         let walked = self.walk_to(target, op.is_some(), &mut steps);
         let hint = match (&walked, steps.last()) {
-            (Ok((var, _)), None) => self.locals.stack[*var].var_type.clone(),
+            (Ok((var, _)), None) => self.locals[*var].var_type.clone(),
             (Ok(_), Some(step)) => Some(part_type(step)),
             (Err(_), _) => None,
         };
@@ -61,13 +61,13 @@ impl Checker<'_> {
             if let Some(retyped) = self.retype_var(var, &value) {
                 return retyped;
             }
-            let local = &self.locals.stack[var];
+            let local = &self.locals[var];
             let (what, declared, ty) = (format!("the `var` `{}`", local.name), local.declared, local.var_type.clone());
             let wanted = Wanted { what: &what, declared: Some(declared) };
             self.coerce(&value, &ty.unwrap_or(Type::Error), &wanted).and_then(|value| self.distinct(value))
         });
         self.gradients.has_gap |= assigned.is_err();
-        let local = &mut self.locals.stack[var].value;
+        let local = &mut self.locals[var].value;
         // After a mistake the `var` keeps its type, but its value is not followed.
         *local = assigned.clone().unwrap_or_else(|_| local.clone().with_known(super::Known::Nothing));
         assigned.map(drop)
@@ -104,20 +104,18 @@ impl Checker<'_> {
             }
         };
         let declared = match (self.locals.find(name), self.find_binding(name)) {
-            (Some(position), _) => match &self.locals.stack[position].var_type {
+            (Some(position), _) => match &self.locals[position].var_type {
                 Some(Type::Error) => return self.cx.give_up(),
                 Some(_) => return Ok(position),
-                None => self.locals.stack[position].declared,
+                None => self.locals[position].declared,
             },
             (None, Some(statement)) => {
                 let (_, export) = self.export(statement, name, self.cx.here)?;
                 if export.mutable {
-                    let problem = self
-                        .cx
-                        .problem(Code::NotAssignable, format!("only the script's own statements can assign `{name}`"));
-                    return self
-                        .cx
-                        .fail(problem.label(export.declared, "declared here").help("return the new value instead"));
+                    let message = format!("only the script's own statements can assign `{name}`");
+                    let problem = self.cx.problem(Code::NotAssignable, message);
+                    let problem = problem.label(export.declared, "declared here").help("return the new value instead");
+                    return self.cx.fail(problem);
                 }
                 export.declared
             }

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use super::coerce::{Wanted, same_slots};
 use super::{Checker, Inferred, Known, Value, has_wildcard};
-use crate::db;
 use crate::interface::{Generic, Interface};
 
 pub(super) struct Binder<'a> {
@@ -313,7 +312,7 @@ impl Checker<'_> {
         let Some(name) = value.ty.schema().filter(|name| !name.is_tangent && has_open_argument(name)) else {
             return Ok(());
         };
-        let Interface::Schema(schema) = db::interface(self.db, self.db.item(name.item)) else {
+        let Interface::Schema(schema) = self.interface(name.item) else {
             return self.cx.give_up();
         };
         let mut binder = Binder::new(&schema.generics, false);

@@ -58,7 +58,7 @@ impl<'db> Checker<'db> {
     ) -> Vec<Option<&'db Impl>> {
         let named = names::impls_for(self.db, module, schema.name.clone()).iter();
         let items = named.filter(|(contract, _)| only.is_none_or(|only| only.name == *contract));
-        let impls = items.map(|(_, item)| match db::interface(self.db, self.db.item(*item)) {
+        let impls = items.map(|(_, item)| match self.interface(*item) {
             Interface::Impl(implementation) => Some(&**implementation),
             _ => None,
         });
@@ -76,15 +76,15 @@ impl<'db> Checker<'db> {
     /// What `value` offers of the contract `wanted`. An impl's variables that its schema leaves open stay in it.
     pub(super) fn offer(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Offer<'db>> {
         let key = (value.ty.clone(), wanted.item);
-        if let Some(offer) = self.offers.as_ref().and_then(|offers| offers.get(&key)) {
+        if let Some(offer) = self.impls.offers.as_ref().and_then(|offers| offers.get(&key)) {
             return Ok(offer.clone());
         }
-        let is_outermost = self.offers.is_none();
-        self.offers.get_or_insert_default();
+        let is_outermost = self.impls.offers.is_none();
+        self.impls.offers.get_or_insert_default();
         let offer = self.find_offer(value, wanted);
         if is_outermost {
-            self.offers = None;
-        } else if let (Some(offers), Ok(offer)) = (&mut self.offers, &offer) {
+            self.impls.offers = None;
+        } else if let (Some(offers), Ok(offer)) = (&mut self.impls.offers, &offer) {
             offers.insert(key, offer.clone());
         }
         offer
@@ -286,10 +286,7 @@ impl<'db> Checker<'db> {
         (offer, wanted): (&Offer<'_>, &SchemaName),
         slot: Span,
     ) -> Diagnostic {
-        let (own, asked) = (
-            substitution(&contract.generics, &offer.contract.arguments),
-            substitution(&contract.generics, &wanted.arguments),
-        );
+        let [own, asked] = [&offer.contract, wanted].map(|it| substitution(&contract.generics, &it.arguments));
         let takes_it = match (own.storages.get(&generic.var), asked.storages.get(&generic.var)) {
             (Some(own), Some(asked)) => asked.flows_into(own),
             _ => false,
@@ -324,7 +321,7 @@ impl<'db> Checker<'db> {
         values: &Substitution,
     ) -> Inferred<()> {
         let item = self.db.item(implementation.declared.item);
-        if self.instance.is_none() && names::feeds_impl(self.db, self.db.item(self.item)) {
+        if self.impls.instance.is_none() && names::feeds_impl(self.db, self.db.item(self.item)) {
             return Ok(());
         }
         let is_decided = |var: &Var| {
@@ -332,7 +329,7 @@ impl<'db> Checker<'db> {
         };
         // An instance must not fail, and its run checks the same.
         let is_refuted = |this: &Self, condition| {
-            this.instance.is_none() && this.cx.facts().prove(&values.condition(condition)) == Verdict::False
+            this.impls.instance.is_none() && this.cx.facts().prove(&values.condition(condition)) == Verdict::False
         };
         for (_, need, origin) in db::needs(self.db, item).iter().filter(|(own, ..)| member.is_none() || *own == member)
         {
@@ -377,7 +374,7 @@ impl<'db> Checker<'db> {
             (Type::Abstract(schema), _) => {
                 Type::Abstract(cg_types::Abstract { is_tangent: false, ..(**schema).clone() }.into())
             }
-            (_, Some(name)) => match db::interface(self.db, self.db.item(name.item)) {
+            (_, Some(name)) => match self.interface(name.item) {
                 Interface::Schema(schema) => substitution(&schema.generics, &name.arguments).ty(&schema.output),
                 _ => tangent.clone(),
             },

@@ -140,11 +140,8 @@ impl Checker<'_> {
             .iter()
             .map(|part| if is_uniform { Ok(part.clone()) } else { self.list_element(part, &element, &leader) });
         let parts = parts.collect::<Inferred<_>>()?;
-        Ok(Value::pending(
-            self.cx.within_limits(Type::List(Arc::new(element), length))?,
-            Known::Parts(parts),
-            self.cx.here,
-        ))
+        let ty = self.cx.within_limits(Type::List(Arc::new(element), length))?;
+        Ok(Value::pending(ty, Known::Parts(parts), self.cx.here))
     }
 
     fn list_element(&mut self, part: &Value, element: &Type, leader: &Value) -> Inferred {
@@ -178,12 +175,9 @@ impl Checker<'_> {
 
     pub(super) fn tuple_expr(&mut self, parts: &[Arg], hint: Option<&Type>) -> Inferred {
         self.refuse_duplicates(parts.iter().flat_map(|part| &part.name));
-        let hint = |index: usize| match hint {
-            Some(Type::Record(record)) => record.slots.get(index).map(|slot| &slot.ty),
-            _ => None,
-        };
+
         let values: Vec<Inferred> =
-            parts.iter().enumerate().map(|(index, part)| self.expr(&part.value, hint(index))).collect();
+            parts.iter().enumerate().map(|(index, part)| self.expr(&part.value, slot_hint(hint, index))).collect();
         let names = parts.iter().map(|part| part.name.as_ref().map(|ident| ident.name.clone()));
         let parts = names.zip(values).map(|(name, value)| Ok((name, value?))).collect::<Inferred<_>>()?;
         self.cx.tuple(parts)
@@ -195,4 +189,9 @@ fn element_hint(hint: Option<&Type>) -> Option<&Type> {
         Type::List(element, _) => Some(element),
         other => Some(other),
     }
+}
+
+pub(super) fn slot_hint(hint: Option<&Type>, index: usize) -> Option<&Type> {
+    let Type::Record(record) = hint? else { return None };
+    record.slots.get(index).map(|slot| &slot.ty)
 }

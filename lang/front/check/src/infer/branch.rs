@@ -7,6 +7,7 @@ use cg_source::{Code, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr};
 use cg_types::{Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type};
 
+use super::brackets::slot_hint;
 use super::coerce::{Coercion, Refusal, Wanted, same_slots};
 use super::{Assumptions, Checker, Inferred, Known, Number, Reachability, Test, Value, has_wildcard};
 
@@ -44,26 +45,17 @@ impl Checker<'_> {
 
     /// The positions among the locals of the outer `var`s that are assigned inside `span`.
     pub(super) fn carried(&self, span: TokenSpan) -> Vec<usize> {
-        let is_var =
-            |&position: &usize| self.locals.stack[position].var_type.as_ref().is_some_and(|ty| !ty.has_error());
+        let is_var = |&position: &usize| self.locals[position].var_type.as_ref().is_some_and(|ty| !ty.has_error());
         let assigned = self.home().syntax(self.db).resolution().assigned_in(span);
         assigned.iter().filter_map(|target| self.locals.find(&target.name)).filter(is_var).collect()
-    }
-
-    pub(super) fn carried_values(&self, carried: &[usize]) -> Vec<Value> {
-        carried.iter().map(|&position| self.locals.stack[position].value.clone()).collect()
-    }
-
-    pub(super) fn carried_types(&self, carried: &[usize]) -> Vec<Type> {
-        carried.iter().filter_map(|&position| self.locals.stack[position].var_type.clone()).collect()
     }
 
     pub(super) fn set_carried(&mut self, carried: &[usize], values: Vec<Value>) {
         self.assigned_together(&values);
         for (&position, value) in carried.iter().zip(values) {
-            let declared = self.locals.stack[position].declared;
+            let declared = self.locals[position].declared;
             self.cx.declared_at(&value, declared);
-            self.locals.stack[position].value = value;
+            self.locals[position].value = value;
         }
     }
 
@@ -78,14 +70,12 @@ impl Checker<'_> {
             Ok(condition) => (condition.implications(outcome), condition.as_bool() == Some(!outcome)),
             Err(_) => (Vec::new(), false),
         };
-        let assumptions = self
-            .cx
-            .constraints
-            .given(implications, if is_ruled_out { Reachability::Never } else { Reachability::Sometimes });
-        let before = self.carried_values(carried);
+        let at_most = if is_ruled_out { Reachability::Never } else { Reachability::Sometimes };
+        let assumptions = self.cx.constraints.given(implications, at_most);
+        let before = self.locals.carried_values(carried);
         let (assumptions, block, value) = self.inside_assuming(assumptions, Block::default(), check);
-        let vars = self.carried_values(carried);
-        carried.iter().zip(before).for_each(|(&position, value)| self.locals.stack[position].value = value);
+        let vars = self.locals.carried_values(carried);
+        carried.iter().zip(before).for_each(|(&position, value)| self.locals[position].value = value);
         Arm { block, assumptions, value, vars }
     }
 
@@ -99,7 +89,7 @@ impl Checker<'_> {
     }
 
     fn branch(&mut self, condition: &Value, blocks: (Block, Block), ty: Type, carried: &[usize]) -> Inferred {
-        let (inputs, types) = (vec![self.cx.ir(condition)?], [vec![ty], self.carried_types(carried)].concat());
+        let (inputs, types) = (vec![self.cx.ir(condition)?], [vec![ty], self.locals.carried_types(carried)].concat());
         let mut outputs = self.cx.emit_many(Op::If { then: blocks.0, otherwise: blocks.1 }, inputs, types);
         self.set_carried(carried, outputs.split_off(1));
         Ok(outputs.remove(0))
@@ -130,7 +120,7 @@ impl Checker<'_> {
         let (Ok(condition), Ok(a), Ok(b)) = (&condition, first.value.clone(), second.value.clone()) else {
             // What the branches would have assigned is no longer known.
             self.gradients.has_gap |= !carried.is_empty();
-            carried.iter().for_each(|&position| self.locals.stack[position].value.known = Known::Nothing);
+            carried.iter().for_each(|&position| self.locals[position].value.known = Known::Nothing);
             return self.cx.give_up();
         };
         let closed = |value: &Value| Value { ty: self.cx.constraints.closed(&value.ty, mark), ..value.clone() };
@@ -158,15 +148,11 @@ impl Checker<'_> {
                     (false, true) => x.storage.base().clone(),
                     (false, false) => if x.storage.flows_into(&y.storage) { &y.storage } else { &x.storage }.clone(),
                 };
+                if self.cx.dialect.joins_branches_loosely() {
+                    return Type::tensor(storage, shared_shape(&x.shape, &y.shape));
+                }
                 let wanted = hint.and_then(Type::as_tensor).map(|tensor| &tensor.shape);
-                Type::tensor(
-                    storage,
-                    if self.cx.dialect.joins_branches_loosely() {
-                        shared_shape(&x.shape, &y.shape)
-                    } else {
-                        join_shapes(&x.shape, &y.shape, first_facts, wanted)
-                    },
-                )
+                Type::tensor(storage, join_shapes(&x.shape, &y.shape, first_facts, wanted))
             }
             (Type::Record(x), Type::Record(y)) if x.schema.is_none() && same_slots(x, y) => {
                 let part = |whole: &Value, slot: &Slot, index: usize| match &whole.known {
@@ -174,12 +160,7 @@ impl Checker<'_> {
                     _ => Value::pending(slot.ty.clone(), Known::Nothing, whole.span),
                 };
                 let slots = x.slots.iter().zip(&y.slots).enumerate().map(|(index, (p, q))| {
-                    let hint = if let Some(Type::Record(record)) = hint {
-                        record.slots.get(index).map(|slot| &slot.ty)
-                    } else {
-                        None
-                    };
-                    let ty = self.join(&part(a, p, index), &part(b, q, index), first_facts, hint);
+                    let ty = self.join(&part(a, p, index), &part(b, q, index), first_facts, slot_hint(hint, index));
                     Slot { name: p.name.clone().or(q.name.clone()), role: p.role, ty }
                 });
                 Type::Record(Arc::new(Record { schema: None, slots: slots.collect() }))
@@ -203,44 +184,26 @@ impl Checker<'_> {
             return self.apply_operator(op, left?, right?);
         };
         if let Some(outcome) = self.static_outcome(&test) {
-            return if outcome == needs_right {
-                right(self)
-            } else {
-                Ok(Value::number(Number::Bool(outcome), self.cx.here))
-            };
+            return if outcome == needs_right { right(self) } else { Ok(Value::truth(outcome, self.cx.here)) };
         }
         let carried = self.carried(written.iter().map(|expr| expr.span).reduce(TokenSpan::to).unwrap_or_default());
         let evaluated = self.arm(&left, needs_right, &carried, right);
         let value = evaluated.value.clone()?;
         if value.ty != scalar {
             self.cx.emitter.block().nodes.extend(evaluated.block.nodes);
-            carried.iter().zip(evaluated.vars).for_each(|(&position, value)| self.locals.stack[position].value = value);
+            carried.iter().zip(evaluated.vars).for_each(|(&position, value)| self.locals[position].value = value);
             return self.apply_operator(op, test, value);
         }
-        let skipped =
-            self.arm(&left, !needs_right, &carried, |this| Ok(Value::number(Number::Bool(!needs_right), this.cx.here)));
+        let skipped = self.arm(&left, !needs_right, &carried, |this| Ok(Value::truth(!needs_right, this.cx.here)));
         let (evaluated, skipped) =
             (self.close_arm(evaluated, |_, value| Ok(value))?, self.close_arm(skipped, |_, value| Ok(value))?);
-        let result = self.branch(
-            &test,
-            if needs_right { (evaluated, skipped) } else { (skipped, evaluated) },
-            scalar,
-            &carried,
-        )?;
+        let blocks = if needs_right { (evaluated, skipped) } else { (skipped, evaluated) };
+        let result = self.branch(&test, blocks, scalar, &carried)?;
         if let (Some(a), Some(b)) = (test.as_bool(), value.as_bool()) {
-            return Ok(result.with_known(Known::Numbers(Arc::new([Number::Bool(if needs_right {
-                a && b
-            } else {
-                a || b
-            })]))));
+            let outcome = if needs_right { a && b } else { a || b };
+            return Ok(result.with_known(Known::Numbers(Arc::new([Number::Bool(outcome)]))));
         }
-        let both = [test.implications(needs_right), value.implications(needs_right)].concat();
-        let test = if needs_right {
-            Test { when_true: both, ..Test::default() }
-        } else {
-            Test { when_false: both, ..Test::default() }
-        };
-        Ok(result.with_known(Known::Test(Arc::new(test))))
+        Ok(result.with_known(Test::both(needs_right, &test, &value)))
     }
 }
 

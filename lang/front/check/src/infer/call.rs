@@ -37,9 +37,8 @@ impl Checker<'_> {
             Ok((Interface::Storage(storage), name)) => self.tag(&name, storage, args),
             Ok((Interface::Alias(ty), name)) => self.tag_as_alias(&name, ty, args),
             Ok((Interface::Contract(_), name)) => {
-                let problem = self
-                    .cx
-                    .problem(Code::TypeMismatch, format!("`{name}` is a contract, and has no values of its own"));
+                let message = format!("`{name}` is a contract, and has no values of its own");
+                let problem = self.cx.problem(Code::TypeMismatch, message);
                 self.cx.fail(problem.help("make a value of a schema that has an impl of it"))
             }
             _ => self.check_alone(args),
@@ -83,9 +82,8 @@ impl Checker<'_> {
                 .filter(|&it| matches!(this.kind(it), Kind::Graph | Kind::Broken));
             graph.or_else(|| this.defined(module, name, Namespace::Types))
         };
-        let is_port = |name: &Name| {
-            self.locals.find(name).is_some_and(|local| matches!(self.locals.stack[local].value.known, Known::Graph(_)))
-        };
+        let is_port =
+            |name: &Name| self.locals.named(name).is_some_and(|local| matches!(local.value.known, Known::Graph(_)));
         Ok(match &callee.kind {
             ExprKind::Name(name) if !is_port(name) => {
                 let item = callable(self, self.module(), name).or_else(|| self.built_in_item(name, Namespace::Values));
@@ -186,9 +184,8 @@ impl Checker<'_> {
     /// `Image(x)`, where `storage Image = Rgb[3, 224, 224]`.
     fn tag_as_alias(&mut self, name: &Name, ty: &Type, args: &[Arg]) -> Inferred {
         let Some(tensor) = ty.as_tensor().filter(|tensor| matches!(tensor.storage, Storage::Declared(_))) else {
-            let problem = self
-                .cx
-                .problem(Code::TypeMismatch, format!("`{name}` is only another name for `{ty}`, and cannot be called"));
+            let message = format!("`{name}` is only another name for `{ty}`, and cannot be called");
+            let problem = self.cx.problem(Code::TypeMismatch, message);
             return self.cx.fail(problem.help(format!("to check a value against it, write `… as {name}`")));
         };
         let tagged = self.tag(name, &tensor.storage, args)?;

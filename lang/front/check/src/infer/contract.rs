@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use cg_ir::Function;
-use cg_source::{Code, TokenSpan};
+use cg_source::{Code, Span, TokenSpan};
 use cg_syntax::ast::{self, Argument, Ident, TypeExpr, TypeKind};
 use cg_types::{Abstract as Chosen, Dim, SchemaName, Storage, Type, TypeArgument, Var, VarKind};
 
@@ -14,6 +14,11 @@ use super::{Checker, Goal, Inferred, Unit};
 use crate::interface::{Contract, Generic, Interface, Port, Signature, Subject};
 
 impl Generic {
+    /// One with no bound and no contract.
+    pub(super) fn plain(var: Var, declared: Span) -> Generic {
+        Generic { var, bound: None, contract: None, declared }
+    }
+
     /// The variable, as it stands between `<` and `>`.
     pub(crate) fn as_argument(&self) -> TypeArgument {
         match (self.var.kind, self.bound) {
@@ -81,7 +86,7 @@ impl<'db> Checker<'db> {
         self.cx.diagnostics.join(member.cx.diagnostics);
         if let Some(signature) = &signature {
             let needs = member.cx.constraints.requirements().iter().cloned().skip(signature.requirements.len());
-            self.needs.extend(needs.map(|(requirement, origin)| (signature.member, requirement, origin)));
+            self.impls.needs.extend(needs.map(|(requirement, origin)| (signature.member, requirement, origin)));
         }
         signature
     }
@@ -119,14 +124,8 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn self_port(&self, graph: &ast::Graph, ty: Type) -> Port {
-        Port {
-            name: "self".into(),
-            role: None,
-            ty: Some(ty),
-            dim: None,
-            default: None,
-            declared: self.cx.span_of(graph.name.span),
-        }
+        let declared = self.cx.span_of(graph.name.span);
+        Port { name: "self".into(), role: None, ty: Some(ty), dim: None, default: None, declared }
     }
 
     pub(super) fn drop_written_self(&mut self, graph: &mut ast::Graph) {
@@ -180,9 +179,8 @@ impl<'db> Checker<'db> {
         if abstracts == Abstract::Variable {
             return Ok(self.declare_schema(None, Some(applied), self.cx.here));
         }
-        let problem = self
-            .cx
-            .problem(Code::InvalidType, format!("`{}` is a contract, which can type only a port", contract.name));
+        let message = format!("`{}` is a contract, which can type only a port", contract.name);
+        let problem = self.cx.problem(Code::InvalidType, message);
         self.cx.fail(
             problem.help(format!("name the schema that is bound with a generic, `<M: {applied}>`, and write `M` here")),
         )
@@ -207,7 +205,7 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn contract_of(&self, named: &SchemaName) -> Option<&'db Contract> {
-        match crate::db::interface(self.db, self.db.item(named.item)) {
+        match self.interface(named.item) {
             Interface::Contract(contract) => Some(contract),
             _ => None,
         }

@@ -42,12 +42,8 @@ impl Checker<'_> {
         let mut ports = self.ports(&schema.slots, Abstract::Refuse);
         self.check_defaults(&mut ports, |_, _, _| {});
         let arguments = self.cx.constraints.generics().iter().map(Generic::as_argument);
-        let name = SchemaName {
-            item: self.item,
-            name: schema.name.name.clone(),
-            arguments: arguments.collect(),
-            is_tangent: false,
-        };
+        let (name, arguments) = (schema.name.name.clone(), arguments.collect());
+        let name = SchemaName { item: self.item, name, arguments, is_tangent: false };
         let slot = |port: &Port| Slot {
             name: Some(port.name.clone()),
             role: port.role,
@@ -61,6 +57,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn signature(&self, name: &Ident, ports: Vec<Port>, output: Type) -> Signature {
+        let requirements = self.cx.constraints.requirements().iter().map(|(requirement, _)| requirement.clone());
         Signature {
             name: name.name.clone(),
             declared: self.cx.span_of(name.span),
@@ -70,17 +67,11 @@ impl Checker<'_> {
             output,
             output_name: None,
             output_role: None,
-            requirements: self
-                .cx
-                .constraints
-                .requirements()
-                .iter()
-                .map(|(requirement, _)| requirement.clone())
-                .collect(),
-            uses_impls: !self.uses.is_empty(),
-            reads: self.reads.clone(),
-            bindings: self.bindings.clone(),
-            var_read: self.var_read.clone(),
+            requirements: requirements.collect(),
+            uses_impls: !self.impls.uses.is_empty(),
+            reads: self.reads.statements.clone(),
+            bindings: self.reads.bindings.clone(),
+            var_read: self.reads.var.clone(),
         }
     }
 
@@ -126,10 +117,8 @@ impl Checker<'_> {
             other => {
                 let problem =
                     self.cx.diagnostic(Code::InvalidType, bound.span, format!("`{other}` cannot bound a variable"));
-                self.cx.fail(
-                    problem
-                        .help("a bound is a contract, `schema`, `any`, `tensor`, `num`, `int`, `float`, `complex`, `memref` or `vector`"),
-                )
+                let help = "a bound is a contract, `schema`, `any`, `tensor`, `num`, `int`, `float`, `complex`, `memref` or `vector`";
+                self.cx.fail(problem.help(help))
             }
         }
     }
@@ -137,7 +126,7 @@ impl Checker<'_> {
     /// A new dim or run that callers fill in.
     pub(super) fn declare_size(&mut self, name: &Ident, kind: VarKind) -> (Var, Value) {
         let var = self.cx.constraints.fresh(Some(name.name.clone()), kind);
-        let generic = Generic { var: var.clone(), bound: None, contract: None, declared: self.cx.span_of(name.span) };
+        let generic = Generic::plain(var.clone(), self.cx.span_of(name.span));
         let value = self.declare_generic(generic).unwrap_or(Value::error(name.span));
         self.bind_dim(name, value.clone());
         (var, value)
@@ -145,12 +134,7 @@ impl Checker<'_> {
 
     pub(super) fn declare_storage(&mut self, name: Option<&Ident>, bound: Class, span: TokenSpan) -> Storage {
         let var = self.cx.constraints.fresh(name.map(|ident| ident.name.clone()), VarKind::Storage);
-        self.declare_generic(Generic {
-            var: var.clone(),
-            bound: Some(bound),
-            contract: None,
-            declared: self.cx.span_of(span),
-        });
+        self.declare_generic(Generic { bound: Some(bound), ..Generic::plain(var.clone(), self.cx.span_of(span)) });
         Storage::Var(var, bound)
     }
 
@@ -171,14 +155,8 @@ impl Checker<'_> {
                 None => Some(self.untyped_port(&port.name)),
             };
             let role = ty.as_ref().and_then(|ty| self.role(&port.roles, ty));
-            Port {
-                name: port.name.name.clone(),
-                role,
-                ty,
-                dim,
-                default: port.default.clone(),
-                declared: self.cx.span_of(port.name.span),
-            }
+            let declared = self.cx.span_of(port.name.span);
+            Port { name: port.name.name.clone(), role, ty, dim, default: port.default.clone(), declared }
         });
         lowered.collect()
     }
@@ -189,11 +167,9 @@ impl Checker<'_> {
             (ast::TypeKind::Mlir(text), Abstract::Variable) => self.at(written.span, |this| this.mlir_type(text))?,
             (ast::TypeKind::Graph { inputs, output }, Abstract::Variable) => {
                 let inputs: Vec<Inferred<Type>> = inputs.iter().map(|input| self.ty(input, Abstract::Refuse)).collect();
-                let output = self.ty(output, Abstract::Refuse)?;
-                Type::Graph(Arc::new(cg_types::GraphType {
-                    inputs: inputs.into_iter().collect::<Inferred<_>>()?,
-                    output,
-                }))
+                let (output, inputs) =
+                    (self.ty(output, Abstract::Refuse)?, inputs.into_iter().collect::<Inferred<_>>()?);
+                Type::Graph(Arc::new(cg_types::GraphType { inputs, output }))
             }
             _ => return self.ty(written, abstracts),
         };
@@ -228,11 +204,8 @@ impl Checker<'_> {
     pub(super) fn refuse_duplicates<'a>(&mut self, names: impl IntoIterator<Item = &'a Ident>) {
         let mut seen = BTreeSet::new();
         for ident in names.into_iter().filter(|ident| ident.name != "_" && !seen.insert(&ident.name)) {
-            self.cx.report(self.cx.diagnostic(
-                Code::DuplicateName,
-                self.cx.shown(ident.span),
-                format!("`{}` is named twice", ident.name),
-            ));
+            let message = format!("`{}` is named twice", ident.name);
+            self.cx.report(self.cx.diagnostic(Code::DuplicateName, self.cx.shown(ident.span), message));
         }
     }
 
@@ -241,8 +214,8 @@ impl Checker<'_> {
         for (index, port) in ports.iter_mut().enumerate() {
             if let (Some(default), Some(ty)) = (&mut port.default, &port.ty) {
                 // What a default needs binds only the calls that use it.
-                let (constraints, uses) = (self.cx.constraints.snapshot(), self.uses.len());
-                let bindings = std::mem::take(&mut self.bindings);
+                let (constraints, uses) = (self.cx.constraints.snapshot(), self.impls.uses.len());
+                let bindings = std::mem::take(&mut self.reads.bindings);
                 let wanted = super::coerce::Wanted { what: &format!("`{}`", port.name), declared: Some(port.declared) };
                 let (_, checked) = self.inside(Default::default(), |this| {
                     if let Type::Graph(_) = ty {
@@ -256,8 +229,8 @@ impl Checker<'_> {
                     }
                 });
                 self.cx.constraints.roll_back(constraints);
-                self.uses.truncate(uses);
-                self.bindings = bindings;
+                self.impls.uses.truncate(uses);
+                self.reads.bindings = bindings;
                 if checked.is_err() {
                     default.kind = ast::ExprKind::Error;
                 }

@@ -60,9 +60,8 @@ impl Checker<'_> {
         if !missing.is_empty() {
             let problem =
                 self.cx.problem(Code::BadArguments, format!("`{}` has no input for {}", graph.name, listed(missing)));
-            return self
-                .cx
-                .fail(problem.help("give each with `--input NAME=FILE`, or all in one file with `--inputs FILE`"));
+            let problem = problem.help("give each with `--input NAME=FILE`, or all in one file with `--inputs FILE`");
+            return self.cx.fail(problem);
         }
 
         let mut sizes = Binder::new(&graph.generics, false);

@@ -9,14 +9,14 @@ use cg_types::{Substitution, Type};
 use super::arguments::Bound;
 use super::locals::Locals;
 use super::{Checker, Goal, Inferred, Known, Number, Value};
+use crate::builtins;
 use crate::context::Text;
 use crate::interface::Signature;
-use crate::{builtins, db};
 
 impl<'db> Checker<'db> {
     /// The arguments of an attribute on a built-in.
     pub(super) fn built_in_attribute(&self, item: ItemId, name: &str) -> Option<&'db [Ident]> {
-        let attributes = self.is_built_in(item).then(|| &db::parsed(self.db, self.db.item(item)).item.attributes)?;
+        let attributes = self.is_built_in(item).then(|| &self.tree(item).attributes)?;
         attributes.iter().find(|attribute| attribute.name.name == name).map(|attribute| &attribute.arguments[..])
     }
 
@@ -46,7 +46,7 @@ impl<'db> Checker<'db> {
                 *value = self.cx.retyped(value, Type::tensor(tensor.storage.base().clone(), tensor.shape.clone()))?;
             }
         }
-        let ItemKind::Graph(tree) = &db::parsed(self.db, self.db.item(graph.declared.item)).item.kind else {
+        let ItemKind::Graph(tree) = &self.tree(graph.declared.item).kind else {
             return self.cx.give_up();
         };
         match (name, &values[..], &tree.body) {
@@ -91,11 +91,8 @@ impl<'db> Checker<'db> {
         let result = result?;
         // The kernel may run in place of the body, but what the body checks must be checked either way.
         let body = self.hoist_checks(Block { results: result.ir.into_iter().collect(), ..block });
-        Ok(self.cx.emit(
-            Op::with_kernel(graph.name.clone(), kernel, body),
-            inputs,
-            self.cx.constraints.closed(&result.ty, mark),
-        ))
+        let ty = self.cx.constraints.closed(&result.ty, mark);
+        Ok(self.cx.emit(Op::with_kernel(graph.name.clone(), kernel, body), inputs, ty))
     }
 
     /// Moves the checks of `block` that read nothing made in it to the block being built.

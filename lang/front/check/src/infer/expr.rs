@@ -8,7 +8,7 @@ use cg_types::{Storage, Type};
 use super::coerce::Wanted;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Number, Value};
-use crate::builtins::{Bound, Subscript};
+use crate::builtins::{Bound, Subscript, relation};
 use crate::interface::Subject;
 
 impl Checker<'_> {
@@ -31,7 +31,7 @@ impl Checker<'_> {
             ExprKind::Int(value) => Ok(Value::number(Number::integer(*value), here)),
             ExprKind::Float(value) => Ok(Value::number(Number::Float(*value), here)),
             ExprKind::Nan => Ok(Value::number(Number::Float(f64::NAN), here)),
-            ExprKind::Bool(value) => Ok(Value::number(Number::Bool(*value), here)),
+            ExprKind::Bool(value) => Ok(Value::truth(*value, here)),
             ExprKind::String(text) => {
                 Ok(Value::pending(Type::scalar(Storage::String), Known::Text(text.clone()), here))
             }
@@ -95,9 +95,7 @@ impl Checker<'_> {
 
     /// An operand that takes its element type from its context takes it from the other operand.
     fn binary_expr(&mut self, op: BinaryOp, left: &Expr, right: &Expr, hint: Option<&Type>) -> Inferred {
-        let is_comparison =
-            matches!(op, BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge);
-        let hint = self.context(hint).filter(|_| !is_comparison).map(Type::scalar);
+        let hint = self.context(hint).filter(|_| relation(op).is_none()).map(Type::scalar);
         let backwards = self.takes_context(left) && !self.takes_context(right);
         let (first, second) = if backwards { (right, left) } else { (left, right) };
         let first = self.expr(first, hint.as_ref());

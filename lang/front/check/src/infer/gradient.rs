@@ -122,7 +122,7 @@ impl Checker<'_> {
 
     fn is_var(&mut self, name: &Name) -> bool {
         match (self.locals.find(name), self.find_binding(name)) {
-            (Some(position), _) => self.locals.stack[position].var_type.is_some(),
+            (Some(position), _) => self.locals[position].var_type.is_some(),
             (None, Some(statement)) => self.export(statement, name, self.cx.here).is_ok_and(|(_, it)| it.mutable),
             (None, None) => false,
         }
@@ -192,12 +192,10 @@ impl Checker<'_> {
                 problem.help(format!("no gradient crosses it: if one should, take away the `{}`", barrier.role.word()))
             }
             None if value.ty.may_hold_float() => return Ok(()),
-            None if value.ty.any(is_complex) => self
-                .refusal(
-                    path,
-                    format!("no gradient can be taken {relation} complex values, and this is `{}`", value.ty),
-                )
-                .help("keep the real and the imaginary parts as floats"),
+            None if value.ty.any(is_complex) => {
+                let message = format!("no gradient can be taken {relation} complex values, and this is `{}`", value.ty);
+                self.refusal(path, message).help("keep the real and the imaginary parts as floats")
+            }
             None => {
                 let wanted = if relation == "of" && self.cx.operation == "grad" { "a float scalar" } else { "floats" };
                 let message = format!("a gradient is taken {relation} {wanted}, found {}", value.described());

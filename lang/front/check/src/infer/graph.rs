@@ -10,6 +10,7 @@ use cg_types::{Condition, Dim, Extent, Relation, Type, TypeArgument, Var, Verdic
 use super::coerce::Wanted;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Value, forget, unmet};
+use crate::builtins::relation;
 use crate::interface::{Interface, Port, Requirement, Signature, Subject};
 
 impl Checker<'_> {
@@ -49,7 +50,7 @@ impl Checker<'_> {
             this.check_defaults(&mut ports, Self::declare_port);
             // A contract names these ports, so no one body can drop or rename them.
             if this.member.is_some() {
-                this.locals.stack.iter_mut().for_each(|port| port.used = true);
+                this.locals.iter_mut().for_each(|port| port.used = true);
             }
             let (declared, output_name) = this.declared_output(graph, stamped);
             for requirement in stamped.iter().flat_map(|stamped| &stamped.requirements) {
@@ -132,8 +133,9 @@ impl Checker<'_> {
         let (Some(ty), None) = (&port.ty, &port.dim) else { return };
         let name = &ast::Ident { name: port.name.clone(), span: port.declared.tokens };
         if let Type::Graph(_) = ty {
-            let earlier = self.locals.stack.iter().filter(|local| matches!(local.value.known, Known::Graph(_))).count();
-            let graph = Known::Graph(self.instance.as_ref().and_then(|instance| instance.graphs.get(earlier).copied()));
+            let earlier = self.locals.iter().filter(|local| matches!(local.value.known, Known::Graph(_))).count();
+            let graph =
+                Known::Graph(self.impls.instance.as_ref().and_then(|instance| instance.graphs.get(earlier).copied()));
             return self.bind_name(name, Value::pending(ty.clone(), graph, name.span), None, name.span.end);
         }
         if index == 0 && self.member.is_some() {
@@ -169,14 +171,8 @@ impl Checker<'_> {
         }
         let mut decided: Vec<Var> = ports.iter().filter_map(|port| port.dim.clone()).collect();
         ports.iter().flat_map(|port| &port.ty).for_each(|ty| ty.walk(&mut |part| decided.extend(lone_vars(part))));
-        for generic in self
-            .cx
-            .constraints
-            .generics()
-            .to_vec()
-            .into_iter()
-            .filter(|it| it.bound.is_none() && it.var.kind != cg_types::VarKind::Type)
-        {
+        let generics = self.cx.constraints.generics().to_vec();
+        for generic in generics.iter().filter(|it| it.bound.is_none() && it.var.kind != cg_types::VarKind::Type) {
             let (var, span) = (&generic.var, generic.declared.tokens);
             let has_it = |port: &Port| port.ty.as_ref().is_some_and(|ty| ty.vars().contains(var));
             let is_port = ports.iter().any(|port| port.dim.is_none() && Some(&port.name) == var.name.as_ref());
@@ -186,12 +182,9 @@ impl Checker<'_> {
                     .diagnostic(Code::DuplicateName, span, format!("`{var}` is both a size and a port"))
                     .help(format!("a port that gives a size is written `{var}: dim`"))
             } else if !decided.contains(var) && (!is_written || ports.iter().any(has_it)) {
+                let message = format!("`{var}` never stands alone as a size, so no call can decide it");
                 self.cx
-                    .diagnostic(
-                        Code::UnboundVariable,
-                        span,
-                        format!("`{var}` never stands alone as a size, so no call can decide it"),
-                    )
+                    .diagnostic(Code::UnboundVariable, span, message)
                     .help(format!("give some port the plain size `{var}`, or add the port `{var}: dim`"))
             } else {
                 continue;
@@ -252,18 +245,6 @@ impl Checker<'_> {
             self.cx.constraints.enter_member_body();
         }
     }
-}
-
-pub(super) fn relation(op: BinaryOp) -> Option<Relation> {
-    Some(match op {
-        BinaryOp::Eq => Relation::Eq,
-        BinaryOp::Ne => Relation::Ne,
-        BinaryOp::Lt => Relation::Lt,
-        BinaryOp::Le => Relation::Le,
-        BinaryOp::Gt => Relation::Gt,
-        BinaryOp::Ge => Relation::Ge,
-        _ => return None,
-    })
 }
 
 /// The variables that stand alone in `ty` itself, and not in its parts.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use cg_ir::{Function, Op, with_stack};
 use cg_source::{Code, Diagnostic, ItemId, Name, Span};
-use cg_types::{Dim, Record, Slot, Type, VarKind};
+use cg_types::{Dim, Type, VarKind};
 
 use super::arguments::Bound;
 use super::bind::Binder;
+use super::brackets::slot_hint;
 use super::{Checker, Inferred, Known, Reported, Value, listed};
-use crate::db::{self, Db};
+use crate::db::Db;
 use crate::interface::{Interface, Port, Signature};
 
 /// What the solver knows of a value that a host passes.
@@ -56,17 +57,13 @@ impl Checker<'_> {
             let index = callee.ports.iter().position(|port| port.name == *name);
             let Some(index) = index.filter(|&index| values[index].is_none()) else {
                 let names = listed(callee.ports.iter().map(|port| format!("`{}`", port.name)));
-                let problem = match index {
-                    Some(_) => self.cx.problem(Code::BadArguments, format!("`{name}` is given twice")),
-                    None if names.is_empty() => {
-                        self.cx.problem(Code::BadArguments, format!("`{}` takes nothing, found `{name}`", callee.name))
-                    }
-                    None => self
-                        .cx
-                        .problem(Code::BadArguments, format!("`{}` has no `{name}`", callee.name))
-                        .help(format!("it has {names}")),
+                let message = match index {
+                    Some(_) => format!("`{name}` is given twice"),
+                    None if names.is_empty() => format!("`{}` takes nothing, found `{name}`", callee.name),
+                    None => format!("`{}` has no `{name}`", callee.name),
                 };
-                return self.cx.fail(problem);
+                let help = (index.is_none() && !names.is_empty()).then(|| format!("it has {names}"));
+                return self.cx.fail(Diagnostic { help, ..self.cx.problem(Code::BadArguments, message) });
             };
             let port = &callee.ports[index];
             let span = if port.declared.item == self.item { port.declared.tokens } else { self.cx.here };
@@ -84,43 +81,29 @@ impl Checker<'_> {
     }
 
     fn given_value(&mut self, given: &Given, hint: Option<&Type>) -> Inferred {
-        let (ty, parts): (Type, Vec<Value>) = match given {
-            Given::Typed(ty) => return Ok(self.cx.parameter(ty.clone(), self.cx.span())),
-            Given::Size(size) => return Ok(Value::dim(Dim::from(*size), self.cx.here)),
+        match given {
+            Given::Typed(ty) => Ok(self.cx.parameter(ty.clone(), self.cx.span())),
+            Given::Size(size) => Ok(Value::dim(Dim::from(*size), self.cx.here)),
             Given::Schema(item, slots) => {
-                let Interface::Schema(schema) = db::interface(self.db, self.db.item(*item)) else {
-                    return self.cx.give_up();
-                };
+                let Interface::Schema(schema) = self.interface(*item) else { return self.cx.give_up() };
                 let bound = with_stack(|| self.given_arguments(schema, slots, hint))?;
-                return self.construct(schema, &bound);
+                self.construct(schema, &bound)
             }
             Given::Tuple(parts) => {
-                let hint = |index: usize| {
-                    if let Some(Type::Record(record)) = hint {
-                        record.slots.get(index).map(|slot| &slot.ty)
-                    } else {
-                        None
-                    }
-                };
-                let values = parts.iter().enumerate().map(|(index, (_, part))| self.given_value(part, hint(index)));
-                let values: Vec<Value> = values.collect::<Inferred<_>>()?;
-                let slots = parts.iter().zip(&values).map(|((name, _), value)| Slot {
-                    name: name.clone(),
-                    role: None,
-                    ty: value.ty.clone(),
-                });
-                (Type::Record(Arc::new(Record { schema: None, slots: slots.collect() })), values)
+                let values = (parts.iter().enumerate())
+                    .map(|(index, (name, part))| Ok((name.clone(), self.given_value(part, slot_hint(hint, index))?)));
+                let values = values.collect::<Inferred<_>>()?;
+                self.cx.tuple(values)
             }
             Given::List(parts) => {
                 let hint = if let Some(Type::List(element, _)) = hint { Some(&**element) } else { None };
-                let values: Vec<Value> =
-                    parts.iter().map(|part| self.given_value(part, hint)).collect::<Inferred<_>>()?;
-                // Each element flows into its port by itself, so the first need only decide the variables.
+                let values = parts.iter().map(|part| self.given_value(part, hint)).collect::<Inferred<Vec<_>>>()?;
+                // Each element is coerced on its own, so the first need only decide the variables.
                 let element = values.first().map_or_else(Type::unit, |first| first.ty.clone());
-                (Type::List(Arc::new(element), Dim::from(values.len() as i64)), values)
+                let ty = self.cx.within_limits(Type::List(Arc::new(element), Dim::from(values.len() as i64)))?;
+                Ok(Value::pending(ty, Known::Parts(values.into()), self.cx.here))
             }
-        };
-        Ok(Value::pending(self.cx.within_limits(ty)?, Known::Parts(parts.into()), self.cx.here))
+        }
     }
 
     /// Whether the graph being checked is one whose body the host has.
@@ -137,16 +120,12 @@ impl Checker<'_> {
             if let Some(Type::Graph(_)) = port.ty {
                 return self.cx.unsupported(port.declared.tokens, "passing a graph to a Rust component");
             }
-            let Some(local) = self.locals.find(&port.name) else { return self.cx.give_up() };
-            let value = self.locals.stack[local].value.clone();
-            inputs.push(self.cx.ir(&value)?);
+            let Some(local) = self.locals.named(&port.name) else { return self.cx.give_up() };
+            inputs.push(self.cx.ir(&local.value)?);
         }
         let Some((output, _)) = output else { return self.cx.give_up() };
         let ports = ports.iter().map(|port| port.name.clone()).collect();
-        Ok(self.cx.emit(
-            Op::Host(Arc::new(cg_ir::HostGraph { name: graph.clone(), sizes, ports })),
-            inputs,
-            output.clone(),
-        ))
+        let host = cg_ir::HostGraph { name: graph.clone(), sizes, ports };
+        Ok(self.cx.emit(Op::Host(Arc::new(host)), inputs, output.clone()))
     }
 }

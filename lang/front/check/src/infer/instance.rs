@@ -8,11 +8,11 @@ use std::sync::Arc;
 use cg_ir::{Function, Op, ValueId, with_stack};
 use cg_source::Severity;
 use cg_syntax::ast::ItemKind;
-use cg_types::{Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
+use cg_types::{Dim, Shape, Storage, Substitution, Type, Var, VarKind};
 
 use super::arguments::Bound;
 use super::coerce::Wanted;
-use super::{Checker, Goal, Inferred, Known, Reachability, Unit, Value};
+use super::{Checker, Goal, Inferred, Known, Number, Reachability, Unit, Value};
 use crate::activity::Request;
 use crate::db::{self, Db, Item};
 use crate::instances::{Instance, Lowered, Target};
@@ -40,7 +40,7 @@ pub(crate) fn instance_gradients(db: &dyn Db, item: Item, instance: &Instance) -
 fn walk_instance<'db>(db: &'db dyn Db, item: Item, instance: &Instance) -> (Checker<'db>, Option<Arc<Function>>) {
     let parsed = db::parsed(db, item);
     let mut checker = Checker::new(db, item.id(db), Unit::Graph, Goal::Ir);
-    checker.instance = Some(instance.clone());
+    checker.impls.instance = Some(instance.clone());
     if !parsed.diagnostics.is_empty() {
         checker.cx.diagnostics.fail_quietly();
     }
@@ -83,14 +83,9 @@ fn variables(schemas: &[Type]) -> Vec<(Var, Option<cg_types::Class>)> {
 impl Checker<'_> {
     /// In an instance, says what the schema and storage variables are, and takes the variables in those as parameters.
     pub(super) fn enter_instance(&mut self) {
-        let Some(instance) = self.instance.clone() else { return };
-        let vars = self
-            .cx
-            .constraints
-            .generics()
-            .iter()
-            .map(|generic| &generic.var)
-            .filter(|var| matches!(var.kind, VarKind::Type | VarKind::Storage));
+        let Some(instance) = self.impls.instance.clone() else { return };
+        let vars = self.cx.constraints.generics().iter().map(|generic| &generic.var);
+        let vars = vars.filter(|var| matches!(var.kind, VarKind::Type | VarKind::Storage));
         for (var, chosen) in vars.zip(&instance.types) {
             match chosen {
                 Type::Tensor(scalar) => _ = self.cx.type_args.storages.insert(var.clone(), scalar.storage.clone()),
@@ -116,8 +111,8 @@ impl Checker<'_> {
             let inputs = self.port_inputs(values)?;
             return Ok(self.cx.emit(Op::Unbound, inputs, result));
         }
-        let outer = self.step_reachability;
-        self.step_reachability.get_or_insert(self.cx.constraints.reachability());
+        let outer = self.impls.step_reachability;
+        self.impls.step_reachability.get_or_insert(self.cx.constraints.reachability());
         // The binding has shown that the sizes agree, though nothing here can prove it again.
         let (_, lowered) = self.assuming(self.cx.constraints.given(Vec::new(), Reachability::Never), |this| {
             let reveal = |value: &Value| match this.cx.type_args.ty(&value.ty) {
@@ -128,7 +123,7 @@ impl Checker<'_> {
             let lowered = lower(this, values)?;
             this.coerce(&lowered, &this.cx.type_args.ty(&result), &Wanted { what: "this binding", declared: None })
         });
-        self.step_reachability = outer;
+        self.impls.step_reachability = outer;
         self.cx.retyped(&lowered?, result)
     }
 
@@ -203,10 +198,9 @@ impl Checker<'_> {
         self.cx.constraints.declare(generic);
         let (value, shape) = match var.kind {
             VarKind::Storage | VarKind::Type => return None,
-            VarKind::Run => (
-                Value::sizes(&Shape::new(vec![Extent::Run(var.clone())]), declared.tokens),
-                Shape::of([Dim::wildcard()]),
-            ),
+            VarKind::Run => {
+                (Value::vector([Number::Run(var.clone())].into(), declared.tokens), Shape::of([Dim::wildcard()]))
+            }
             VarKind::Size | VarKind::Integer => (Value::dim(Dim::var(var.clone()), declared.tokens), Shape::default()),
         };
         let parameter = self.cx.parameter(Type::tensor(Storage::I64, shape), declared);

@@ -43,9 +43,12 @@ pub(crate) fn check_item(db: &dyn Db, item: Item, goal: Goal, keep_notes: bool) 
     checker.drop_repeats();
     let gradients = checker.take_gradients();
     let origins = checker.cx.constraints.requirements().iter().map(|(_, origin)| *origin).collect();
-    let (body, Checker { mut cx, needs, .. }) = (checker.take_body(), checker);
+    let (body, Checker { mut cx, impls, .. }) = (checker.take_body(), checker);
     let (diagnostics, notes) = (cx.diagnostics.take(), cx.diagnostics.replace_notes(None));
-    (Checked { interface, function, diagnostics, origins, needs, body, gradients }, notes.unwrap_or_default())
+    (
+        Checked { interface, function, diagnostics, origins, needs: impls.needs, body, gradients },
+        notes.unwrap_or_default(),
+    )
 }
 
 /// The interface of a contract or an impl.
@@ -96,7 +99,7 @@ impl Checker<'_> {
         let first = self.defined(self.module(), name, namespaces[0]).filter(|&first| first != own);
         if let Some(first) = first.filter(|_| !self.cx.diagnostics.has_failed()) {
             let mut problem = self.cx.problem(Code::DuplicateName, format!("`{name}` is defined twice"));
-            if let Some((earlier, _)) = declared_name(&db::parsed(self.db, self.db.item(first)).item) {
+            if let Some((earlier, _)) = declared_name(self.tree(first)) {
                 problem = problem.label(cg_source::Span { item: first, tokens: earlier.span }, "first defined here");
             }
             self.cx.report(problem);
@@ -142,11 +145,8 @@ impl Checker<'_> {
         match warnings.clone().find(|warning| warning.name() == code.name) {
             Some(warning) => self.cx.diagnostics.allow(warning),
             None => {
-                let problem = self.cx.diagnostic(
-                    Code::UnknownName,
-                    code.span,
-                    format!("`{}` is not the code of a warning", code.name),
-                );
+                let message = format!("`{}` is not the code of a warning", code.name);
+                let problem = self.cx.diagnostic(Code::UnknownName, code.span, message);
                 self.cx.report(self.suggest(problem, &code.name, warnings.map(Code::name)));
             }
         }
@@ -158,7 +158,7 @@ impl Checker<'_> {
         let storages =
             self.cx.constraints.generics().iter().filter(|it| it.bound.is_some()).map(|it| it.var.clone()).collect();
         let mut function = self.cx.emitter.finish(name, storages, results);
-        if self.instance.is_some() {
+        if self.impls.instance.is_some() {
             function.types.iter_mut().for_each(|ty| *ty = self.cx.type_args.ty(ty));
         }
         let function = Arc::new(function);

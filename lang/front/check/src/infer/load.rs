@@ -2,7 +2,7 @@
 
 use cg_ir::Op;
 use cg_source::{Code, Name};
-use cg_types::{Class, Header, RESULT, Storage, Type, VarKind};
+use cg_types::{Class, Header, RESULT, Storage, Type, Var, VarKind};
 
 use super::bind::Binder;
 use super::checkpoint::{Tensors, type_of};
@@ -49,9 +49,8 @@ impl<'db> Checker<'db> {
             // The evaluator holds the file against the constant sizes, and the flow that follows against the others.
             (_, Some(hint)) if self.is_decided(hint) => forget(hint, |_| true),
             _ => {
-                let problem = self
-                    .cx
-                    .problem(Code::NotConstant, "this file cannot be read before the run, so `load` needs a type");
+                let message = "this file cannot be read before the run, so `load` needs a type";
+                let problem = self.cx.problem(Code::NotConstant, message);
                 return self.cx.fail(problem.help("give one, as in `let x: f32[?, 3] = load(…)`"));
             }
         };
@@ -86,8 +85,11 @@ impl<'db> Checker<'db> {
     fn header_of(&self, path: &Name) -> Option<&'db Result<std::sync::Arc<Header>, String>> {
         let db: &'db dyn db::Db = self.db;
         let is_beside = |item: &db::Item| *item.folder(db) == self.folder();
-        let mut items =
-            [self.item].into_iter().chain(self.reads.iter().copied()).map(|id| db.item(id)).filter(is_beside);
+        let mut items = [self.item]
+            .into_iter()
+            .chain(self.reads.statements.iter().copied())
+            .map(|id| db.item(id))
+            .filter(is_beside);
         items.find_map(|item| item.headers(db).get(path))
     }
 
@@ -112,10 +114,8 @@ impl<'db> Checker<'db> {
                 Ok(found.map_storages(&|own| declared.filter(|declared| declared.base() == own).unwrap_or(own).clone()))
             }
             _ => {
-                let problem = self.cx.problem(
-                    Code::CheckpointMismatch,
-                    format!("{file} holds tensors by name, so `load` needs a schema"),
-                );
+                let message = format!("{file} holds tensors by name, so `load` needs a schema");
+                let problem = self.cx.problem(Code::CheckpointMismatch, message);
                 self.cx.fail(
                     problem.help("write `let p: Model = load(…)`; `cg schema FILE` prints a schema that loads a file"),
                 )
@@ -125,13 +125,12 @@ impl<'db> Checker<'db> {
 
     /// `ty`, with the variables that nothing has decided yet taken from the file.
     fn fitted(&mut self, ty: &Type, tensors: &Tensors, file: &str) -> Inferred<Type> {
-        let mut open = Vec::new();
-        for var in ty.vars().into_iter().filter(|var| !var.is_wildcard()) {
-            if if var.kind == VarKind::Storage { !self.cx.constraints.is_generic(&var) } else { !self.has_value(&var) }
-            {
-                open.push(Generic { var, bound: None, contract: None, declared: self.cx.span() });
-            }
-        }
+        let is_open = |var: &Var| match var.kind {
+            VarKind::Storage => !self.cx.constraints.is_generic(var),
+            _ => !self.has_value(var),
+        };
+        let open = ty.vars().into_iter().filter(|var| !var.is_wildcard() && is_open(var));
+        let open: Vec<Generic> = open.map(|var| Generic::plain(var, self.cx.span())).collect();
         let mut binder = Binder::new(&open, false);
         self.learn(&mut binder, ty, "", tensors);
         let ty = binder.values.ty(ty);

@@ -1,5 +1,7 @@
 //! The names that are bound inside an item.
 
+use std::ops::{Deref, DerefMut};
+
 use cg_source::{Code, Name, Span, TokenSpan};
 use cg_syntax::ast::{Ident, ItemKind};
 use cg_types::{Storage, Type};
@@ -9,7 +11,7 @@ use super::{Checker, Value};
 use crate::interface::Subject;
 
 pub(super) struct Locals {
-    pub stack: Vec<Local>,
+    stack: Vec<Local>,
     /// The innermost position in `stack` of each name.
     positions: FxHashMap<Name, usize>,
     /// Storage variables, which are types and so have a namespace of their own.
@@ -59,6 +61,18 @@ impl Locals {
         self.stack.push(Local { name, value, declared, var_type, retypes_at: None, used: true, shadows });
     }
 
+    pub fn named(&self, name: &str) -> Option<&Local> {
+        self.find(name).map(|position| &self.stack[position])
+    }
+
+    pub fn carried_values(&self, carried: &[usize]) -> Vec<Value> {
+        carried.iter().map(|&position| self.stack[position].value.clone()).collect()
+    }
+
+    pub fn carried_types(&self, carried: &[usize]) -> Vec<Type> {
+        carried.iter().filter_map(|&position| self.stack[position].var_type.clone()).collect()
+    }
+
     /// Unbinds all but the first `count` names, and gives those of them that were never used, in order.
     fn end_scope(&mut self, count: usize) -> Vec<Local> {
         let mut unused = Vec::new();
@@ -73,6 +87,21 @@ impl Locals {
         }
         unused.reverse();
         unused
+    }
+}
+
+/// Locals are addressed by position, outermost first. Only [`Locals::push`] and the end of a scope change which exist.
+impl Deref for Locals {
+    type Target = [Local];
+
+    fn deref(&self) -> &[Local] {
+        &self.stack
+    }
+}
+
+impl DerefMut for Locals {
+    fn deref_mut(&mut self) -> &mut [Local] {
+        &mut self.stack
     }
 }
 
@@ -107,11 +136,8 @@ impl Checker<'_> {
         for local in self.locals.end_scope(mark) {
             // What failed to check may have used it.
             if !self.cx.diagnostics.has_failed() {
-                let hint = self.cx.diagnostic(
-                    Code::UnusedName,
-                    local.declared.tokens,
-                    format!("`{}` is never used", local.name),
-                );
+                let message = format!("`{}` is never used", local.name);
+                let hint = self.cx.diagnostic(Code::UnusedName, local.declared.tokens, message);
                 let hint = hint.help("a name that starts with `_` may go unused");
                 self.cx.diagnostics.warn(if self.is_renamed_alone(&local) {
                     hint.surround(local.declared, "_", "")

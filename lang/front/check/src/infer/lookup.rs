@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cg_source::{Code, ItemId, Name, TokenSpan};
-use cg_syntax::ast::{Expr, ExprKind, Ident};
+use cg_syntax::ast::{self, Expr, ExprKind, Ident};
 use cg_types::{Dim, Storage, Type, VarKind};
 
 use super::{Checker, Inferred, Unit, Value};
@@ -62,26 +62,20 @@ impl<'db> Checker<'db> {
         let Some(cycle) = cycle.flatten().filter(|cycle| cycle.members.contains(&item)) else {
             return Ok(db::interface(self.db, self.db.item(item)));
         };
-        if cycle.reporter != self.item || std::mem::replace(&mut self.cycle_reported, true) {
+        if cycle.reporter != self.item || std::mem::replace(&mut self.reads.is_cycle_reported, true) {
             return self.cx.give_up();
         }
+        let recursion = |how: &str| {
+            let message = format!("`{name}` {how}, and recursion is not allowed");
+            self.cx.diagnostic(Code::Cycle, span, message).help("use a `for` or `while` loop")
+        };
         let problem = match self.unit {
-            Unit::Statement => self
-                .cx
-                .diagnostic(Code::UnavailableBinding, span, format!("`{name}` reads a `let` that has not run yet"))
-                .help("a statement may call a graph only below the `let`s that the graph reads"),
-            Unit::Graph if item == self.item => self
-                .cx
-                .diagnostic(Code::Cycle, span, format!("`{name}` calls itself, and recursion is not allowed"))
-                .help("use a `for` or `while` loop"),
-            Unit::Graph => self
-                .cx
-                .diagnostic(
-                    Code::Cycle,
-                    span,
-                    format!("`{name}` leads back to this graph, and recursion is not allowed"),
-                )
-                .help("use a `for` or `while` loop"),
+            Unit::Statement => {
+                let message = format!("`{name}` reads a `let` that has not run yet");
+                let help = "a statement may call a graph only below the `let`s that the graph reads";
+                self.cx.diagnostic(Code::UnavailableBinding, span, message).help(help)
+            }
+            Unit::Graph => recursion(if item == self.item { "calls itself" } else { "leads back to this graph" }),
             _ => self.cx.diagnostic(Code::Cycle, span, format!("a cycle: `{name}` is defined in terms of itself")),
         };
         self.cx.fail(problem)
@@ -90,7 +84,7 @@ impl<'db> Checker<'db> {
     /// The value of a name.
     pub(super) fn name(&mut self, name: &Name, span: TokenSpan) -> Inferred {
         if let Some(position) = self.locals.find(name) {
-            let local = &mut self.locals.stack[position];
+            let local = &mut self.locals[position];
             local.used = true;
             let (value, declared) = (local.value.clone(), local.declared);
             self.cx.note(span, || (Some(value.ty.clone()), Subject::Use(declared)));
@@ -142,11 +136,8 @@ impl<'db> Checker<'db> {
                 _ => return self.cx.give_up(),
             },
         };
-        self.cx.fail(
-            self.cx
-                .diagnostic(Code::TypeMismatch, span, format!("expected a value, but `{name}` is {what}"))
-                .help(help),
-        )
+        let message = format!("expected a value, but `{name}` is {what}");
+        self.cx.fail(self.cx.diagnostic(Code::TypeMismatch, span, message).help(help))
     }
 
     /// The module that `expr` names, if it names an import that no binding shadows.
@@ -185,5 +176,13 @@ impl<'db> Checker<'db> {
             Some(item) => self.item_value(item, name, span),
             None => Err(self.unknown_member(module, ident)),
         }
+    }
+
+    pub(super) fn interface(&self, item: ItemId) -> &'db Interface {
+        db::interface(self.db, self.db.item(item))
+    }
+
+    pub(super) fn tree(&self, item: ItemId) -> &'db ast::Item {
+        &db::parsed(self.db, self.db.item(item)).item
     }
 }

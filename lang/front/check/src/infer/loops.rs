@@ -77,9 +77,8 @@ impl Checker<'_> {
 
     fn range(&mut self, args: &[Arg]) -> Inferred<Range> {
         if args.iter().any(|arg| arg.name.is_some()) || !(1..=3).contains(&args.len()) {
-            return self
-                .cx
-                .error(Code::BadArguments, "`range` takes `(stop)`, `(start, stop)` or `(start, stop, step)`");
+            let message = "`range` takes `(stop)`, `(start, stop)` or `(start, stop, step)`";
+            return self.cx.error(Code::BadArguments, message);
         }
         let mut bounds = Vec::new();
         for arg in args {
@@ -88,11 +87,8 @@ impl Checker<'_> {
             bounds.push(self.cx.integer(&bound)?);
         }
         let step = bounds.get(2).cloned().unwrap_or(Dim::from(1));
-        self.cx.require(
-            Condition::new(step.clone(), Relation::Ne, Dim::from(0)),
-            Code::BadArguments,
-            "the step of a `range` cannot be 0",
-        )?;
+        let is_nonzero = Condition::new(step.clone(), Relation::Ne, Dim::from(0));
+        self.cx.require(is_nonzero, Code::BadArguments, "the step of a `range` cannot be 0")?;
         Ok(match &bounds[..] {
             [start, stop, ..] => Range { start: start.clone(), stop: stop.clone(), step },
             _ => Range::up_to(bounds.remove(0)),
@@ -157,14 +153,14 @@ impl Checker<'_> {
         next: impl FnOnce(&mut Self, &Dim, Value) -> Inferred,
     ) -> Inferred {
         self.scoped(self.cx.here, |this| {
-            let (position, ty) = (this.locals.stack.len(), start.ty.clone());
+            let (position, ty) = (this.locals.len(), start.ty.clone());
             this.locals.push(cg_source::Name::default(), start, this.cx.span(), Some(ty));
             this.counted_loop(&Range::up_to(count.clone()), None, &[position], |this, index| {
-                let (index, so_far) = (this.cx.integer(&index)?, this.locals.stack[position].value.clone());
-                this.locals.stack[position].value = next(this, &index, so_far)?;
+                let (index, so_far) = (this.cx.integer(&index)?, this.locals[position].value.clone());
+                this.locals[position].value = next(this, &index, so_far)?;
                 Ok(())
             })
-            .map(|()| this.locals.stack[position].value.clone())
+            .map(|()| this.locals[position].value.clone())
         })
     }
 
@@ -223,11 +219,12 @@ impl Checker<'_> {
     }
 
     fn carried_ir(&mut self, carried: &[usize]) -> Inferred<Vec<ValueId>> {
-        self.carried_values(carried).iter().map(|value| self.cx.ir(value)).collect()
+        self.locals.carried_values(carried).iter().map(|value| self.cx.ir(value)).collect()
     }
 
     fn carried_parameters(&mut self, carried: &[usize]) {
-        let values = self.carried_types(carried).into_iter().map(|ty| self.cx.parameter(ty, self.cx.span())).collect();
+        let values =
+            self.locals.carried_types(carried).into_iter().map(|ty| self.cx.parameter(ty, self.cx.span())).collect();
         self.set_carried(carried, values);
     }
 
@@ -245,7 +242,7 @@ impl Checker<'_> {
 
     fn close_loop(&mut self, op: Op, inputs: Vec<ValueId>, carried: &[usize], counter: Option<Type>) {
         let mut outputs =
-            self.cx.emit_many(op, inputs, self.carried_types(carried).into_iter().chain(counter).collect());
+            self.cx.emit_many(op, inputs, self.locals.carried_types(carried).into_iter().chain(counter).collect());
         outputs.truncate(carried.len());
         self.set_carried(carried, outputs);
     }

@@ -5,12 +5,10 @@ use cg_source::{Code, ItemId};
 use cg_syntax::ast::{Arg, Expr, ExprKind, Ident};
 use cg_types::{GraphType, SchemaName, Substitution, Type};
 
-use super::arguments::Bound;
 use super::bind::Binder;
 use super::coerce::Wanted;
 use super::{Checker, Inferred, Known, Reachability, Value, counted, listed};
-use crate::db;
-use crate::interface::{Contract, Interface, Port, Signature, Subject};
+use crate::interface::{Contract, Interface, Port, Subject};
 use crate::names::{self, Kind, Namespace};
 
 impl<'db> Checker<'db> {
@@ -98,11 +96,8 @@ impl<'db> Checker<'db> {
         match implementation.graphs.iter().find(|own| own.name == promised.name) {
             Some(own) => {
                 let mut output = Binder::new(&own.generics, false);
-                output.types(
-                    &own.output,
-                    &self.cx.type_args.ty(&generics.ty(&promised.output)),
-                    &Value::error(self.cx.here),
-                );
+                let wanted = self.cx.type_args.ty(&generics.ty(&promised.output));
+                output.types(&own.output, &wanted, &Value::error(self.cx.here));
                 std::mem::swap(&mut context, &mut output.values);
                 output.fill_from(&context);
                 let bound = self.bind_values(own, values, &output.values)?;
@@ -116,16 +111,6 @@ impl<'db> Checker<'db> {
             }
             None => self.cx.give_up(),
         }
-    }
-
-    /// Matches values in hand against the leading ports of `callee`.
-    fn bind_values(&mut self, callee: &Signature, values: Vec<Value>, context: &Substitution) -> Inferred<Bound> {
-        let mut binder = Binder::new(&callee.generics, self.is_built_in(callee.declared.item));
-        let mut bound = vec![None; callee.ports.len()];
-        for ((port, value), slot) in callee.ports.iter().zip(values).zip(&mut bound) {
-            *slot = Some(self.bind_port(&mut binder, callee, port, value)?);
-        }
-        self.complete(callee, binder, bound, context)
     }
 
     /// The argument for a port that takes a graph.
@@ -156,10 +141,8 @@ impl<'db> Checker<'db> {
                 if let Some(var) =
                     wanted.inputs.iter().flat_map(Type::vars).find(|var| binder.owns(var) && !binder.values.binds(var))
                 {
-                    return this.cx.error(
-                        Code::UnboundVariable,
-                        format!("no other argument decides the `{var}` that this graph is given"),
-                    );
+                    let message = format!("no other argument decides the `{var}` that this graph is given");
+                    return this.cx.error(Code::UnboundVariable, message);
                 }
                 let inputs =
                     wanted.inputs.iter().map(|ty| this.cx.parameter(binder.values.ty(ty), port.declared)).collect();
@@ -167,11 +150,8 @@ impl<'db> Checker<'db> {
                 let result = this.apply_graph(graph, inputs, Some(&binder.values.ty(&wanted.output)))?;
                 binder.types(&wanted.output, &this.cx.constraints.closed(&result.ty, mark), graph);
                 let what = format!("the output of `{}`", port.name);
-                this.coerce(
-                    &Value { span: graph.span, ..result },
-                    &binder.so_far(&wanted.output),
-                    &Wanted { what: &what, declared: Some(port.declared) },
-                )
+                let wanted_here = Wanted { what: &what, declared: Some(port.declared) };
+                this.coerce(&Value { span: graph.span, ..result }, &binder.so_far(&wanted.output), &wanted_here)
             })
         });
 
@@ -181,11 +161,8 @@ impl<'db> Checker<'db> {
     /// `f(args)`, where `f` is a port.
     pub(super) fn port_call(&mut self, graph: &Value, ty: &GraphType, args: &[Arg]) -> Inferred {
         if let Some(ident) = args.iter().find_map(|arg| arg.name.as_ref()) {
-            return self.cx.error_at(
-                Code::BadArguments,
-                self.cx.shown(ident.span),
-                "the inputs of a graph in a port have no names",
-            );
+            let message = "the inputs of a graph in a port have no names";
+            return self.cx.error_at(Code::BadArguments, self.cx.shown(ident.span), message);
         }
         let values: Vec<Inferred> =
             args.iter().enumerate().map(|(index, arg)| self.expr(&arg.value, ty.inputs.get(index))).collect();
@@ -199,12 +176,8 @@ impl<'db> Checker<'db> {
 
     fn coerce_inputs(&mut self, ty: &GraphType, values: Vec<Value>) -> Inferred<Vec<Value>> {
         if values.len() != ty.inputs.len() {
-            let message = format!(
-                "this graph takes {}, found {}",
-                counted(ty.inputs.len(), "argument", "arguments"),
-                values.len()
-            );
-            return self.cx.error(Code::BadArguments, message);
+            let (takes, found) = (counted(ty.inputs.len(), "argument", "arguments"), values.len());
+            return self.cx.error(Code::BadArguments, format!("this graph takes {takes}, found {found}"));
         }
         let wanted = Wanted { what: "this graph", declared: None };
         values.iter().zip(&ty.inputs).map(|(value, input)| self.coerce(value, input, &wanted)).collect()
@@ -225,19 +198,15 @@ impl<'db> Checker<'db> {
     }
 
     fn is_port(&self, graph: &Value) -> bool {
-        self.locals.stack.iter().any(|local| local.value.known == graph.known && local.value.ty == graph.ty)
+        self.locals.iter().any(|local| local.value.known == graph.known && local.value.ty == graph.ty)
     }
 
     fn call_item(&mut self, item: ItemId, values: Vec<Value>, hint: Option<&Type>) -> Inferred {
-        let Interface::Graph(graph) = db::interface(self.db, self.db.item(item)) else { return self.cx.give_up() };
+        let Interface::Graph(graph) = self.interface(item) else { return self.cx.give_up() };
         let needed = graph.ports.iter().rposition(|port| port.default.is_none()).map_or(0, |last| last + 1);
         if !(needed..=graph.ports.len()).contains(&values.len()) {
-            let message = format!(
-                "`{}` takes {}, but the port gives it {}",
-                graph.name,
-                counted(needed, "argument", "arguments"),
-                values.len()
-            );
+            let (takes, found) = (counted(needed, "argument", "arguments"), values.len());
+            let message = format!("`{}` takes {takes}, but the port gives it {found}", graph.name);
             return self.cx.error(Code::BadArguments, message);
         }
         let bound = self.bind_values(graph, values, &self.asked_of(graph, hint))?;

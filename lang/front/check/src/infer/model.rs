@@ -18,20 +18,19 @@ impl Checker<'_> {
             return check(self);
         }
         // A model's `var`s stand together above their loop.
-        let is_var = |&position: &usize| self.locals.stack[position].var_type.is_some();
-        let vars: Vec<usize> =
-            (0..self.locals.stack.len()).rev().skip_while(|it| !is_var(it)).take_while(is_var).collect();
+        let is_var = |&position: &usize| self.locals[position].var_type.is_some();
+        let vars: Vec<usize> = (0..self.locals.len()).rev().skip_while(|it| !is_var(it)).take_while(is_var).collect();
         loop {
             let (initial, types, mark) =
-                (self.carried_values(&vars), self.carried_types(&vars), self.cx.constraints.var_count());
+                (self.locals.carried_values(&vars), self.locals.carried_types(&vars), self.cx.constraints.var_count());
             let (constraints, diagnostics) = (self.cx.constraints.snapshot(), self.cx.diagnostics.snapshot());
             let (attempt, checked) = self.inside(Block::default(), &check);
-            let widened = self.carried_types(&vars);
+            let widened = self.locals.carried_types(&vars);
             if widened == types {
                 self.cx.emitter.block().nodes.extend(attempt.nodes);
                 // One that is still `none` was to be given a value that failed.
                 for (&position, _) in vars.iter().zip(types).filter(|(_, ty)| *ty == Type::None) {
-                    self.locals.stack[position].value = Value::error(self.cx.here);
+                    self.locals[position].value = Value::error(self.cx.here);
                 }
                 return checked;
             }
@@ -40,7 +39,7 @@ impl Checker<'_> {
             for ((&position, initial), ty) in vars.iter().zip(initial).zip(widened) {
                 let ty = self.cx.constraints.closed(&ty, mark);
                 let start = self.start_at(initial, &ty);
-                let local = &mut self.locals.stack[position];
+                let local = &mut self.locals[position];
                 local.var_type = Some(if start.is_ok() { ty } else { Type::Error });
                 local.value = start.unwrap_or(Value::error(self.cx.here));
             }
@@ -65,7 +64,7 @@ impl Checker<'_> {
     /// Makes room for `value` in the type of the `var` at `position`.
     pub(super) fn widen(&mut self, position: usize, value: &Value) {
         let widens = self.cx.dialect.widens_loop_vars();
-        match (&mut self.locals.stack[position].var_type, &value.ty) {
+        match (&mut self.locals[position].var_type, &value.ty) {
             (Some(ty @ Type::None), Type::Tensor(_)) if widens => *ty = value.ty.clone(),
             (Some(Type::Tensor(own)), Type::Tensor(other)) if widens => {
                 own.shape = shared_shape(&own.shape, &other.shape);

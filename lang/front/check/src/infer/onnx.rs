@@ -17,7 +17,7 @@ use super::arguments::Bound;
 use super::bind::Binder;
 use super::{Checker, Inferred, Number, Reported, Value, counted, listed};
 use crate::interface::{Requirement, Signature};
-use crate::{builtins, db, names};
+use crate::{builtins, names};
 
 pub(super) use repeat::Outcomes;
 
@@ -137,7 +137,7 @@ impl<'db> Checker<'db> {
             values.push(value.map(|value| self.bind_port(&mut binder, graph, port, value)).transpose()?);
         }
         let Bound { values, generics } = self.complete(graph, binder, values, &Substitution::default())?;
-        let ItemKind::Graph(tree) = &db::parsed(self.db, self.db.item(graph.declared.item)).item.kind else {
+        let ItemKind::Graph(tree) = &self.tree(graph.declared.item).kind else {
             return self.cx.give_up();
         };
         let Some(body) = &tree.body else {

@@ -6,7 +6,6 @@ use cg_types::{Condition, Dim, Record, Relation, Type};
 
 use super::{Checker, Inferred, Known, Value, counted, listed};
 use crate::builtins::{self, Bound, Subscript};
-use crate::db;
 use crate::interface::{Interface, Port, Subject};
 use crate::names::Namespace;
 
@@ -43,11 +42,8 @@ impl Checker<'_> {
                 Some(problem) => problem,
                 None => {
                     let keys: Vec<String> = (0..record.slots.len()).map(|index| record.key(index)).collect();
-                    let all = if keys.is_empty() {
-                        "none".to_owned()
-                    } else {
-                        listed(keys.iter().map(|key| format!("`{key}`")))
-                    };
+                    let all = listed(keys.iter().map(|key| format!("`{key}`")));
+                    let all = if keys.is_empty() { "none" } else { &all };
                     self.suggest(problem.help(format!("it has {all}")), name, keys)
                 }
             },
@@ -74,7 +70,7 @@ impl Checker<'_> {
 
     /// Where a schema declares the slot at `index`.
     pub(super) fn slot_span(&self, record: &Record, index: usize) -> Option<Span> {
-        match db::interface(self.db, self.db.item(record.schema.as_ref()?.item)) {
+        match self.interface(record.schema.as_ref()?.item) {
             Interface::Schema(schema) => {
                 // A tangent lacks some slots, so positions differ.
                 let name = record.slots.get(index)?.name.as_ref()?;
@@ -123,13 +119,10 @@ impl Checker<'_> {
                 }
             }
             (Type::List(..), _) => {
-                let message = format!(
-                    "a list takes one integer index, found {}",
-                    counted(subscripts.len(), "slice", "subscripts")
-                );
-                self.cx.fail(
-                    self.cx.problem(Code::TypeMismatch, message).help("`stack` makes a tensor of a list of tensors"),
-                )
+                let found = counted(subscripts.len(), "slice", "subscripts");
+                let problem =
+                    self.cx.problem(Code::TypeMismatch, format!("a list takes one integer index, found {found}"));
+                self.cx.fail(problem.help("`stack` makes a tensor of a list of tensors"))
             }
             _ => Ok(Part::Elements(subscripts)),
         }
@@ -138,25 +131,17 @@ impl Checker<'_> {
     fn position_in(&mut self, length: &Dim, index: &Bound, what: &str) -> Inferred<Dim> {
         let (written, zero) = (self.cx.integer(&index.value)?, Dim::from(0));
         let from_end = (index.negated && written != zero) || self.cx.proves(&written, Relation::Lt, &zero);
-        self.at(index.value.span, |this| {
-            if from_end {
-                let message = format!("index -{{left}} is out of bounds for a {what} of length {{right}}");
-                this.cx.require(
-                    Condition::new(-&written, Relation::Le, length.clone()),
-                    Code::IndexOutOfBounds,
-                    &message,
-                )?;
-                return Ok(length + &written);
-            }
-            let message = format!("index {{left}} is out of bounds for a {what} of length {{right}}");
-            this.cx.require(
-                Condition::new(written.clone(), Relation::Lt, length.clone()),
-                Code::IndexOutOfBounds,
-                &message,
-            )?;
-            let message = "index {left} is negative: only one that is written `-e` counts from the end";
-            this.cx.require(Condition::new(written.clone(), Relation::Ge, zero), Code::IndexOutOfBounds, message)?;
-            Ok(written)
-        })
+        let mut require = |left: Dim, relation, right: &Dim, message: &str| {
+            let condition = Condition::new(left, relation, right.clone());
+            self.cx.at(index.value.span, |cx| cx.require(condition, Code::IndexOutOfBounds, message))
+        };
+        let outside = format!("is out of bounds for a {what} of length {{right}}");
+        if from_end {
+            require(-&written, Relation::Le, length, &format!("index -{{left}} {outside}"))?;
+            return Ok(length + &written);
+        }
+        require(written.clone(), Relation::Lt, length, &format!("index {{left}} {outside}"))?;
+        let message = "index {left} is negative: only one that is written `-e` counts from the end";
+        require(written.clone(), Relation::Ge, &zero, message).map(|()| written)
     }
 }

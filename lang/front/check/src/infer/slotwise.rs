@@ -7,13 +7,11 @@ use cg_source::Code;
 use cg_syntax::ast::{BinaryOp, UnaryOp};
 use cg_types::{Class, Dim, Storage, Substitution, Type};
 
-use super::arguments::Bound;
-use super::bind::Binder;
 use super::coerce::Wanted;
 use super::tangent::{AtSlot, is_tangent};
-use super::{Checker, Inferred, Known, Number, Reported, Value};
+use super::{Checker, Inferred, Known, Reported, Value};
 use crate::builtins;
-use crate::interface::Signature;
+use crate::interface::{Port, Signature};
 
 /// The element type that an operation on a slot works in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,13 +99,11 @@ impl<'db> Checker<'db> {
     }
 
     fn call_on_tensors(&mut self, graph: &Signature, values: &[Value]) -> Inferred {
-        let mut binder = Binder::new(&graph.generics, true);
-        let bound = graph.ports.iter().zip(values).map(|(port, value)| {
-            let value = if port.name == "condition" { self.truth(value)? } else { value.clone() };
-            self.bind_port(&mut binder, graph, port, value).map(Some)
-        });
-        let bound = bound.collect::<Inferred<_>>()?;
-        let bound: Bound = self.complete(graph, binder, bound, &Substitution::default())?;
+        let argument = |(port, value): (&Port, &Value)| {
+            if port.name == "condition" { self.truth(value) } else { Ok(value.clone()) }
+        };
+        let values = graph.ports.iter().zip(values).map(argument).collect::<Inferred<_>>()?;
+        let bound = self.bind_values(graph, values, &Substitution::default())?;
         self.apply_built_in(graph, bound, None)
     }
 
@@ -197,8 +193,8 @@ impl<'db> Checker<'db> {
             Some(dtype) => {
                 (BinaryOp::Add, self.built_in("cast", &[Value::dim(Dim::from(0), self.cx.here), dtype.clone()])?)
             }
-            None if name == "any" => (BinaryOp::Or, Value::number(Number::Bool(false), self.cx.here)),
-            None => (BinaryOp::And, Value::number(Number::Bool(true), self.cx.here)),
+            None if name == "any" => (BinaryOp::Or, Value::truth(false, self.cx.here)),
+            None => (BinaryOp::And, Value::truth(true, self.cx.here)),
         };
         let (tangent, start) = (self.cx.materialise(tangent)?, self.cx.materialise(&start)?);
         self.fold_slots(&tangent, start, &mut |this, values| {
@@ -210,7 +206,7 @@ impl<'db> Checker<'db> {
 
     /// The sum of the squares in every slot, each taken in `dtype`.
     fn sum_squares(&mut self, tangent: &Value, dtype: &Value) -> Inferred {
-        let (none, no) = (Value::none(self.cx.here), Value::number(Number::Bool(false), self.cx.here));
+        let (none, no) = (Value::none(self.cx.here), Value::truth(false, self.cx.here));
         let start = self.built_in("cast", &[Value::dim(Dim::from(0), self.cx.here), dtype.clone()])?;
         let (tangent, start) = (self.cx.materialise(tangent)?, self.cx.materialise(&start)?);
         self.fold_slots(&tangent, start, &mut |this, values| {

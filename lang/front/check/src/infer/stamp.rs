@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cg_ir::Function;
-use cg_source::{Code, Role, Span, TokenSpan};
+use cg_source::{Code, Diagnostic, Role, Span, TokenSpan};
 use cg_syntax::ast::{self, Ident, TypeExpr};
 use cg_types::{Dim, Extent, SchemaName, Shape, Substitution, Type, VarKind};
 
@@ -17,11 +17,8 @@ impl<'db> Checker<'db> {
         let (contract, applied, schema) = self.impl_header(written)?;
         self.refuse_duplicates(written.graphs.iter().map(|(_, graph)| &graph.name));
         let is_written = |graph: &Signature| written.graphs.iter().any(|(_, own)| own.name.name == graph.name);
-        let missing = contract
-            .graphs
-            .iter()
-            .zip(&contract.has_default)
-            .filter(|&(graph, &default)| !default && !is_written(graph));
+        let promised = contract.graphs.iter().zip(&contract.has_default);
+        let missing = promised.filter(|&(graph, &default)| !default && !is_written(graph));
         let missing: Vec<&Arc<Signature>> = missing.map(|(graph, _)| graph).collect();
         let graphs: Vec<_> = (0..written.graphs.len())
             .filter_map(|index| self.check_member(|member| member.impl_graph(written, index, bodies)))
@@ -29,25 +26,16 @@ impl<'db> Checker<'db> {
         // A graph whose name is wrong has been reported, and is most likely the one that is missing.
         if !missing.is_empty() && !self.cx.diagnostics.has_failed() && graphs.len() == written.graphs.len() {
             let names = listed(missing.iter().map(|graph| format!("`{}`", graph.name)));
-            let problem = self.cx.diagnostic(
-                Code::ImplMismatch,
-                written.contract.span,
-                format!("this impl of `{}` lacks {names}", contract.name),
-            );
-            self.cx.report(
-                missing
-                    .iter()
-                    .fold(problem, |problem, graph| problem.label(graph.declared, "the contract promises this")),
-            );
+            let message = format!("this impl of `{}` lacks {names}", contract.name);
+            let problem = self.cx.diagnostic(Code::ImplMismatch, written.contract.span, message);
+            let cite = |problem: Diagnostic, graph: &&Arc<Signature>| {
+                problem.label(graph.declared, "the contract promises this")
+            };
+            self.cx.report(missing.iter().fold(problem, cite));
         }
         let declared = self.cx.span_of(written.contract.span.to(written.schema.span));
-        Ok(Interface::Impl(Arc::new(Impl {
-            declared,
-            generics: self.cx.constraints.generics().to_vec(),
-            contract: applied,
-            schema,
-            graphs,
-        })))
+        let generics = self.cx.constraints.generics().to_vec();
+        Ok(Interface::Impl(Arc::new(Impl { declared, generics, contract: applied, schema, graphs })))
     }
 
     fn impl_header(&mut self, written: &ast::Impl) -> Inferred<(&'db Contract, SchemaName, Type)> {
@@ -55,11 +43,8 @@ impl<'db> Checker<'db> {
         let (applied, schema) = (self.contract_named(&written.contract), self.ty(&written.schema, Abstract::Refuse));
         let Some(applied) = applied? else {
             let found = self.ty(&written.contract, Abstract::Keep)?;
-            return self.cx.error_at(
-                Code::InvalidType,
-                written.contract.span,
-                format!("expected a contract, found `{found}`"),
-            );
+            let message = format!("expected a contract, found `{found}`");
+            return self.cx.error_at(Code::InvalidType, written.contract.span, message);
         };
         let schema = schema?;
         let is_named = |name: &SchemaName| matches!(&written.schema.kind, ast::TypeKind::Named { name: own, .. } if own.name == name.name);
@@ -115,17 +100,11 @@ impl<'db> Checker<'db> {
         if !names().eq(graph.ports.iter().map(|port| &port.name.name)) {
             let names: Vec<&str> = names().map(|name| name.as_str()).collect();
             let message = format!("the contract gives `{}` the ports `({})`", promised.name, names.join(", "));
-            return self
-                .cx
-                .fail(self.cx.problem(Code::ImplMismatch, message).label(promised.declared, "declared here"));
+            let problem = self.cx.problem(Code::ImplMismatch, message).label(promised.declared, "declared here");
+            return self.cx.fail(problem);
         }
-        let mut own = promised
-            .generics
-            .iter()
-            .filter(|generic| !values.binds(&generic.var))
-            .cloned()
-            .collect::<Vec<_>>()
-            .into_iter();
+        let own = promised.generics.iter().filter(|generic| !values.binds(&generic.var));
+        let mut own = own.cloned().collect::<Vec<_>>().into_iter();
         values.types.extend(own.next().map(|receiver| (receiver.var, schema.clone())));
         self.locals.schemas.insert("Self".into(), schema.clone());
         own.for_each(|generic| self.stamp_generic(&generic, &mut values));
@@ -146,14 +125,7 @@ impl<'db> Checker<'db> {
             }
             let dim = port.dim.as_ref().and_then(|var| values.dims.get(var)?.as_var().cloned());
             let ty = Some(self.settle_abstract(ty, Abstract::Variable)?);
-            ports.push(Port {
-                name: port.name.clone(),
-                role: port.role,
-                ty,
-                dim,
-                default: None,
-                declared: self.cx.span_of(written.name.span),
-            });
+            ports.push(Port { ty, dim, default: None, declared: self.cx.span_of(written.name.span), ..port.clone() });
         }
         let output = values.ty(&promised.output);
         if promised.output_name.is_none() {
@@ -193,10 +165,8 @@ impl<'db> Checker<'db> {
     fn restated_type(&mut self, written: Option<&TypeExpr>, stamped: &Type, what: &str, promise: Span) {
         let Some(written) = written else { return };
         // A slot that is restated is a new variable, which prints as the stamped one does.
-        let (generics, is_slot) = (
-            self.cx.constraints.generics().len(),
-            stamped.any(|ty| matches!(ty, Type::Abstract(it) if it.var.name.is_none())),
-        );
+        let generics = self.cx.constraints.generics().len();
+        let is_slot = stamped.any(|ty| matches!(ty, Type::Abstract(it) if it.var.name.is_none()));
         let restated = self.ty(written, if is_slot { Abstract::Variable } else { Abstract::Keep });
         self.cx.constraints.truncate_generics(generics);
         if let Some(ty) = restated.ok().filter(|ty| ty.to_string() != stamped.to_string() && !stamped.has_error()) {

@@ -84,22 +84,15 @@ impl Checker<'_> {
                 names.push(ident);
             }
         }
-        let new: Vec<Generic> = (names.iter())
-            .map(|ident| Generic {
-                var: self.cx.constraints.fresh(Some(ident.name.clone()), VarKind::Size),
-                bound: None,
-                contract: None,
-                declared: self.cx.span_of(ident.span),
-            })
-            .collect();
+        let declare = |ident: &Ident| {
+            let var = self.cx.constraints.fresh(Some(ident.name.clone()), VarKind::Size);
+            Generic::plain(var, self.cx.span_of(ident.span))
+        };
+        let new: Vec<Generic> = names.iter().map(declare).collect();
         let written = self.scoped(annotation.span, |this| {
             for (ident, size) in names.iter().zip(&new) {
-                this.locals.push(
-                    ident.name.clone(),
-                    Value::dim(Dim::var(size.var.clone()), ident.span),
-                    size.declared,
-                    None,
-                );
+                let value = Value::dim(Dim::var(size.var.clone()), ident.span);
+                this.locals.push(ident.name.clone(), value, size.declared, None);
             }
             this.ty(annotation, Abstract::Refuse)
         });
@@ -141,14 +134,10 @@ impl Checker<'_> {
     fn name_size(&mut self, size: &Generic, binder: &mut Binder<'_>) -> Inferred<()> {
         let Some(met) = binder.values.dims.get(&size.var).cloned() else { return Ok(()) };
         if let Some(other) = met.as_var().filter(|other| other.name.is_some()) {
-            let problem = self.cx.diagnostic(
-                Code::UnknownName,
-                size.declared.tokens,
-                format!("unknown dim `{}`: this size is `{other}`", size.var),
-            );
-            return self
-                .cx
-                .fail(problem.help(format!("did you mean `{other}`?")).replace(size.declared, other.to_string()));
+            let message = format!("unknown dim `{}`: this size is `{other}`", size.var);
+            let problem = self.cx.diagnostic(Code::UnknownName, size.declared.tokens, message);
+            let problem = problem.help(format!("did you mean `{other}`?")).replace(size.declared, other.to_string());
+            return self.cx.fail(problem);
         }
         if met.vars().iter().any(|var| var.name.is_none()) {
             let (ir, named) = (self.cx.dim_ir(&met), Dim::var(size.var.clone()));
@@ -216,11 +205,8 @@ impl Checker<'_> {
         match parts {
             Some(parts) if parts.len() == count => Ok(parts),
             _ => {
-                let message = format!(
-                    "this takes apart a tuple of {}, found {}",
-                    counted(count, "part", "parts"),
-                    value.described()
-                );
+                let (parts, found) = (counted(count, "part", "parts"), value.described());
+                let message = format!("this takes apart a tuple of {parts}, found {found}");
                 self.cx.fail(self.cx.cite_type(self.cx.diagnostic(Code::TypeMismatch, pattern, message), value))
             }
         }

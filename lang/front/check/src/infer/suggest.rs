@@ -13,19 +13,7 @@ use crate::names::{self, Namespace};
 
 /// Names that other tools have for built-in things.
 const SYNONYMS: &[(&str, &str)] = &[
-    ("float16", "f16"),
-    ("bfloat16", "bf16"),
-    ("float32", "f32"),
-    ("float64", "f64"),
     ("double", "f64"),
-    ("int8", "i8"),
-    ("int16", "i16"),
-    ("int32", "i32"),
-    ("int64", "i64"),
-    ("uint8", "u8"),
-    ("uint16", "u16"),
-    ("uint32", "u32"),
-    ("uint64", "u64"),
     ("usize", "i64"),
     ("str", "string"),
     ("concatenate", "concat"),
@@ -39,16 +27,12 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("clamp", "clip"),
     ("amax", "max"),
     ("amin", "min"),
-    ("conv1d", "conv"),
-    ("conv2d", "conv"),
-    ("conv3d", "conv"),
-    ("conv_transpose1d", "conv_transpose"),
-    ("conv_transpose2d", "conv_transpose"),
-    ("max_pool1d", "max_pool"),
-    ("max_pool2d", "max_pool"),
     ("mse_loss", "mse"),
     ("println", "print"),
 ];
+
+/// Prefixes that other tools spell out, as in `float32`.
+const LONG_PREFIXES: &[(&str, &str)] = &[("float", "f"), ("bfloat", "bf"), ("int", "i"), ("uint", "u")];
 
 /// The functions of NumPy, PyTorch and ONNX, as [`folded`] spells them. `scripts/known_names.py` lists them.
 static KNOWN: LazyLock<FxHashSet<&str>> =
@@ -120,14 +104,12 @@ impl Checker<'_> {
         let problem = self.cx.diagnostic(Code::UnknownName, span, format!("unknown {what} `{name}`"));
         if namespace == Namespace::Values && names::last_binding(self.db, self.module(), name.clone()).is_some() {
             let message = format!("`{name}` is bound only further down");
-            return self
-                .cx
-                .report(self.cx.diagnostic(Code::UnavailableBinding, span, message).help("move its `let` above this"));
+            let problem = self.cx.diagnostic(Code::UnavailableBinding, span, message).help("move its `let` above this");
+            return self.cx.report(problem);
         }
-        if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| theirs == name) {
-            return self
-                .cx
-                .report(problem.help(format!("did you mean `{ours}`?")).replace(self.cx.span_of(span), *ours));
+        if let Some(ours) = self.synonym(name) {
+            let problem = problem.help(format!("did you mean `{ours}`?")).replace(self.cx.span_of(span), ours);
+            return self.cx.report(problem);
         }
         if name == "onnx" {
             return self.cx.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
@@ -149,6 +131,20 @@ impl Checker<'_> {
         self.cx.report(self.suggest(problem, name, candidates))
     }
 
+    /// cg's name for what another tool calls `name`.
+    fn synonym(&self, name: &str) -> Option<String> {
+        let listed = SYNONYMS.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| ours.to_string());
+        let mut storages =
+            LONG_PREFIXES.iter().filter_map(|(long, short)| Some(format!("{short}{}", name.strip_prefix(long)?)));
+        // One convolution or pool serves every rank, as for `conv2d`.
+        let stem = ["1d", "2d", "3d"].iter().find_map(|rank| name.strip_suffix(rank));
+        let window = stem.filter(|stem| stem.starts_with("conv") || stem.ends_with("_pool"));
+        let window = window.filter(|&stem| self.built_in_item(&stem.into(), Namespace::Values).is_some());
+        listed
+            .or(window.map(str::to_owned))
+            .or(storages.find(|ours| Storage::named(ours).is_some_and(|it| matches!(it, Storage::Element(_)))))
+    }
+
     /// The error for assigning to a name that nothing binds.
     pub(super) fn unknown_target(&self, name: &Name) -> Diagnostic {
         let problem = self.cx.problem(Code::UnknownName, format!("unknown name `{name}`"));
@@ -164,7 +160,7 @@ impl Checker<'_> {
     }
 
     fn searched_locals(&self) -> impl Iterator<Item = &super::locals::Local> {
-        self.locals.stack.iter().take(if self.cx.diagnostics.count() < SEARCHES { usize::MAX } else { 0 })
+        self.locals.iter().take(if self.cx.diagnostics.count() < SEARCHES { usize::MAX } else { 0 })
     }
 
     /// The names in `module` that could stand where `name` does.

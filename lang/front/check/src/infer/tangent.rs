@@ -7,7 +7,6 @@ use cg_types::{Class, Dim, Record, Relation, Storage, Type};
 
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Value};
-use crate::db;
 use crate::interface::Interface;
 
 /// What to make of the tensors that some values have at one slot.
@@ -65,7 +64,7 @@ impl<'db> Checker<'db> {
         name: &Name,
     ) -> Option<Diagnostic> {
         let schema = record.schema.as_ref().filter(|schema| schema.is_tangent)?;
-        let Interface::Schema(declared) = db::interface(self.db, self.db.item(schema.item)) else { return None };
+        let Interface::Schema(declared) = self.interface(schema.item) else { return None };
         let slot = declared.ports.iter().find(|slot| slot.name == *name)?;
         let reason = match slot.role {
             Some(role @ (Role::Fixed | Role::Aux)) => format!("is `{}`", role.word()),
@@ -116,11 +115,8 @@ impl<'db> Checker<'db> {
         if self.cx.proves(length, Relation::Gt, &zero) {
             return filled(self);
         }
-        let has_any = self.operator(
-            BinaryOp::Gt,
-            Value::dim(length.clone(), self.cx.here),
-            Value::dim(zero.clone(), self.cx.here),
-        )?;
+        let [count, none] = [length, &zero].map(|dim| Value::dim(dim.clone(), self.cx.here));
+        let has_any = self.operator(BinaryOp::Gt, count, none)?;
         let inputs = vec![self.cx.ir(&has_any)?];
         let (then, otherwise) = (self.block_of(filled)?, self.block_of(|this| this.packed(&[], ty.clone()))?);
         Ok(self.cx.emit(Op::If { then, otherwise }, inputs, ty))

@@ -1,5 +1,6 @@
 //! Top-level statements, and the bindings that pass from them to other items.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cg_ir::{Function, Global};
@@ -10,6 +11,17 @@ use cg_types::Var;
 use super::{Checker, Inferred, Known, Number, Unit, Value, forget};
 use crate::interface::{Export, Interface, Signature, Statement, Subject};
 use crate::{db, names};
+
+/// What an item reads of the top level, itself or through calls.
+#[derive(Default)]
+pub(super) struct Reads {
+    pub statements: BTreeSet<ItemId>,
+    /// Each name, with the statement that bound it.
+    pub bindings: BTreeSet<(Name, ItemId)>,
+    /// A `var` that any of them depends on.
+    pub var: Option<Name>,
+    pub is_cycle_reported: bool,
+}
 
 impl<'db> Checker<'db> {
     pub(super) fn top_level_statement(&mut self, statement: &ast::Statement) -> (Interface, Option<Arc<Function>>) {
@@ -27,7 +39,7 @@ impl<'db> Checker<'db> {
         let shown = self.statement(statement, None).and_then(|shown| self.cx.materialise(&shown));
         let shown = shown.unwrap_or(Value::unit(statement.span));
 
-        let stack = &self.locals.stack;
+        let stack = &self.locals;
         let bound: Vec<_> = (stack.iter().enumerate())
             .filter_map(|(position, local)| (self.locals.find(&local.name) == Some(position)).then_some(local))
             .collect();
@@ -59,7 +71,7 @@ impl<'db> Checker<'db> {
             exports: exports.collect(),
             shown: forget(&shown.ty, is_lost),
             saves: self.saves.clone(),
-            var_read: self.var_read.clone(),
+            var_read: self.reads.var.clone(),
         };
         let results: Vec<Value> = bound.iter().map(|local| local.value.clone()).chain([shown]).collect();
         (Interface::Statement(Arc::new(interface)), self.finish(Name::default(), &results))
@@ -97,11 +109,11 @@ impl<'db> Checker<'db> {
                 self.cx.diagnostic(Code::UnavailableBinding, span, format!("a graph cannot read the `var` `{name}`"));
             return self.cx.fail(problem.label(export.declared, "declared here").help("pass it to a port instead"));
         }
-        let Interface::Statement(source) = db::interface(self.db, self.db.item(statement)) else {
+        let Interface::Statement(source) = self.interface(statement) else {
             return self.cx.give_up();
         };
         self.depend_on_var(if export.mutable { Some(name) } else { source.var_read.as_ref() }, statement, name, span)?;
-        self.reads.insert(statement);
+        self.reads.statements.insert(statement);
         self.read_binding(name, statement);
         if export.adapts && export.known != Known::Nothing {
             return Ok(Value { adapts: true, ..Value::pending(export.ty.clone(), export.known.clone(), span) });
@@ -136,11 +148,10 @@ impl<'db> Checker<'db> {
         {
             let message = format!("`{}` reads `{}`, whose `let` has not run yet", callee.name, export.name);
             let problem = self.cx.problem(Code::UnavailableBinding, message).label(export.declared, "bound here");
-            return self
-                .cx
-                .fail(problem.help("a statement may call a graph only below the `let`s that the graph reads"));
+            let problem = problem.help("a statement may call a graph only below the `let`s that the graph reads");
+            return self.cx.fail(problem);
         }
-        self.reads.extend(&callee.reads);
+        self.reads.statements.extend(&callee.reads);
         callee.bindings.iter().for_each(|(name, statement)| self.read_binding(name, *statement));
         Ok(())
     }
@@ -149,7 +160,7 @@ impl<'db> Checker<'db> {
     /// a test is warned if the name has been bound again above it.
     pub(super) fn read_binding(&mut self, name: &Name, statement: ItemId) {
         let (db, item) = (self.db, self.db.item(self.item));
-        if db.item(statement).module(db) != item.module(db) || !self.bindings.insert((name.clone(), statement)) {
+        if db.item(statement).module(db) != item.module(db) || !self.reads.bindings.insert((name.clone(), statement)) {
             return;
         }
         // From the tree, as the later binding may itself be waiting for this item's interface.
@@ -182,7 +193,7 @@ impl<'db> Checker<'db> {
                 "tests, imports and `--graph` run only the `let`s that they read, and not the rest of the script";
             return self.cx.fail(self.cx.diagnostic(Code::UnavailableBinding, span, message).help(help));
         }
-        self.var_read.get_or_insert_with(|| var.clone());
+        self.reads.var.get_or_insert_with(|| var.clone());
         Ok(())
     }
 }

@@ -119,15 +119,13 @@ impl Checker<'_> {
         } else if name == "none" {
             Type::None
         } else if name == "dim" {
-            return self
-                .cx
-                .fail(self.cx.problem(Code::InvalidType, "only a graph's port can be a `dim`").help("use `i64`"));
-        } else if self.locals.find(name).is_some_and(|local| self.locals.stack[local].value.adapts) {
+            let problem = self.cx.problem(Code::InvalidType, "only a graph's port can be a `dim`").help("use `i64`");
+            return self.cx.fail(problem);
+        } else if self.locals.named(name).is_some_and(|local| local.value.adapts) {
             let problem =
                 self.cx.diagnostic(Code::InvalidType, span, format!("expected a type, but `{name}` is a dim"));
-            return self
-                .cx
-                .fail(problem.help(format!("a generic is a dim unless it has a bound, as in `{name}: float`")));
+            let problem = problem.help(format!("a generic is a dim unless it has a bound, as in `{name}: float`"));
+            return self.cx.fail(problem);
         } else {
             return Err(self.unknown_name(name, span, Namespace::Types));
         };
@@ -214,15 +212,10 @@ impl Checker<'_> {
             _ => None,
         };
         let is_vector = value.shape().and_then(Shape::rank) == Some(1);
-        value.numbers().filter(|_| is_vector).and_then(|numbers| numbers.iter().map(extent).collect()).ok_or_else(
-            || {
-                self.cx.report(self.cx.diagnostic(
-                    Code::InvalidDim,
-                    span,
-                    format!("`{}` is not a run of dims", ident.name),
-                ))
-            },
-        )
+        match value.numbers().filter(|_| is_vector).and_then(|numbers| numbers.iter().map(extent).collect()) {
+            Some(extents) => Ok(extents),
+            None => self.cx.error_at(Code::InvalidDim, span, format!("`{}` is not a run of dims", ident.name)),
+        }
     }
 
     /// An integer expression as a dim, of either sign.
@@ -259,21 +252,10 @@ impl Checker<'_> {
     }
 
     fn refuse_negative(&mut self, dim: &Dim, span: TokenSpan) -> Inferred<()> {
-        match dim.as_constant() {
-            Some(size @ ..0) => {
-                let problem = self.cx.diagnostic(
-                    Code::InvalidDim,
-                    span,
-                    format!("a size cannot be negative, and this is {size}"),
-                );
-                self.cx.fail(if size == -1 {
-                    problem.help("a size that only the run knows is written `?`")
-                } else {
-                    problem
-                })
-            }
-            _ => Ok(()),
-        }
+        let Some(size @ ..0) = dim.as_constant() else { return Ok(()) };
+        let message = format!("a size cannot be negative, and this is {size}");
+        let problem = self.cx.diagnostic(Code::InvalidDim, span, message);
+        self.cx.fail(if size == -1 { problem.help("a size that only the run knows is written `?`") } else { problem })
     }
 
     /// `Dense<784, 10>`.
@@ -379,11 +361,8 @@ impl Checker<'_> {
             Some(bound) => format!("a storage under `{}`", bound.name()),
             None => if var.kind == VarKind::Type { "a schema" } else { "a dim" }.to_owned(),
         };
-        let problem = self.cx.diagnostic(
-            Code::InvalidType,
-            self.cx.shown(span),
-            format!("`{var}` must be {wanted}, found {found}"),
-        );
+        let message = format!("`{var}` must be {wanted}, found {found}");
+        let problem = self.cx.diagnostic(Code::InvalidType, self.cx.shown(span), message);
         self.cx.fail(problem.label(generic.declared, "declared here"))
     }
 

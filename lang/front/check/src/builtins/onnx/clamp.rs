@@ -1,9 +1,8 @@
 //! ONNX's slices, whose bounds are clamped to the axis.
 
 use cg_source::Code;
-use cg_types::{Condition, Dim, Relation};
+use cg_types::{Condition, Dim, Relation, VarKind};
 
-use super::layout::is_of_sizes;
 use crate::builtins::argument;
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range};
@@ -84,4 +83,9 @@ fn located(cx: &mut Context, bound: &Dim, size: &Dim) -> Dim {
         }
     }
     bound - size * bound.maximum(&Dim::from(-1)).minimum(&zero)
+}
+
+/// Whether `dim` is made of sizes and constants, and of nothing that data decides.
+pub(super) fn is_of_sizes(dim: &Dim) -> bool {
+    dim.vars().iter().all(|var| var.kind != VarKind::Integer)
 }

@@ -6,7 +6,6 @@
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation};
 
-use crate::builtins::index;
 use crate::context::{Context, Inferred, Number, Value};
 
 /// What `dim` comes to in this run, if the inputs' sizes decide it.
@@ -33,5 +32,5 @@ pub(super) fn as_given(cx: &mut Context, sizes: &Value) -> Inferred {
             (*dim, is_changed) = (pinned(cx, dim, size), true);
         }
     }
-    Ok(if is_changed { index::vector(cx, numbers) } else { sizes.clone() })
+    Ok(if is_changed { Value::vector(numbers.into(), cx.here) } else { sizes.clone() })
 }

@@ -2,17 +2,17 @@
 
 use cg_ir::Reduction;
 use cg_source::{Code, limits};
-use cg_types::{Class, Condition, DType, Dim, Extent, Relation, Shape, Storage, Type, Verdict};
+use cg_types::{Class, Condition, DType, Dim, Relation, Storage, Type, Verdict};
 
-use super::{clamp, given};
+use super::{given, rank};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::{argument, broadcast, convert, reduce, reshape, slice};
 use crate::context::follow;
-use crate::context::{Context, Inferred, Known, Number, Operand, Value, counted, listed};
+use crate::context::{Context, Inferred, Known, Number, Operand, Value, listed};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {
-        ("_rank", [x]) => rank(cx, x),
+        ("_rank", [x]) => rank_of(cx, x),
         ("_with_rank", [x, rank]) => with_rank(cx, x, rank),
         ("_with_axes", [x, axes]) => with_listed_axes(cx, x, axes),
         ("_stretching_to", [x, model]) => stretching_to(cx, x, model),
@@ -33,21 +33,13 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
         ("_refuse", message) => refuse(cx, message),
         ("_unsupported", message) => unsupported(cx, message),
         ("_as_given", [sizes]) => given::as_given(cx, sizes),
-        ("_clamped", [x, axis, start, end, step]) => clamp::clamped(cx, x, axis, [start, end, step]),
+
         _ => return None,
     })
 }
 
-fn truth(cx: &Context, truth: bool) -> Value {
-    Value::number(Number::Bool(truth), cx.here)
-}
-
-pub(super) fn shape_of<'a>(cx: &mut Context, x: &'a Value) -> Inferred<&'a Shape> {
-    x.shape().ok_or_else(|| cx.expected("a tensor", x))
-}
-
-fn rank(cx: &mut Context, x: &Value) -> Inferred {
-    let shape = shape_of(cx, x)?;
+fn rank_of(cx: &mut Context, x: &Value) -> Inferred {
+    let shape = rank::shape_of(cx, x)?;
     let rank = match shape.rank() {
         Some(rank) => Dim::from(rank as i64),
         None => cx.operand(&Value::sizes(shape, cx.here))?.shape.count(),
@@ -57,50 +49,18 @@ fn rank(cx: &mut Context, x: &Value) -> Inferred {
 
 fn with_rank(cx: &mut Context, x: &Value, rank: &Value) -> Inferred {
     match cx.integer(rank)?.as_constant() {
-        Some(rank) => of_rank(cx, x, rank.clamp(0, limits::RANK as i64 + 1) as usize),
+        Some(rank) => rank::of_rank(cx, x, rank.clamp(0, limits::RANK as i64 + 1) as usize),
         None => Ok(x.clone()),
     }
 }
 
-/// `x`, which must have this rank. Where its type does not say, the run checks.
-pub(crate) fn of_rank(cx: &mut Context, x: &Value, rank: usize) -> Inferred {
-    match shape_of(cx, x)?.rank() {
-        Some(own) if own == rank => Ok(x.clone()),
-        Some(_) => {
-            let x = domain::held(cx, x)?;
-            Err(argument::wrong_rank(cx, &x, &format!("a tensor with {}", counted(rank, "axis", "axes"))))
-        }
-        None => reshown(cx, x, Shape::of((0..rank).map(|_| Dim::wildcard()))),
-    }
-}
-
 fn with_listed_axes(cx: &mut Context, x: &Value, axes: &Value) -> Inferred {
-    if shape_of(cx, x)?.rank().is_some() {
+    if rank::shape_of(cx, x)?.rank().is_some() {
         return Ok(x.clone());
     }
     let axes = integers(cx, axes)?;
     let axes = argument::constants(cx, &axes, "each axis")?;
-    with_axes(cx, x, &axes)
-}
-
-/// `x`, in a type that has these axes if only the run knows its rank.
-pub(super) fn with_axes(cx: &mut Context, x: &Value, axes: &[i64]) -> Inferred {
-    let shape = shape_of(cx, x)?;
-    if !shape.is_unranked() || axes.iter().all(|&axis| shape.position(axis).is_some()) {
-        return Ok(x.clone());
-    }
-    let (front, back) =
-        axes.iter().fold((0, 0), |(front, back), &axis| (axis.saturating_add(1).max(front), axis.min(back)));
-    if front > 0 && back < 0 {
-        return cx.unsupported(cx.here, "axes counted from both ends of a tensor whose rank only the run knows");
-    }
-    with_ends(cx, x, front.unsigned_abs(), back.unsigned_abs())
-}
-
-/// `x`, whose rank only the run knows, in a type that has so many axes before its run and after it.
-pub(crate) fn with_ends(cx: &mut Context, x: &Value, front: u64, back: u64) -> Inferred {
-    let sizes = |count: u64| (0..count.min(limits::RANK as u64)).map(|_| Extent::Dim(Dim::wildcard()));
-    reshown(cx, x, Shape(sizes(front).chain([Extent::wildcard()]).chain(sizes(back)).collect()))
+    rank::with_axes(cx, x, &axes)
 }
 
 fn stretching_to(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
@@ -117,14 +77,6 @@ fn shaped_like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
 fn opaque(cx: &mut Context, x: &Value) -> Inferred {
     let plain = domain::tensor(cx, x, Domain::Integer)?.value();
     Ok(Value::dim(cx.integer(&plain)?, cx.here))
-}
-
-/// `x` at a shape that the run holds it against.
-fn reshown(cx: &mut Context, x: &Value, shape: Shape) -> Inferred {
-    let x = domain::held(cx, x)?;
-    let ty = Type::tensor(x.storage.clone(), shape.clone());
-    cx.check_shape(&x.value(), &shape, &ty)?;
-    cx.retyped(&x.value(), ty)
 }
 
 fn normalised_axis(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
@@ -173,7 +125,7 @@ fn is(cx: &mut Context, x: &Value, class: &Value) -> Inferred {
     {
         return undecided(cx, &own);
     }
-    Ok(truth(cx, own.flows_into(&class)))
+    Ok(Value::truth(own.flows_into(&class), cx.here))
 }
 
 fn limit(cx: &mut Context, which: &str, x: &Value) -> Inferred {
@@ -200,7 +152,7 @@ fn as_condition(value: &Value) -> Option<&Condition> {
 fn proves(cx: &Context, condition: &Value) -> Value {
     let is_proved = as_condition(condition).is_some_and(|condition| cx.facts().prove(condition) == Verdict::True);
     let is_true = |numbers: &[Number]| numbers.iter().all(|number| *number == Number::Bool(true));
-    truth(cx, is_proved || condition.numbers().is_some_and(is_true))
+    Value::truth(is_proved || condition.numbers().is_some_and(is_true), cx.here)
 }
 
 fn constants(cx: &Context, x: &Value) -> Option<Vec<Number>> {
@@ -208,7 +160,7 @@ fn constants(cx: &Context, x: &Value) -> Option<Vec<Number>> {
 }
 
 fn is_constant(cx: &Context, x: &Value) -> Value {
-    truth(cx, constants(cx, x).is_some())
+    Value::truth(constants(cx, x).is_some(), cx.here)
 }
 
 fn constant(cx: &Context, x: &Value) -> Value {
@@ -216,24 +168,6 @@ fn constant(cx: &Context, x: &Value) -> Value {
     let is_float = tensor.storage.is(Class::Float);
     let typed = |number: Number| number.as_float().filter(|_| is_float).map_or(number, Number::Float);
     Value::literal(numbers.into_iter().map(typed).collect(), tensor.shape.clone(), x.span)
-}
-
-pub(super) fn integers(cx: &mut Context, x: &Value) -> Inferred {
-    if x.is_none() || x.storage() == Some(&Storage::I64) {
-        return Ok(x.clone());
-    }
-    let operand = domain::tensor(cx, x, Domain::Integer)?;
-    // The cast is made even of what is followed, so that the run confirms that.
-    let wide = convert::to(cx, operand, &Storage::I64)?;
-    match follow::entries(cx, x).and_then(|entries| entries.iter().map(follow::number).collect()) {
-        Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, wide.shape, x.span) }),
-        None => Ok(wide.value()),
-    }
-}
-
-pub(super) fn list(cx: &mut Context, x: &Value) -> Inferred {
-    let x = if shape_of(cx, x)?.rank().is_none() { of_rank(cx, x, 1)? } else { x.clone() };
-    integers(cx, &x)
 }
 
 fn slice(cx: &mut Context, x: &Value, axis: &Value, [start, count, step]: [&Value; 3]) -> Inferred {
@@ -286,4 +220,22 @@ fn refuse(cx: &mut Context, parts: &[Value]) -> Inferred {
 
 fn unsupported(cx: &mut Context, parts: &[Value]) -> Inferred {
     cx.unsupported(cx.here, &format!("`{}` with {}", cx.operation, message(parts)))
+}
+
+pub(super) fn integers(cx: &mut Context, x: &Value) -> Inferred {
+    if x.is_none() || x.storage() == Some(&Storage::I64) {
+        return Ok(x.clone());
+    }
+    let operand = domain::tensor(cx, x, Domain::Integer)?;
+    // The cast is made even of what is followed, so that the run confirms that.
+    let wide = convert::to(cx, operand, &Storage::I64)?;
+    match follow::entries(cx, x).and_then(|entries| entries.iter().map(follow::number).collect()) {
+        Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, wide.shape, x.span) }),
+        None => Ok(wide.value()),
+    }
+}
+
+pub(super) fn list(cx: &mut Context, x: &Value) -> Inferred {
+    let x = if rank::shape_of(cx, x)?.rank().is_none() { rank::of_rank(cx, x, 1)? } else { x.clone() };
+    integers(cx, &x)
 }

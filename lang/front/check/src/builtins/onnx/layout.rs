@@ -1,13 +1,14 @@
 //! The operators that give a tensor's elements another layout, with exact sizes.
 
-use cg_ir::{Primitive, Subscript, ops};
+use cg_ir::{Primitive, ops};
 use cg_source::{Code, limits};
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Var, VarKind};
 
-use super::{given, intrinsics};
+use super::clamp::{self, is_of_sizes};
+use super::{given, intrinsics, rank};
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::slice::{self, Extreme, Range};
-use crate::builtins::{Bound, argument, arrange, broadcast, index, join, matmul, reshape};
+use crate::builtins::slice::{self, Bound, Extreme, Range};
+use crate::builtins::{argument, broadcast, index, join, matmul, reshape, rule};
 use crate::context::follow::{self, Entry};
 use crate::context::{Context, Inferred, Number, Operand, Value, counted};
 
@@ -20,13 +21,9 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], outputs: usize)
         ("Expand", [x, shape]) => expand(cx, x, shape),
         ("_reversed_axes", [x]) => reversed_axes(cx, x),
         ("_reshape", [x, shape, allowzero]) => reshape(cx, x, shape, allowzero),
+        ("_clamped", [x, axis, start, end, step]) => clamp::clamped(cx, x, axis, [start, end, step]),
         _ => return None,
     })
-}
-
-/// Whether `dim` is made of sizes and constants, and of nothing that data decides.
-pub(super) fn is_of_sizes(dim: &Dim) -> bool {
-    dim.vars().iter().all(|var| var.kind != VarKind::Integer)
 }
 
 fn is_unranked(x: &Value) -> bool {
@@ -40,7 +37,7 @@ fn matmul(cx: &mut Context, a: &Value, b: &Value) -> Inferred {
         let [a, b] = domain::tensors(cx, [a, b], Domain::Number, None)?;
         return cx.primitive(Primitive::MatMul, vec![a.ir, b.ir], a.storage, Shape::new(vec![Extent::wildcard()]));
     }
-    let a = intrinsics::with_axes(cx, a, &[-1])?;
+    let a = rank::with_axes(cx, a, &[-1])?;
     matmul::matmul(cx, &a, b)
 }
 
@@ -66,8 +63,8 @@ fn reshape(cx: &mut Context, x: &Value, shape: &Value, allowzero: &Value) -> Inf
             *size = settled;
         }
         if copies_sizes && number.as_integer() == Some(0) {
-            x = intrinsics::with_axes(cx, &x, &[axis as i64])?;
-            let own = intrinsics::shape_of(cx, &x)?;
+            x = rank::with_axes(cx, &x, &[axis as i64])?;
+            let own = rank::shape_of(cx, &x)?;
             let Some(position) = own.position(axis as i64) else {
                 let message =
                     format!("the 0 in entry {axis} of `{}`'s shape copies a size that {own} lacks", cx.operation);
@@ -76,7 +73,7 @@ fn reshape(cx: &mut Context, x: &Value, shape: &Value, allowzero: &Value) -> Inf
             *number = Number::Int(own.size(position).clone());
         }
     }
-    reshape::reshape(cx, &x, &Value { span: shape.span, ..index::vector(cx, numbers) })
+    reshape::reshape(cx, &x, &Value::vector(numbers.into(), shape.span))
 }
 
 /// An entry of `Reshape`'s shape that is no constant, and would copy the size `own` if it were 0. `None` if data decides
@@ -105,12 +102,8 @@ fn settled_entry(cx: &mut Context, size: &Dim, own: Option<&Dim>) -> Option<Dim>
 
 fn reversed_axes(cx: &mut Context, x: &Value) -> Inferred {
     let x = domain::tensor(cx, x, Domain::Any)?;
-    cx.primitive(
-        Primitive::Transpose(cg_ir::ops::Transpose(None)),
-        vec![x.ir],
-        x.storage,
-        Shape::new(vec![Extent::wildcard()]),
-    )
+    let unranked = Shape::new(vec![Extent::wildcard()]);
+    cx.primitive(Primitive::Transpose(ops::Transpose(None)), vec![x.ir], x.storage, unranked)
 }
 
 fn expand(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
@@ -121,7 +114,7 @@ fn expand(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
         None => target.shape,
         // Only a tensor in hand can give its sizes names, and a view of one element costs nothing.
         Some(vector) => {
-            let one = cx.operand(&Value::number(Number::Bool(true), cx.here))?;
+            let one = cx.operand(&Value::truth(true, cx.here))?;
             domain::apply(cx, Primitive::Broadcast, vec![one.ir, vector.ir], &one.storage, target.shape)?.shape
         }
     };
@@ -132,7 +125,7 @@ fn expand(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
         return cx.primitive(Primitive::Broadcast, inputs, x.storage, result);
     }
     // Only a kernel can line up shapes whose ranks are not known.
-    let one = cx.operand(&Value::number(Number::Bool(true), cx.here))?;
+    let one = cx.operand(&Value::truth(true, cx.here))?;
     let inputs = vec![one.ir, cx.shape_ir(&asked.shape)?];
     let mask = domain::apply(cx, Primitive::Broadcast, inputs, &one.storage, asked.shape)?;
     cx.primitive(Primitive::Select, vec![mask.ir, x.ir, x.ir], x.storage, result)
@@ -145,7 +138,7 @@ fn gather(cx: &mut Context, data: &Value, indices: &Value, axis: &Value) -> Infe
     if let (Some(at), 0, Some(_)) = (only, number, data.numbers()) {
         return index::row(cx, &Value { adapts: data.ir.is_none() || data.adapts, ..data.clone() }, at as i64);
     }
-    let data = intrinsics::with_axes(cx, data, &[number])?;
+    let data = rank::with_axes(cx, data, &[number])?;
     let x = domain::tensor(cx, &data, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     if only.is_none() {
@@ -154,10 +147,7 @@ fn gather(cx: &mut Context, data: &Value, indices: &Value, axis: &Value) -> Infe
         return Ok(index::gathered(cx, &x, position, &positions)?.value());
     }
     let at = slice::locate(cx, &x, position, &Bound { value: indices, negated: false }, Extreme::LastElement)?;
-    let (view, inputs) = (arrange::subscripts(&x.shape, &[position], Subscript::At), vec![x.ir, cx.dim_ir(&at)]);
-    let mut shape = x.shape;
-    shape.0.remove(position);
-    cx.primitive(Primitive::Index(ops::Index(view)), inputs, x.storage, shape)
+    Ok(rule::index_at(cx, &x, &[position], &at)?.value())
 }
 
 fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
@@ -165,7 +155,7 @@ fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     match parts.iter().find_map(|part| part.shape()?.rank()) {
         _ if !parts.iter().any(is_unranked) => join::concat(cx, list, axis),
         Some(rank) => {
-            parts = parts.iter().map(|part| intrinsics::of_rank(cx, part, rank)).collect::<Inferred<_>>()?;
+            parts = parts.iter().map(|part| rank::of_rank(cx, part, rank)).collect::<Inferred<_>>()?;
             let list = cx.tuple(parts.into_iter().map(|part| (None, part)).collect())?;
             join::concat(cx, &list, axis)
         }
@@ -181,7 +171,7 @@ fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
 /// `outputs` is 0 where the call does not say.
 fn split(cx: &mut Context, [x, sizes, axis, count]: [&Value; 4], outputs: usize) -> Inferred {
     let number = argument::constant(cx, axis, "its axis")?;
-    let x = intrinsics::with_axes(cx, x, &[number])?;
+    let x = rank::with_axes(cx, x, &[number])?;
     let x = domain::tensor(cx, &x, Domain::Any)?;
     let position = argument::axis(cx, &x, axis)?;
     let whole = x.shape.size(position);
@@ -208,7 +198,7 @@ fn split(cx: &mut Context, [x, sizes, axis, count]: [&Value; 4], outputs: usize)
 
 fn listed_sizes(cx: &mut Context, x: &Operand, whole: &Dim, sizes: &Value, outputs: usize) -> Inferred<Vec<Dim>> {
     let sizes = intrinsics::list(cx, sizes)?;
-    let length = intrinsics::shape_of(cx, &sizes)?.count();
+    let length = rank::shape_of(cx, &sizes)?.count();
     let count = parts_allowed(cx, length.as_constant().unwrap_or(outputs as i64))?;
     let message = format!("`{}` has {{right}} outputs, but `split` has {{left}} sizes", cx.operation);
     cx.require(Condition::new(length, Relation::Eq, count.into()), Code::ShapeMismatch, &message)?;
@@ -224,7 +214,7 @@ fn listed_sizes(cx: &mut Context, x: &Operand, whole: &Dim, sizes: &Value, outpu
     }
     let message =
         format!("the sizes in `split` add up to {{right}}, but `{}` is given {{left}} in {}", cx.operation, x.shape);
-    broadcast::same_size(cx, (x, whole), (x, &total), &message)?;
+    rule::same_size(cx, (x, whole), (x, &total), &message)?;
     Ok(listed)
 }
 
@@ -238,11 +228,8 @@ fn parts_allowed(cx: &mut Context, count: i64) -> Inferred<i64> {
 
 fn equal_sizes(cx: &mut Context, x: &Operand, whole: &Dim, count: i64) -> Inferred<Vec<Dim>> {
     let parts = Dim::from(parts_allowed(cx, count)?);
-    let message = format!(
-        "`{}` cannot cut the size {whole} into {}",
-        cx.operation,
-        counted(count as usize, "part", "equal parts")
-    );
+    let wanted = counted(count as usize, "part", "equal parts");
+    let message = format!("`{}` cannot cut the size {whole} into {wanted}", cx.operation);
     let divides = Condition::new(whole.modulo(&parts), Relation::Eq, Dim::from(0));
     if let Err(problem) = cx.try_require(divides, Code::ShapeMismatch, &message) {
         return cx.fail(cx.cite_size(*problem, &x.value(), whole));

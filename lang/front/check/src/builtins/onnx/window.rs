@@ -5,11 +5,11 @@ use cg_ir::{PoolKind, Primitive, Window};
 use cg_source::Code;
 use cg_types::{Dim, Shape};
 
-use super::intrinsics;
+use super::rank;
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::rule::{self, Argument};
 use crate::builtins::window::{Settings, image};
-use crate::builtins::{argument, broadcast, convert};
+use crate::builtins::{argument, convert};
 use crate::context::{Context, Inferred, Operand, Value, counted};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -105,21 +105,21 @@ fn conv(cx: &mut Context, args: &[Value]) -> Inferred {
     let stated = kernel_shape.numbers().map(|sizes| sizes.len() + 2);
     if let Some(rank) = values[..2].iter().find_map(|value| value.shape()?.rank()).or(stated) {
         for value in values[..2].iter_mut().filter(|value| value.shape().is_some_and(|it| it.run().is_some())) {
-            *value = intrinsics::of_rank(cx, value, rank)?;
+            *value = rank::of_rank(cx, value, rank)?;
         }
     }
     let mut operands = domain::all_tensors(cx, &values, Domain::Float, None)?;
     let (x, w) = (&operands[0], &operands[1]);
     let input = image(cx, x)?;
     let Some(weight) = w.shape.dims().filter(|weight| weight.len() == input.len()) else {
-        return Err(argument::wrong_rank(cx, w, &format!("a weight with as many axes as `{}`", x.ty())));
+        return Err(domain::wrong_rank(cx, w, &format!("a weight with as many axes as `{}`", x.ty())));
     };
     let mut taps = weight[2..].to_vec();
     if !kernel_shape.is_none() {
         let message =
             format!("`{}` has {{right}} in `kernel_shape`, but {{left}} in the weight {}", cx.operation, w.shape);
         for (own, stated) in taps.iter_mut().zip(list(cx, kernel_shape, "kernel_shape", input.len() - 2, 1)?) {
-            *own = broadcast::same_size(cx, (w, own), (w, &stated), &message)?;
+            *own = rule::same_size(cx, (w, own), (w, &stated), &message)?;
         }
     }
     taps.iter().try_for_each(|taps| argument::at_least(cx, taps, 1, "the size of its kernel"))?;
@@ -171,8 +171,8 @@ fn pool(cx: &mut Context, args: &[Value]) -> Inferred {
     let (kind, kernel_shape, attributes, guide) =
         (args[1].as_text().map(|it| it.as_str()), &args[2], &args[3..7], &args[8]);
     let mut x = args[0].clone();
-    if let (None, Some(axes)) = (intrinsics::shape_of(cx, &x)?.rank(), kernel_shape.numbers()) {
-        x = intrinsics::of_rank(cx, &x, axes.len() + 2)?;
+    if let (None, Some(axes)) = (rank::shape_of(cx, &x)?.rank(), kernel_shape.numbers()) {
+        x = rank::of_rank(cx, &x, axes.len() + 2)?;
     }
     let mut x = domain::tensor(cx, &x, if kind == Some("max") { Domain::Real } else { Domain::Float })?;
     let input = image(cx, &x)?;

@@ -80,9 +80,8 @@ impl Checker<'_> {
         if let Some(extra) = unnamed.iter().skip(inputs.len()).find(|value| !value.is_none()) {
             let (most, found) = (counted(inputs.len(), "input", "inputs"), unnamed.len());
             let message = format!("`{name}` takes at most {most} in opset {opset}, found {found}");
-            return self
-                .cx
-                .fail(self.cx.diagnostic(Code::BadArguments, extra.span, message).help("attributes are named"));
+            let problem = self.cx.diagnostic(Code::BadArguments, extra.span, message).help("attributes are named");
+            return self.cx.fail(problem);
         }
         inputs.iter().zip(unnamed).for_each(|(&port, value)| values[port] = Some(value));
         let mut known = Ok(());

@@ -5,7 +5,7 @@ use cg_syntax::ast::{self, Arg, BinaryOp, Expr, ExprKind, Pattern};
 use cg_types::{Condition, Dim, Relation, Storage, Type};
 
 use crate::builtins;
-use crate::infer::{Checker, Inferred, Known, Test, Value, forget};
+use crate::infer::{Checker, Inferred, Test, Value, forget};
 
 impl Checker<'_> {
     /// `for pattern in _unrolled(…) { body }`, or `None` for any other loop.
@@ -72,21 +72,20 @@ impl Checker<'_> {
             return self.apply_operator(op, left, right);
         }
         let condition = Condition::new(self.cx.integer(&left)?, relation, self.cx.integer(&right)?);
-        let test = Test { when_false: vec![condition.negated()], when_true: vec![condition] };
-        Ok(Value::pending(truth, Known::Test(test.into()), self.cx.here))
+        Ok(Value::pending(truth, Test::of(condition), self.cx.here))
     }
 
     /// Lets the `var`s that `pattern` has just bound change their types, for as long as the run takes no turn.
     pub(in crate::infer) fn allow_retyping(&mut self, pattern: &Pattern) {
         let (depth, count) = (self.cx.emitter.depth(), pattern.names().len());
-        self.locals.stack.iter_mut().rev().take(count).for_each(|local| local.retypes_at = Some(depth));
+        self.locals.iter_mut().rev().take(count).for_each(|local| local.retypes_at = Some(depth));
     }
 
     /// `value` as the local at `position` now holds it, if that may take any type here.
     pub(in crate::infer) fn retype_var(&mut self, position: usize, value: &Value) -> Option<Inferred> {
-        (self.locals.stack[position].retypes_at == Some(self.cx.emitter.depth())).then(|| {
+        (self.locals[position].retypes_at == Some(self.cx.emitter.depth())).then(|| {
             let value = self.cx.materialise(value)?;
-            self.locals.stack[position].var_type = Some(forget(&value.ty, |var| var.name.is_none()));
+            self.locals[position].var_type = Some(forget(&value.ty, |var| var.name.is_none()));
             Ok(value)
         })
     }
