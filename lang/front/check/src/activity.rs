@@ -1,7 +1,7 @@
-//! How far each gradient reaches, with nothing run.
+//! Activity analysis: which parts of a value each gradient reaches, found without running anything.
 //!
-//! This reads finished IR, apart from inference, and only for the items that take a gradient. What a callee or an
-//! earlier statement does to one is a query of its own, whose answer has no span in it.
+//! It reads finished IR, and only for the items that take a gradient. The effect of a callee or an earlier statement is
+//! a query of its own, whose answer has no span, so most edits leave it unchanged.
 
 mod assignment;
 mod bound;
@@ -33,9 +33,9 @@ use crate::{instances, names};
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct GradientUses {
     pub requests: Vec<Request>,
-    /// What each `Op::Detach` stands for, by its place. The others are `stop_gradient`s.
+    /// The barrier that each `Op::Detach` stands for, by its span. The others are `stop_gradient`s.
     pub barriers: Vec<(Span, Barrier)>,
-    /// Whether any call binds a slot or a graph, and so may lead to gradients that only this item answers for.
+    /// Whether any call binds a slot or a graph. The gradients in that instance are then reported in this item.
     pub binds_slots: bool,
     /// The calls under an `@allow` for gradients that miss a slot.
     pub excused_calls: Vec<Span>,
@@ -61,7 +61,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// Of what gets to `x`, the share of the part that is asked about.
+    /// The demand on the part of `x` that the gradient is taken with respect to.
     fn part<'a>(&self, whole: &'a Demand) -> &'a Demand {
         self.path.iter().fold(whole, |whole, step| match step {
             PathStep::Slot(index) => whole.slot(*index),
@@ -84,21 +84,21 @@ struct Activity {
 }
 
 impl Activity {
-    /// Takes in what another way reaches, apart from its parameters.
+    /// Merges the activity of another path, apart from its parameters.
     fn add(&mut self, other: &Activity) {
         other.globals.iter().for_each(|(global, demand)| _ = self.globals.entry(*global).or_default().add(demand));
         self.is_open_ended |= other.is_open_ended;
     }
 }
 
-/// The reach of a gradient that asks this of a function's results. `None` if a mistake leaves it unknown.
+/// The activity of a function, given the demand on its results. `None` if a mistake leaves it unknown.
 #[salsa::tracked(cycle_result = recursive)]
 fn activity(db: &dyn Db, id: ItemId, results: Vec<Demand>) -> Option<Activity> {
     let function = instances::function(db, id)?;
     Walk::back_from(db, id, &function, function.body.results.iter().copied().zip(results)).map(Walk::into_activity)
 }
 
-/// Impls can call each other in a ring, which is an error of its own.
+/// Impls can call each other in a cycle, which is reported elsewhere.
 fn recursive(_: &dyn Db, _: salsa::Id, _: ItemId, _: Vec<Demand>) -> Option<Activity> {
     None
 }
@@ -128,7 +128,7 @@ fn diagnose(db: &dyn Db, id: ItemId, request: &Request) -> Option<Diagnostic> {
     refusal.or_else(|| report::report(db, request, request.part(&arriving(db, id, request)?)))
 }
 
-/// What is left of a gradient when it gets to `x`.
+/// The demand that arrives at `x`.
 fn arriving(db: &dyn Db, id: ItemId, request: &Request) -> Option<Demand> {
     let walk = Walk::back_from(db, id, request.function.as_ref()?, [(request.y, Demand::Whole(Passage::Open))])?;
     match request.global {
@@ -137,8 +137,8 @@ fn arriving(db: &dyn Db, id: ItemId, request: &Request) -> Option<Demand> {
     }
 }
 
-/// Follows a gradient back through the statements below the one that defines `x`, and gives what gets to `x`. What
-/// it asks of other statements stays in `total`.
+/// Follows a gradient back through the statements below the one that defines `x`, and gives the demand on `x`. The
+/// demands on other statements stay in `total`.
 fn through_statements(db: &dyn Db, total: &mut Activity, x: Global) -> Option<Demand> {
     let source = db.item(x.statement);
     let may_read_x = |statement: &ItemId| {
@@ -162,7 +162,7 @@ fn through_statements(db: &dyn Db, total: &mut Activity, x: Global) -> Option<De
     (!total.is_open_ended).then(|| total.globals.remove(&x).unwrap_or_default())
 }
 
-/// What is asked of the first results of a statement.
+/// The demands on the leading results of a statement.
 fn asked_of(total: &Activity, statement: ItemId) -> Vec<Demand> {
     let mut results = Vec::new();
     for (global, demand) in total.globals.range(Global { statement, index: 0 }..=Global { statement, index: u32::MAX })

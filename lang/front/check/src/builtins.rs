@@ -12,6 +12,7 @@ mod effect;
 mod einsum;
 mod elementwise;
 
+mod fold;
 mod grow;
 mod index;
 mod join;

@@ -9,7 +9,7 @@ mod diagnostics;
 mod dialect;
 mod emit;
 mod emitter;
-pub(crate) mod fold;
+
 pub(crate) mod follow;
 mod literal;
 mod mismatch;

@@ -86,7 +86,7 @@ struct Checker<'db> {
     impls: uses::Impls<'db>,
     reads: top_level::Reads,
     outcomes: onnx::Outcomes,
-    /// Those in which the operator being checked would have done the same so far.
+    /// The opsets in which the operator being checked would have behaved the same so far.
     opsets: Option<RangeInclusive<i64>>,
     gradients: roles::Gradients,
 

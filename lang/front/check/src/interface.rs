@@ -155,7 +155,7 @@ pub enum Subject {
     Item(ItemId),
     /// The name of a graph of a contract or an impl.
     Graph(Arc<Signature>),
-    /// In a model, a binding whose elements are followed; a `bool` is 0 or 1.
+    /// In a model, a binding whose elements are known; a `bool` is 0 or 1.
     Elements(Arc<[Dim]>),
     /// In a model, two sizes that must be equal, unless one stretches.
     Equality(Dim, Dim),
@@ -251,7 +251,7 @@ impl fmt::Display for Signature {
     }
 }
 
-/// What each of `generics` is, given `arguments`.
+/// Maps each of `generics` to its argument.
 pub(crate) fn substitution(generics: &[Generic], arguments: &[TypeArgument]) -> Substitution {
     let mut values = Substitution::default();
     for (Generic { var, .. }, argument) in generics.iter().zip(arguments) {

@@ -11,7 +11,7 @@ use cg_types::{Condition, Dim, Extent, Shape, Storage, Substitution, Type, Var, 
 pub(crate) struct Value {
     /// For a value that adapts, the type that it has with no context.
     pub ty: Type,
-    /// `None` while `known` says all there is, and no node has been needed.
+    /// `None` until the value is materialised.
     pub ir: Option<ValueId>,
     pub known: Known,
     /// A literal, or an arithmetic of literals and dims, that has yet to take an element type from its context.
@@ -23,7 +23,7 @@ pub(crate) struct Value {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Known {
     Nothing,
-    /// Each element, row-major: of a literal, or of an `i64` or `bool` scalar or short vector that is followed.
+    /// Each element, row-major, of a literal or of a small `i64` or `bool` tensor.
     Numbers(Arc<[Number]>),
     /// What a `bool` scalar says about dims.
     Test(Arc<Test>),
@@ -219,7 +219,7 @@ impl Value {
         }
     }
 
-    /// The value of a scalar that is followed.
+    /// The value of a scalar, if it is known.
     pub fn as_number(&self) -> Option<&Number> {
         self.numbers().filter(|_| self.is_scalar())?.first()
     }
@@ -260,9 +260,9 @@ impl Value {
     }
 }
 
-/// `ty` with `?` for each size that involves a variable to be forgotten, or is too complex to follow.
+/// `ty` with `?` for each size that uses a `forgotten` variable, or is too complex.
 pub(crate) fn forget(ty: &Type, forgotten: impl Fn(&Var) -> bool) -> Type {
-    // Whole sizes go, and not their variables, which could cancel: `a - b` is not `? - ?`.
+    // Whole sizes are replaced, since their variables could cancel: `a - b` is not `? - ?`.
     let is_lost = |dim: &Dim| dim.fault().is_some() || dim.has_var(&forgotten);
     let blurred = ty.map_dims(&|dim| if is_lost(dim) { Dim::wildcard() } else { dim.clone() });
     let mut runs = Substitution::default();

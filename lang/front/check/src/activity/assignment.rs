@@ -178,8 +178,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Goes back through one block of `node`, and gives the value from before it that the `var` may keep. If it keeps
-    /// none, what the block computes from older values is of no concern, and is forgotten.
+    /// Goes back through one block of `node`, and gives the earlier value that the `var` may keep through it. If there
+    /// is none, the block's demands on earlier values are dropped.
     fn arm(&mut self, node: &Node, block: &Block, position: usize) -> Option<Option<ValueId>> {
         let start = block.results.iter().zip(&node.outputs).map(|(&result, &it)| (result, self.walk.at(it).clone()));
         let outside = self.walk.set_aside(start.collect());

@@ -12,7 +12,7 @@ use crate::instances::{binding_fault, calls, is_bound};
 /// At each call in `item` that binds a slot, the first thing wrong with the gradients that the binding leads to.
 #[salsa::tracked]
 pub(super) fn binding_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
-    // Its bindings may then have no end.
+    // The instances may then be infinite.
     if binding_fault(db, item).is_some() {
         return Vec::new();
     }
@@ -35,7 +35,7 @@ pub(super) fn binding_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
     found.collect()
 }
 
-/// What holds for every binding has been said of the graph itself.
+/// A fault that every binding has is reported in the graph itself.
 #[salsa::tracked]
 fn in_instance(db: &dyn Db, item: Item, id: ItemId) -> Option<Diagnostic> {
     if db::checked(db, item).gradients.requests.is_empty() {

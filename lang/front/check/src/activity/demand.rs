@@ -2,7 +2,7 @@
 
 use super::obstacle::Obstacle;
 
-/// The best of the ways from a result back to a value. Each variant overrules those above it.
+/// The best path from a result back to a value. Each variant overrules those above it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Passage {
     Unused,
@@ -12,7 +12,7 @@ pub(super) enum Passage {
     Fatal(Obstacle),
 }
 
-/// A list has one for all its elements.
+/// A passage for each part of a value. A list has one for all its elements.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Demand {
     Whole(Passage),

@@ -34,7 +34,7 @@ pub(super) enum Cause {
     Component(Name),
 }
 
-/// A cause, and which of the nodes that have it in a function: most edits to the body leave that the same.
+/// A cause, and its rank among the function's nodes with that cause. Unlike a span, that survives most edits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Obstacle {
     pub cause: Cause,

@@ -69,7 +69,7 @@ pub(super) fn parts<'a>(name: &str, ty: &Type, demand: &'a Demand) -> Vec<(Strin
     }
 }
 
-/// Whether a value says more than its parts' names do, where it has this many besides the first. A lone slot is named.
+/// Whether to name a value and not its parts, when it has `others` besides the first. A lone slot is named itself.
 fn is_whole(ty: &Type, others: usize) -> bool {
     others > 0 || matches!(ty, Type::List(element, _) if element.as_tensor().is_some())
 }
@@ -95,7 +95,7 @@ fn by_cause<'a>(parts: &'a [(String, &Passage)]) -> Vec<(Vec<&'a str>, Vec<&'a O
     groups
 }
 
-/// Only a diagnostic asks where an obstacle is, and so comes to depend on the text of a callee.
+/// Only a diagnostic asks for an obstacle's span, since that makes it depend on a callee's text.
 fn span(db: &dyn Db, request: &Request, obstacle: &Obstacle) -> Option<Span> {
     let is_own = obstacle.function == request.at.item;
     let function = if is_own { request.function.clone() } else { instances::function(db, obstacle.function) };

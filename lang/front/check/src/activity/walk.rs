@@ -53,7 +53,7 @@ impl<'a> Walk<'a> {
         self.demands.get(&value).unwrap_or(&Demand::NOTHING)
     }
 
-    /// What is asked of a value, which then goes no further.
+    /// Removes and gives the demand on a value.
     pub fn take(&mut self, value: ValueId) -> Demand {
         self.demands.remove(&value).unwrap_or_default()
     }
@@ -65,7 +65,7 @@ impl<'a> Walk<'a> {
         found
     }
 
-    /// Goes on from `earlier`, and if it `keeps` them, from the findings since as well.
+    /// Restores `earlier`. With `keeps`, the findings since then are merged in.
     pub fn resume(&mut self, earlier: Found, keeps: bool) {
         let (demands, reach) =
             (mem::replace(&mut self.demands, earlier.0), mem::replace(&mut self.activity, earlier.1));
@@ -84,7 +84,7 @@ impl<'a> Walk<'a> {
         *demand != Demand::NOTHING && self.demands.entry(value).or_default().add(demand)
     }
 
-    /// Asks of each value in `to` what is asked of its fellow in `from`. Gives whether that is anything new.
+    /// Adds the demand on each value in `from` to its counterpart in `to`. Gives whether anything changed.
     pub fn pass(&mut self, from: &[ValueId], to: &[ValueId]) -> bool {
         from.iter().zip(to).fold(false, |changed, (&from, &to)| self.add(to, &self.at(from).clone()) | changed)
     }
@@ -146,7 +146,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// A node with no blocks, of whose output `asked` is asked; `any` is the best of that, for the whole of a value.
+    /// A node with no blocks. `asked` is the demand on its output, and `any` the best passage in that.
     fn step(&mut self, node: &Node, asked: &Demand, any: &Demand) -> Option<()> {
         let (function, inputs) = (self.function, &node.inputs);
         let slot_count = |value: ValueId| match function.type_of(value) {

@@ -11,7 +11,7 @@ use crate::context::{Context, Inferred, Number, Operand, Reported, Value, counte
 /// A shape that an operation is asked for.
 pub(super) struct Target {
     pub shape: Shape,
-    /// The `i64` vector that holds it, where only the run knows its sizes.
+    /// The `i64` vector that holds it, if its sizes are known only at run time.
     pub vector: Option<Operand>,
 }
 
@@ -63,7 +63,7 @@ pub(super) fn at_least(cx: &mut Context, dim: &Dim, least: i64, what: &str) -> I
     cx.require(Condition::new(dim.clone(), Relation::Ge, Dim::from(least)), Code::InvalidDim, &message)
 }
 
-/// The entries of a lone integer, or of a vector or tuple of them; `None` for a vector that is not followed.
+/// The entries of a lone integer, or of a vector or tuple of them. `None` for a vector whose elements are unknown.
 fn entries(cx: &mut Context, value: &Value) -> Inferred<Option<Vec<Extent>>> {
     let Some(shape) = value.shape() else {
         let Some(parts) = cx.parts(value)? else { return Err(cx.expected("a list of integers", value)) };
@@ -92,11 +92,11 @@ pub(super) fn integers(cx: &mut Context, value: &Value, what: &str) -> Inferred<
     dims.ok_or_else(|| not_constant(cx, value, &format!("the length of {what}")))
 }
 
-/// Each element of a short integer vector, as a variable that only the run knows.
+/// A variable for each element of a short integer vector.
 fn elements(cx: &mut Context, vector: &Value) -> Inferred<Option<Vec<Dim>>> {
     let length = vector.shape().and_then(|shape| shape.count().as_constant());
     let Some(length) = length.filter(|&length| length <= limits::RANK as i64) else { return Ok(None) };
-    let vector = domain::held(cx, vector)?;
+    let vector = domain::as_declared(cx, vector)?;
     let element = |at: i64| rule::index_at(cx, &vector, &[0], &at.into()).and_then(|it| cx.integer(&it.value()));
     (0..length).map(element).collect::<Inferred<_>>().map(Some)
 }

@@ -1,4 +1,4 @@
-//! What the checker adds to the rules for equal sizes and broadcasting: labels, advice and a warning.
+//! Elementwise operations and broadcasting, with a warning where every operand grows.
 
 use cg_ir::{BinaryOp, Primitive, rules};
 use cg_source::Code;

@@ -6,9 +6,9 @@ use cg_ir::{BinaryOp, Primitive};
 use cg_source::Code;
 use cg_types::{Condition, Relation, Shape, Storage, Type};
 
-use super::broadcast;
 use super::domain::{self, Domain};
-use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
+use super::{broadcast, fold};
+use crate::context::{Context, Inferred, Known, Number, Test, Value};
 
 pub(super) fn compare(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred {
     let relation = op.relation().expect("a comparison");

@@ -4,9 +4,9 @@ use cg_ir::Primitive;
 use cg_source::{Code, TokenSpan};
 use cg_types::{Class, Container, DType, Storage, Type};
 
-use super::container;
 use super::domain::{self, Domain};
-use crate::context::{Context, Inferred, Known, Number, Operand, Value, fold, only_rounds};
+use super::{container, fold};
+use crate::context::{Context, Inferred, Known, Number, Operand, Value, only_rounds};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
     Some(match (name, args) {
@@ -61,7 +61,7 @@ pub(super) fn converted(cx: &mut Context, value: &Value, storage: &Storage) -> I
     let may_overflow = |number: &Number| matches!(number, Number::Int(dim) if cx.may_overflow(dim));
     let is_real = storage.is(Class::Float) && value.numbers().is_some_and(|all| all.iter().any(may_overflow));
     let value = cx.adapt(value, if is_real { &Storage::F64 } else { exact_home(value, storage) })?;
-    let x = domain::held(cx, &value)?;
+    let x = domain::as_declared(cx, &value)?;
     if x.storage.base() == storage {
         return cx.retyped(&value, Type::tensor(storage.clone(), x.shape));
     }
@@ -70,7 +70,7 @@ pub(super) fn converted(cx: &mut Context, value: &Value, storage: &Storage) -> I
     Ok(result)
 }
 
-/// Where to put a literal that is on its way to `storage`: there if it is sure to fit, or else where it loses nothing.
+/// The type in which to materialise a literal before a cast to `storage`: that one if it fits, or else a lossless one.
 fn exact_home<'a>(value: &Value, storage: &'a Storage) -> &'a Storage {
     let numbers = value.numbers().unwrap_or_default();
     let fits = |number: &Number| match (storage.dtype(), number) {

@@ -1,4 +1,4 @@
-//! Making tensors out of nothing but sizes.
+//! Creating tensors from sizes.
 
 use cg_ir::{BinaryOp, Distribution, Primitive, UnaryOp};
 use cg_source::Code;
@@ -69,7 +69,7 @@ fn filled(cx: &mut Context, shape: &Value, with: i64, dtype: Dtype) -> Inferred 
 }
 
 fn filled_like(cx: &mut Context, x: &Value, with: i64, dtype: &Value) -> Inferred {
-    let x = if dtype.is_none() { domain::tensor(cx, x, Domain::Any)? } else { domain::held(cx, x)? };
+    let x = if dtype.is_none() { domain::tensor(cx, x, Domain::Any)? } else { domain::as_declared(cx, x)? };
     filled(cx, &Value::sizes(&x.shape, x.span), with, (dtype, Some(&x.storage)))
 }
 
@@ -109,7 +109,7 @@ fn own_type(cx: &mut Context, ends: &[Value]) -> Inferred<Option<Storage>> {
     Ok(domain::all_tensors(cx, &typed, Domain::Real, None)?.pop().map(|end| end.storage))
 }
 
-/// An end of a range as something that arithmetic keeps in `f64`.
+/// An end of a range in `f64`, or as a literal, whose arithmetic is in `f64` too.
 fn precise(cx: &mut Context, end: &Value) -> Inferred {
     if end.adapts { Ok(end.clone()) } else { convert::converted(cx, end, &Storage::F64) }
 }

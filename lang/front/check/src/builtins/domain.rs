@@ -106,7 +106,7 @@ pub(super) fn all_tensors(
 }
 
 /// `value` in the IR with its own storage, for the operations that a variable bounded by `tensor` or `any` allows.
-pub(super) fn held(cx: &mut Context, value: &Value) -> Inferred<Operand> {
+pub(super) fn as_declared(cx: &mut Context, value: &Value) -> Inferred<Operand> {
     // A literal with a run in it gets its length only once it is in the IR.
     let fixed = value.storage().filter(|storage| holds_elements(storage)).map(|_| cx.materialise(value)).transpose()?;
     match fixed {
@@ -150,7 +150,7 @@ pub(super) fn apply(
     shape: Shape,
 ) -> Inferred<Operand> {
     let result = cx.primitive(op, inputs, storage.clone(), shape)?;
-    held(cx, &result)
+    as_declared(cx, &result)
 }
 
 pub(super) const UNRANKED: &str = "its rank is known only at run time: state it first, as in `x as f32[?, ?]`";

@@ -1,4 +1,4 @@
-//! The operations that are run for what they do, and give nothing.
+//! The operations that have an effect and no result.
 
 use cg_ir::{Check, Effect, Op, rules};
 use cg_types::{Class, DType, Storage};

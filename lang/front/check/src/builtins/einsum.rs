@@ -92,7 +92,7 @@ fn read(cx: &mut Context, written: &Value, operands: usize) -> Inferred<Equation
     })
 }
 
-/// For ONNX: each operand whose rank only the run knows, in a type with the axes that its term names.
+/// For ONNX: each operand of unknown rank, in a type with the axes that its term names.
 fn with_ranks(cx: &mut Context, equation: &Equation, operands: &[Value]) -> Inferred<Vec<Value>> {
     let with_rank = |(term, operand): (&Term, &Value)| match term.ellipsis {
         _ if !operand.shape().is_some_and(Shape::is_unranked) => Ok(operand.clone()),

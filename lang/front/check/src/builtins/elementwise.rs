@@ -6,9 +6,9 @@ use cg_ir::{Primitive, UnaryOp};
 use cg_source::Code;
 use cg_types::{Class, Storage};
 
-use super::broadcast;
 use super::domain::{self, Domain};
-use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
+use super::{broadcast, fold};
+use crate::context::{Context, Inferred, Known, Number, Test, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option<&Storage>) -> Option<Inferred> {
     Some(match (name, args) {

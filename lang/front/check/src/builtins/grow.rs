@@ -32,8 +32,8 @@ pub(super) fn stretched(cx: &mut Context, x: &Operand, target: Target) -> Inferr
     rule::apply(cx, Primitive::Broadcast, &arguments, &x.storage)
 }
 
-/// `x` with the axis at `position` made `times` as long. The copies lie along a new axis at `copies`, just before it
-/// or just after, and the two are merged.
+/// `x` with the axis at `position` made `times` as long. The copies are broadcast along a new axis at `copies`, next to
+/// it, and the two axes are merged.
 fn multiplied(cx: &mut Context, x: &Operand, position: usize, times: &Dim, copies: usize) -> Inferred<Operand> {
     let spaced = arrange::unsqueezed(cx, x, copies)?;
     let shape = spaced.shape.resized(copies, times.clone());
@@ -71,7 +71,7 @@ fn repeat(cx: &mut Context, x: &Value, repeats: &Value, axis: &Value) -> Inferre
     let message = "`repeat` needs a count for each of the {left} entries along the axis, found {right}";
     rule::same_size(cx, (&x, x.shape.size(position)), (&counts, length), message)?;
     let counts = convert::to(cx, counts, &Storage::I64)?;
-    let total = match reduce::followed(Reduction::Sum, repeats) {
+    let total = match reduce::known_total(Reduction::Sum, repeats) {
         Some(total) => total,
         None => reduce::over(cx, Reduction::Sum, &counts, None, false).and_then(|sum| cx.integer(&sum.value()))?,
     };

@@ -6,7 +6,7 @@ use cg_types::{Class, Dim, Storage};
 
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::slice::{self, Bound, Extreme};
+use super::slice::{self, Bound, Position};
 use crate::context::{Context, Inferred, Known, Number, Operand, Reported, Value, counted};
 
 #[expect(clippy::large_enum_variant, reason = "a few exist at a time, while one expression is checked")]
@@ -46,7 +46,7 @@ impl Selection {
 }
 
 pub(crate) fn read(cx: &mut Context, of: &Value, subscripts: &[Subscript]) -> Inferred {
-    let entries = followed(cx, of, subscripts);
+    let entries = known_elements(cx, of, subscripts);
     if let Some(entries) = entries.clone().filter(|_| of.adapts) {
         return Ok(entries);
     }
@@ -66,7 +66,7 @@ pub(crate) fn update(cx: &mut Context, of: &Value, subscripts: &[Subscript], par
     let x = indexable(cx, of)?;
     let selection = select(cx, &x, subscripts)?;
     let adapted = cx.adapt(part, &x.storage)?;
-    let new = domain::held(cx, &adapted)?;
+    let new = domain::as_declared(cx, &adapted)?;
     // A literal has no meaning of its own, so it may stand in a tensor of a declared storage.
     let is_literal = part.ir.is_none() && new.storage == *x.storage.base();
     if !is_literal && !new.storage.flows_into(&x.storage) {
@@ -84,19 +84,19 @@ pub(super) fn gathered(cx: &mut Context, x: &Operand, position: usize, positions
     rule::apply(cx, gather, &Argument::tensors([x, positions]), &x.storage)
 }
 
-/// Holds the least and greatest of some positions that are written out against the axis of `x` at `position`.
+/// Checks the least and the greatest of some constant indices against the axis of `x` at `position`.
 pub(super) fn require_known_positions(cx: &mut Context, x: &Operand, position: usize, indices: &Value) -> Inferred<()> {
     let numbers = indices.numbers().unwrap_or_default().iter().filter_map(Number::as_integer);
     for extreme in [numbers.clone().max(), numbers.min()].into_iter().flatten() {
         let bound = Bound { value: Value::number(Number::integer(extreme), indices.span), negated: false };
-        slice::locate(cx, x, position, &bound, Extreme::LastElement)?;
+        slice::locate(cx, x, position, &bound, Position::Element)?;
     }
     Ok(())
 }
 
 fn indexable(cx: &mut Context, of: &Value) -> Inferred<Operand> {
     if of.storage().is_some_and(domain::holds_elements) {
-        return domain::held(cx, of);
+        return domain::as_declared(cx, of);
     }
     cx.name_operation("[…]");
     cx.refuse_foreign(of)?;
@@ -105,13 +105,13 @@ fn indexable(cx: &mut Context, of: &Value) -> Inferred<Operand> {
     cx.fail(Diagnostic { fix: None, ..cx.offer_tensor(cx.diagnostic(Code::TypeMismatch, of.span, message), of) })
 }
 
-/// An entry or a slice of an `i64` vector that is followed, such as a shape, where constants pick it out.
-fn followed(cx: &Context, of: &Value, subscripts: &[Subscript]) -> Option<Value> {
+/// A constant index or slice of an `i64` vector whose elements are known, such as a shape.
+fn known_elements(cx: &Context, of: &Value, subscripts: &[Subscript]) -> Option<Value> {
     let numbers = of.numbers().filter(|_| of.storage() == Some(&Storage::I64))?;
     let ([subscript], Some(1)) = (subscripts, of.shape()?.rank()) else { return None };
     let run = numbers.iter().position(|number| matches!(number, Number::Run(_)));
     let constant = |value: &Value| i64::try_from(value.as_number()?.as_integer()?).ok();
-    // The gap before the entry that a bound addresses. Those on the far side of a run are out of extreme.
+    // The offset of the entry that a bound addresses. One on the far side of a run has none.
     let gap = |bound: &Bound| {
         let index = constant(&bound.value).filter(|&index| index < 0 || !bound.negated)?;
         let gap = usize::try_from(if index < 0 { index + numbers.len() as i64 } else { index }).ok()?;
@@ -198,7 +198,7 @@ fn select(cx: &mut Context, x: &Operand, subscripts: &[Subscript]) -> Inferred<S
                 return Err(not_an_index(cx, value));
             }
             Subscript::Value(index) if index.value.is_scalar() => {
-                let at = slice::locate(cx, x, position, index, Extreme::LastElement)?;
+                let at = slice::locate(cx, x, position, index, Position::Element)?;
                 let ir = cx.ir(&Value::dim(at.clone(), cx.here))?;
                 selection.inputs.push(Selector::Integer(Argument::integer(ir, at)));
                 cg_ir::Subscript::At

@@ -73,7 +73,7 @@ pub(super) fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     let values = listed(cx, list)?;
     let first_axis = matches!(axis.as_number().and_then(Number::as_integer), Some(0 | -1));
     let entries =
-        values.as_deref().filter(|_| first_axis).and_then(followed).map(|it| Value::vector(it.into(), cx.here));
+        values.as_deref().filter(|_| first_axis).and_then(known_elements).map(|it| Value::vector(it.into(), cx.here));
     if let Some(entries) = entries.clone().filter(|_| values.iter().flatten().all(|part| part.adapts)) {
         return Ok(entries);
     }
@@ -83,8 +83,8 @@ pub(super) fn concat(cx: &mut Context, list: &Value, axis: &Value) -> Inferred {
     Ok(joined.with_known(entries.map_or(Known::Nothing, |entries| entries.known)))
 }
 
-/// The entries of short `i64` vectors that are followed, one after the other.
-fn followed(parts: &[Value]) -> Option<Vec<Number>> {
+/// The concatenation of short `i64` vectors whose elements are known.
+fn known_elements(parts: &[Value]) -> Option<Vec<Number>> {
     let mut entries = Vec::new();
     for part in parts {
         let is_vector = part.storage() == Some(&Storage::I64) && part.shape()?.rank() == Some(1);

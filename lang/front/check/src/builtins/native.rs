@@ -35,9 +35,9 @@ pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<O
     Ok(Some((kernel, inputs.iter().map(|input| cx.ir(input)).collect::<Inferred<_>>()?)))
 }
 
-/// The body requires this too, but a check that it leaves to the run would be skipped along with it.
+/// The body requires this too, but its run-time check would be skipped when the kernel runs.
 fn require_mask_fits(cx: &mut Context, q: &Value, k: &Value, mask: &Value) -> Inferred<()> {
-    let (q, k, mask) = (domain::held(cx, q)?, domain::held(cx, k)?, domain::held(cx, mask)?);
+    let (q, k, mask) = (domain::as_declared(cx, q)?, domain::as_declared(cx, k)?, domain::as_declared(cx, mask)?);
     let ([queries @ .., _], [.., keys, _]) = (&q.shape.0[..], &k.shape.0[..]) else { return Ok(()) };
     let scores = Shape(queries.iter().chain([keys]).cloned().collect());
     broadcast::stretches_to(cx, &mask, &scores, &k)

@@ -6,8 +6,8 @@ use cg_syntax::ast;
 use cg_types::{Class, Relation, Storage};
 
 use super::domain::{self, Domain};
-use super::{broadcast, compare, elementwise, matmul};
-use crate::context::{Context, Inferred, Known, Number, Test, Value, fold};
+use super::{broadcast, compare, elementwise, fold, matmul};
+use crate::context::{Context, Inferred, Known, Number, Test, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {

@@ -40,15 +40,15 @@ fn total(cx: &mut Context, kind: Reduction, [x, axis, keepdims, dtype]: [&Value;
     if let Some(total) = exact_total(kind, x).filter(|_| is_whole && x.adapts) {
         cx.refuse_fault(&total)?;
     }
-    match followed(kind, x).filter(|_| is_whole) {
+    match known_total(kind, x).filter(|_| is_whole) {
         Some(dim) if x.adapts => Ok(Value::dim(dim, cx.here)),
         Some(dim) => Ok(reduce(cx, kind, x, axis, keepdims)?.with_known(Known::Numbers(Arc::new([Number::Int(dim)])))),
         None => reduce(cx, kind, x, axis, keepdims),
     }
 }
 
-/// The sum or product of an `i64` vector that is followed.
-pub(super) fn followed(kind: Reduction, x: &Value) -> Option<Dim> {
+/// The sum or product of an `i64` vector whose elements are known.
+pub(super) fn known_total(kind: Reduction, x: &Value) -> Option<Dim> {
     exact_total(kind, x).filter(|total| total.fault().is_none())
 }
 
@@ -76,7 +76,7 @@ fn reduce(cx: &mut Context, kind: Reduction, x: &Value, axis: &Value, keepdims: 
         ArgMax | ArgMin => Some(vec![argument::axis(cx, &x, axis)?]),
         _ => Some(argument::axes(cx, &x, axis)?),
     };
-    // What the user wrote has a span of its own, and a default has that of the call.
+    // An argument that the user wrote has its own span, and a default has the call's.
     if axis.span != cx.here && keepdims.span == cx.here && keepdims.as_bool() == Some(false) {
         cx.emitter.note_dropped_axis(cx.span(), axis.span);
     }
@@ -99,7 +99,7 @@ pub(super) fn over(
 
 /// How many elements a reduction over `axis` gathers into each result.
 fn count(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
-    let x = domain::held(cx, x)?;
+    let x = domain::as_declared(cx, x)?;
     let positions = if axis.is_none() { None } else { Some(argument::axes(cx, &x, axis)?) };
     let sizes = Value::sizes(&positions.map_or(x.shape.clone(), |positions| x.shape.permuted(&positions)), cx.here);
     let none = Value::none(cx.here);

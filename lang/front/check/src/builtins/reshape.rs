@@ -23,7 +23,7 @@ fn shape(cx: &mut Context, x: &Value) -> Inferred {
     match x.shape() {
         Some(shape) if x.adapts && shape.vars().next().is_none() => Ok(Value::sizes(shape, cx.here)),
         Some(shape) if x.storage().is_some_and(|it| it.container().is_some()) => Ok(Value::sizes(shape, cx.here)),
-        _ => Ok(Value::sizes(&domain::held(cx, x)?.shape, cx.here)),
+        _ => Ok(Value::sizes(&domain::as_declared(cx, x)?.shape, cx.here)),
     }
 }
 
@@ -51,7 +51,7 @@ pub(super) fn flattened(cx: &mut Context, x: &Operand) -> Inferred<Operand> {
     to(cx, x, Shape::of([count]))
 }
 
-/// As [`Shape::count`], but what is too complex to follow is left to the run.
+/// As [`Shape::count`], but a product that is too complex is computed at run time.
 fn element_count(cx: &mut Context, shape: &Shape) -> Inferred<Dim> {
     let count = shape.count();
     cx.refuse_fault(&count)?;
@@ -149,7 +149,7 @@ fn missing_size(cx: &mut Context, x: &Operand, count: &Dim, shape: &Shape, posit
     Ok(cx.facts().simplify(&dividend.floor_div(&divisor)))
 }
 
-/// A vector of sizes that only the run knows, with any -1 worked out. The kernel checks that they fit.
+/// A vector of sizes known only at run time, with any -1 worked out. The kernel checks that they fit.
 fn filled_in_the_run(cx: &mut Context, sizes: &Operand, count: Dim) -> Inferred<cg_ir::ValueId> {
     let [minus_one, one, count] = [Dim::from(-1), Dim::from(1), count].map(|dim| Value::dim(dim, cx.here));
     let is_open = compare::compare(cx, BinaryOp::Eq, &sizes.value(), &minus_one)?;
@@ -162,7 +162,7 @@ fn filled_in_the_run(cx: &mut Context, sizes: &Operand, count: Dim) -> Inferred<
     cx.ir(&filled)
 }
 
-/// A reshape never moves an element, so one that seems to move a named dim is a transpose gone missing.
+/// A reshape never moves an element, so one that seems to reorder named dims probably lacks a transpose.
 fn warn_of_reordering(cx: &mut Context, x: &Operand, new: &Shape) {
     let old = &x.shape;
     let mut rest = old.0.iter().skip(old.0.iter().zip(&new.0).take_while(|(old, new)| old == new).count());

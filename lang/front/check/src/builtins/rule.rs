@@ -5,8 +5,8 @@ use cg_ir::{Primitive, Subscript, ValueId, ops};
 use cg_source::{Code, Diagnostic};
 use cg_types::{Condition, Dim, Extent, Relation, Shape, Storage};
 
+use super::domain;
 use super::onnx::stretch;
-use super::{broadcast, domain};
 use crate::context::{Context, Inferred, Operand};
 
 /// An input of a primitive.

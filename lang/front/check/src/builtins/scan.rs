@@ -79,8 +79,8 @@ fn take(cx: &mut Context, x: &Value, indices: &Value, axis: &Value) -> Inferred 
     Ok(index::gathered(cx, &x, position, &positions)?.value())
 }
 
-/// `i`, `counts[i]` times over, for each `i`. The ends of the stretches are sorted in among the result's positions,
-/// and each position then counts the ends that come before it.
+/// Each `i`, repeated `counts[i]` times. The running totals are sorted in among the output positions, and each position
+/// then counts the totals before it.
 pub(super) fn repeated_positions(cx: &mut Context, counts: &Operand, total: &Dim) -> Inferred<Operand> {
     let (int, length) = (&Storage::I64, Value::dim(counts.shape.count(), cx.here));
     let ends = cumsum(cx, &counts.value(), &Value::none(cx.here)).and_then(|ends| cx.operand(&ends))?;

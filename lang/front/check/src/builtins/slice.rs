@@ -37,17 +37,17 @@ impl Range {
 
 /// Whether a bound has to address an element, or may also be the end of the axis.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Extreme {
-    LastElement,
-    End,
+pub(super) enum Position {
+    Element,
+    Boundary,
 }
 
 /// Where `bound` is on the axis of `x` at `position`, counted from the front.
-pub(super) fn locate(cx: &mut Context, x: &Operand, position: usize, bound: &Bound, extreme: Extreme) -> Inferred<Dim> {
+pub(super) fn locate(cx: &mut Context, x: &Operand, position: usize, bound: &Bound, kind: Position) -> Inferred<Dim> {
     let (value, size, zero) = (argument::integer(cx, &bound.value)?, x.shape.size(position), Dim::from(0));
-    let (what, within) = match extreme {
-        Extreme::LastElement => ("index", Relation::Lt),
-        Extreme::End => ("slice position", Relation::Le),
+    let (what, within) = match kind {
+        Position::Element => ("index", Relation::Lt),
+        Position::Boundary => ("slice position", Relation::Le),
     };
     let outside = format!("is out of bounds for axis {}, whose size is {{right}}", x.shape.axis(position));
     let from_end = bound.negated || cx.proves(&value, Relation::Lt, &zero);
@@ -64,7 +64,7 @@ pub(super) fn locate(cx: &mut Context, x: &Operand, position: usize, bound: &Bou
         if let Err(problem) = cx.try_require(condition, Code::IndexOutOfBounds, &message) {
             let problem = cx.cite_size(*problem, &x.value(), size);
             let help = "bounds are never clamped: write `min(…)` where that is meant";
-            return cx.fail(if extreme == Extreme::End { problem.help(help) } else { problem });
+            return cx.fail(if kind == Position::Boundary { problem.help(help) } else { problem });
         }
     }
     Ok(if from_end { size + value } else { value })
@@ -81,15 +81,15 @@ pub(super) fn range(
     let size = x.shape.size(position);
     let step = step.map_or(Ok(Dim::from(1)), |step| argument::integer(cx, step))?;
     let backwards = descends(cx, &step)?;
-    let mut locate = |bound: Option<&Bound>, extreme, default| {
-        bound.map_or(Ok(default), |bound| locate(cx, x, position, bound, extreme))
-    };
+    let mut locate =
+        |bound: Option<&Bound>, kind, default| bound.map_or(Ok(default), |bound| locate(cx, x, position, bound, kind));
     if backwards {
-        let start = locate(start, Extreme::LastElement, size - Dim::from(1))?;
-        let stop = locate(stop, Extreme::End, Dim::from(-1))?;
+        let start = locate(start, Position::Element, size - Dim::from(1))?;
+        let stop = locate(stop, Position::Boundary, Dim::from(-1))?;
         Ok(Range { count: count(cx, &stop, &start, &-&step)?, start, step })
     } else {
-        let (start, stop) = (locate(start, Extreme::End, Dim::from(0))?, locate(stop, Extreme::End, size.clone())?);
+        let (start, stop) =
+            (locate(start, Position::Boundary, Dim::from(0))?, locate(stop, Position::Boundary, size.clone())?);
         Ok(Range { count: count(cx, &start, &stop, &step)?, start, step })
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
     })
 }
 
-/// The numbers that set a window up. A primitive is first built with positions in this table in their place.
+/// A window's strides, padding and so on. The primitive is first built with positions in this table.
 #[derive(Default)]
 pub(super) struct Settings(Vec<Dim>);
 

@@ -60,7 +60,7 @@ impl Context<'_> {
         Value { ty, ir, known: Known::Nothing, adapts: false, span: self.here }
     }
 
-    /// Puts `value` in the IR, at the type that it has with no context.
+    /// Puts `value` in the IR, at its default type.
     pub fn materialise(&mut self, value: &Value) -> Inferred {
         if value.ir.is_some() {
             return Ok(value.clone());

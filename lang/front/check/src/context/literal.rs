@@ -9,12 +9,12 @@ use cg_types::{Class, Condition, DType, Dim, Relation, Shape, Storage, Type, Ver
 use super::{Context, Inferred, Known, Number, Value};
 use crate::interface::{Requirement, RequirementOrigin, Subject};
 
-/// The most elements of a tensor in the IR that the solver still follows one by one.
+/// The most elements of a tensor in the IR that are still tracked one by one.
 pub(crate) const FOLLOWED: usize = 64;
 
 impl Context<'_> {
-    /// A value that adapts, at the element type of `storage`. Any other value is left as it is, and so is one that
-    /// `storage` has no numbers for, so that the caller reports the mismatch.
+    /// Materialises a literal at the element type of `storage`, or at its default if that is not numeric. Any other
+    /// value is unchanged. The caller reports a mismatch.
     pub fn adapt(&mut self, value: &Value, storage: &Storage) -> Inferred {
         match storage.base() {
             _ if !value.adapts => Ok(value.clone()),
@@ -116,7 +116,7 @@ impl Context<'_> {
         storage: &Storage,
         callee: Option<RequirementOrigin>,
     ) -> Inferred<()> {
-        // An instance knows its storages, and a contract's callers are told nothing of what its bodies need.
+        // An instance is checked at its actual storages, since a contract states no such requirement.
         let bound = self.type_args.storage(storage);
         let storage = if number.vars().is_empty() && bound.dtype().is_some() { &bound } else { storage };
         let fits = match (number, storage.base()) {
@@ -184,7 +184,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Leaves to each call whether `number` fits a storage variable, or to the run where a call cannot tell.
+    /// Requires of callers that `number` fits a storage variable, or checks it at run time where they cannot tell.
     fn defer_fit(&mut self, number: &Number, storage: &Storage, callee: Option<RequirementOrigin>) -> Inferred<()> {
         match number {
             Number::Int(dim)
@@ -222,7 +222,7 @@ fn constant(number: &Number, storage: &Storage) -> Option<Scalar> {
     }
 }
 
-/// What is still followed of a literal once it is a tensor of `storage`.
+/// What is still known of a literal's elements once it is a tensor of `storage`.
 fn followed(numbers: &[Number], storage: &Storage) -> Known {
     if numbers.len() > FOLLOWED || (*storage != Storage::I64 && *storage != Storage::BOOL) {
         return Known::Nothing;

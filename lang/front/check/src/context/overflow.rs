@@ -1,5 +1,5 @@
-//! Arithmetic of dims that no dim can hold, such as `10 ** N`. It adapts like any other: a context that asks for a
-//! float gets it computed in floats, and one that asks for an integer has the run check that it fits.
+//! Arithmetic of dims that is not a polynomial, such as `10 ** N`. It adapts like a literal: as a float it is computed
+//! in floats, and as an integer it is checked for overflow at run time.
 
 use cg_ir::{BinaryOp, Effect, Op, Primitive, UnaryOp, ValueId};
 use cg_source::Code;
@@ -63,7 +63,7 @@ impl Context<'_> {
         self.scalar_ir(Primitive::Binary(op), vec![left, right], Storage::F64)
     }
 
-    /// Has the run check that none of `vars`, which are about to be used as integers, has wrapped.
+    /// Checks at run time that none of `vars`, which are about to be used as integers, has overflowed.
     pub(super) fn check_ranges(&mut self, vars: &[Var]) -> Inferred<()> {
         let (mut waiting, mut seen) = (vars.to_vec(), FxHashSet::default());
         while let Some(var) = waiting.pop() {
@@ -88,7 +88,7 @@ impl Context<'_> {
         self.assert(fits, "this arithmetic of dims overflows `i64`")
     }
 
-    /// Has the run check that `real`, which is computed from dims, is still finite as `narrowed`, if it was before.
+    /// Checks at run time that narrowing `real`, which is computed from dims, did not make it infinite.
     pub fn check_finite(&mut self, real: ValueId, narrowed: ValueId) -> Inferred<()> {
         let is_infinite = |value| self.scalar_ir(Primitive::Unary(UnaryOp::IsInf), vec![value], Storage::BOOL);
         let both = [real, narrowed].into_iter().map(is_infinite).collect::<Inferred<_>>()?;

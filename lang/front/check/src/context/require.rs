@@ -7,7 +7,7 @@ use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage, Substitu
 use super::{Context, Inferred, Items, Number, Reachability, Value};
 use crate::interface::{Note, Requirement, RequirementOrigin, Signature, Subject};
 
-/// Whether only the run knows `dim`.
+/// Whether `dim` is known only at run time.
 fn is_unknown(dim: &Dim) -> bool {
     dim.vars().iter().any(|var| var.name.is_none())
 }
@@ -27,8 +27,7 @@ impl Context<'_> {
         self.facts().proves(left, relation, right)
     }
 
-    /// Requires `condition`. Where it fails, now or in the run, the error is `message`, as
-    /// [`Condition::explain`] fills it in.
+    /// Requires `condition`. `message` is the error, now or at run time, as a template for [`Condition::explain`].
     pub fn require(&mut self, condition: Condition, code: Code, message: &str) -> Inferred<()> {
         self.try_require(condition, code, message).map_err(|problem| self.report(*problem))
     }
@@ -41,8 +40,8 @@ impl Context<'_> {
         Err(Box::new(self.problem(code, condition.explain(message, Dim::clone))))
     }
 
-    /// Makes two sizes equal, and gives the better known of them; or `None`, for the caller to report. Only a
-    /// divisibility may be left to callers, and only a `?` to the run, whose error is then `message`, as in `require`.
+    /// Constrains two sizes to be equal, and gives the better known of them; or `None`, for the caller to report. In
+    /// cg, only a divisibility is left to callers, and only a `?` to run time. `message` is as in `require`.
     pub fn equate(&mut self, left: &Dim, right: &Dim, code: Code, message: &str) -> Option<Dim> {
         if left == right {
             return Some(left.clone());
@@ -70,19 +69,20 @@ impl Context<'_> {
         equal.then(|| if is_unknown(left) { right.clone() } else { left.clone() })
     }
 
-    /// Sees to it that `condition` holds from here on, unless it is refuted.
+    /// Proves `condition`, leaves it to callers or checks it at run time, and then assumes it. `false` if it is
+    /// refuted.
     fn discharge(&mut self, condition: &Condition, code: Code, message: &str) -> bool {
         self.discharge_with(condition, None, |this| this.check_in_run(condition.clone(), code, message))
     }
 
-    /// `check` has the run check it, where no caller will.
+    /// `check` emits the run-time check, if one is needed.
     fn discharge_with(
         &mut self,
         condition: &Condition,
         callee: Option<RequirementOrigin>,
         check: impl FnOnce(&mut Self),
     ) -> bool {
-        // What is too complex to follow is left to the kernel, which checks its own operands.
+        // A dim that is too complex is left to the kernel, which checks its own operands.
         if condition.left.fault().is_some() || condition.right.fault().is_some() {
             return true;
         }
@@ -106,7 +106,7 @@ impl Context<'_> {
         true
     }
 
-    /// Has the run check `condition`, and draws nothing from it.
+    /// Checks `condition` at run time, without assuming it.
     pub fn check_in_run(&mut self, condition: Condition, code: Code, message: &str) {
         if condition.left.fault().or(condition.right.fault()).is_none() {
             let inputs = self.sizes_ir(&condition.vars());
@@ -137,7 +137,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Holds a call against what its callee requires.
+    /// Checks a call against its callee's requirements.
     pub fn meet_requirements(&mut self, callee: &Signature, arguments: &Substitution) -> Inferred<()> {
         for (index, requirement) in callee.requirements.iter().enumerate() {
             let origin = Some(match callee.member {
@@ -169,7 +169,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Has the run check a callee's requirement in the callee's own terms, so that a failure can name each size.
+    /// Checks a callee's requirement at run time, in the callee's terms, so that a failure can name each size.
     fn check_call(&mut self, general: &Condition, arguments: &Substitution, message: String) {
         let input = |var: Var| match arguments.runs.get(&var) {
             Some(run) => self.shape_ir(run),
@@ -185,7 +185,7 @@ impl Context<'_> {
         cite_requirement(&*self.items, problem, origin)
     }
 
-    /// Leaves it to the run to hold a tensor against `shape`.
+    /// Checks at run time that a tensor has `shape`.
     pub fn check_shape(&mut self, value: &Value, shape: &Shape, shown: &Type) -> Inferred<()> {
         let run = shape.run().filter(|(_, run)| run.is_wildcard()).map(|(position, _)| position);
         let expected = shape.0.iter().filter_map(|extent| match extent {

@@ -1,9 +1,9 @@
-//! Sizes that only the run knows.
+//! Sizes that are known only at run time.
 //!
-//! In a type as written, `?` is one special variable that means "any size". A tensor in hand never has it in its shape:
-//! when a node gives one, each `?` is *opened* into a fresh variable, which equals itself and is read from the tensor.
-//! Inside a tuple, schema or list it stays until the part is taken out. A type that leaves the block where its
-//! variables were made is *closed*: they become `?` again.
+//! In a written type, `?` is a wildcard for any size. A tensor value never has one in its shape: each `?` in a node's
+//! output is *opened* into a fresh variable, whose value is read from the tensor. Inside a tuple, schema or list, it
+//! stays until the part is taken out. A type that leaves the block that made its variables is *closed*: they become `?`
+//! again.
 
 use cg_ir::{Op, Primitive, ops};
 use cg_source::Code;
@@ -37,7 +37,7 @@ impl Context<'_> {
         ty
     }
 
-    /// Reads the sizes that `value` is the first to have. Reading them now leaves it free to be updated in place.
+    /// Reads the new sizes in the type of `value`. Doing so now lets the value be updated in place later.
     pub fn read_sizes(&mut self, value: &Value) {
         let Some(ir) = value.ir else { return };
         let item = self.item;
@@ -94,14 +94,14 @@ impl Context<'_> {
         Ok(Dim::var(self.emitter.integer(ir, || self.constraints.fresh(None, VarKind::Integer))))
     }
 
-    /// A size of its own that has the value of `dim`, for one that is not worth following.
+    /// A fresh size with the value of `dim`, which hides the formula from the prover.
     pub fn opaque_size(&mut self, dim: &Dim) -> Dim {
         let (ir, var) = (self.dim_ir(dim), self.constraints.fresh(None, VarKind::Size));
         self.emitter.set_size(var.clone(), ir);
         Dim::var(var)
     }
 
-    /// Refuses a dim that overflowed or divided by zero. One that is only too complex passes, and becomes `?`.
+    /// Reports a dim that overflowed or divided by zero. One that is only too complex passes, and becomes `?`.
     pub fn refuse_fault(&mut self, dim: &Dim) -> Inferred<()> {
         match dim.fault() {
             Some(DimFault::Overflow) => self.error(Code::InvalidDim, "this size overflows `i64`"),

@@ -15,7 +15,7 @@ use crate::names::Namespace;
 const PORT_SYNONYMS: &[(&str, &str)] =
     &[("dim", "axis"), ("dims", "axes"), ("ddof", "correction"), ("ignore_index", "ignore")];
 
-/// A call whose arguments fit: a value for each port, at its own type, and what the callee's variables are.
+/// A call whose arguments fit: a value for each port, and a value for each of the callee's variables.
 pub(super) struct Bound {
     pub values: Vec<Value>,
     pub generics: Substitution,
@@ -93,7 +93,7 @@ impl Checker<'_> {
         self.cx.is_written_here() && named.is_some_and(|ports| ports.iter().any(|ident| ident.name == *port))
     }
 
-    /// Checks the arguments, those that take their type from the others last, and matches each against its port.
+    /// Checks the arguments and matches each against its port. Those that take their type from the others go last.
     pub(super) fn bind_arguments(
         &mut self,
         callee: &Signature,
@@ -102,7 +102,7 @@ impl Checker<'_> {
         hint: Option<&Type>,
     ) -> Inferred<Bound> {
         let is_built_in = self.is_built_in(callee.declared.item);
-        let context = self.asked_of(callee, hint);
+        let context = self.expected_generics(callee, hint);
         let mut binder = Binder::new(&callee.generics, is_built_in);
         let args: Vec<Option<&Expr>> = receiver.iter().map(|_| None).chain(args.iter().copied()).collect();
         let mut values: Vec<Option<Value>> = vec![None; args.len()];
@@ -124,7 +124,7 @@ impl Checker<'_> {
             } else {
                 self.expr(arg, hint.as_ref())
             };
-            // After one mistake the other arguments are checked for their own, and not against it.
+            // After one mistake, the other arguments are still checked, but not against the ports.
             values[index] = value
                 .and_then(|value| if sound { self.bind_port(&mut binder, callee, port, value) } else { Ok(value) })
                 .ok();
@@ -133,8 +133,8 @@ impl Checker<'_> {
         if sound { self.complete(callee, binder, values, &context) } else { self.cx.give_up() }
     }
 
-    /// What the context would have the variables of `callee` be.
-    pub(super) fn asked_of(&self, callee: &Signature, hint: Option<&Type>) -> Substitution {
+    /// The values that the expected type suggests for the variables of `callee`.
+    pub(super) fn expected_generics(&self, callee: &Signature, hint: Option<&Type>) -> Substitution {
         let mut context = Binder::new(&callee.generics, self.is_built_in(callee.declared.item));
         if let Some(hint) = hint.filter(|hint| self.is_decided(hint)) {
             // The hint may be the port of an outer call, with sizes that are still to be decided.
@@ -143,7 +143,7 @@ impl Checker<'_> {
         context.values
     }
 
-    /// Whether no storage or schema in `hint` is a variable of some callee, still to be decided.
+    /// Whether `hint` is free of storage and schema variables that an outer call has yet to decide.
     pub(super) fn is_decided(&self, hint: &Type) -> bool {
         !hint.any(|ty| ty.as_tensor().is_some_and(|tensor| !self.is_usable(&tensor.storage)))
             && hint.vars().iter().all(|var| var.kind != cg_types::VarKind::Type || self.cx.constraints.is_generic(var))
@@ -251,7 +251,7 @@ impl Checker<'_> {
             binder.size(&Dim::var(var.clone()), &size, &value);
             return Ok(Value::dim(size, value.span));
         }
-        // A graph waits until the other arguments have decided what it will be given.
+        // A graph argument is matched last, once the other arguments have decided its input types.
         if matches!(ty, Type::Graph(_)) || self.bind(binder, ty, &mut value)? {
             self.bind_contracts(binder)?;
             return Ok(value);
@@ -259,14 +259,14 @@ impl Checker<'_> {
         self.coerce_to_port(binder, callee, port, &value)
     }
 
-    /// Whether `value` is the `none` that leaves out an optional operand of a built-in, or a tangent that one takes.
+    /// Whether a built-in takes `value` whatever its port's type: `none` for an optional operand, or a tangent.
     fn is_exempt(&self, callee: &Signature, port: &Port, value: &Value) -> bool {
         let is_optional = port.default.as_ref().is_some_and(|default| default.kind == ExprKind::None);
         (value.is_none() && is_optional && self.is_built_in(callee.declared.item))
             || self.is_taken_by_slot(callee, value)
     }
 
-    /// Fills in defaults, and holds each value against its port, now that the variables are decided.
+    /// Fills in defaults, decides the remaining variables, and coerces each value to its port.
     pub(super) fn complete(
         &mut self,
         callee: &Signature,
@@ -327,7 +327,7 @@ impl Checker<'_> {
         self.refuse_faults(&target)?;
         let name = if self.cx.is_written_here() { &callee.name } else { &self.cx.operation };
         let what = format!("`{}` of `{name}`", port.name);
-        // What is piped in is all of the pipeline so far, and it is this stage that refuses it, now or in the run.
+        // A piped value spans the whole pipeline so far, so its errors are placed at this stage.
         let is_piped = value.span.end <= self.cx.here.start && value.ir.is_some();
         let placed = Value { span: if is_piped { self.cx.here } else { value.span }, ..value.clone() };
         match self.try_coerce(&placed, &target, Coercion { what: &what, trusting: false }) {
@@ -372,7 +372,7 @@ impl Checker<'_> {
         })
     }
 
-    /// Matches values in hand against the leading ports of `callee`.
+    /// Matches values that are already checked against the leading ports of `callee`.
     pub(super) fn bind_values(
         &mut self,
         callee: &Signature,

@@ -10,7 +10,7 @@ use super::slots::Part;
 use super::{Checker, Inferred, Value};
 use crate::builtins;
 
-/// A value on the way from a `var` to the part that is assigned, and which of its parts comes next.
+/// One step from a `var` to the part that is assigned.
 struct Step {
     whole: Value,
     part: Part,
@@ -68,7 +68,7 @@ impl Checker<'_> {
         });
         self.gradients.has_gap |= assigned.is_err();
         let local = &mut self.locals[var].value;
-        // After a mistake the `var` keeps its type, but its value is not followed.
+        // After a mistake the `var` keeps its type, but its value is unknown.
         *local = assigned.clone().unwrap_or_else(|_| local.clone().with_known(super::Known::Nothing));
         assigned.map(drop)
     }

@@ -1,5 +1,4 @@
-//! Deciding variables by matching a type that has them against a value. What does not match is left for
-//! [`Checker::coerce`] to report.
+//! Deciding variables by matching a type against a value. Mismatches are left for [`Checker::coerce`] to report.
 
 use std::collections::BTreeMap;
 
@@ -17,11 +16,11 @@ pub(super) struct Binder<'a> {
     pub deciders: FxHashMap<Var, Value>,
     /// The storages that a schema decided, which no tensor may widen.
     rigid: Vec<Var>,
-    /// What each storage variable is if nothing but literals meet it.
+    /// The default for each storage variable that only literals have matched.
     from_literals: BTreeMap<Var, Storage>,
-    /// The schema variables whose contracts have been consulted.
+    /// The schema variables whose impls have been looked up.
     consulted: Vec<Var>,
-    /// The tangents that schema variables have met.
+    /// The tangents that were matched against `Tangent<P>`, for each variable `P`.
     pub tangents: Vec<(Var, Value)>,
     /// Built-in operations see no declared storages.
     elements_only: bool,
@@ -50,7 +49,7 @@ pub(super) fn has_open_argument(name: &SchemaName) -> bool {
     name.arguments.iter().any(|argument| matches!(argument, TypeArgument::Dim(dim) if dim.is_wildcard()))
 }
 
-/// What a variable with this bound is when it meets `storage`, if it may meet it.
+/// The storage that a variable with this bound takes from `storage`, if the bound allows it.
 pub(super) fn within(storage: &Storage, bound: Class) -> Option<&Storage> {
     storage.is(bound).then(|| if matches!(bound, Class::Any | Class::Tensor) { storage } else { storage.base() })
 }
@@ -127,7 +126,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// Decides the storages that only literals have met: as the context would have them, or else as they come.
+    /// Decides the storages that only literals have matched: from the expected type, or else by default.
     pub fn settle_literals(&mut self, context: &Substitution) {
         for (var, default) in std::mem::take(&mut self.from_literals) {
             let suits =
@@ -149,7 +148,7 @@ impl<'a> Binder<'a> {
         fill(&mut self.values.storages, &context.storages);
     }
 
-    /// `ty` as far as it is decided, with its bound for a storage that is not.
+    /// `ty` with the decided variables filled in. An undecided storage becomes its bound.
     pub fn so_far(&self, ty: &Type) -> Type {
         let ty = self.values.ty(ty);
         if !ty.vars().iter().any(|var| self.owns(var)) {
@@ -170,7 +169,7 @@ impl<'a> Binder<'a> {
         self.generics.iter().filter_map(slot).collect()
     }
 
-    /// One of [`Binder::slots`] that this has not given before.
+    /// The next of [`Binder::slots`] whose impl has not been looked up.
     pub fn next_slot(&mut self) -> Option<(&'a Generic, Value)> {
         let (generic, value) = self.slots().into_iter().find(|(generic, _)| !self.consulted.contains(&generic.var))?;
         self.consulted.push(generic.var.clone());
@@ -273,7 +272,7 @@ impl Checker<'_> {
             }
         }
         if let Type::Tensor(wanted) = pattern {
-            // A literal with a run in it has a length that only the run knows.
+            // The length of a literal that contains a run is known only at run time.
             if value.ir.is_none() && has_wildcard(&value.ty) {
                 *value = self.cx.materialise(value)?;
             }

@@ -1,4 +1,4 @@
-//! Binding a schema to a slot: finding its impl, and holding that impl's ports against the slot's.
+//! Binding a schema to a slot: resolving its impl, and checking that impl's ports against the slot's.
 
 use cg_ir::with_stack;
 use cg_source::{Code, Diagnostic, ItemId, Span};
@@ -12,15 +12,15 @@ use crate::instances::Target;
 use crate::interface::{Contract, Generic, Impl, Interface, Requirement, substitution};
 use crate::names;
 
-/// What a value offers of a contract.
+/// The contract that a value implements, with its arguments.
 #[derive(Clone)]
-pub(super) struct Offer<'db> {
+pub(super) struct Resolved<'db> {
     pub contract: SchemaName,
     /// The impl and its variables, unless the value is itself a slot.
     pub implementation: Option<(&'db Impl, Substitution)>,
 }
 
-impl Offer<'_> {
+impl Resolved<'_> {
     fn leaves_open(&self, var: &Var) -> bool {
         let Some((implementation, values)) = &self.implementation else { return false };
         implementation.generics.iter().any(|own| own.var == *var) && !values.binds(var)
@@ -49,7 +49,7 @@ fn variables(argument: &TypeArgument) -> Vec<Var> {
 }
 
 impl<'db> Checker<'db> {
-    /// The impls in `module` for the schema `name`, of the contract `only` if one is given. `None` is one that is broken.
+    /// The impls in `module` for `schema`, of the contract `only` if one is given. A broken impl is `None`.
     pub(super) fn impls_in(
         &self,
         module: Module,
@@ -73,28 +73,28 @@ impl<'db> Checker<'db> {
         self.db.item(item).module(self.db)
     }
 
-    /// What `value` offers of the contract `wanted`. An impl's variables that its schema leaves open stay in it.
-    pub(super) fn offer(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Offer<'db>> {
+    /// Resolves the impl of `wanted` for `value`. The impl's variables that its schema does not decide stay open.
+    pub(super) fn resolve_impl(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Resolved<'db>> {
         let key = (value.ty.clone(), wanted.item);
-        if let Some(offer) = self.impls.offers.as_ref().and_then(|offers| offers.get(&key)) {
+        if let Some(offer) = self.impls.resolved.as_ref().and_then(|resolved| resolved.get(&key)) {
             return Ok(offer.clone());
         }
-        let is_outermost = self.impls.offers.is_none();
-        self.impls.offers.get_or_insert_default();
-        let offer = self.find_offer(value, wanted);
+        let is_outermost = self.impls.resolved.is_none();
+        self.impls.resolved.get_or_insert_default();
+        let offer = self.find_impl(value, wanted);
         if is_outermost {
-            self.impls.offers = None;
-        } else if let (Some(offers), Ok(offer)) = (&mut self.impls.offers, &offer) {
-            offers.insert(key, offer.clone());
+            self.impls.resolved = None;
+        } else if let (Some(resolved), Ok(offer)) = (&mut self.impls.resolved, &offer) {
+            resolved.insert(key, offer.clone());
         }
         offer
     }
 
-    fn find_offer(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Offer<'db>> {
+    fn find_impl(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Resolved<'db>> {
         let found = match (&value.ty, value.ty.schema()) {
             (Type::Abstract(slot), _) => {
                 match slot.contract.as_ref().filter(|own| own.item == wanted.item && !slot.is_tangent) {
-                    Some(own) => return Ok(Offer { contract: own.clone(), implementation: None }),
+                    Some(own) => return Ok(Resolved { contract: own.clone(), implementation: None }),
                     None => None,
                 }
             }
@@ -124,7 +124,7 @@ impl<'db> Checker<'db> {
         with_stack(|| self.settle_contracts(&mut binder).and_then(|()| self.check_bindings(&binder)))?;
         let target = binder.so_far(&implementation.schema);
         match self.conform(&value.ty, None, &target, Coercion { what: "the impl", trusting: false }) {
-            Ok(()) => Ok(Offer {
+            Ok(()) => Ok(Resolved {
                 contract: binder.values.named(&implementation.contract),
                 implementation: Some((implementation, binder.values)),
             }),
@@ -152,10 +152,10 @@ impl<'db> Checker<'db> {
         }
     }
 
-    /// Decides variables from the contracts that the bound schemas keep.
+    /// Decides variables from the impls of the schemas that are bound so far.
     pub(super) fn bind_contracts(&mut self, binder: &mut Binder<'_>) -> Inferred<()> {
         while let Some((generic, decider)) = binder.next_slot() {
-            self.consult(binder, generic, &decider)?;
+            self.bind_from_impl(binder, generic, &decider)?;
         }
         Ok(())
     }
@@ -167,7 +167,7 @@ impl<'db> Checker<'db> {
         let decided = |binder: &Binder<'_>| binder.values.dims.len() + binder.values.storages.len();
         while binder.undecided().is_some() {
             let before = decided(binder);
-            binder.slots().iter().try_for_each(|(generic, decider)| self.consult(binder, generic, decider))?;
+            binder.slots().iter().try_for_each(|(generic, decider)| self.bind_from_impl(binder, generic, decider))?;
             if decided(binder) == before {
                 break;
             }
@@ -192,18 +192,18 @@ impl<'db> Checker<'db> {
         self.cx.fail(problem.help("write out all of its arguments"))
     }
 
-    fn consult(&mut self, binder: &mut Binder<'_>, slot: &Generic, decider: &Value) -> Inferred<()> {
+    fn bind_from_impl(&mut self, binder: &mut Binder<'_>, slot: &Generic, decider: &Value) -> Inferred<()> {
         let Some(wanted) = &slot.contract else { return Ok(()) };
         let is_decided = |argument: &TypeArgument| {
             variables(argument).iter().all(|var| !binder.owns(var) || binder.values.binds(var))
         };
         let known: Vec<bool> = wanted.arguments.iter().map(is_decided).collect();
-        let (mut offer, asked) = (self.offer(decider, wanted)?, binder.values.named(wanted));
+        let (mut offer, asked) = (self.resolve_impl(decider, wanted)?, binder.values.named(wanted));
         offer.narrow(asked.arguments.iter().enumerate().filter(|(index, _)| known[*index]), decider);
         for (pattern, offered) in wanted.arguments.iter().zip(&offer.contract.arguments) {
             let is_open = variables(offered).iter().any(|var| offer.leaves_open(var));
             match (pattern, offered) {
-                // An impl for any tensor decides nothing: the other arguments do, and failing those any storage will serve.
+                // An impl for any tensor decides nothing. The other arguments do, or else any storage will serve.
                 (TypeArgument::Storage(pattern), TypeArgument::Storage(Storage::Class(class))) => {
                     binder.literal(pattern, &some_storage(*class));
                 }
@@ -217,7 +217,7 @@ impl<'db> Checker<'db> {
         Ok(())
     }
 
-    /// Holds each bound schema against its slot, now that the slot's arguments are decided.
+    /// Checks each bound schema against its slot, now that the slot's arguments are decided.
     pub(super) fn check_bindings(&mut self, binder: &Binder<'_>) -> Inferred<()> {
         for (generic, value) in binder.slots() {
             if let Some(wanted) = &generic.contract {
@@ -227,14 +227,14 @@ impl<'db> Checker<'db> {
         Ok(())
     }
 
-    /// Gives the impl, if the value is no slot itself, with all its variables decided.
+    /// Gives the impl with all its variables decided, or `None` if the value is itself a slot.
     pub(super) fn check_binding(
         &mut self,
         value: &Value,
         wanted: &SchemaName,
         slot: Span,
     ) -> Inferred<Option<(&'db Impl, Substitution)>> {
-        let (mut offer, Some(contract)) = (self.offer(value, wanted)?, self.contract_of(wanted)) else {
+        let (mut offer, Some(contract)) = (self.resolve_impl(value, wanted)?, self.contract_of(wanted)) else {
             return self.cx.give_up();
         };
         offer.narrow(wanted.arguments.iter().enumerate(), value);
@@ -283,7 +283,7 @@ impl<'db> Checker<'db> {
         value: &Value,
         contract: &Contract,
         generic: &Generic,
-        (offer, wanted): (&Offer<'_>, &SchemaName),
+        (offer, wanted): (&Resolved<'_>, &SchemaName),
         slot: Span,
     ) -> Diagnostic {
         let [own, asked] = [&offer.contract, wanted].map(|it| substitution(&contract.generics, &it.arguments));
@@ -312,8 +312,8 @@ impl<'db> Checker<'db> {
         if slot == contract.declared { problem } else { problem.label(slot, format!("the slot asks for `{wanted}`")) }
     }
 
-    /// Refuses what an impl's bodies need and these `values` refute, so that what reads the result stays quiet. What
-    /// shows only through calls is found later, by [`unmet_need`](crate::instances::unmet_need).
+    /// Reports a need of an impl's bodies that `values` refute, so that uses of the result stay quiet. Needs that come
+    /// through calls are checked later, by [`unmet_need`](crate::instances::unmet_need).
     pub(super) fn meet_needs(
         &mut self,
         implementation: &Impl,
@@ -327,7 +327,7 @@ impl<'db> Checker<'db> {
         let is_decided = |var: &Var| {
             values.binds(var) && (member.is_some() || implementation.generics.iter().any(|it| it.var == *var))
         };
-        // An instance must not fail, and its run checks the same.
+        // Lowering an instance must not fail, and the same condition is checked at run time.
         let is_refuted = |this: &Self, condition| {
             this.impls.instance.is_none() && this.cx.facts().prove(&values.condition(condition)) == Verdict::False
         };
@@ -367,7 +367,7 @@ impl<'db> Checker<'db> {
         storage.dtype().is_some() || matches!(storage, Storage::Var(var, _) if self.cx.constraints.is_generic(var))
     }
 
-    /// The schema whose tangent is `tangent`, where its name tells.
+    /// The type whose tangent is `tangent`, where the schema's name shows it.
     pub(super) fn primal(&self, tangent: &Type) -> Type {
         match (tangent, tangent.schema()) {
             (Type::List(element, length), _) => Type::List(self.primal(element).into(), length.clone()),

@@ -17,7 +17,7 @@ enum Nest {
 }
 
 impl Nest {
-    /// The shape of the tensor that it makes, if it is scalars all the way, evenly nested.
+    /// Its shape as a tensor, if it is evenly nested and every leaf is a scalar.
     fn shape(&self) -> Option<Vec<usize>> {
         match self {
             Nest::Leaf(value) => (value.is_scalar() && value.storage()?.is(Class::Tensor)).then(Vec::new),

@@ -11,7 +11,7 @@ use super::brackets::slot_hint;
 use super::coerce::{Coercion, Refusal, Wanted, same_slots};
 use super::{Assumptions, Checker, Inferred, Known, Number, Reachability, Test, Value, has_wildcard};
 
-/// One branch, checked but still open, so that its value can yet be brought to the type of the other's.
+/// One branch. Its block stays open, so that its value can still be coerced to the type of both.
 struct Arm {
     block: Block,
     assumptions: Assumptions,
@@ -79,7 +79,7 @@ impl Checker<'_> {
         Arm { block, assumptions, value, vars }
     }
 
-    /// Closes an arm, whose results are what `result` makes of its value, and then its `var`s.
+    /// Closes an arm. Its results are `result` of its value, and then its `var`s.
     fn close_arm(&mut self, arm: Arm, result: impl FnOnce(&mut Self, Value) -> Inferred) -> Inferred<Block> {
         let (_, block, results) = self.inside_assuming(arm.assumptions, arm.block, |this| {
             let value = result(this, arm.value?)?;
@@ -135,7 +135,7 @@ impl Checker<'_> {
         self.branch(condition, arms?, ty, &carried)
     }
 
-    /// The type that both branches should flow into. Where they disagree it is the first's, and the second is refused.
+    /// The type of both branches. Where they disagree it is the first's, so that the second is reported.
     fn join(&self, a: &Value, b: &Value, first_facts: &Facts, hint: Option<&Type>) -> Type {
         match (&a.ty, &b.ty) {
             (Type::Tensor(x), Type::Tensor(y)) => {
@@ -170,7 +170,7 @@ impl Checker<'_> {
         }
     }
 
-    /// `left and right`, or `or`. On scalars, `right` runs only if it matters, and may rely on why it does.
+    /// `and` or `or`. On scalars, `right` runs only if `left` does not decide, and may assume so.
     pub(super) fn short_circuit(
         &mut self,
         op: BinaryOp,

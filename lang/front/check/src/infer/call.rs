@@ -73,8 +73,8 @@ impl Checker<'_> {
         self.bind_arguments(callee, receiver, &given, hint)
     }
 
-    /// The item that `callee` names. Of all bindings only a port that takes a graph hides one, so that
-    /// `let shape = shape(x)` leaves `shape` usable.
+    /// The item that `callee` names. Only a port that takes a graph shadows one, so `let shape = shape(x)` leaves
+    /// `shape` callable.
     pub(super) fn callee_item(&mut self, callee: &Expr) -> Inferred<Option<(ItemId, Ident)>> {
         let callable = |this: &Self, module, name: &Name| {
             let graph = this
@@ -99,7 +99,7 @@ impl Checker<'_> {
         })
     }
 
-    /// A call of what is no item: a contract's graph, a port, or a mistake.
+    /// A call whose callee is not an item: a contract's graph, a port, or a mistake.
     fn call_value(&mut self, callee: &Expr, args: &[Arg], hint: Option<&Type>) -> Inferred {
         if let ExprKind::Slot { of, name } = &callee.kind
             && self.module_named(of).is_none()

@@ -1,4 +1,4 @@
-//! Holding a type against the tensors in a file's header, whose dotted names follow its slots.
+//! Checking a type against the tensors in a file's header. A dotted name there is a path of slots.
 
 use std::collections::BTreeMap;
 
@@ -26,17 +26,17 @@ pub(super) fn type_of(info: &TensorInfo) -> Option<Type> {
 
 impl Checker<'_> {
     /// Decides the variables in `ty` from the tensors under `key`.
-    pub(super) fn learn(&self, binder: &mut Binder<'_>, ty: &Type, key: &str, tensors: &Tensors) {
+    pub(super) fn bind_from_file(&self, binder: &mut Binder<'_>, ty: &Type, key: &str, tensors: &Tensors) {
         let decider = Value::error(self.cx.here);
         match ty {
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
-                    self.learn(binder, &slot.ty, &dotted(key, record.key(index)), tensors);
+                    self.bind_from_file(binder, &slot.ty, &dotted(key, record.key(index)), tensors);
                 }
             }
             Type::List(element, length) => {
                 binder.size(length, &Dim::from(length_in(tensors, key) as i64), &decider);
-                self.learn(binder, element, &dotted(key, 0), tensors);
+                self.bind_from_file(binder, element, &dotted(key, 0), tensors);
             }
             _ => {
                 let Some(mut found) = tensors.get(key).and_then(type_of) else { return };
@@ -49,8 +49,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Refuses `ty` unless each of its tensors is under `key`. A mistake in a schema that many layers share is one fault.
-    pub(super) fn hold_against(
+    /// Checks that each tensor of `ty` is under `key`. All the faults go in one diagnostic.
+    pub(super) fn check_against_file(
         &mut self,
         ty: &Type,
         key: &str,

@@ -1,4 +1,4 @@
-//! A value flowing into a port, an annotation or a `var`: up the storage tree, with the same sizes.
+//! Coercing a value to the type of a port, an annotation or a `var`: up the storage tree, with the same sizes.
 
 use cg_source::{Code, Diagnostic, Span};
 use cg_types::{Condition, Dim, Extent, Record, Relation, Storage, TensorType, Type, TypeArgument};
@@ -6,15 +6,15 @@ use cg_types::{Condition, Dim, Extent, Record, Relation, Storage, TensorType, Ty
 use super::bind::align;
 use super::{Checker, Inferred, Known, Reachability, Reported, Value, counted};
 
-/// What a value is flowing into, for messages.
+/// The target of a coercion, for messages.
 pub(super) struct Wanted<'a> {
     pub what: &'a str,
     pub declared: Option<Span>,
 }
 
-/// Why one type does not flow into another.
+/// Why one type does not coerce to another.
 pub(super) struct Mismatch {
-    /// The way to the part that differs, as in `.hidden.w`.
+    /// The path to the part that differs, as in `.hidden.w`.
     path: String,
     found: Type,
     wanted: Type,
@@ -55,11 +55,11 @@ impl Refusal {
     }
 }
 
-/// How a flow treats sizes that are neither proved nor refuted to be equal.
+/// How a coercion treats sizes whose equality is neither proved nor refuted.
 #[derive(Clone, Copy)]
 pub(super) struct Coercion<'a> {
     pub what: &'a str,
-    /// With `as`, the run checks them; otherwise only a `?` is left to the run.
+    /// With `as`, they are checked at run time. Otherwise only a `?` is.
     pub trusting: bool,
 }
 
@@ -79,7 +79,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Sees that `value` fits `target`, and gives it with its literals adapted, but otherwise at its own type.
+    /// Checks that `value` fits `target`. Gives it with its literals adapted, but otherwise at its own type.
     pub(super) fn try_coerce(
         &mut self,
         value: &Value,
@@ -104,7 +104,7 @@ impl Checker<'_> {
         })
     }
 
-    /// The parts of a tuple or list that is written out flow one by one, so that literals among them adapt.
+    /// A tuple or list that is written out is coerced part by part, so that its literals adapt.
     fn coerce_parts(
         &mut self,
         whole: &Value,
@@ -131,7 +131,7 @@ impl Checker<'_> {
         Ok(Value::pending(ty, Known::Parts(coerced.into()), whole.span))
     }
 
-    /// `value` is there whenever `found` has sizes that only the run knows.
+    /// Checks that `found` fits `target`. `value` is needed if `found` has sizes known only at run time.
     pub(super) fn conform(
         &mut self,
         found: &Type,

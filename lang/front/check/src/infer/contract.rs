@@ -39,7 +39,7 @@ impl Signature {
         self.ports.iter().skip(1).find(|port| port.ty.as_ref().is_some_and(|ty| ty.vars().contains(var)))
     }
 
-    /// Whether what is put in for `var` comes back out: in the output, or in a schema, whose arguments never vary.
+    /// Whether `var` is in an output position. A schema's arguments count, since they are invariant.
     pub(super) fn gives(&self, var: &Var) -> bool {
         let is_in_schema = |ty: &Type| !ty.arguments().is_empty() && ty.vars().contains(var);
         let is_self =
@@ -74,7 +74,7 @@ impl<'db> Checker<'db> {
         }))
     }
 
-    /// Checks one graph of a contract or an impl with a checker of its own, and takes over what that finds.
+    /// Checks one graph of a contract or an impl with a checker of its own, and merges the findings.
     pub(super) fn check_member(
         &mut self,
         check: impl FnOnce(&mut Self) -> Option<(Arc<Signature>, Option<Arc<Function>>)>,
@@ -91,8 +91,8 @@ impl<'db> Checker<'db> {
         signature
     }
 
-    /// Runs `declare` on a header that the item's own checker has been through, and has reported on.
-    pub(super) fn again<T>(&mut self, declare: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `declare` on a header that has been checked already, and drops the repeated diagnostics.
+    pub(super) fn redeclare<T>(&mut self, declare: impl FnOnce(&mut Self) -> T) -> T {
         let notes = self.cx.diagnostics.replace_notes(None);
         let result = declare(self);
         self.cx.diagnostics.take();
@@ -107,7 +107,7 @@ impl<'db> Checker<'db> {
         with_body: bool,
     ) -> Option<(Arc<Signature>, Option<Arc<Function>>)> {
         let (attributes, graph) = contract.graphs.get(index)?;
-        self.again(|this| this.declare_generics(&contract.generics));
+        self.redeclare(|this| this.declare_generics(&contract.generics));
         let arguments = self.cx.constraints.generics().iter().map(Generic::as_argument).collect();
         let own = SchemaName { item: self.item, name: contract.name.name.clone(), arguments, is_tangent: false };
         let name = Ident { name: "Self".into(), span: contract.name.span };
@@ -139,7 +139,7 @@ impl<'db> Checker<'db> {
         }
     }
 
-    /// A new schema variable, which keeps `contract` if there is one.
+    /// A new schema variable, bounded by `contract` if there is one.
     pub(super) fn declare_schema(
         &mut self,
         name: Option<&Ident>,

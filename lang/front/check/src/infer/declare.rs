@@ -161,7 +161,7 @@ impl Checker<'_> {
         lowered.collect()
     }
 
-    /// Only here may a type be that of a graph, which is never stored or returned.
+    /// Only a port may have a graph's type, since a graph is never stored or returned.
     fn port_type(&mut self, written: &TypeExpr, abstracts: Abstract) -> Inferred<Type> {
         let ty = match (&written.kind, abstracts) {
             (ast::TypeKind::Mlir(text), Abstract::Variable) => self.at(written.span, |this| this.mlir_type(text))?,
@@ -213,7 +213,7 @@ impl Checker<'_> {
     pub(super) fn check_defaults(&mut self, ports: &mut [Port], mut declare: impl FnMut(&mut Self, usize, &Port)) {
         for (index, port) in ports.iter_mut().enumerate() {
             if let (Some(default), Some(ty)) = (&mut port.default, &port.ty) {
-                // What a default needs binds only the calls that use it.
+                // A default's requirements apply only to the calls that use it.
                 let (constraints, uses) = (self.cx.constraints.snapshot(), self.impls.uses.len());
                 let bindings = std::mem::take(&mut self.reads.bindings);
                 let wanted = super::coerce::Wanted { what: &format!("`{}`", port.name), declared: Some(port.declared) };

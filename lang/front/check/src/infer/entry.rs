@@ -1,4 +1,4 @@
-//! Running one graph on tensors from files: a call of it, checked as any other is, at the sizes that they have.
+//! A call of one graph on tensors from files. It is checked like any other call, at their sizes.
 
 pub(super) mod open;
 
@@ -66,7 +66,7 @@ impl Checker<'_> {
 
         let mut sizes = Binder::new(&graph.generics, false);
         for port in graph.ports.iter().filter(is_given) {
-            port.ty.iter().for_each(|ty| self.learn(&mut sizes, ty, &port.name, &inputs.tensors));
+            port.ty.iter().for_each(|ty| self.bind_from_file(&mut sizes, ty, &port.name, &inputs.tensors));
             if let (Some(var), Some(&size)) = (&port.dim, inputs.integers.get(port.name.as_str())) {
                 sizes.values.dims.insert(var.clone(), Dim::from(size));
             }
@@ -91,13 +91,13 @@ impl Checker<'_> {
             return Ok(Value::dim(Dim::from(size), self.cx.here));
         }
         let mut ty = sizes.so_far(port.ty.as_ref().unwrap_or(&Type::Error));
-        // A size such as `2 * H` may wait for a default, so the call is what checks it.
+        // A size such as `2 * H` may depend on a default, so it is checked by the call.
         if let (Type::Tensor(tensor), Some(info)) = (&mut ty, inputs.tensors.get(port.name.as_str()))
             && tensor.shape.vars().next().is_some()
         {
             tensor.shape = Shape::fixed(&info.shape);
         }
-        self.hold_against(&ty, &port.name, Some(port.declared), &inputs.tensors, "the input")?;
+        self.check_against_file(&ty, &port.name, Some(port.declared), &inputs.tensors, "the input")?;
         Ok(self.cx.parameter(ty, port.declared))
     }
 }

@@ -61,7 +61,7 @@ impl<'db> Checker<'db> {
         }
     }
 
-    /// Any number of arguments, as they come.
+    /// The arguments of a variadic built-in.
     fn loose_arguments(&mut self, graph: &Signature, args: &[Arg]) -> Inferred<Bound> {
         if let Some(ident) = args.iter().find_map(|arg| arg.name.as_ref()) {
             let message = format!("`{}` takes no named arguments", graph.name);
@@ -89,13 +89,13 @@ impl<'db> Checker<'db> {
         let (block, result) =
             self.inside(Block::default(), |this| check(this).and_then(|result| this.cx.materialise(&result)));
         let result = result?;
-        // The kernel may run in place of the body, but what the body checks must be checked either way.
+        // The kernel may run in place of the body, so the body's checks move out of it.
         let body = self.hoist_checks(Block { results: result.ir.into_iter().collect(), ..block });
         let ty = self.cx.constraints.closed(&result.ty, mark);
         Ok(self.cx.emit(Op::with_kernel(graph.name.clone(), kernel, body), inputs, ty))
     }
 
-    /// Moves the checks of `block` that read nothing made in it to the block being built.
+    /// Moves out of `block` the checks whose inputs are all defined outside it.
     fn hoist_checks(&mut self, mut block: Block) -> Block {
         let made: Vec<_> = block.nodes.iter().flat_map(|node| node.outputs.clone()).collect();
         let is_free = |node: &mut cg_ir::Node| {
@@ -105,7 +105,7 @@ impl<'db> Checker<'db> {
         block
     }
 
-    /// Runs `check` on text of `callee`, in which its variables and its leading ports have these values.
+    /// Runs `check` in the scope of `callee`, with these values for its variables and its leading ports.
     pub(super) fn expanded<T>(
         &mut self,
         callee: &Signature,
@@ -129,7 +129,7 @@ impl<'db> Checker<'db> {
         result
     }
 
-    /// The outcome of a condition in a built-in's body or in a model, where only the branch that is taken has to check.
+    /// The known outcome of a condition, where the dialect checks only the branch that is taken.
     pub(super) fn static_outcome(&self, condition: &Value) -> Option<bool> {
         if !self.cx.dialect.skips_untaken_branch() {
             return None;
@@ -163,7 +163,7 @@ impl<'db> Checker<'db> {
     }
 }
 
-/// The type of a kernel that keeps its operand's, where its definition has nothing more to require of `args`.
+/// The result type of an elementwise kernel, if its body would require nothing more of `args`.
 fn sure_type(kernel: &Native, args: &[Value]) -> Option<Type> {
     let x = args.first()?.ty.as_tensor()?;
     let is_ranked = !x.shape.is_unranked();

@@ -12,7 +12,7 @@ use crate::builtins::{Bound, Subscript, relation};
 use crate::interface::Subject;
 
 impl Checker<'_> {
-    /// `hint` is the type that the context would like. It guides what has a choice, and the caller still checks.
+    /// `hint` is the expected type. It guides literals and creations, and the caller still checks the result.
     pub(super) fn expr(&mut self, expr: &Expr, hint: Option<&Type>) -> Inferred {
         let span = self.cx.shown(expr.span);
         let value = with_stack(|| self.at(span, |this| this.infer(expr, hint)))?;
@@ -53,7 +53,7 @@ impl Checker<'_> {
                 let (of, subscripts) = (self.expr(of, None), self.subscripts(subscripts));
                 self.subscripted(of?, subscripts?)
             }
-            // A pipeline may span many lines, so each stage answers for itself.
+            // A pipeline may span many lines, so each stage has its own span.
             ExprKind::Call { callee, args, piped: true } => {
                 let stage = self.cx.shown(TokenSpan { start: callee.span.start, end: expr.span.end });
                 self.at(stage, |this| this.call(callee, args, hint))

@@ -12,18 +12,18 @@ use crate::activity::{Barrier, BarrierKind, Request};
 use crate::interface::{Signature, Subject};
 use crate::{db, names};
 
-/// An expression, read as a way from some value to a part of it.
+/// An expression, read as a path from some value to a part of it.
 struct Path {
     root: Value,
     /// Set if the root is a binding.
     binding: Option<Binding>,
-    /// `None` once the way has led into a tensor.
+    /// `None` once the path indexes into a tensor.
     steps: Option<Vec<PathStep>>,
     indices: Vec<ValueId>,
     part: Value,
     /// How a message names it, if its root is a binding.
     text: String,
-    /// The last `fixed` or `aux` port or slot on the way.
+    /// The last `fixed` or `aux` port or slot on the path.
     barrier: Option<(Barrier, Option<Span>)>,
 }
 
@@ -59,13 +59,13 @@ impl Checker<'_> {
         Ok(self.cx.emit(Op::Derivative { mode, path }, inputs, result))
     }
 
-    /// Asks for the gradient's reach to be worked out, once the item's IR is whole.
+    /// Queues this gradient for activity analysis, which runs once the item's IR is complete.
     fn request(&mut self, y: ValueId, x: ValueId, variable: &Path, path: Vec<PathStep>) {
         let has_lost_text = !db::parsed(self.db, self.home()).diagnostics.is_empty();
         if self.gradients.has_gap || has_lost_text || !self.cx.is_written_here() {
             return;
         }
-        self.gradients.taken.requests.push(Request {
+        self.gradients.uses.requests.push(Request {
             at: self.cx.span(),
             function: None,
             y,
@@ -181,7 +181,7 @@ impl Checker<'_> {
         self.cx.fail(self.refusal(x, message.to_owned()).help(help))
     }
 
-    /// `relation` is how a gradient stands to `path`: it is taken of it, or with respect to it.
+    /// `relation` is "of" or "with respect to".
     fn check_differentiable(&mut self, path: &Path, relation: &str) -> Inferred<()> {
         let value = &path.part;
         let is_complex = |ty: &Type| ty.as_tensor().is_some_and(|tensor| tensor.storage.is(Class::Complex));
@@ -205,7 +205,7 @@ impl Checker<'_> {
         self.cx.fail(problem)
     }
 
-    /// A `var` means its value since the latest assignment, of which a result from before knows nothing.
+    /// Refuses a result that was computed before the latest assignment to the `var`.
     fn check_order(&mut self, y: &Path, x: &Path) -> Inferred<()> {
         let (Some(result), Some(var @ Binding { is_var: true, .. })) = (&y.binding, &x.binding) else { return Ok(()) };
         if !y.root.ir.zip(x.root.ir).is_some_and(|(y, x)| y != x && self.is_no_later(y, x)) {
@@ -216,7 +216,7 @@ impl Checker<'_> {
         self.cx.fail(self.refusal(y, message).help(help))
     }
 
-    /// Whether the binding `a` had its value by the time that `b` was given its own.
+    /// Whether the binding `a` got its value no later than `b`.
     fn is_no_later(&self, a: ValueId, b: ValueId) -> bool {
         let moment = |value: ValueId| self.gradients.assigned_with.get(&value).copied().unwrap_or(value);
         match (self.cx.emitter.global_of(a), self.cx.emitter.global_of(b)) {

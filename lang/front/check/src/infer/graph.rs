@@ -35,7 +35,7 @@ impl Checker<'_> {
         self.define_graph(graph, ports, None, true)
     }
 
-    /// All of a graph that follows its ports. In an impl, `stamped` has its output and requirements.
+    /// Checks a graph's defaults, output, requirements and body. In an impl, `stamped` is the contract's signature.
     pub(super) fn define_graph(
         &mut self,
         graph: &ast::Graph,
@@ -58,7 +58,7 @@ impl Checker<'_> {
                     this.cx.constraints.assume(condition.clone());
                 }
             }
-            // What an impl states goes beyond its contract, as what its body needs does.
+            // An impl's `requires` is not in its contract, so it counts as a need of the body.
             if stamped.is_some() {
                 this.enter_body();
             }
@@ -105,7 +105,7 @@ impl Checker<'_> {
                 let (ty, name) = self.output(written);
                 (Some((ty, self.cx.span_of(written.span))), name)
             }
-            // A contract promises its outputs, whatever body it is given.
+            // A contract's output is never inferred from a default body.
             (None, None) => (self.member.map(|_| (Type::unit(), self.cx.span_of(graph.name.span))), None),
         }
     }
@@ -142,7 +142,7 @@ impl Checker<'_> {
             let receiver = self.cx.parameter(ty.clone(), port.declared);
             return self.locals.push(port.name.clone(), receiver, port.declared, None);
         }
-        // A size such as `N - 1` has been met by a real tensor.
+        // A size such as `N - 1` belongs to a real tensor, so it is not negative.
         let sizes = ty.as_tensor().into_iter().flat_map(|tensor| &tensor.shape.0).filter_map(Extent::as_dim);
         for size in sizes.filter(|size| size.as_var().is_none() && size.as_constant().is_none() && !size.is_wildcard())
         {
@@ -164,7 +164,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Refuses a variable that no call could decide, and breaks the ports that have it.
+    /// Reports a variable that no call could decide, and gives the error type to the ports that use it.
     pub(super) fn check_variables(&mut self, graph: &ast::Graph, ports: &mut [Port]) {
         if ports.iter().any(|port| port.ty.as_ref().is_some_and(Type::has_error)) {
             return;

@@ -1,4 +1,4 @@
-//! What a Rust host does: it calls a graph on values of its own, and writes the bodies of an impl.
+//! A Rust host's calls of graphs, and the impls whose bodies it supplies.
 
 use std::sync::Arc;
 
@@ -44,14 +44,14 @@ pub(crate) fn check_host_call(
 }
 
 impl Checker<'_> {
-    /// Holds `arguments` against the ports of a graph, or the slots of a schema.
+    /// Matches `arguments` against the ports of a graph, or the slots of a schema.
     fn given_arguments(
         &mut self,
         callee: &Signature,
         arguments: &[(Name, Given)],
         hint: Option<&Type>,
     ) -> Inferred<Bound> {
-        let (context, mut binder) = (self.asked_of(callee, hint), Binder::new(&callee.generics, false));
+        let (context, mut binder) = (self.expected_generics(callee, hint), Binder::new(&callee.generics, false));
         let mut values = vec![None; callee.ports.len()];
         for (name, given) in arguments {
             let index = callee.ports.iter().position(|port| port.name == *name);

@@ -1,7 +1,7 @@
 //! Graphs that are generic over a schema, or take a graph.
 //!
-//! Such a graph is checked once, against its contracts alone. For each binding its text is walked again with the very
-//! same types, so that it cannot mean anything else; only the steps that need the schema itself are lowered anew.
+//! Such a graph is checked once, against its contracts alone. For each binding it is walked again with the same types,
+//! so its meaning cannot change. Only the operations that need the concrete schema are lowered differently.
 
 use std::sync::Arc;
 
@@ -29,12 +29,7 @@ pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lo
 /// The gradients that an instance takes, at the types of its binding.
 pub(crate) fn instance_gradients(db: &dyn Db, item: Item, instance: &Instance) -> Vec<Request> {
     let (Checker { gradients, cx, .. }, _) = walk_instance(db, item, instance);
-    gradients
-        .taken
-        .requests
-        .into_iter()
-        .map(|request| Request { ty: cx.type_args.ty(&request.ty), ..request })
-        .collect()
+    gradients.uses.requests.into_iter().map(|request| Request { ty: cx.type_args.ty(&request.ty), ..request }).collect()
 }
 
 fn walk_instance<'db>(db: &'db dyn Db, item: Item, instance: &Instance) -> (Checker<'db>, Option<Arc<Function>>) {
@@ -81,7 +76,7 @@ fn variables(schemas: &[Type]) -> Vec<(Var, Option<cg_types::Class>)> {
 }
 
 impl Checker<'_> {
-    /// In an instance, says what the schema and storage variables are, and takes the variables in those as parameters.
+    /// In an instance, binds the schema and storage variables, and makes parameters of the variables in their values.
     pub(super) fn enter_instance(&mut self) {
         let Some(instance) = self.impls.instance.clone() else { return };
         let vars = self.cx.constraints.generics().iter().map(|generic| &generic.var);
@@ -98,7 +93,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Does to `values` what needs their schemas, which the graph may know only as variables, and gives a `result`.
+    /// Lowers an operation that needs the concrete schemas of `values`. While any is unbound, it is a placeholder node.
     pub(super) fn on_concrete(
         &mut self,
         values: &[Value],
@@ -113,7 +108,7 @@ impl Checker<'_> {
         }
         let outer = self.impls.step_reachability;
         self.impls.step_reachability.get_or_insert(self.cx.constraints.reachability());
-        // The binding has shown that the sizes agree, though nothing here can prove it again.
+        // The binding has shown that the sizes agree, so nothing here needs proof.
         let (_, lowered) = self.assuming(self.cx.constraints.given(Vec::new(), Reachability::Never), |this| {
             let reveal = |value: &Value| match this.cx.type_args.ty(&value.ty) {
                 ty if ty == value.ty || matches!(ty, Type::Graph(_)) => Ok(value.clone()),
@@ -185,14 +180,14 @@ impl Checker<'_> {
             back.storages.extend(bound.generics.storages.clone());
             self.note_use(Target::Call(callee), back);
         }
-        self.gradients.taken.binds_slots |= graph.is_template();
+        self.gradients.uses.binds_slots |= graph.is_template();
         if self.cx.diagnostics.allows(cg_source::Code::UnreachedGradient) {
-            self.gradients.taken.excused_calls.push(self.cx.span());
+            self.gradients.uses.excused_calls.push(self.cx.span());
         }
         Ok((Op::Call { callee, storages }, inputs))
     }
 
-    /// Adds a variable that callers fill in. A size's value comes in as a parameter, and is what its name then means.
+    /// Declares a generic. A size becomes a parameter, and this gives the value that its name stands for.
     pub(super) fn declare_generic(&mut self, generic: Generic) -> Option<Value> {
         let (var, declared) = (generic.var.clone(), generic.declared);
         self.cx.constraints.declare(generic);

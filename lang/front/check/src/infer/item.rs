@@ -162,7 +162,7 @@ impl Checker<'_> {
             function.types.iter_mut().for_each(|ty| *ty = self.cx.type_args.ty(ty));
         }
         let function = Arc::new(function);
-        self.gradients.taken.requests.iter_mut().for_each(|request| request.function = Some(function.clone()));
+        self.gradients.uses.requests.iter_mut().for_each(|request| request.function = Some(function.clone()));
         (!self.cx.diagnostics.has_failed()).then_some(function)
     }
 }

@@ -1,4 +1,4 @@
-//! `load`, whose type comes from the file's header, or is held against it, before anything runs.
+//! `save` and `load`. The type of a `load` comes from the file's header, or is checked against it.
 
 use cg_ir::Op;
 use cg_source::{Code, Name};
@@ -15,7 +15,7 @@ enum Contents {
     /// What it holds now, as far as can be told.
     Unchanged,
     Saved(Type),
-    /// A graph, which is checked on its own, saves it or loads it.
+    /// It is saved or loaded in a graph, so the order of the two is not known.
     Unknown,
 }
 
@@ -27,7 +27,7 @@ impl<'db> Checker<'db> {
         let (name, item) = (path.as_text(), self.db.item(self.item));
         let header = name.and_then(|name| self.header_of(name));
         let is_saved = |path: Option<&Name>| names::saved_before(self.db, item, path.cloned());
-        // A path that is not written out in a `save` may be any that is not here yet.
+        // A `save` to a computed path may create any file that does not exist yet.
         let is_written_out = name.is_some_and(|name| item.headers(self.db).contains_key(name));
         let is_saved = (name.is_some() && is_saved(name))
             || ((!is_written_out || !matches!(header, Some(Ok(_)))) && is_saved(None));
@@ -46,7 +46,7 @@ impl<'db> Checker<'db> {
                 let message = format!("cannot load `{}`: {reason}", name.unwrap_or(&Name::default()));
                 return self.cx.error_at(Code::UnreadableFile, path.span, message);
             }
-            // The evaluator holds the file against the constant sizes, and the flow that follows against the others.
+            // The evaluator checks the constant sizes, and the coercion that follows checks the others.
             (_, Some(hint)) if self.is_decided(hint) => forget(hint, |_| true),
             _ => {
                 let message = "this file cannot be read before the run, so `load` needs a type";
@@ -58,7 +58,7 @@ impl<'db> Checker<'db> {
         Ok(self.cx.emit(Op::Load { folder: self.folder() }, inputs, ty))
     }
 
-    /// Goes by the nearest `save` above, since the file on disk is then that of an earlier run.
+    /// The nearest `save` above decides, since the file on disk is then from an earlier run.
     fn contents_to_come(&mut self, path: &Name) -> Inferred<Contents> {
         let last = |saves: &[(Name, Type)]| {
             saves.iter().rfind(|(saved, _)| names::is_same_path(saved, path)).map(|(_, ty)| ty.clone())
@@ -106,10 +106,10 @@ impl<'db> Checker<'db> {
                 let Some(found) = type_of(info) else {
                     let alone = Tensors::from([(String::new(), info.clone())]);
                     return self
-                        .hold_against(&Type::scalar(Storage::F32), "", None, &alone, file)
+                        .check_against_file(&Type::scalar(Storage::F32), "", None, &alone, file)
                         .map(|()| Type::Error);
                 };
-                // A file knows nothing of declared storages, so it has the one that it is loaded as.
+                // A file records no declared storage, so the expected one applies.
                 let declared = hint.and_then(Type::as_tensor).map(|tensor| &tensor.storage);
                 Ok(found.map_storages(&|own| declared.filter(|declared| declared.base() == own).unwrap_or(own).clone()))
             }
@@ -132,9 +132,9 @@ impl<'db> Checker<'db> {
         let open = ty.vars().into_iter().filter(|var| !var.is_wildcard() && is_open(var));
         let open: Vec<Generic> = open.map(|var| Generic::plain(var, self.cx.span())).collect();
         let mut binder = Binder::new(&open, false);
-        self.learn(&mut binder, ty, "", tensors);
+        self.bind_from_file(&mut binder, ty, "", tensors);
         let ty = binder.values.ty(ty);
-        self.hold_against(&ty, "", None, tensors, file)?;
+        self.check_against_file(&ty, "", None, tensors, file)?;
         Ok(forget(&ty, |var| !self.has_value(var)))
     }
 

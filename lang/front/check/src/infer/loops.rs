@@ -49,7 +49,7 @@ impl Checker<'_> {
         })
     }
 
-    /// The range that a `for` goes through, and what it indexes with it.
+    /// The range of a `for`, and the collection that it indexes, if any.
     fn iterated(&mut self, over: &Expr) -> Inferred<(Range, Option<Value>)> {
         if let ExprKind::Call { callee, args, .. } = &over.kind
             && let ExprKind::Name(name) = &callee.kind
@@ -132,7 +132,7 @@ impl Checker<'_> {
         checked
     }
 
-    /// Runs `check` on each element of a list, in the run.
+    /// Emits a loop that runs `check` on each element of a list.
     pub(super) fn for_each_element<E: From<Reported>>(
         &mut self,
         list: &Value,
@@ -145,7 +145,7 @@ impl Checker<'_> {
         })
     }
 
-    /// What `next` makes of `start` for each index below `count`, in the run.
+    /// Emits a loop that folds `next` over the indices below `count`.
     pub(super) fn fold_up_to(
         &mut self,
         count: &Dim,

@@ -127,7 +127,7 @@ impl<'db> Checker<'db> {
         Ok(Value::pending(ty.clone(), Known::Graph(Some(item)), span))
     }
 
-    /// Holds a graph against the port that it is passed to, by calling it on what the port says that it will be given.
+    /// Checks a graph argument by calling it on values of the port's input types.
     pub(super) fn bind_graph(
         &mut self,
         binder: &mut Binder<'_>,
@@ -183,7 +183,7 @@ impl<'db> Checker<'db> {
         values.iter().zip(&ty.inputs).map(|(value, input)| self.coerce(value, input, &wanted)).collect()
     }
 
-    /// A graph that is named is called as it is; one that is passed on from a port is known by that port's type alone.
+    /// A named graph is called. One that is passed on from a port is known only by that port's type.
     fn apply_graph(&mut self, graph: &Value, inputs: Vec<Value>, hint: Option<&Type>) -> Inferred {
         match (&graph.known, &graph.ty) {
             (Known::Graph(Some(item)), _) if !self.is_port(graph) => self.call_item(*item, inputs, hint),
@@ -209,7 +209,7 @@ impl<'db> Checker<'db> {
             let message = format!("`{}` takes {takes}, but the port gives it {found}", graph.name);
             return self.cx.error(Code::BadArguments, message);
         }
-        let bound = self.bind_values(graph, values, &self.asked_of(graph, hint))?;
+        let bound = self.bind_values(graph, values, &self.expected_generics(graph, hint))?;
         if self.is_built_in(item) { self.apply_built_in(graph, bound, hint) } else { self.call_graph(graph, &bound) }
     }
 }

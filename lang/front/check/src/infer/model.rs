@@ -12,8 +12,8 @@ use super::{Checker, Inferred, Known, Number, Value};
 use crate::interface::Subject;
 
 impl Checker<'_> {
-    /// Checks a loop again for as long as it widens the type of a `var`, and keeps only the last attempt.
-    pub(super) fn settled_loop(&mut self, check: impl Fn(&mut Self) -> Inferred<()>) -> Inferred<()> {
+    /// Checks a loop repeatedly until the types of its `var`s stop widening, and keeps the last attempt.
+    pub(super) fn widened_loop(&mut self, check: impl Fn(&mut Self) -> Inferred<()>) -> Inferred<()> {
         if !self.cx.dialect.widens_loop_vars() {
             return check(self);
         }
@@ -28,7 +28,7 @@ impl Checker<'_> {
             let widened = self.locals.carried_types(&vars);
             if widened == types {
                 self.cx.emitter.block().nodes.extend(attempt.nodes);
-                // One that is still `none` was to be given a value that failed.
+                // A `var` that is still `none` had an assignment that failed.
                 for (&position, _) in vars.iter().zip(types).filter(|(_, ty)| *ty == Type::None) {
                     self.locals[position].value = Value::error(self.cx.here);
                 }
@@ -46,7 +46,7 @@ impl Checker<'_> {
         }
     }
 
-    /// The first value of a `var`, at the type that it has turned out to need.
+    /// The initial value of a `var`, at its widened type.
     fn start_at(&mut self, initial: Value, ty: &Type) -> Inferred {
         let initial = match (&initial.ty, ty) {
             (Type::Error, _) => return self.cx.give_up(),
@@ -61,7 +61,7 @@ impl Checker<'_> {
         self.cx.retyped(&initial, ty.clone())
     }
 
-    /// Makes room for `value` in the type of the `var` at `position`.
+    /// Widens the type of the `var` at `position` to cover `value`.
     pub(super) fn widen(&mut self, position: usize, value: &Value) {
         let widens = self.cx.dialect.widens_loop_vars();
         match (&mut self.locals[position].var_type, &value.ty) {
@@ -85,14 +85,14 @@ impl Checker<'_> {
         }
     }
 
-    /// What a model lacks is said once, however many nodes lack it.
+    /// Drops repeated reports of the same unsupported feature.
     pub(super) fn drop_repeats(&mut self) {
         let (mut said, reports_once) = (FxHashSet::default(), self.cx.dialect.reports_gaps_once());
         let may_repeat = |code| reports_once && matches!(code, Code::Unsupported | Code::BadArguments);
         self.cx.diagnostics.retain(|problem| !may_repeat(problem.code) || said.insert(problem.message.clone()));
     }
 
-    /// Notes the elements of the value that is bound at `span`, if they are followed.
+    /// Notes the elements of the value that is bound at `span`, if they are known.
     pub(super) fn note_elements(&mut self, span: TokenSpan, value: &Value) {
         if !self.cx.dialect.notes_elements() || !self.cx.diagnostics.keeps_notes() {
             return;

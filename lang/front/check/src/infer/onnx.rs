@@ -1,5 +1,4 @@
-//! `onnx.Op(…)`. An operator is a graph in `onnx/`, checked anew at each call as the prelude's are, but by ONNX's
-//! rules: what is refuted is an error, and all else is left to the callers or to the run.
+//! `onnx.Op(…)`. An operator is a graph in `library/onnx`. Its body is checked at each call, in ONNX's dialect.
 
 mod composite;
 mod declaration;
@@ -46,9 +45,7 @@ impl<'db> Checker<'db> {
         let values = args.iter().map(|arg| self.operator_argument(arg).unwrap_or(Value::error(self.cx.here)));
         let given: Arguments = args.iter().map(|arg| arg.name.as_ref()).zip(values).collect();
         match self.cx.is_written_here() {
-            true => {
-                self.unless_repeated(graph.declared.item, given, |this, given| this.composite_operator(graph, given))
-            }
+            true => self.memoised(graph.declared.item, given, |this, given| this.composite_operator(graph, given)),
             false => self.composite_operator(graph, given),
         }
     }
@@ -72,7 +69,7 @@ impl<'db> Checker<'db> {
         let result = self.in_text_of(graph.declared.item, |this| this.apply_operator_graph(graph, ports, version));
         self.cx.dialect.set_in_operator(outer);
         for problem in self.cx.diagnostics.since(reported) {
-            // Not every rule that a body calls says whose it is, and its fix would be for other text.
+            // Some rules do not name the operator, and their fixes would edit text that the user did not write.
             problem.fix = None;
             if !problem.message.contains(self.cx.operation.as_str()) {
                 problem.message = format!("in `{}`, {}", self.cx.operation, problem.message);
@@ -84,14 +81,14 @@ impl<'db> Checker<'db> {
         self.first_outputs(result?, version.outputs)
     }
 
-    /// A model that is exported with one size in a constant runs at that size alone, whatever its ports say.
+    /// Warns where a constant in the model forces a size that its ports leave open.
     fn warn_of_pins(&mut self, earlier: usize, inputs: &[Value]) {
         let shown = |input: &Value| match input.numbers() {
             Some(numbers) => format!("[{}]", numbers.iter().map(Number::to_string).collect::<Vec<_>>().join(", ")),
             None => input.described(),
         };
         let is_pin = |(requirement, _): &(Requirement, _)| match requirement {
-            // What else equals 0 is a remainder.
+            // Any other equality with 0 is a divisibility.
             Requirement::Holds(it) if it.relation == Relation::Eq => {
                 (it.right.as_constant()? != 0 || it.left.as_var().is_some()).then(|| it.clone())
             }

@@ -13,13 +13,13 @@ use crate::interface::{Port, Signature};
 /// What the solver keeps for the gradients of one item.
 #[derive(Default)]
 pub(super) struct Gradients {
-    /// The values that have just crossed a `fixed` or `aux` port. A copy of one is differentiable anew.
+    /// The values that come straight from a `fixed` or `aux` port. A copy of one is differentiable again.
     pub barriers: FxHashMap<ValueId, (Barrier, Span)>,
-    /// For each of the `var`s that a loop or a branch gives their values at once, the first of them.
+    /// A loop or a branch assigns its `var`s all at once. This maps each new value to the first of them.
     pub assigned_with: FxHashMap<ValueId, ValueId>,
-    /// Set once a mistake has kept an assignment out of the IR, where it may have been some gradient's way.
+    /// Set once a mistake has left an assignment out of the IR, which may hide a gradient's path.
     pub has_gap: bool,
-    pub taken: GradientUses,
+    pub uses: GradientUses,
 }
 
 /// The role that is written on a graph's single named output.
@@ -30,13 +30,13 @@ pub(super) fn output_role(graph: &ast::Graph) -> Option<Role> {
 }
 
 impl Checker<'_> {
-    /// `value` as a binding holds it: apart from every other, so that a derivative can be taken with respect to it.
+    /// A copy of `value` for a binding, so that a derivative can be taken with respect to that binding alone.
     pub(super) fn distinct(&mut self, value: Value) -> Inferred {
         let is_named_by_user = !self.cx.dialect.is_in_built_in();
         if is_named_by_user && value.ty.may_hold_float() { self.passed_through(Op::Retype, value) } else { Ok(value) }
     }
 
-    /// `value` as it comes out of `op`, which changes nothing in it. No float in it can be read from the original.
+    /// `value` passed through the identity `op`. Its float parts are read from the result, and never from the original.
     pub(super) fn passed_through(&mut self, op: Op, value: Value) -> Inferred {
         let original = self.cx.ir(&value)?;
         let copy = self.cx.emit(op, vec![original], value.ty.clone());
@@ -59,7 +59,7 @@ impl Checker<'_> {
     /// What a graph's body sees of the value that comes in at `port`.
     pub(super) fn through_port(&mut self, port: &Port, value: Value) -> Value {
         let Some(barrier) = Barrier::new(BarrierKind::Port, port.role, &port.name) else { return value };
-        self.at(port.declared.tokens, |this| this.behind(barrier, value.clone())).unwrap_or(value)
+        self.at(port.declared.tokens, |this| this.detached(barrier, value.clone())).unwrap_or(value)
     }
 
     /// What callers see of the result of `graph`, if it has one output, with this name and role.
@@ -72,26 +72,26 @@ impl Checker<'_> {
     ) -> Inferred {
         let span = graph.output.as_ref().map_or(graph.name.span, |output| output.span);
         match name.and_then(|name| Barrier::new(BarrierKind::Output, role, name)) {
-            Some(barrier) => self.at(span, |this| this.behind(barrier, result)),
+            Some(barrier) => self.at(span, |this| this.detached(barrier, result)),
             None => Ok(result),
         }
     }
 
-    /// What is read from a slot of a tuple that is written out, and so is never packed.
+    /// Applies a slot's role to one part of a tuple that is written out.
     pub(super) fn through_slot(&mut self, tuple: &Type, index: usize, part: Value) -> Inferred {
         let Type::Record(record) = tuple else { return Ok(part) };
         match Barrier::new(BarrierKind::Slot, record.slots[index].role, &record.key(index).into()) {
-            Some(barrier) => self.at(part.span, |this| this.behind(barrier, part)),
+            Some(barrier) => self.at(part.span, |this| this.detached(barrier, part)),
             None => Ok(part),
         }
     }
 
-    fn behind(&mut self, barrier: Barrier, value: Value) -> Inferred {
+    fn detached(&mut self, barrier: Barrier, value: Value) -> Inferred {
         if !value.ty.may_hold_float() {
             return Ok(value);
         }
         let (value, here) = (self.passed_through(Op::Detach, value)?, self.cx.span());
-        self.gradients.taken.barriers.push((here, barrier.clone()));
+        self.gradients.uses.barriers.push((here, barrier.clone()));
         self.gradients.barriers.extend(value.ir.map(|ir| (ir, (barrier, here))));
         Ok(value)
     }
@@ -109,17 +109,17 @@ impl Checker<'_> {
         self.gradients.assigned_with.extend(values.iter().filter_map(|value| Some((value.ir?, first))));
     }
 
-    /// Ends the checking. Gradients are followed even through a function that has a mistake elsewhere.
+    /// Ends the check. Activity analysis runs even on a function that has a mistake elsewhere.
     pub(super) fn take_gradients(&mut self) -> GradientUses {
-        if self.gradients.taken.requests.iter().any(|request| request.function.is_none()) {
+        if self.gradients.uses.requests.iter().any(|request| request.function.is_none()) {
             self.finish(Name::default(), &[]);
         }
-        std::mem::take(&mut self.gradients.taken)
+        std::mem::take(&mut self.gradients.uses)
     }
 
-    /// Takes over what was found in one graph of a contract or an impl.
+    /// Merges the gradients of one graph of a contract or an impl.
     pub(super) fn adopt_gradients(&mut self, member: GradientUses) {
-        self.gradients.taken.requests.extend(member.requests);
-        self.gradients.taken.barriers.extend(member.barriers);
+        self.gradients.uses.requests.extend(member.requests);
+        self.gradients.uses.barriers.extend(member.barriers);
     }
 }

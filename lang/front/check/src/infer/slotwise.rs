@@ -1,6 +1,6 @@
 //! Arithmetic on tangents: what an operation does to tensors, it does to each slot.
 //!
-//! A tangent holds only floats, so where a tensor would give `bool`s it gives ones and zeros, and is read likewise.
+//! A tangent holds only floats, so ones and zeros stand for `bool`s in it.
 
 use cg_ir::{Block, Op};
 use cg_source::Code;
@@ -29,7 +29,7 @@ fn has_schema(ty: &Type) -> bool {
     ty.any(|ty| matches!(ty, Type::Abstract(_)) || matches!(ty, Type::Record(record) if record.schema.is_some()))
 }
 
-/// Whether `value` has parts, some of which a tangent could move.
+/// Whether `value` is a compound to which a tangent could be added.
 fn is_movable(value: &Value) -> bool {
     value.ty.as_tensor().is_none() && (value.ty.may_hold_float() || has_schema(&value.ty))
 }
@@ -149,7 +149,7 @@ impl<'db> Checker<'db> {
             this.cast(&result, storage)
         };
         if lead.ty.any(|ty| matches!(ty, Type::Abstract(_))) {
-            // Every schema has to do, so what is wrong for a float is wrong now, and not only at some binding.
+            // The operation must work for every schema, so try it on a float now.
             let (_, tried) = self.inside(Block::default(), |this| {
                 let stand_in = this.cx.parameter(Type::scalar(Storage::F32), this.cx.span());
                 at_slot(this, &vec![stand_in; aligned.len()])

@@ -70,7 +70,7 @@ impl<'db> Checker<'db> {
         with_body: bool,
     ) -> Option<(Arc<Signature>, Option<Arc<Function>>)> {
         let (attributes, graph) = written.graphs.get(index)?;
-        let (contract, applied, schema) = self.again(|this| this.impl_header(written)).ok()?;
+        let (contract, applied, schema) = self.redeclare(|this| this.impl_header(written)).ok()?;
         (self.cx.here, self.member) = (graph.name.span, Some(index));
         let Some(promised) = contract.graphs.iter().find(|promised| promised.name == graph.name.name) else {
             let problem =

@@ -12,7 +12,7 @@ use crate::interface::Generic;
 use crate::names::Namespace;
 
 impl Checker<'_> {
-    /// A statement that fails spoils only the names that it binds.
+    /// A statement that fails gives the error type only to the names that it binds.
     pub(super) fn block(&mut self, block: &ast::Block, hint: Option<&Type>) -> Inferred {
         self.scoped(block.span, |this| {
             let end = TokenSpan { start: block.span.end.saturating_sub(1), end: block.span.end };
@@ -39,10 +39,10 @@ impl Checker<'_> {
                     }
                     StatementKind::Assign { target, op, value } => this.assign(target, *op, value),
                     StatementKind::For { pattern, over, body } => {
-                        this.settled_loop(|this| this.for_loop(pattern, over, body))
+                        this.widened_loop(|this| this.for_loop(pattern, over, body))
                     }
                     StatementKind::While { condition, body } => {
-                        this.settled_loop(|this| this.while_loop(condition, body))
+                        this.widened_loop(|this| this.while_loop(condition, body))
                     }
                 }
                 .map(|()| Value::unit(span))
@@ -63,7 +63,7 @@ impl Checker<'_> {
             None => (self.expr(value, None), None),
         };
         let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
-        // With a type to go on, what follows can be checked even though the value was wrong.
+        // With an annotation, what follows can be checked even though the value was wrong.
         let value = value.or_else(|reported| {
             declared.clone().map(|ty| self.cx.emit(cg_ir::Op::Pack, Vec::new(), ty)).ok_or(reported)
         });
@@ -130,7 +130,7 @@ impl Checker<'_> {
                 .any(|&space| self.defined(self.module(), name, space).is_some())
     }
 
-    /// Makes a new name stand for the size that it met: for a `?` it is a new variable, and otherwise an alias.
+    /// Binds a new name to the size that it matched: a new variable for a `?`, and otherwise an alias.
     fn name_size(&mut self, size: &Generic, binder: &mut Binder<'_>) -> Inferred<()> {
         let Some(met) = binder.values.dims.get(&size.var).cloned() else { return Ok(()) };
         if let Some(other) = met.as_var().filter(|other| other.name.is_some()) {
@@ -179,7 +179,7 @@ impl Checker<'_> {
         }
     }
 
-    /// `let` fixes a value's type, except that a name for an arithmetic of integers and dims still adapts.
+    /// `let` materialises its value, except that an integer expression of literals and dims still adapts.
     fn storable(&mut self, value: Value, is_var: bool) -> Inferred {
         let is_dim = value.adapts && value.ty == Type::scalar(Storage::I64) && !is_var && !self.cx.emitter.nofold;
         let is_argument = !self.cx.is_written_here() && matches!(value.known, Known::Storage(_));

@@ -46,7 +46,7 @@ fn folded(name: &str) -> String {
     name.chars().filter(|&character| character != '_').flat_map(char::to_lowercase).collect()
 }
 
-/// Whether `name` may be a slip for the function `candidate`. One that means something elsewhere is no slip.
+/// Whether `name` may be a typo for the function `candidate`. Another tool's function name is not one.
 fn may_mean_function(name: &str, candidate: &str) -> bool {
     let name = folded(name);
     !KNOWN.contains(name.as_str()) || name == folded(candidate)
@@ -76,7 +76,7 @@ fn letters(name: &str) -> u128 {
     name.bytes().filter(u8::is_ascii).fold(0, |set, byte| set | 1 << byte.to_ascii_lowercase())
 }
 
-/// The candidate that `name` is most likely a slip for.
+/// The candidate that `name` is most likely a typo for.
 pub(crate) fn near_name<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     near_names(name, candidates).into_iter().next().map(|(_, candidate)| candidate)
 }
@@ -187,8 +187,7 @@ impl Checker<'_> {
         self.suggest(problem, name, candidates.into_iter().filter(|it| may_mean_function(name, it.as_ref())))
     }
 
-    /// Names the candidate nearest to `name`, which is what `problem` points at. It is the fix too, if it is one slip
-    /// away and no other is as near.
+    /// Suggests the candidate nearest to `name`. It is also the fix if it is one typo away and no other is as near.
     pub(super) fn suggest<S: AsRef<str>>(
         &self,
         problem: Diagnostic,

@@ -9,7 +9,7 @@ use super::type_expr::Abstract;
 use super::{Checker, Inferred, Value};
 use crate::interface::Interface;
 
-/// What to make of the tensors that some values have at one slot.
+/// An operation on the tensors that several values have at one slot.
 pub(super) type AtSlot<'a, 'db> = &'a mut dyn FnMut(&mut Checker<'db>, &[Value]) -> Inferred;
 
 /// Whether `ty` is the tangent of a schema, a tuple or a list.
@@ -21,7 +21,7 @@ pub(super) fn is_tangent(ty: &Type) -> bool {
     }
 }
 
-/// The storage of a slot whose role is up to a caller: `diff` if it turns out a float, and else `fixed`.
+/// The storage of a slot whose role depends on a generic: `diff` if that is a float, and otherwise `fixed`.
 fn undecided(ty: &Type, in_record: bool) -> Option<&Storage> {
     match ty {
         Type::Tensor(tensor) => (in_record && !tensor.storage.element().is(Class::Float)).then_some(&tensor.storage),
@@ -56,7 +56,7 @@ impl<'db> Checker<'db> {
         self.cx.fail(self.cx.problem(Code::AbstractStorage, message).help(help))
     }
 
-    /// For a slot that a tangent lacks, says what its schema has against it.
+    /// Explains why a tangent lacks a slot that its schema has.
     pub(super) fn explain_missing_slot(
         &self,
         problem: &Diagnostic,
@@ -177,7 +177,7 @@ impl<'db> Checker<'db> {
         })
     }
 
-    /// `total`, once `add` has been given it with each tensor of `tangent` in turn.
+    /// Folds `add` over the tensors of `tangent`, starting from `total`.
     pub(super) fn fold_slots(&mut self, tangent: &Value, total: Value, add: AtSlot<'_, 'db>) -> Inferred {
         with_stack(|| match &tangent.ty {
             ty if !ty.may_hold_float() => Ok(total),

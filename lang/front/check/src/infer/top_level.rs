@@ -25,7 +25,7 @@ pub(super) struct Reads {
 
 impl<'db> Checker<'db> {
     pub(super) fn top_level_statement(&mut self, statement: &ast::Statement) -> (Interface, Option<Arc<Function>>) {
-        // The `var`s that it assigns are its own for the while, and it hands them on as new bindings.
+        // The `var`s that it assigns become locals, which it exports as new bindings.
         for name in &names::mentions(self.db, self.home()).assigns {
             let Some(source) = self.find_binding(name) else { continue };
             if let Ok((_, export)) = self.export(source, name, statement.span)
@@ -127,13 +127,13 @@ impl<'db> Checker<'db> {
         Ok(Value { span, ..value.with_known(if is_followed { export.known.clone() } else { Known::Nothing }) })
     }
 
-    /// Whether the run will have a value for the size `var` here.
+    /// Whether the size `var` has a value at run time here.
     pub(super) fn has_value(&self, var: &Var) -> bool {
         let foreign = var.item().filter(|&owner| owner != self.item && var.name.is_some());
         self.cx.emitter.size(var).is_some() || foreign.is_some_and(|owner| self.kind(owner) == names::Kind::Statement)
     }
 
-    /// Sees that the `let`s that a callee reads will have run.
+    /// Checks that the `let`s that a callee reads will have run, and inherits those reads.
     pub(super) fn inherit_reads(&mut self, callee: &Signature) -> Inferred<()> {
         self.depend_on_var(callee.var_read.as_ref(), callee.declared.item, &callee.name, self.cx.here)?;
         let (db, caller) = (self.db, self.db.item(self.item));

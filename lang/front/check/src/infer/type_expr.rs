@@ -199,7 +199,7 @@ impl Checker<'_> {
         Ok(Shape::new(extents))
     }
 
-    /// The sizes that `..name` stands for: a run, or a vector that the solver follows.
+    /// The sizes that `..name` stands for: a run, or a vector whose elements are known.
     pub(super) fn run(&mut self, ident: &Ident) -> Inferred<Vec<Extent>> {
         let span = self.cx.shown(ident.span);
         let value = match self.in_ports && self.locals.find(&ident.name).is_none() {
@@ -306,7 +306,7 @@ impl Checker<'_> {
         Ok(values)
     }
 
-    /// `ty` with `values` put in, if every size that results is a size.
+    /// `ty` with `values` substituted, unless a size overflows or is negative.
     pub(super) fn substituted(&mut self, ty: &Type, values: &Substitution) -> Inferred<Type> {
         let is_unknown = |var: &cg_types::Var| values.dims.get(var).is_some_and(Dim::is_wildcard);
         let ty = values.ty(&forget(ty, is_unknown));

@@ -1,11 +1,11 @@
-//! Noting the bindings and calls that an impl's needs may pass through. They are held against those needs only once
-//! inference is done, as an impl's body may itself be waiting for this item.
+//! Recording the bindings and calls that an impl's needs may pass through. They are checked after inference, since an
+//! impl's body may itself depend on this item.
 
 use cg_source::ItemId;
 use cg_types::{Substitution, Type};
 use rustc_hash::FxHashMap;
 
-use super::binding::Offer;
+use super::binding::Resolved;
 use super::{Checker, Reachability};
 use crate::instances::{Body, Instance, Target, Use};
 use crate::interface::Need;
@@ -22,7 +22,7 @@ pub(super) struct Impls<'db> {
     /// While an operation is lowered for one binding, its reachability in the generic graph.
     pub step_reachability: Option<Reachability>,
     /// While an impl is being resolved, a cache of those resolved for its nested schemas.
-    pub offers: Option<FxHashMap<(Type, ItemId), Offer<'db>>>,
+    pub resolved: Option<FxHashMap<(Type, ItemId), Resolved<'db>>>,
 }
 
 impl Checker<'_> {

@@ -35,7 +35,7 @@ pub(crate) fn calls(db: &dyn Db, caller: ItemId) -> Vec<(ItemId, Span)> {
     calls
 }
 
-/// Whether `id` exists only for some binding, so that no item answers for it.
+/// Whether `id` is an instance with a bound slot, whose errors no item reports as its own.
 pub(crate) fn is_bound(db: &dyn Db, id: ItemId) -> bool {
     db.instances().get(id).is_some_and(|instance| !instance.types.is_empty() || !instance.graphs.is_empty())
 }
@@ -60,7 +60,7 @@ fn way_back(db: &dyn Db, start: ItemId, name: &str) -> Option<Diagnostic> {
     None
 }
 
-/// A call in `start` whose binding fails in some graph below it, goes round in a circle, or binds ever more.
+/// A call in `start` whose binding fails in some graph below it, recurses, or makes instances without end.
 fn refused_call(db: &dyn Db, start: ItemId) -> Option<Diagnostic> {
     let mut search = Search { db, path: Vec::new(), done: FxHashSet::default() };
     calls(db, start).into_iter().find_map(|(callee, at)| {

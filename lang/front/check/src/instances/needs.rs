@@ -1,6 +1,6 @@
 //! What an impl's body needs beyond its contract, carried up through calls until some caller's sizes decide it.
 //!
-//! No signature shows a need, as a slot knows only its contract. What no caller decides, the body checks in the run.
+//! No signature shows a need, as a slot knows only its contract. What no caller decides, the body checks at run time.
 
 use std::rc::Rc;
 
@@ -80,7 +80,7 @@ impl Need {
             .collect()
     }
 
-    /// The same need in the terms of the function that has `at`, if that gives each of its variables a value.
+    /// The same need in terms of the function that has this use, if the use gives each of its variables a value.
     fn through(&self, Use { values, at, .. }: &Use) -> Option<Need> {
         let mut need = self.vars().iter().all(|var| values.binds(var)).then(|| self.clone())?;
         need.values.dims.values_mut().for_each(|dim| *dim = values.dim(dim));

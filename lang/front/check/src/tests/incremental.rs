@@ -92,7 +92,7 @@ graph outer(w: f32[2], x: f32[2]) { sum(inner(w, x)) }
 graph step(w: f32[2], x: f32[2]) { grad(outer(w, x), w) }
 ";
     let counts = |queries: Vec<String>| {
-        ["checked", "reach", "gradient_diagnostics"].map(|name| queries.iter().filter(|it| *it == name).count())
+        ["checked", "activity", "gradient_diagnostics"].map(|name| queries.iter().filter(|it| *it == name).count())
     };
     let mut watched = Watched::new();
     assert_eq!(counts(watched.edit("main.cg", MODEL))[1..], [0, 0]);

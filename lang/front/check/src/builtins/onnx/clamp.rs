@@ -8,7 +8,7 @@ use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Range};
 use crate::context::{Context, Inferred, Number, Value};
 
-/// One axis of `Slice`, where the bounds are followed and the direction is known; otherwise `none`.
+/// One axis of `Slice`, if the bounds and the direction are known; otherwise `none`.
 pub(super) fn clamped(cx: &mut Context, x: &Value, axis: &Value, bounds: [&Value; 3]) -> Inferred {
     let zero = Dim::from(0);
     let has_sign = |dim: &Dim| cx.proves(dim, Relation::Ge, &zero) || cx.proves(dim, Relation::Lt, &zero);
@@ -51,8 +51,8 @@ pub(super) fn clamped(cx: &mut Context, x: &Value, axis: &Value, bounds: [&Value
 /// Exporters write this, or more, for "as far as the axis goes".
 const FAR: i64 = i32::MAX as i64;
 
-/// Whether an axis of this size has at most `length` entries. If that is about `FAR` or more, a size that is no constant is
-/// taken to, which keeps the result's size simple, and the run checks it.
+/// Whether an axis of this size has at most `length` entries. For a `length` of about `FAR` or more, that is assumed
+/// and checked at run time, which keeps the result's size simple.
 fn spans(cx: &mut Context, length: i64, size: &Dim) -> bool {
     if let Some(size) = size.as_constant() {
         return size <= length;

@@ -13,7 +13,7 @@ pub(super) fn value(cx: &Context, dim: &Dim) -> Option<i64> {
     dim.substitute(&mut |var| cx.dialect.given_size(var)).as_constant()
 }
 
-/// `value` as a dim, in the place of `dim`. The run checks that they are equal.
+/// `value` as a dim, in the place of `dim`. Their equality is checked at run time.
 pub(super) fn pinned(cx: &mut Context, dim: &Dim, value: i64) -> Dim {
     if dim.as_constant().is_none() {
         let message = format!("`{}` was checked for inputs in which {dim} is {{right}}, not {{left}}", cx.operation);

@@ -1,4 +1,4 @@
-//! What an operator's body can ask and say while it is checked. `onnx/template.cg` describes each.
+//! The intrinsics that an operator's body calls while it is checked. `library/onnx/template.cg` describes each.
 
 use cg_ir::Reduction;
 use cg_source::{Code, limits};
@@ -64,13 +64,13 @@ fn with_listed_axes(cx: &mut Context, x: &Value, axes: &Value) -> Inferred {
 }
 
 fn stretching_to(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
-    let (own, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
+    let (own, model) = (domain::as_declared(cx, x)?, domain::as_declared(cx, model)?);
     broadcast::stretches_to(cx, &own, &model.shape, &model)?;
     Ok(x.clone())
 }
 
 fn shaped_like(cx: &mut Context, x: &Value, model: &Value) -> Inferred {
-    let (x, model) = (domain::held(cx, x)?, domain::held(cx, model)?);
+    let (x, model) = (domain::as_declared(cx, x)?, domain::as_declared(cx, model)?);
     Ok(reshape::to(cx, &x, model.shape)?.value())
 }
 
@@ -80,7 +80,7 @@ fn opaque(cx: &mut Context, x: &Value) -> Inferred {
 }
 
 fn normalised_axis(cx: &mut Context, x: &Value, axis: &Value) -> Inferred {
-    let (x, axis) = (domain::held(cx, x)?, integers(cx, axis)?);
+    let (x, axis) = (domain::as_declared(cx, x)?, integers(cx, axis)?);
     let axis = match axis.numbers() {
         Some([only]) => Value::number(only.clone(), axis.span),
         _ => axis,
@@ -95,7 +95,7 @@ fn length(cx: &mut Context, list: &Value) -> Inferred {
         Type::Record(record) => Dim::from(record.slots.len() as i64),
         Type::List(_, length) => length.clone(),
         Type::Tensor(tensor) if tensor.shape.count().as_constant().is_some() => tensor.shape.count(),
-        _ => domain::held(cx, list)?.shape.count(),
+        _ => domain::as_declared(cx, list)?.shape.count(),
     };
     Ok(Value::dim(length, cx.here))
 }
@@ -227,7 +227,7 @@ pub(super) fn integers(cx: &mut Context, x: &Value) -> Inferred {
         return Ok(x.clone());
     }
     let operand = domain::tensor(cx, x, Domain::Integer)?;
-    // The cast is made even of what is followed, so that the run confirms that.
+    // The cast is emitted even if the elements are known, so that they are confirmed at run time.
     let wide = convert::to(cx, operand, &Storage::I64)?;
     match follow::entries(cx, x).and_then(|entries| entries.iter().map(follow::number).collect()) {
         Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, wide.shape, x.span) }),

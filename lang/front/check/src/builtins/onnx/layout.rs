@@ -7,7 +7,7 @@ use cg_types::{Condition, Dim, Extent, Relation, Shape, Var, VarKind};
 use super::clamp::{self, is_of_sizes};
 use super::{given, intrinsics, rank};
 use crate::builtins::domain::{self, Domain};
-use crate::builtins::slice::{self, Bound, Extreme, Range};
+use crate::builtins::slice::{self, Bound, Position, Range};
 use crate::builtins::{argument, broadcast, index, join, matmul, reshape, rule};
 use crate::context::follow::{self, Entry};
 use crate::context::{Context, Inferred, Number, Operand, Value, counted};
@@ -41,7 +41,7 @@ fn matmul(cx: &mut Context, a: &Value, b: &Value) -> Inferred {
     matmul::matmul(cx, &a, b)
 }
 
-/// `Reshape` where `shape` is followed, so that it is plain which entries are 0 or -1; otherwise `none`.
+/// `Reshape`, if it is known which entries of `shape` are 0 or -1; otherwise `none`.
 fn reshape(cx: &mut Context, x: &Value, shape: &Value, allowzero: &Value) -> Inferred {
     let is_plain = |number: &Number| match number {
         Number::Int(dim) => is_of_sizes(dim) || cx.proves(dim, Relation::Ge, &Dim::from(1)),
@@ -76,8 +76,8 @@ fn reshape(cx: &mut Context, x: &Value, shape: &Value, allowzero: &Value) -> Inf
     reshape::reshape(cx, &x, &Value::vector(numbers.into(), shape.span))
 }
 
-/// An entry of `Reshape`'s shape that is no constant, and would copy the size `own` if it were 0. `None` if data decides
-/// whether it does.
+/// Resolves a symbolic entry of `Reshape`'s shape, which copies the size `own` if it is 0. `None` if that depends on
+/// data.
 fn settled_entry(cx: &mut Context, size: &Dim, own: Option<&Dim>) -> Option<Dim> {
     let (one, value) = (Dim::from(1), given::value(cx, size));
     if value == Some(-1) {
@@ -112,7 +112,7 @@ fn expand(cx: &mut Context, x: &Value, shape: &Value) -> Inferred {
     let is_ranked = target.shape.rank().is_some();
     let asked = match target.vector {
         None => target.shape,
-        // Only a tensor in hand can give its sizes names, and a view of one element costs nothing.
+        // Only a tensor's sizes get variables, so make a view of one element, which costs nothing.
         Some(vector) => {
             let one = cx.operand(&Value::truth(true, cx.here))?;
             domain::apply(cx, Primitive::Broadcast, vec![one.ir, vector.ir], &one.storage, target.shape)?.shape
@@ -146,7 +146,7 @@ fn gather(cx: &mut Context, data: &Value, indices: &Value, axis: &Value) -> Infe
         let positions = domain::tensor(cx, &indices, Domain::Integer)?;
         return Ok(index::gathered(cx, &x, position, &positions)?.value());
     }
-    let at = slice::locate(cx, &x, position, &Bound { value: indices, negated: false }, Extreme::LastElement)?;
+    let at = slice::locate(cx, &x, position, &Bound { value: indices, negated: false }, Position::Element)?;
     Ok(rule::index_at(cx, &x, &[position], &at)?.value())
 }
 

@@ -1,4 +1,4 @@
-//! ONNX's broadcasting, in which a size stretches if the run finds it to be 1.
+//! ONNX's broadcasting, in which a size stretches if it is 1 at run time.
 
 use cg_source::Code;
 use cg_types::{Condition, Dim, Relation, Verdict};
@@ -43,14 +43,15 @@ pub(in crate::builtins) fn stretched_size(cx: &mut Context, a: &Dim, b: &Dim, me
         (true, false) => b.clone(),
         (false, true) => a.clone(),
         (true, true) if a.vars().iter().chain(&b.vars()).all(|var| var.name.is_some()) => {
-            // It is the greater but for 1 against 0, which the checks below refuse unless it is foreseen here.
+            // The result is the greater size, except for 1 against 0. The checks below refuse that unless this run has
+            // it.
             match (given::value(cx, a), given::value(cx, b)) {
                 (Some(0), Some(1)) => a.clone(),
                 (Some(1), Some(0)) => b.clone(),
                 _ => a.maximum(b),
             }
         }
-        // Data may leave nothing on one side, and then it is the 1 that stretches to 0.
+        // A size from data may be 0, and a 1 then broadcasts to 0.
         (true, true) => cx.opaque_size(&(a + (b - a) * is_one(a))),
     };
     [a, b].into_iter().all(|own| stretch_to(cx, own, &size, message)).then_some(size)

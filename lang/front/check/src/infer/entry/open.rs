@@ -18,13 +18,13 @@ pub struct OpenEntry {
     pub sizes: Vec<Var>,
     /// Those with no default, over `sizes`.
     pub ports: Vec<Port>,
-    /// The other ports that take data, each with the value in the function that is its default and nothing else.
+    /// The data ports that have defaults, each with a value in the function that is used only as that default.
     pub defaults: Vec<(Name, ValueId)>,
     pub requirements: Vec<Condition>,
     pub output: Type,
 }
 
-/// The only variables in the ports that have no default are sizes.
+/// The ports with no default must have no variables but sizes.
 pub(crate) fn check_open_entry(db: &dyn Db, graph: &Signature) -> Result<OpenEntry, Vec<Diagnostic>> {
     let mut checker = Checker::for_call(db, graph.declared.item);
     checker.at(graph.declared.tokens, |checker| checker.open_entry(graph)).map_err(|_| checker.cx.diagnostics.take())

@@ -21,7 +21,7 @@ impl Checker<'_> {
             return self.cx.unsupported(at, &format!("opset {opset}: it has {} to {}", OPSETS.start(), OPSETS.end()));
         }
         let (name, opsets) = (self.cx.operation.clone(), declaration.opsets(None));
-        // One that ONNX has retired means what it last did, unless the call names its opset.
+        // A retired operator has its last meaning, unless the call names an opset.
         let opset = if at == self.cx.here { opset.min(*opsets.end()) } else { opset };
         if !opsets.contains(&opset) {
             let message = format!("`{name}` is not in opset {opset}: it is in {} to {}", opsets.start(), opsets.end());

@@ -16,7 +16,7 @@ pub(super) type Arguments<'a> = Vec<(Option<&'a Ident>, Value)>;
 
 #[derive(Default)]
 pub(in crate::infer) struct Outcomes {
-    /// What was known of the dims at each of these calls.
+    /// The facts under which all of `results` were checked.
     facts: Facts,
     results: FxHashMap<Call, Outcome>,
 }
@@ -42,7 +42,7 @@ struct Argument {
 #[derive(PartialEq, Eq, Hash)]
 enum Contents {
     Unknown,
-    Followed(Vec<Element>),
+    Numbers(Vec<Element>),
     Traced(Vec<Element>),
     Text(Name),
     Storage(Storage),
@@ -70,7 +70,7 @@ fn elements(entries: &[Entry]) -> Option<Vec<Element>> {
 
 impl Checker<'_> {
     /// Runs `check` on a call that the user wrote, unless one just like it has been checked.
-    pub(super) fn unless_repeated(
+    pub(super) fn memoised(
         &mut self,
         operator: ItemId,
         given: Arguments,
@@ -92,12 +92,12 @@ impl Checker<'_> {
         let result = check(self, given)?;
         let is_new = |ir: ValueId| ir.0 as usize >= values;
         if let Some(ir) = result.ir.filter(|&ir| is_new(ir)) {
-            // To a diagnostic that traces a size, the operator is one step, as it is when it is repeated.
+            // A diagnostic traces a size through the operator in one step, memoised or not.
             self.cx.emitter.set_origin(ir, Origin::of_node(&Op::Pack, &inputs, self.cx.span()));
         }
         let Some(call) = call else { return Ok(result) };
         let has_no_effect = self.cx.diagnostics.count() == diagnostics && self.outcomes.facts == *self.cx.facts();
-        // Any size that the call has made belongs to it alone.
+        // A size that the call creates cannot be shared with another call.
         let has_no_new_size = self.cx.constraints.var_count() == vars;
         if has_no_effect && has_no_new_size && result.ir.is_none_or(is_new) && self.contents(&result).is_some() {
             let traced = result.ir.and_then(|ir| self.cx.traced(ir));
@@ -122,12 +122,12 @@ impl Checker<'_> {
         Some(Call { operator, arguments })
     }
 
-    /// `None` if it matters which value this is, and not only what is known of it.
+    /// `None` if the outcome may depend on the value's identity, and not only on what is known of it.
     fn contents(&self, value: &Value) -> Option<Contents> {
         match (&value.known, &value.ty, entries(&self.cx, value)) {
             (Known::Text(text), ..) => Some(Contents::Text(text.clone())),
             (Known::Storage(storage), ..) => Some(Contents::Storage(storage.clone())),
-            (Known::Numbers(_), _, Some(entries)) => elements(&entries).map(Contents::Followed),
+            (Known::Numbers(_), _, Some(entries)) => elements(&entries).map(Contents::Numbers),
             (Known::Nothing, _, Some(entries)) => elements(&entries).map(Contents::Traced),
             (Known::Nothing, Type::None, _) => Some(Contents::Unknown),
             (Known::Nothing, Type::Tensor(tensor), _) => {

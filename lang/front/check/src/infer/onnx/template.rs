@@ -59,7 +59,7 @@ impl Checker<'_> {
         }
     }
 
-    /// A comparison that `_proves` or `_require` is given. One of dims keeps its sides, and needs no node.
+    /// The argument of `_proves` or `_require`. A comparison of dims becomes a condition, with no node.
     pub(in crate::infer) fn claim(
         &mut self,
         left: &Expr,
@@ -75,13 +75,13 @@ impl Checker<'_> {
         Ok(Value::pending(truth, Test::of(condition), self.cx.here))
     }
 
-    /// Lets the `var`s that `pattern` has just bound change their types, for as long as the run takes no turn.
+    /// Lets the `var`s that `pattern` has just bound change type, outside any run-time branch or loop.
     pub(in crate::infer) fn allow_retyping(&mut self, pattern: &Pattern) {
         let (depth, count) = (self.cx.emitter.depth(), pattern.names().len());
         self.locals.iter_mut().rev().take(count).for_each(|local| local.retypes_at = Some(depth));
     }
 
-    /// `value` as the local at `position` now holds it, if that may take any type here.
+    /// Gives the local at `position` the type of `value`, if it may change type here.
     pub(in crate::infer) fn retype_var(&mut self, position: usize, value: &Value) -> Option<Inferred> {
         (self.locals[position].retypes_at == Some(self.cx.emitter.depth())).then(|| {
             let value = self.cx.materialise(value)?;

@@ -6,10 +6,10 @@ use cg_ir::{BinaryOp, Primitive, UnaryOp, ValueId};
 use cg_source::{Code, limits};
 use cg_types::{Condition, DType, Dim, DimFault, Relation, Shape, Storage, Type};
 
-use super::{Context, Inferred, Known, Number, Value};
+use crate::context::{Context, Inferred, Known, Number, Value};
 
 /// `op` on two values that adapt, or `None` where the kernel has to do it.
-pub(crate) fn binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Option<Value>> {
+pub(super) fn binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Option<Value>> {
     let Some((pairs, shape)) = paired(left, right) else { return Ok(None) };
     let negative_power = op == BinaryOp::Pow && pairs.iter().any(|(_, b)| b.as_integer().is_some_and(|b| b < 0));
     let is_float = op == BinaryOp::Div || negative_power || has_fraction(left) || has_fraction(right);
@@ -22,7 +22,7 @@ pub(crate) fn binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value
 }
 
 /// `op` on a value that adapts, or `None` where the kernel has to do it.
-pub(crate) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option<Value>> {
+pub(super) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option<Value>> {
     let (Some(numbers), Some(shape)) = (plain_numbers(x), x.shape()) else { return Ok(None) };
     if !has_fraction(x) {
         let whole = |number: &Number| match number {
@@ -48,7 +48,7 @@ pub(crate) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option
 }
 
 /// What is followed of `op` on two `i64` values, of which one at least is in the IR.
-pub(crate) fn follow_binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Known> {
+pub(super) fn follow_binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Known> {
     let (left, right) = (followed(cx, left)?, followed(cx, right)?);
     let Some((pairs, _)) = paired(&left, &right) else { return Ok(Known::Nothing) };
     Ok(known(pairs.into_iter().map(|pair| match pair {
@@ -57,7 +57,7 @@ pub(crate) fn follow_binary(cx: &mut Context, op: BinaryOp, left: &Value, right:
     })))
 }
 
-pub(crate) fn follow_unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Known> {
+pub(super) fn follow_unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Known> {
     let x = followed(cx, x)?;
     let Some(numbers) = plain_numbers(&x) else { return Ok(Known::Nothing) };
     Ok(known(numbers.iter().map(|number| if let Number::Int(dim) = number { op.of_dim(dim) } else { None })))
@@ -71,7 +71,7 @@ fn followed(cx: &mut Context, value: &Value) -> Inferred {
     Ok(value.clone())
 }
 
-pub(crate) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
+pub(super) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
     if dims.len() > limits::RANK {
         return Known::Nothing;
     }
@@ -79,7 +79,7 @@ pub(crate) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
     numbers.map_or(Known::Nothing, Known::Numbers)
 }
 
-pub(crate) fn has_fraction(value: &Value) -> bool {
+pub(super) fn has_fraction(value: &Value) -> bool {
     value.storage() == Some(&Storage::F32)
 }
 
