@@ -28,27 +28,14 @@ mod slice;
 mod window;
 
 use cg_types::Storage;
-
-use crate::context::{Context, Inferred, Value};
-
-/// Each file's name and text, in the order of the manual.
-pub(crate) const PRELUDE: &[(&str, &str)] = &[
-    ("create.cg", include_str!("../../../library/prelude/create.cg")),
-    ("elementwise.cg", include_str!("../../../library/prelude/elementwise.cg")),
-    ("reduce.cg", include_str!("../../../library/prelude/reduce.cg")),
-    ("shape.cg", include_str!("../../../library/prelude/shape.cg")),
-    ("network.cg", include_str!("../../../library/prelude/network.cg")),
-    ("gradient.cg", include_str!("../../../library/prelude/gradient.cg")),
-    ("other.cg", include_str!("../../../library/prelude/other.cg")),
-    ("moments.cg", include_str!("../../../library/prelude/moments.cg")),
-];
-
 pub(crate) use container::contained;
 pub(crate) use index::{Subscript, read as index, row, update};
 pub(crate) use native::kernel as native;
-pub(crate) use onnx::{OPERATORS, call_operator};
+pub(crate) use onnx::call_operator;
 pub(crate) use operator::{binary, prefix, relation};
 pub(crate) use slice::Bound;
+
+use crate::context::{Context, Inferred, Value};
 
 /// Applies a built-in that has no body. `args` are in the order of its ports, with the defaults filled in. `context` is
 /// the element type that the surrounding expression expects.

@@ -27,7 +27,7 @@ pub(crate) use constraints::{Assumptions, Constraints, Reachability};
 pub(crate) use diagnostics::{Diagnostics, Reported};
 pub(crate) use dialect::{Dialect, Text};
 pub(crate) use emitter::{Emitter, Goal, Origin};
-pub(crate) use literal::{FOLLOWED, fits};
+pub(crate) use literal::{MAX_TRACKED, fits};
 pub(crate) use mismatch::{is_foreign, only_rounds};
 pub(crate) use require::{cite_requirement, unmet};
 use rustc_hash::FxHashMap;

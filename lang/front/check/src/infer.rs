@@ -53,16 +53,14 @@ pub use host::Given;
 pub(crate) use host::check_host_call;
 pub(crate) use instance::{instance_gradients, lower_instance};
 pub(crate) use item::{Checked, check_header, check_item};
-
 use suggest::near_name;
 
 pub(crate) use crate::context::Goal;
 use crate::context::{
-    Assumptions, Context, FOLLOWED, Inferred, Items, Known, Number, Origin, Reachability, Reported, Test, Value,
+    Assumptions, Context, Inferred, Items, Known, MAX_TRACKED, Number, Origin, Reachability, Reported, Test, Value,
     counted, fits, forget, has_wildcard, is_foreign, listed, unmet,
 };
 use crate::db::{self, Db};
-
 use crate::interface::{Interface, RequirementOrigin};
 
 struct Checker<'db> {
@@ -89,7 +87,6 @@ struct Checker<'db> {
     /// The opsets in which the operator being checked would have behaved the same so far.
     opsets: Option<RangeInclusive<i64>>,
     gradients: roles::Gradients,
-
     /// What has been saved so far to each path that is known.
     saves: Vec<(Name, Type)>,
 }
@@ -121,7 +118,6 @@ impl<'db> Checker<'db> {
             outcomes: onnx::Outcomes::default(),
             opsets: None,
             gradients: roles::Gradients::default(),
-
             saves: Vec::new(),
         }
     }

@@ -18,7 +18,6 @@ use salsa::{Durability, Setter};
 pub(crate) use trial::{needs_trial, try_fixes};
 
 use crate::analysis::{Analysis, File, FileId, Layout};
-use crate::builtins::PRELUDE;
 use crate::db::{Database, Db, Item, Module};
 use crate::infer::Goal;
 use crate::syntax::Syntax;
@@ -82,7 +81,7 @@ impl Workspace {
             wants_operators: false,
             spare: Vec::new(),
         };
-        workspace.add_built_in("prelude", prelude, PRELUDE);
+        workspace.add_built_in("prelude", prelude, library::PRELUDE);
         workspace
     }
 

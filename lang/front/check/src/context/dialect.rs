@@ -47,7 +47,7 @@ impl Dialect {
         mem::replace(&mut self.in_operator, in_operator)
     }
 
-    pub fn is_own_text(&self) -> bool {
+    pub(super) fn is_own_text(&self) -> bool {
         self.text == Text::Own
     }
 
@@ -63,17 +63,17 @@ impl Dialect {
 /// Sizes and proofs.
 impl Dialect {
     /// Two sizes that may be equal are required to be. In cg, different names are an error.
-    pub fn defers_equalities(&self) -> bool {
+    pub(super) fn defers_equalities(&self) -> bool {
         self.in_operator
     }
 
     /// A required condition also becomes a fact in its simplified form, which later operators can prove more from.
-    pub fn assumes_simplified_form(&self) -> bool {
+    pub(super) fn assumes_simplified_form(&self) -> bool {
         self.in_operator
     }
 
     /// A bound on a dim replaces a looser one, since each layer of a model asks a little more of the input.
-    pub fn keeps_only_tightest_bound(&self) -> bool {
+    pub(super) fn keeps_only_tightest_bound(&self) -> bool {
         self.in_operator
     }
 
@@ -168,7 +168,7 @@ impl Dialect {
     }
 
     /// Equality constraints are noted, so that the translation can give equal sizes one name.
-    pub fn notes_equalities(&self) -> bool {
+    pub(super) fn notes_equalities(&self) -> bool {
         self.is_model
     }
 

@@ -117,9 +117,9 @@ impl Context<'_> {
         if value.ty == ty {
             return Ok(value);
         }
-        let followed = value.shape().is_some() && value.shape() == ty.as_tensor().map(|tensor| &tensor.shape);
+        let keeps_shape = value.shape().is_some() && value.shape() == ty.as_tensor().map(|tensor| &tensor.shape);
         let retyped = self.emit(Op::Retype, value.ir.into_iter().collect(), ty);
-        Ok(Value { known: if followed { value.known } else { Known::Nothing }, span: value.span, ..retyped })
+        Ok(Value { known: if keeps_shape { value.known } else { Known::Nothing }, span: value.span, ..retyped })
     }
 
     /// `dim` as an `i64` scalar.

@@ -74,7 +74,7 @@ impl Emitter {
         ValueId(self.types.len() as u32 - 1)
     }
 
-    pub fn type_of(&self, value: ValueId) -> &Type {
+    pub(super) fn type_of(&self, value: ValueId) -> &Type {
         &self.types[value.0 as usize]
     }
 

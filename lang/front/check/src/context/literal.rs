@@ -10,7 +10,7 @@ use super::{Context, Inferred, Known, Number, Value};
 use crate::interface::{Requirement, RequirementOrigin, Subject};
 
 /// The most elements of a tensor in the IR that are still tracked one by one.
-pub(crate) const FOLLOWED: usize = 64;
+pub(crate) const MAX_TRACKED: usize = 64;
 
 impl Context<'_> {
     /// Materialises a literal at the element type of `storage`, or at its default if that is not numeric. Any other
@@ -28,7 +28,7 @@ impl Context<'_> {
     }
 
     /// Puts a value whose numbers are known in the IR, as `storage`, which each must fit.
-    pub fn lower_numbers(&mut self, value: &Value, storage: &Storage) -> Inferred {
+    pub(super) fn lower_numbers(&mut self, value: &Value, storage: &Storage) -> Inferred {
         let (Some(numbers), Some(shape)) = (value.numbers(), value.shape()) else { return self.give_up() };
         let span = self.shown(value.span);
         self.at(span, |this| {
@@ -45,7 +45,7 @@ impl Context<'_> {
                 }
                 None => this.assemble(numbers, storage, shape)?,
             };
-            let lowered = Value { span: value.span, ..lowered.with_known(followed(numbers, storage)) };
+            let lowered = Value { span: value.span, ..lowered.with_known(still_known(numbers, storage)) };
             this.trace_numbers(&lowered, numbers);
             Ok(lowered)
         })
@@ -223,8 +223,8 @@ fn constant(number: &Number, storage: &Storage) -> Option<Scalar> {
 }
 
 /// What is still known of a literal's elements once it is a tensor of `storage`.
-fn followed(numbers: &[Number], storage: &Storage) -> Known {
-    if numbers.len() > FOLLOWED || (*storage != Storage::I64 && *storage != Storage::BOOL) {
+fn still_known(numbers: &[Number], storage: &Storage) -> Known {
+    if numbers.len() > MAX_TRACKED || (*storage != Storage::I64 && *storage != Storage::BOOL) {
         return Known::Nothing;
     }
     let whole = |number: &Number| match number {

@@ -29,7 +29,7 @@ impl Context<'_> {
     }
 
     /// The error for two operands of different element types. Its fix converts the one that loses nothing by it.
-    pub fn mixed_storages(&self, left: &Value, right: &Value) -> Diagnostic {
+    fn mixed_storages(&self, left: &Value, right: &Value) -> Diagnostic {
         let element = |value: &Value| value.storage().map_or(Storage::Opaque, |storage| storage.base().clone());
         let (a, b) = (element(left), element(right));
         let message = format!("`{}` needs one element type, found `{a}` and `{b}`", self.operation);

@@ -38,7 +38,7 @@ impl Context<'_> {
     }
 
     /// `dim` as an `f64` scalar.
-    pub fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
+    pub(super) fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
         use cg_types::Operation::{Add, Mul, Sub, Var};
         let (op, left, right) = match dim.operation().ok().filter(|_| self.may_overflow(dim)) {
             Some(Var(var)) => return Ok(self.unchecked[&var].real),
@@ -89,7 +89,7 @@ impl Context<'_> {
     }
 
     /// Checks at run time that narrowing `real`, which is computed from dims, did not make it infinite.
-    pub fn check_finite(&mut self, real: ValueId, narrowed: ValueId) -> Inferred<()> {
+    pub(super) fn check_finite(&mut self, real: ValueId, narrowed: ValueId) -> Inferred<()> {
         let is_infinite = |value| self.scalar_ir(Primitive::Unary(UnaryOp::IsInf), vec![value], Storage::BOOL);
         let both = [real, narrowed].into_iter().map(is_infinite).collect::<Inferred<_>>()?;
         let fits = self.scalar_ir(Primitive::Binary(BinaryOp::Eq), both, Storage::BOOL)?;
@@ -103,7 +103,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    pub fn scalar_ir(&mut self, op: Primitive, inputs: Vec<ValueId>, storage: Storage) -> Inferred<ValueId> {
+    pub(super) fn scalar_ir(&mut self, op: Primitive, inputs: Vec<ValueId>, storage: Storage) -> Inferred<ValueId> {
         let result = self.primitive(op, inputs, storage, Shape::default())?;
         self.ir(&result)
     }

@@ -6,7 +6,7 @@ use cg_ir::Op;
 use cg_source::Name;
 use cg_types::{Dim, Record, Slot, Type};
 
-use super::literal::FOLLOWED;
+use super::literal::MAX_TRACKED;
 use super::{Context, Inferred, Known, Value};
 
 impl Context<'_> {
@@ -44,7 +44,7 @@ impl Context<'_> {
             (_, Type::Record(record)) if record.schema.is_none() => {
                 (0..record.slots.len()).map(|index| self.slot_value(value, index)).collect::<Inferred<_>>().map(Some)
             }
-            (_, Type::List(_, length)) => (length.as_constant().filter(|&length| length <= FOLLOWED as i64))
+            (_, Type::List(_, length)) => (length.as_constant().filter(|&length| length <= MAX_TRACKED as i64))
                 .map(|length| (0..length).map(|index| self.element_at(value, &Dim::from(index))).collect())
                 .transpose(),
             _ => Ok(None),

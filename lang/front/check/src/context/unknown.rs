@@ -16,7 +16,7 @@ pub(crate) fn has_wildcard(ty: &Type) -> bool {
 }
 
 impl Context<'_> {
-    pub fn open_unknowns(&mut self, mut ty: Type) -> Type {
+    pub(super) fn open_unknowns(&mut self, mut ty: Type) -> Type {
         match &mut ty {
             Type::Tensor(tensor) if tensor.shape.has_wildcard() => {
                 for extent in tensor.shape.0.iter_mut() {
@@ -38,7 +38,7 @@ impl Context<'_> {
     }
 
     /// Reads the new sizes in the type of `value`. Doing so now lets the value be updated in place later.
-    pub fn read_sizes(&mut self, value: &Value) {
+    pub(super) fn read_sizes(&mut self, value: &Value) {
         let Some(ir) = value.ir else { return };
         let item = self.item;
         let mut read = |var: Option<&Var>, op: Op| {

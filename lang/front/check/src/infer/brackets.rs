@@ -8,7 +8,7 @@ use cg_syntax::ast::{Arg, Expr, ExprKind};
 use cg_types::{Class, Condition, Dim, Relation, Shape, Storage, Type};
 
 use super::coerce::{Coercion, Refusal, Wanted};
-use super::{Checker, FOLLOWED, Inferred, Known, Number, Value};
+use super::{Checker, Inferred, Known, MAX_TRACKED, Number, Value};
 
 /// Brackets whose elements have been checked, before it is known whether they are a tensor or a list.
 enum Nest {
@@ -93,7 +93,7 @@ impl Checker<'_> {
             let numbers = scalars.iter().filter_map(Value::as_number).cloned().collect();
             return Ok(Value::literal(numbers, shape, self.cx.here));
         }
-        if scalars.len() <= FOLLOWED && scalars.iter().all(|scalar| scalar.storage() == Some(&Storage::I64)) {
+        if scalars.len() <= MAX_TRACKED && scalars.iter().all(|scalar| scalar.storage() == Some(&Storage::I64)) {
             let numbers =
                 scalars.iter().map(|scalar| self.cx.integer(scalar).map(Number::Int)).collect::<Inferred<_>>()?;
             return Ok(Value { adapts: false, ..Value::literal(numbers, shape, self.cx.here) });

@@ -22,7 +22,7 @@ impl<'db> Checker<'db> {
     }
 
     /// Where the user's relative paths start.
-    pub fn folder(&self) -> PathBuf {
+    pub(super) fn folder(&self) -> PathBuf {
         self.db.item(self.item).folder(self.db).clone()
     }
 

@@ -123,8 +123,8 @@ impl<'db> Checker<'db> {
         if export.adapts {
             return self.cx.integer(&value).map(|size| Value::dim(size, span));
         }
-        let is_followed = value.ty == export.ty;
-        Ok(Value { span, ..value.with_known(if is_followed { export.known.clone() } else { Known::Nothing }) })
+        let has_same_type = value.ty == export.ty;
+        Ok(Value { span, ..value.with_known(if has_same_type { export.known.clone() } else { Known::Nothing }) })
     }
 
     /// Whether the size `var` has a value at run time here.

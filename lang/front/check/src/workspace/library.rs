@@ -7,8 +7,26 @@ use salsa::{Durability, Setter};
 
 use super::Workspace;
 use crate::analysis::FileId;
-use crate::builtins::OPERATORS;
 use crate::db::{Db, Module};
+
+/// The name and the text of each of these files in a folder of `lang/library`.
+macro_rules! files {
+    ($folder:literal: $($name:ident)*) => {
+        &[$((
+            concat!(stringify!($name), ".cg"),
+            include_str!(concat!("../../../../library/", $folder, "/", stringify!($name), ".cg")),
+        )),*]
+    };
+}
+
+/// In the order of the manual.
+pub(super) const PRELUDE: &[(&str, &str)] =
+    files!("prelude": create elementwise reduce shape network gradient other moments);
+
+const OPERATORS: &[(&str, &str)] = files!(
+    "onnx": template arithmetic shape reduce network common activation trigonometry normalization attention
+    recurrent quantization packing scatter scan matrix blocks resize sampling signal random optional
+);
 
 /// What each module is imported as, and its text, in the order of the manual.
 pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
