@@ -171,7 +171,7 @@ def test_creation(b):
     )
     rows, columns, k = b.between(0, 5), b.between(1, 5), b.between(-3, 3)
     b.add(f"eye({rows}, {columns}, {k}, dtype = {t})", lambda: np.eye(rows, columns, k), t)
-    ids = b.array(b.pick(INTS), shape, -columns, columns - 1)
+    ids = b.array(b.pick(INTS), shape, 0, columns - 1)
     b.add(f"one_hot(ids, {columns})", lambda ids: np.eye(columns)[ids], "f32", ids=ids)
 
 

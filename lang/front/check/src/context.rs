@@ -10,11 +10,11 @@ mod dialect;
 mod emit;
 mod emitter;
 
-pub(crate) mod follow;
 mod literal;
 mod mismatch;
 mod overflow;
 mod parts;
+pub(crate) mod propagate;
 mod require;
 mod unknown;
 
@@ -46,6 +46,8 @@ pub(crate) trait Items {
 
     /// Where one of a graph's requirements comes from.
     fn requirement_origin(&self, graph: ItemId, index: usize) -> Option<RequirementOrigin>;
+
+    fn tokens(&self, span: Span) -> &[cg_syntax::Token];
 }
 
 pub(crate) struct Context<'db> {
@@ -63,8 +65,8 @@ pub(crate) struct Context<'db> {
     pub dialect: Dialect,
     /// The arithmetic behind each variable that may have overflowed `i64`.
     unchecked: FxHashMap<Var, overflow::Operation>,
-    /// The elements of small tensors that only ONNX's operators follow.
-    traced: FxHashMap<ValueId, Arc<[follow::Entry]>>,
+    /// The known elements of small tensors, which ONNX's operators propagate.
+    constants: FxHashMap<ValueId, Arc<[propagate::Entry]>>,
 }
 
 impl<'db> Context<'db> {
@@ -81,7 +83,7 @@ impl<'db> Context<'db> {
             diagnostics: Diagnostics::default(),
             dialect: Dialect::default(),
             unchecked: FxHashMap::default(),
-            traced: FxHashMap::default(),
+            constants: FxHashMap::default(),
         }
     }
 

@@ -43,7 +43,7 @@ mod uses;
 use std::ops::RangeInclusive;
 
 use cg_ir::{Block, Global, ValueId};
-use cg_source::{ItemId, Name, TokenSpan};
+use cg_source::{ItemId, Name, Span, TokenSpan};
 use cg_types::Type;
 pub(crate) use entry::check_entry;
 pub use entry::open::OpenEntry;
@@ -170,5 +170,9 @@ impl Items for &dyn Db {
 
     fn requirement_origin(&self, graph: ItemId, index: usize) -> Option<RequirementOrigin> {
         db::checked(*self, self.item(graph)).origins.get(index).copied()
+    }
+
+    fn tokens(&self, Span { item, tokens }: Span) -> &[cg_syntax::Token] {
+        self.item(item).syntax(*self).tokens.get(tokens.start as usize..tokens.end as usize).unwrap_or_default()
     }
 }

@@ -6,7 +6,7 @@ use cg_types::{Class, Condition, Dim, Extent, Relation, Shape, Storage};
 
 use super::domain::{self, Domain};
 use super::{convert, rule};
-use crate::context::{Context, Inferred, Number, Operand, Reported, Value, counted, follow};
+use crate::context::{Context, Inferred, Number, Operand, Reported, Value, counted, propagate};
 
 /// A shape that an operation is asked for.
 pub(super) struct Target {
@@ -124,7 +124,7 @@ pub(super) fn unchecked_target(cx: &mut Context, value: &Value) -> Inferred<Targ
     let vector = domain::tensor(cx, value, Domain::Integer)?;
     let shape = match vector.shape.count().as_constant() {
         Some(rank) => {
-            let size = |at| follow::followed_size(cx, value, at as usize).unwrap_or_else(Dim::wildcard);
+            let size = |at| propagate::known_size(cx, value, at as usize).unwrap_or_else(Dim::wildcard);
             let shape = Shape::of((0..rank.min(limits::RANK as i64)).map(size));
             within_rank(cx, rank).map(|_| shape)?
         }

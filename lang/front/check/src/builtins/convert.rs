@@ -66,7 +66,7 @@ pub(super) fn converted(cx: &mut Context, value: &Value, storage: &Storage) -> I
         return cx.retyped(&value, Type::tensor(storage.clone(), x.shape));
     }
     let result = to(cx, x, storage)?.value();
-    cx.trace_cast(&value, &result);
+    cx.propagate_cast(&value, &result);
     Ok(result)
 }
 

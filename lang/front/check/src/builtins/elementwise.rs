@@ -45,7 +45,7 @@ pub(super) fn unary(cx: &mut Context, op: UnaryOp, value: &Value) -> Inferred {
         (_, same) => same.clone(),
     };
     let known = match (&x.storage, &value.known) {
-        (&Storage::I64, _) => fold::follow_unary(cx, op, value)?,
+        (&Storage::I64, _) => fold::propagate_unary(cx, op, value)?,
         (_, Known::Test(test)) => {
             Known::Test(Arc::new(Test { when_true: test.when_false.clone(), when_false: test.when_true.clone() }))
         }

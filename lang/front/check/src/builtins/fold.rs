@@ -47,9 +47,9 @@ pub(super) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option
     }
 }
 
-/// What is followed of `op` on two `i64` values, of which one at least is in the IR.
-pub(super) fn follow_binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Known> {
-    let (left, right) = (followed(cx, left)?, followed(cx, right)?);
+/// The known elements of `op` on two `i64` values, at least one of which is in the IR.
+pub(super) fn propagate_binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Known> {
+    let (left, right) = (symbolic(cx, left)?, symbolic(cx, right)?);
     let Some((pairs, _)) = paired(&left, &right) else { return Ok(Known::Nothing) };
     Ok(known(pairs.into_iter().map(|pair| match pair {
         (Number::Int(a), Number::Int(b)) => op.of_dims(a, b),
@@ -57,14 +57,14 @@ pub(super) fn follow_binary(cx: &mut Context, op: BinaryOp, left: &Value, right:
     })))
 }
 
-pub(super) fn follow_unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Known> {
-    let x = followed(cx, x)?;
+pub(super) fn propagate_unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Known> {
+    let x = symbolic(cx, x)?;
     let Some(numbers) = plain_numbers(&x) else { return Ok(Known::Nothing) };
     Ok(known(numbers.iter().map(|number| if let Number::Int(dim) = number { op.of_dim(dim) } else { None })))
 }
 
 /// `value`, with a variable for its number if it is a scalar computed from data.
-fn followed(cx: &mut Context, value: &Value) -> Inferred {
+fn symbolic(cx: &mut Context, value: &Value) -> Inferred {
     if value.is_scalar() && value.numbers().is_none() {
         return Ok(Value::dim(cx.integer(value)?, value.span));
     }

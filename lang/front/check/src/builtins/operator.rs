@@ -98,7 +98,7 @@ pub(super) fn arithmetic(cx: &mut Context, op: BinaryOp, left: &Value, right: &V
     let result = broadcast::binary(cx, op, &a, &b, &a.storage)?;
     let known = match a.storage {
         Storage::I64 if result.shape().is_some_and(|shape| shape.0.len() <= 1) => {
-            fold::follow_binary(cx, op, left, right)?
+            fold::propagate_binary(cx, op, left, right)?
         }
         Storage::BOOL if result.is_scalar() && matches!(op, BinaryOp::And | BinaryOp::Or) => {
             Test::both(op == BinaryOp::And, left, right)

@@ -37,7 +37,7 @@ impl Context<'_> {
     }
 
     fn add_node(&mut self, op: Op, inputs: Vec<ValueId>, outputs: &[Value]) {
-        let assumed = if let [output] = outputs { self.trace_node(&op, &inputs, output) } else { Vec::new() };
+        let assumed = if let [output] = outputs { self.propagate(&op, &inputs, output) } else { Vec::new() };
         if self.emitter.goal() == Goal::Ir {
             let (outputs, span) = (outputs.iter().filter_map(|output| output.ir).collect(), self.span());
             self.emitter.push(op, inputs, outputs, span);
@@ -127,7 +127,7 @@ impl Context<'_> {
         let inputs = self.sizes_ir(&dim.vars());
         match dim.as_var() {
             Some(var) if var.kind != VarKind::Run => {
-                self.trace_size(inputs[0], dim);
+                self.note_size(inputs[0], dim);
                 inputs[0]
             }
             _ => self.emit(Op::Dim(dim.clone()), inputs, Type::scalar(Storage::I64)).ir.expect("just emitted"),

@@ -46,7 +46,7 @@ impl Context<'_> {
                 None => this.assemble(numbers, storage, shape)?,
             };
             let lowered = Value { span: value.span, ..lowered.with_known(still_known(numbers, storage)) };
-            this.trace_numbers(&lowered, numbers);
+            this.note_numbers(&lowered, numbers);
             Ok(lowered)
         })
     }

@@ -37,10 +37,20 @@ impl Context<'_> {
         !self.unchecked.is_empty() && dim.vars().iter().any(|var| self.unchecked.contains_key(var))
     }
 
+    /// Whether `dim` takes `//`, `%`, `min` or `max` of what may overflow. Only integers give that exactly.
+    fn rounds(&self, dim: &Dim) -> bool {
+        use cg_types::Operation::{Add, Mul, Sub, Var};
+        match dim.operation().ok().filter(|_| self.may_overflow(dim)) {
+            None | Some(Var(_)) => false,
+            Some(Add(left, right) | Sub(left, right) | Mul(left, right)) => self.rounds(&left) || self.rounds(&right),
+            Some(_) => true,
+        }
+    }
+
     /// `dim` as an `f64` scalar.
     pub(super) fn real_ir(&mut self, dim: &Dim) -> Inferred<ValueId> {
         use cg_types::Operation::{Add, Mul, Sub, Var};
-        let (op, left, right) = match dim.operation().ok().filter(|_| self.may_overflow(dim)) {
+        let (op, left, right) = match dim.operation().ok().filter(|_| self.may_overflow(dim) && !self.rounds(dim)) {
             Some(Var(var)) => return Ok(self.unchecked[&var].real),
             Some(Add(left, right)) => (BinaryOp::Add, left, right),
             Some(Sub(left, right)) => (BinaryOp::Sub, left, right),

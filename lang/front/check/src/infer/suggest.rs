@@ -197,7 +197,12 @@ impl Checker<'_> {
         let all = near_names(name, candidates);
         let Some((distance, near)) = all.first() else { return problem };
         let (at, near) = (problem.at, near.as_ref());
-        let is_slip = folded(name) == folded(near) || (*distance == 1 && marks(name) == marks(near));
+        // Short names of functions are one letter apart, as `rmse` and `mse` are. Only swapped letters are a sure slip.
+        let is_rival = || {
+            let is_built_in = self.built_in_item(&near.into(), Namespace::Values).is_some();
+            is_built_in && near.len() < 6 && (name.len(), letters(name)) != (near.len(), letters(near))
+        };
+        let is_slip = folded(name) == folded(near) || (*distance == 1 && marks(name) == marks(near) && !is_rival());
         let is_alone = all.get(1).is_none_or(|(next, _)| next > distance);
         let problem = problem.help(format!("did you mean `{near}`?"));
         if is_slip && is_alone && self.cx.is_written_here() {

@@ -105,6 +105,14 @@ fn a_function_of_another_library_is_no_slip() {
 }
 
 #[test]
+fn what_may_mean_something_else_gets_no_fix() {
+    for text in ["rmse([1.0], [1.0])", "sqr(2.0)", "geglu([1.0])", "graph f(x: f32, i: i64[2]) { x * 10 ** i }"] {
+        assert_eq!(the_problem(text).fix, None, "for {text}");
+    }
+    assert_mended("rleu([1.0])", "relu([1.0])");
+}
+
+#[test]
 fn a_slip_is_found_among_many_names() {
     let lets: String = (0..500).map(|n| format!("let value{n} = 1\nlet other{n}_weight = 1\n")).collect();
     assert_mended(&format!("{lets}valeu250 + 1"), "value250 + 1");

@@ -7,7 +7,7 @@ use cg_types::{Class, Condition, DType, Dim, Relation, Storage, Type, Verdict};
 use super::{given, rank};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::{argument, broadcast, convert, reduce, reshape, slice};
-use crate::context::follow;
+use crate::context::propagate;
 use crate::context::{Context, Inferred, Known, Number, Operand, Value, listed};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -156,7 +156,7 @@ fn proves(cx: &Context, condition: &Value) -> Value {
 }
 
 fn constants(cx: &Context, x: &Value) -> Option<Vec<Number>> {
-    follow::entries(cx, x)?.iter().map(|entry| follow::number(entry).filter(|_| entry.is_constant())).collect()
+    propagate::entries(cx, x)?.iter().map(|entry| propagate::number(entry).filter(|_| entry.is_constant())).collect()
 }
 
 fn is_constant(cx: &Context, x: &Value) -> Value {
@@ -229,7 +229,7 @@ pub(super) fn integers(cx: &mut Context, x: &Value) -> Inferred {
     let operand = domain::tensor(cx, x, Domain::Integer)?;
     // The cast is emitted even if the elements are known, so that they are confirmed at run time.
     let wide = convert::to(cx, operand, &Storage::I64)?;
-    match follow::entries(cx, x).and_then(|entries| entries.iter().map(follow::number).collect()) {
+    match propagate::entries(cx, x).and_then(|entries| entries.iter().map(propagate::number).collect()) {
         Some(numbers) => Ok(Value { adapts: false, ..Value::literal(numbers, wide.shape, x.span) }),
         None => Ok(wide.value()),
     }

@@ -9,7 +9,7 @@ use super::{given, intrinsics, rank};
 use crate::builtins::domain::{self, Domain};
 use crate::builtins::slice::{self, Bound, Position, Range};
 use crate::builtins::{argument, broadcast, index, join, matmul, reshape, rule};
-use crate::context::follow::{self, Entry};
+use crate::context::propagate::{self, Entry};
 use crate::context::{Context, Inferred, Number, Operand, Value, counted};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], outputs: usize) -> Option<Inferred> {
@@ -202,7 +202,7 @@ fn listed_sizes(cx: &mut Context, x: &Operand, whole: &Dim, sizes: &Value, outpu
     let count = parts_allowed(cx, length.as_constant().unwrap_or(outputs as i64))?;
     let message = format!("`{}` has {{right}} outputs, but `split` has {{left}} sizes", cx.operation);
     cx.require(Condition::new(length, Relation::Eq, count.into()), Code::ShapeMismatch, &message)?;
-    let (entries, mut listed, mut total) = (follow::entries(cx, &sizes), Vec::new(), Dim::from(0));
+    let (entries, mut listed, mut total) = (propagate::entries(cx, &sizes), Vec::new(), Dim::from(0));
     for at in 0..count {
         let size = match entries.as_ref().and_then(|entries| entries.get(at as usize)).and_then(Entry::as_dim) {
             Some(size) => size.clone(),

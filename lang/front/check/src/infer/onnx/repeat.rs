@@ -9,7 +9,7 @@ use cg_syntax::ast::Ident;
 use cg_types::{Class, Dim, Facts, Storage, Type};
 use rustc_hash::FxHashMap;
 
-use crate::context::follow::{Entry, entries};
+use crate::context::propagate::{Entry, entries};
 use crate::infer::{Checker, Goal, Inferred, Known, Origin, Reachability, Unit, Value};
 
 pub(super) type Arguments<'a> = Vec<(Option<&'a Ident>, Value)>;
@@ -21,7 +21,7 @@ pub(in crate::infer) struct Outcomes {
     results: FxHashMap<Call, Outcome>,
 }
 
-/// A result, and its elements if they are traced.
+/// A result, and its elements if they are known.
 type Outcome = (Value, Option<Arc<[Entry]>>);
 
 /// All that the outcome of a call depends on, besides the facts.
@@ -81,9 +81,9 @@ impl Checker<'_> {
         if call.is_some() && self.outcomes.facts != *self.cx.facts() {
             self.outcomes = Outcomes { facts: self.cx.facts().clone(), results: FxHashMap::default() };
         }
-        if let Some((first, traced)) = call.as_ref().and_then(|call| self.outcomes.results.get(call)).cloned() {
+        if let Some((first, constants)) = call.as_ref().and_then(|call| self.outcomes.results.get(call)).cloned() {
             let ir = if first.ir.is_some() { self.cx.emit(Op::Pack, inputs, first.ty.clone()).ir } else { None };
-            ir.zip(traced).into_iter().for_each(|(ir, entries)| self.cx.set_traced(ir, entries));
+            ir.zip(constants).into_iter().for_each(|(ir, entries)| self.cx.set_traced(ir, entries));
             return Ok(Value { ir, span: self.cx.here, ..first });
         }
 
@@ -100,8 +100,8 @@ impl Checker<'_> {
         // A size that the call creates cannot be shared with another call.
         let has_no_new_size = self.cx.constraints.var_count() == vars;
         if has_no_effect && has_no_new_size && result.ir.is_none_or(is_new) && self.contents(&result).is_some() {
-            let traced = result.ir.and_then(|ir| self.cx.traced(ir));
-            self.outcomes.results.insert(call, (result.clone(), traced));
+            let constants = result.ir.and_then(|ir| self.cx.constants(ir));
+            self.outcomes.results.insert(call, (result.clone(), constants));
         }
         Ok(result)
     }

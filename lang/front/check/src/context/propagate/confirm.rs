@@ -1,4 +1,4 @@
-//! A size in a float or an `i32` is followed as if it never rounded or wrapped. Types may come to rest on the outcome,
+//! A size in a float or an `i32` is propagated as if it never rounded or wrapped. Types may come to rest on the outcome,
 //! so the run confirms it once it is an `i64` or a constant again. A size that stays a float is never refused.
 
 use cg_ir::{BinaryOp, Primitive, Subscript, ValueId, ops};
@@ -16,18 +16,18 @@ fn is_of_sizes(entry: &Entry) -> bool {
     *entry != Entry::Unknown && !entry.is_constant()
 }
 
-/// Whether `value` is followed, and has a size in an element type that may not hold it.
+/// Whether `value` is known to hold a size in an element type that may not hold it.
 pub(super) fn may_be_rounded(cx: &Context, value: ValueId) -> bool {
     cx.emitter.type_of(value).as_tensor().is_some_and(|tensor| !is_exact(&tensor.storage))
-        && cx.traced.get(&value).is_some_and(|entries| entries.iter().any(is_of_sizes))
+        && cx.constants.get(&value).is_some_and(|entries| entries.iter().any(is_of_sizes))
 }
 
 /// The entries of a node's output that no longer show what they assume, by position.
 pub(super) fn assumed(cx: &Context, op: &Primitive, inputs: &[ValueId], output: &Value) -> Option<Vec<(usize, Dim)>> {
     let is_mapped = matches!(op, Primitive::Cast | Primitive::Unary(_));
     let computes = is_mapped || matches!(op, Primitive::Binary(_) | Primitive::Reduce { .. });
-    let sources = &cx.traced[inputs.iter().find(|&&input| computes && may_be_rounded(cx, input))?];
-    let (entries, is_exact) = (cx.traced.get(&output.ir?)?, is_exact(output.storage()?));
+    let sources = &cx.constants[inputs.iter().find(|&&input| computes && may_be_rounded(cx, input))?];
+    let (entries, is_exact) = (cx.constants.get(&output.ir?)?, is_exact(output.storage()?));
     let assumed = |(at, entry): (usize, &Entry)| match entry {
         _ if is_mapped && !sources.get(at).is_some_and(is_of_sizes) => None,
         Entry::Bool(truth) => Some((at, i64::from(*truth).into())),
