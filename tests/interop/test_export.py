@@ -55,9 +55,9 @@ class Exported:
         return {name: (theirs[name], ours[name]) for name in ours if not agree(theirs[name], ours[name])}
 
 
-def export(folder, source, opset=DEFAULT):
+def export(folder, source, opset=DEFAULT, *flags):
     (folder / "model.cg").write_text(source, encoding="utf-8")
-    return Exported(folder / "model.cg", "--opset", str(opset))
+    return Exported(folder / "model.cg", "--opset", str(opset), *flags)
 
 
 def as_one_graph(cases, items=""):
@@ -323,7 +323,7 @@ def test_a_convolutional_network_is_as_pytorch_would_write_it(tmp_path):
         softmax(mean(features, axis = [2, 3]) @ transpose(table) + v)
     }
     """
-    model = export(tmp_path, source)
+    model = export(tmp_path, source, DEFAULT, "--no-checks")
     expected = ["Conv", "BatchNormalization", "Relu", "MaxPool", "GlobalAveragePool", "Squeeze", "Gemm", "Softmax"]
     assert model.operators == expected
     assert not model.faults({"x": np.random.default_rng(SEED).normal(size=[2, 3, 9, 6]).astype("f4")})
@@ -397,6 +397,7 @@ OPERATORS = [
     (17, "(float[B,3] x) => (int64[B] y) { y = ArgMax<axis = 1, keepdims = 0>(x) }", "ArgMax"),
     (17, "(float[N] x) => (uint8[N] y) { y = Cast<to = 2>(x) }", "Cast"),
     (17, "(int64[B,N] x) => (int64[1,1] y) <int64 d = {-3}> { q = Div(x, d) y = ReduceSum(q) }", "Div ReduceSum"),
+    (17, "(float[N] x) => (uint8[N] y, float s, uint8 z) { y, s, z = DynamicQuantizeLinear(x) }", "DynamicQuantizeLinear"),
     (17, IMAGE + "{ h = HardSwish(x) y = LeakyRelu<alpha = 0.2>(h) }", "HardSwish LeakyRelu"),
     (17, IMAGE + "<float[3] s = {1,2,3}> { y = InstanceNormalization(x, s, s) }", "InstanceNormalization"),
     (17, IMAGE + "<float[3] s = {1,2,3}> { y = BatchNormalization(x, s, s, s, s) }", "BatchNormalization"),
@@ -490,7 +491,7 @@ def test_ports_and_metadata_stay_as_they_were(is_imported, tmp_path):
     weights = {name: np.ones([8, 8], "f4") for name in ["w", "v", "unread"]}
     text = "(float[B,8] x, float[8,8] v) => (float[B,8] y) { a = MatMul(x, w) y = MatMul(a, v) }"
     original = original_model(tmp_path, text, **weights)
-    onnx.helper.set_model_props(original, {"names": '{0: "cat",\n1: `dog`}', "": "\\"})
+    onnx.helper.set_model_props(original, {"names": '{0: "cat",\n1: `dog`}', "separator": "\\"})
     original.doc_string, original.domain, original.model_version = "A model.\nOf pets.", "org.pets", 3
     original.graph.doc_string, original.graph.input[0].doc_string = "Its graph.", "Features."
     original.graph.output[0].doc_string = "Scores."
@@ -522,6 +523,32 @@ def test_random_operators_stay_random(opset, tmp_path):
     first, second = (list(model.run(inputs).values()) for _ in range(2))
     assert not any(map(np.array_equal, first, second)) and not np.array_equal(first[0], first[1])
     assert np.array_equal(first[4], first[5])
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_cg_draws_anew_at_each_step_and_in_each_node(is_imported, tmp_path):
+    text = """(float[64] x) => (float[2,64] steps, float[64] a, float[64] b) <int64 n = {2}, float r = {0.5}, bool t = {1}> {
+        steps = Loop(n, "") <body = f(int64 i, bool c) => (bool e, float[64] s) { e = Identity(c) s = RandomNormalLike(x) }>
+        a = Dropout(x, r, t)
+        b = Dropout(x, r, t)
+    }"""
+    original_model(tmp_path, text)
+    model, inputs = round_trip(tmp_path, is_imported), {"x": np.ones(64, "f4")}
+    np.savez(tmp_path / "in.npz", **inputs)
+    cg("run", model.program, "--inputs", tmp_path / "in.npz", "--output", tmp_path / "out.npz")
+    for outputs in (np.load(tmp_path / "out.npz"), model.run(inputs)):
+        assert not np.array_equal(*outputs["steps"]) and not np.array_equal(outputs["a"], outputs["b"])
+        assert set(outputs["a"]) == {0, 2}
+
+
+@pytest.mark.parametrize("product", ["x @ w", "conv(x[:, :, none], w[:, :, none])[:, :, 0]"])
+def test_the_branch_that_where_did_not_take_adds_nothing(product, tmp_path):
+    steps = f"let loss = sum(where(x[:, :1] > 0, {product}, 0)); (grad(loss, w), grad(loss, x))"
+    model = export(tmp_path, f"graph main(x: f32[N, 2], w: f32[2, 2]) {{ {steps} }}")
+    w = np.array([[1, 2], [3, 4]], "f4")
+    for x in ([[1, 2], [-1, 3]], [[1, 2], [-1, np.nan], [-np.inf, 0]], [[1, np.nan], [-1, np.inf]]):
+        assert not model.faults({"x": np.array(x, "f4"), "w": w})
+    assert model.run({"x": np.array([[1, 2], [np.nan, np.nan]], "f4"), "w": w})["result.0"].sum() == 6
 
 
 # A body, the inputs for which it fails in place of the usual ones, and a part of the guard's name.

@@ -21,6 +21,7 @@ pub struct Text {
 impl Text {
     pub fn new(known: &Known, lines: Lines, weights: &Weights, model: &str, checkpoint: &str) -> Text {
         let mut source = format!("{FIRST_WORDS}{}\n\n", cg_source::quoted(model).trim_matches('`'));
+        source.extend(known.model.description.statement().map(|statement| statement + "\n\n"));
         let mut writer = Writer::new(known, &lines, weights);
         let required = known.model.inputs.iter().filter(|&&id| known.stored(id).is_none());
         let mut ports: Vec<String> = required.map(|&id| writer.port(known, id)).collect();

@@ -21,7 +21,11 @@ pub fn rule(call: Call) -> Option<Term> {
         "Neg" => Some(Term::of(Level::Sign, ["-".into(), x.at(Level::Power)])),
         "Not" => Some(Term::of(Level::Not, ["not ".into(), x.at(Level::Not)])),
         "Reciprocal" => Some(Term::from("1").binary("/", x)),
-        "Cast" | "CastLike" => Some(Term::call("cast", [x, known.dtype(call.output())?.name().into()])),
+        // From a float to an integer, `cast` saturates, which an export would have to spell out.
+        "Cast" | "CastLike" => {
+            let to = known.dtype(call.output()).filter(|to| !(dtype.is_float() && to.is_int()))?;
+            Some(Term::call("cast", [x, to.name().into()]))
+        }
         "Add" | "Sum" => operator("+"),
         "Sub" => operator("-"),
         "Mul" => operator("*"),

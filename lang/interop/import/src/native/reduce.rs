@@ -1,4 +1,5 @@
-//! Reductions.
+//! Reductions. cg's own promise more than ONNX's: integers add up exactly, and NaN wins among floats. An export takes
+//! several nodes to keep those promises, so such a node stays an `onnx.` operator.
 
 use cg_types::{Dim, Relation};
 
@@ -8,15 +9,16 @@ use crate::term::Term;
 pub fn rule(call: Call) -> Option<Term> {
     let shape = call.known.shape(call.input(0)?)?;
     let (name, keeps) = (call.operator.name.as_str(), call.int("keepdims", 1) != 0);
-    let is_number = call.known.dtype(call.input(0)?).is_some_and(|dtype| dtype.is_float() || dtype.is_int());
+    let is_int = call.known.dtype(call.input(0)?)?.is_int();
+    let takes_first = is_int && call.int("select_last_index", 0) == 0;
     let function = match name {
-        "ReduceSum" => "sum",
-        "ReduceProd" => "prod",
+        "ReduceSum" if call.is_float() => "sum",
+        "ReduceProd" if call.is_float() => "prod",
         "ReduceMean" | "GlobalAveragePool" if call.is_float() => "mean",
-        "ReduceMax" | "GlobalMaxPool" if is_number => "max",
-        "ReduceMin" if is_number => "min",
-        "ArgMax" if call.int("select_last_index", 0) == 0 => "argmax",
-        "ArgMin" if call.int("select_last_index", 0) == 0 => "argmin",
+        "ReduceMax" if is_int => "max",
+        "ReduceMin" if is_int => "min",
+        "ArgMax" if takes_first => "argmax",
+        "ArgMin" if takes_first => "argmin",
         _ => return None,
     };
     let all = || (0..shape.len() as i64).collect::<Vec<_>>();
