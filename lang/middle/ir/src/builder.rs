@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cg_source::Span;
 use cg_types::{Class, Dim, Extent, Shape, Storage, Type, Var};
 
-use crate::ops::{Index, ShapeOf, SizeOf};
+use crate::ops::{Index, Reduce, Reduction, ShapeOf, SizeOf, Stack};
 use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, Scalar, Subscript, UnaryOp, ValueId};
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Builder {
         self.type_of(tensor).as_tensor().expect("a tensor").storage.base().clone()
     }
 
-    fn extents(&self, tensor: ValueId) -> &Shape {
+    pub fn extents(&self, tensor: ValueId) -> &Shape {
         &self.type_of(tensor).as_tensor().expect("a tensor").shape
     }
 
@@ -136,6 +136,28 @@ impl Builder {
         self.emit(Op::Primitive(primitive), inputs, Type::tensor(storage, Shape::new(vec![Extent::wildcard()])))
     }
 
+    /// The same, in the element type of the first input.
+    pub fn apply(&mut self, primitive: Primitive, inputs: &[ValueId]) -> ValueId {
+        self.unranked(primitive, inputs.to_vec(), self.storage(inputs[0]))
+    }
+
+    pub fn reduce(&mut self, kind: Reduction, x: ValueId, axes: Vec<i64>, keepdims: bool) -> ValueId {
+        if axes.is_empty() { x } else { self.apply(Primitive::Reduce(Reduce { kind, axes: Some(axes), keepdims }), &[x]) }
+    }
+
+    /// A shape made of `i64` scalars.
+    pub fn vector(&mut self, sizes: &[ValueId]) -> ValueId {
+        match sizes {
+            [] => self.constant(Storage::I64, vec![0], [].into()),
+            _ => self.apply(Primitive::Stack(Stack { axis: 0 }), sizes),
+        }
+    }
+
+    pub fn product(&mut self, sizes: &[ValueId]) -> ValueId {
+        let one = self.integer(1);
+        sizes.iter().fold(one, |product, &size| self.binary(BinaryOp::Mul, product, size))
+    }
+
     pub fn shape(&mut self, x: ValueId) -> ValueId {
         let size = |extent: &Extent| Some(Scalar::Int(extent.as_dim()?.as_constant()?.into()));
         if let Some(sizes) = self.extents(x).0.iter().map(size).collect::<Option<Arc<[Scalar]>>>() {
@@ -177,6 +199,11 @@ impl Builder {
         self.binary(op, x, number)
     }
 
+    pub fn with_integer(&mut self, op: BinaryOp, x: ValueId, integer: i128) -> ValueId {
+        let integer = self.constant(self.storage(x), Vec::new(), [Scalar::Int(integer)].into());
+        self.binary(op, x, integer)
+    }
+
     /// `factor` broadcasts to `cotangent`, as do the last operands of the two below.
     pub fn times(&mut self, cotangent: ValueId, factor: ValueId) -> ValueId {
         self.like(Primitive::Binary(BinaryOp::MulOrZero), vec![cotangent, factor], cotangent)
@@ -205,6 +232,16 @@ impl Builder {
 impl Builder {
     pub fn part(&mut self, x: ValueId, subscripts: Vec<Subscript>, arguments: &[ValueId]) -> ValueId {
         self.unranked(Primitive::Index(Index(subscripts)), [&[x], arguments].concat(), self.storage(x))
+    }
+
+    /// `x[position]`.
+    pub fn at(&mut self, x: ValueId, position: usize) -> ValueId {
+        let position = self.integer(position as i64);
+        self.part(x, vec![Subscript::At], &[position])
+    }
+
+    pub fn unsqueeze(&mut self, x: ValueId, axis: i64) -> ValueId {
+        self.part(x, Subscript::NewAxis.along(axis), &[])
     }
 
     /// A part of a tensor that is about to be changed.
@@ -252,6 +289,15 @@ impl Builder {
 
     pub fn append(&mut self, list: ValueId, element: ValueId) -> ValueId {
         self.emit(Op::Append, vec![list, element], self.type_of(list).clone())
+    }
+
+    /// What `then` makes if the condition holds, and else `otherwise`.
+    pub fn when(&mut self, condition: ValueId, then: impl FnOnce(&mut Self) -> ValueId, otherwise: ValueId) -> ValueId {
+        let mut nodes = Vec::new();
+        let result = self.within(&mut nodes, then);
+        let arm = |nodes, result| Block { parameters: Vec::new(), nodes, results: vec![result] };
+        let op = Op::If { then: arm(nodes, result), otherwise: arm(Vec::new(), otherwise) };
+        self.emit(op, vec![condition], self.type_of(result).clone())
     }
 
     /// A loop over `0..count`, whose `step` takes the index and the carried values.

@@ -1,7 +1,8 @@
 //! Operations that are written over others, and keep their names for the consumers that know them.
 //!
 //! A composite with no kernel is *transparent*: its outputs are the very values that its body defines, so to open it is
-//! to put the body's nodes in its place.
+//! to put the body's nodes in its place. One whose body has no results is *opaque*: it is an operator of an export's
+//! target, which only that export makes and reads.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -37,6 +38,11 @@ impl Op {
     pub fn with_kernel(name: Name, kernel: Native, body: Block) -> Op {
         let composite = Arc::new(Composite { name, arity: 1, ..Composite::default() });
         Op::Composite { composite, kernel: Some(kernel), body }
+    }
+
+    pub fn opaque(name: &str, attributes: Vec<(Name, Attribute)>, arity: usize) -> Op {
+        let composite = Arc::new(Composite { name: name.into(), attributes, opsets: None, arity });
+        Op::Composite { composite, kernel: None, body: Block::default() }
     }
 }
 

@@ -8,7 +8,7 @@ mod pullback;
 mod shape;
 
 pub(crate) use cg_source::Code;
-pub(crate) use cg_types::{Condition, Dim, Extent, Relation, Shape};
+pub(crate) use cg_types::{Condition, Dim, Extent, Relation, Shape, TensorType};
 pub use effects::{Effects, Site};
 pub use entry::Entry;
 pub use evident::Evident;
@@ -18,7 +18,7 @@ pub use pullback::{Cotangents, Pullback};
 pub use shape::*;
 
 pub(crate) use crate::print::{call, flag, variant};
-pub(crate) use crate::{Primitive, ValueId};
+pub(crate) use crate::{Builder, Primitive, ValueId};
 
 pub trait Operation {
     /// What `cg ir` calls it. That is the language's name where there is one.
@@ -47,6 +47,11 @@ pub trait Operation {
 
     /// Its derivative: gives each input its share of the output's cotangent. A zero cotangent must give zero.
     fn pull_back(&self, back: &mut Pullback);
+
+    /// The same over simpler primitives, for a consumer that lacks this one. Its inputs and its output are ranked.
+    fn decompose(&self, _build: &mut Builder, _inputs: &[ValueId], _output: &TensorType) -> Option<ValueId> {
+        None
+    }
 
     /// If its derivative is zero everywhere, what a warning about a lost gradient calls it.
     fn gradient_barrier(&self) -> Option<&'static str> {

@@ -65,7 +65,8 @@ impl Verifier<'_> {
 
     fn node(&mut self, node: &Node) -> Checked {
         self.read(&node.inputs)?;
-        if let Op::Composite { kernel: None, body, .. } = &node.op {
+        if let Op::Composite { kernel: None, body, .. } = &node.op
+ && !body.results.is_empty() {
             // Its outputs are the very values that its body defines.
             self.block(body)?;
             node.outputs.iter().for_each(|output| self.states[output.0 as usize] = State::InScope);
@@ -86,6 +87,7 @@ impl Verifier<'_> {
             Op::While { condition, body } => inputs == outputs && is(condition, inputs, 1) && is(body, inputs, outputs),
             Op::Check(_) | Op::Effect(_) => outputs == 0,
             Op::Dim(dim) => inputs == dim.vars().len() && outputs == 1,
+            Op::Composite { composite, .. } => outputs == composite.arity,
             _ => outputs == 1,
         };
         match &node.op {

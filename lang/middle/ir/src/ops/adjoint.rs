@@ -2,7 +2,7 @@
 //! to that operand. That of a product treats zeros as [`OrZero`] does.
 //! (cotangent, the inputs of `of` with that operand's shape in its place…)
 
-use super::OrZero;
+use super::{BinaryOp, OrZero, Reduce, Reduction, ShapeOf, Subscript, SwapAxes};
 use crate::rules::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -51,4 +51,73 @@ impl Operation for Adjoint {
         forward[self.operand] = output.to_vec();
         self.of.flops(&forward, &inputs[0])
     }
+
+    fn decompose(&self, build: &mut Builder, inputs: &[ValueId], output: &TensorType) -> Option<ValueId> {
+        let (cotangent, shape, rank) = (inputs[0], inputs[1 + self.operand], output.shape.rank()?);
+        match &*self.of {
+            Primitive::Reduce(reduce) => spread(build, reduce, cotangent, shape, output),
+            Primitive::MatMul => Some(self.of_factor(build, cotangent, inputs[2 - self.operand], shape, rank)),
+            Primitive::Pad => {
+                let slice = |axis| [build.at(inputs[2], axis), build.at(shape, axis), build.integer(1)];
+                let slices: Vec<ValueId> = (0..rank).flat_map(slice).collect();
+                Some(build.part(cotangent, vec![Subscript::Slice; rank], &slices))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Adjoint {
+    /// The cotangent of one factor of a matrix product. That factor has this shape and rank.
+    fn of_factor(&self, build: &mut Builder, cotangent: ValueId, other: ValueId, shape: ValueId, rank: usize) -> ValueId {
+        let (is_left, mut factors) = (self.operand == 0, [cotangent, other]);
+        let [own_axis, other_axis] = if is_left { [-2, -1] } else { [-1, -2] };
+        let other_is_vector = build.extents(other).0.len() == 1;
+        // A vector counts as a matrix, and the product then has its axis of size 1 too.
+        for axis in [-1, -2] {
+            if (axis == own_axis && rank == 1) || (axis == other_axis && other_is_vector) {
+                factors[0] = build.unsqueeze(factors[0], axis);
+            }
+        }
+        if other_is_vector {
+            factors[1] = build.unsqueeze(other, other_axis);
+        }
+        // If a whole batch shares the factor, one deep product sums over it.
+        let is_shared = !is_left && rank <= 2;
+        if is_shared {
+            factors = factors.map(|x| as_matrix(build, x));
+        }
+        factors[1] = build.apply(Primitive::SwapAxes(SwapAxes(-1, -2)), &[factors[1]]);
+        factors.rotate_left(self.operand);
+        let product = build.apply(Primitive::OrZero(OrZero(self.of.clone())), &factors);
+        build.apply(if is_shared { Primitive::Reshape } else { Primitive::SumTo }, &[product, shape])
+    }
+}
+
+/// Merges all the axes but the last.
+fn as_matrix(build: &mut Builder, x: ValueId) -> ValueId {
+    let leading = Primitive::Shape(ShapeOf { skip_front: 0, skip_back: 1 });
+    let leading = build.unranked(leading, vec![x], cg_types::Storage::I64);
+    let sizes = [build.reduce(Reduction::Prod, leading, vec![0], false), build.size(x, -1)];
+    let shape = build.vector(&sizes);
+    build.apply(Primitive::Reshape, &[x, shape])
+}
+
+/// Takes the cotangent of a sum or a mean back to its operand, which has this shape.
+fn spread(build: &mut Builder, of: &Reduce, cotangent: ValueId, shape: ValueId, output: &TensorType) -> Option<ValueId> {
+    let mut sizes: Vec<ValueId> = (0..output.shape.0.len()).map(|axis| build.at(shape, axis)).collect();
+    let axes = positions(&output.shape, of.axes.as_deref())?.into_iter();
+    let reduced: Vec<ValueId> = axes.map(|axis| std::mem::replace(&mut sizes[axis], build.integer(1))).collect();
+    let mut x = cotangent;
+    if of.kind == Reduction::Mean {
+        let count = build.product(&reduced);
+        let [total, count] = [x, count].map(|it| build.cast(it, output.storage.wide()));
+        let share = build.binary(BinaryOp::Div, total, count);
+        x = build.cast(share, output.storage.clone());
+    }
+    if !build.extents(cotangent).is_scalar() {
+        let kept = build.vector(&sizes);
+        x = build.apply(Primitive::Reshape, &[x, kept]);
+    }
+    Some(build.apply(Primitive::Broadcast, &[x, shape]))
 }

@@ -3,7 +3,7 @@
 use BinaryOp::*;
 
 use crate::rules::*;
-use crate::{Builder, UnaryOp};
+use crate::UnaryOp;
 
 /// Integers wrap. Comparisons give `bool`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

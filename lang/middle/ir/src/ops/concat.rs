@@ -3,7 +3,7 @@
 use cg_types::{Storage, Type};
 
 use crate::rules::*;
-use crate::{BinaryOp, Builder};
+use crate::BinaryOp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Concat {

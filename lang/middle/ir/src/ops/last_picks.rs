@@ -1,7 +1,7 @@
 //! Whether each element that [`Index`](super::Index) would read is read for the last time, as `bool`s that broadcast to
 //! them all. (the shape of x, the subscripts' inputs…)
 
-use super::Subscript;
+use super::{BinaryOp, Reduction, Subscript, Update};
 use crate::rules::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,4 +21,18 @@ impl Operation for LastPicks {
     }
 
     fn pull_back(&self, _: &mut Pullback) {}
+
+    /// Writes the number of each pick into a table, and sees which numbers are left there.
+    fn decompose(&self, build: &mut Builder, inputs: &[ValueId], _: &TensorType) -> Option<ValueId> {
+        let (zero, arguments) = (build.integer(0), &inputs[1..]);
+        let table = build.apply(Primitive::Broadcast, &[zero, inputs[0]]);
+        let picked = build.part(table, self.0.clone(), arguments);
+        let shape = build.shape(picked);
+        let count = build.reduce(Reduction::Prod, shape, vec![0], false);
+        let numbers = build.apply(Primitive::Iota, &[count]);
+        let numbers = build.apply(Primitive::Reshape, &[numbers, shape]);
+        let table = build.apply(Primitive::Update(Update(self.0.clone())), &[&[table, numbers], arguments].concat());
+        let left = build.part(table, self.0.clone(), arguments);
+        Some(build.binary(BinaryOp::Eq, left, numbers))
+    }
 }

@@ -1,7 +1,7 @@
 //! Joins tensors of one shape along a new axis. (parts…), or (list)
 
 use crate::rules::*;
-use crate::{Builder, Subscript};
+use crate::Subscript;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stack {
@@ -51,5 +51,10 @@ impl Operation for Stack {
 
     fn only_moves(&self) -> bool {
         true
+    }
+
+    fn decompose(&self, build: &mut Builder, inputs: &[ValueId], _: &TensorType) -> Option<ValueId> {
+        let layers: Vec<ValueId> = inputs.iter().map(|&part| build.unsqueeze(part, self.axis)).collect();
+        Some(build.apply(Primitive::Concat(super::Concat { axis: self.axis }), &layers))
     }
 }

@@ -11,7 +11,7 @@ impl Transpose {
         Some(self.0.clone().unwrap_or_else(|| (0..rank).rev().collect())).filter(|order| order.len() == rank)
     }
 
-    fn inverse(&self) -> Transpose {
+    pub(super) fn inverse(&self) -> Transpose {
         Transpose(self.0.as_ref().map(|order| {
             let mut inverse = vec![0; order.len()];
             order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);

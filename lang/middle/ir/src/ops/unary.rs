@@ -5,7 +5,6 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 use UnaryOp::*;
 
 use crate::BinaryOp::{Add, Div, Mul, Sub};
-use crate::Builder;
 use crate::rules::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

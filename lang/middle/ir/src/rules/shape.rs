@@ -97,6 +97,14 @@ pub fn position(x: &Shape, axis: i64, solver: &mut dyn Solver) -> Fit<usize> {
     x.position(axis).ok_or_else(|| solver.reject(Flaw::Rank(0), format_args!("a tensor with an axis {axis}")))
 }
 
+/// The positions that `axes` address, in order. `None` stands for all of them.
+pub fn positions(x: &Shape, axes: Option<&[i64]>) -> Option<Vec<usize>> {
+    let Some(axes) = axes else { return Some((0..x.0.len()).collect()) };
+    let mut positions: Vec<usize> = axes.iter().map(|&axis| x.position(axis)).collect::<Option<_>>()?;
+    positions.sort_unstable();
+    Some(positions)
+}
+
 pub fn at_least(size: &Dim, least: i64, what: &str, solver: &mut dyn Solver) -> Fit<()> {
     let message = format_args!("`{{op}}` needs {what} to be at least {least}, found {{left}}");
     solver.require(Condition::new(size.clone(), Relation::Ge, least.into()), Code::InvalidDim, &[], message)
