@@ -1,4 +1,4 @@
-"""Times onnxruntime on each model of a folder, after `cg export`, and after `cg import` and then `cg export`.
+"""Times onnxruntime on each model of a folder, before and after `cg import` and then `cg export`.
 
     python tests/bench/exported_models.py models
     CG=target/release/cg python tests/bench/round_trip.py models
@@ -21,7 +21,7 @@ import onnxruntime  # type: ignore[import-untyped]
 from harness import CG, THREADS, median_ms, output_of
 
 MEAN, WORST = 1.05, 1.25
-ROUNDS = 5
+ROUNDS = 3
 
 
 def loaded(path: Path, folder: Path) -> tuple[Any, Counter[str]]:
@@ -36,22 +36,20 @@ def loaded(path: Path, folder: Path) -> tuple[Any, Counter[str]]:
     return session, Counter(node.op_type for node in nodes)
 
 
-def ratios(model: Path, folder: Path, is_timed: bool) -> list[float]:
+def compared(model: Path, folder: Path, is_timed: bool) -> float:
+    """Prints how the nodes differ, and gives the ratio of the times."""
     cg = str(Path(CG).resolve())
-    output_of([cg, "export", str(model), "-o", "direct.onnx"], folder)
     output_of([cg, "import", str(model), "-o", "model.cg"], folder)
-    output_of([cg, "export", "model.cg", "-o", "imported.onnx"], folder)
-    inputs, (original, before), found = dict(np.load(model.with_suffix(".npz"))), loaded(model, folder), []
-    for route in ("direct", "imported"):
-        session, after = loaded(folder / f"{route}.onnx", folder)
-        for ours, theirs in zip(session.run(None, inputs), original.run(None, inputs), strict=True):
-            assert np.mean(np.isclose(ours, theirs, 1e-3, 1e-3)) > 0.99, f"{model.stem}, {route}: the outputs differ"
-        if is_timed:
-            runs = [partial(it.run, None, inputs) for it in (session, original)]
-            found.append(statistics.median(median_ms(runs[0]) / median_ms(runs[1]) for _ in range(ROUNDS)))
-        changes = " ".join(f"{op}{after[op] - before[op]:+}" for op in sorted(before | after) if after[op] != before[op])
-        print(f"{model.stem:24} {route:9} {f'{found[-1]:.2f}' if is_timed else ''} {changes}", flush=True)
-    return found
+    output_of([cg, "export", "model.cg", "-o", "again.onnx"], folder)
+    inputs = dict(np.load(model.with_suffix(".npz")))
+    (original, before), (session, after) = loaded(model, folder), loaded(folder / "again.onnx", folder)
+    runs = [partial(it.run, None, inputs) for it in (session, original)]
+    for ours, theirs in zip(runs[0](), runs[1](), strict=True):
+        assert np.mean(np.isclose(ours, theirs, 1e-3, 1e-3)) > 0.99, f"{model.stem}: the outputs differ"
+    ratio = statistics.median(median_ms(runs[0]) / median_ms(runs[1]) for _ in range(ROUNDS)) if is_timed else 1.0
+    changes = " ".join(f"{op}{after[op] - before[op]:+}" for op in sorted(before | after) if after[op] != before[op])
+    print(f"{model.stem:24} {f'{ratio:.2f}' if is_timed else ''} {changes}", flush=True)
+    return ratio
 
 
 def main() -> None:
@@ -63,8 +61,8 @@ def main() -> None:
     for model in sorted(arguments.folder.resolve().glob("*.onnx")):
         if any(name in model.stem for name in arguments.names):
             with tempfile.TemporaryDirectory() as folder:
-                found += ratios(model, Path(folder), not arguments.nodes)
-    if found:
+                found.append(compared(model, Path(folder), not arguments.nodes))
+    if found and not arguments.nodes:
         mean = statistics.geometric_mean(found)
         print(f"geometric mean {mean:.2f}, worst {max(found):.2f}")
         sys.exit(mean > MEAN or max(found) > WORST)

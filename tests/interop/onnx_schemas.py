@@ -41,6 +41,8 @@ def element_types(schema: Any, kernels: list[Any]) -> dict[str, list[str]] | Non
         theirs = theirs or set(allowed) - {"bf16", "f64"}
         if schema.name in ("RNN", "GRU", "LSTM"):
             theirs -= {"f64"}  # Its kernels for that only report that they are missing.
+        if schema.name == "MatMul":
+            theirs -= {"u32", "u64"}  # Its kernels for those fail where the inner size is 0.
         # It computes `f16` in `f32` where it has to.
         types[variable] = [name for name in allowed if name in theirs or (name == "f16" and "f32" in theirs)]
     return types
@@ -82,7 +84,9 @@ def lines() -> Iterator[str]:
             versions[schema.name] = [*earlier, schema]
     for name in sorted(set(re.findall(r"^graph ([A-Z]\w*)", library, re.MULTILINE))):
         forms = [(schema.since_version, form(schema, kernels[name])) for schema in versions[name]]
-        yield from (f"{name} {since} {it}\n" for at, (since, it) in enumerate(forms) if not at or it != forms[at - 1][1])
+        yield from (
+            f"{name} {since} {it}\n" for at, (since, it) in enumerate(forms) if not at or it != forms[at - 1][1]
+        )
 
 
 def table() -> str:

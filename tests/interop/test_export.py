@@ -379,8 +379,10 @@ IMAGE = "(float[B,3,H,W] x) => (float[A,C,D,E] y)"
 OPERATORS = [
     (
         13,
-        "(float[N] x) => (float[N] y) <float s = {0.1}, int8 z = {3}, int8[1] b = {5}>"
-        "{ q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) c = DequantizeLinear(b, s) y = Add(d, c) }",
+        (
+            "(float[N] x) => (float[N] y) <float s = {0.1}, int8 z = {3}, int8[1] b = {5}>"
+            "{ q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) c = DequantizeLinear(b, s) y = Add(d, c) }"
+        ),
         "QuantizeLinear DequantizeLinear DequantizeLinear Add",
     ),
     (
@@ -397,7 +399,11 @@ OPERATORS = [
     (17, "(float[B,3] x) => (int64[B] y) { y = ArgMax<axis = 1, keepdims = 0>(x) }", "ArgMax"),
     (17, "(float[N] x) => (uint8[N] y) { y = Cast<to = 2>(x) }", "Cast"),
     (17, "(int64[B,N] x) => (int64[1,1] y) <int64 d = {-3}> { q = Div(x, d) y = ReduceSum(q) }", "Div ReduceSum"),
-    (17, "(float[N] x) => (uint8[N] y, float s, uint8 z) { y, s, z = DynamicQuantizeLinear(x) }", "DynamicQuantizeLinear"),
+    (
+        17,
+        "(float[N] x) => (uint8[N] y, float s, uint8 z) { y, s, z = DynamicQuantizeLinear(x) }",
+        "DynamicQuantizeLinear",
+    ),
     (17, IMAGE + "{ h = HardSwish(x) y = LeakyRelu<alpha = 0.2>(h) }", "HardSwish LeakyRelu"),
     (17, IMAGE + "<float[3] s = {1,2,3}> { y = InstanceNormalization(x, s, s) }", "InstanceNormalization"),
     (17, IMAGE + "<float[3] s = {1,2,3}> { y = BatchNormalization(x, s, s, s, s) }", "BatchNormalization"),
@@ -409,26 +415,34 @@ OPERATORS = [
     ),
     (
         11,
-        "(float[2,3,8,8] x, float[5,4] r, int64[5] i) => (float[5,3,2,2] y)"
-        "{ y = RoiAlign<output_height = 2, output_width = 2>(x, r, i) }",
+        (
+            "(float[2,3,8,8] x, float[5,4] r, int64[5] i) => (float[5,3,2,2] y)"
+            "{ y = RoiAlign<output_height = 2, output_width = 2>(x, r, i) }"
+        ),
         "RoiAlign",
     ),
     (
         17,
-        "(float[T,B,4] x, float[2,6,4] w, float[2,6,2] r) => (float[2,B,2] y)"
-        '{ a, y = GRU<hidden_size = 2, direction = "bidirectional", linear_before_reset = 1>(x, w, r) }',
+        (
+            "(float[T,B,4] x, float[2,6,4] w, float[2,6,2] r) => (float[2,B,2] y)"
+            '{ a, y = GRU<hidden_size = 2, direction = "bidirectional", linear_before_reset = 1>(x, w, r) }'
+        ),
         "GRU",
     ),
     (
         17,
-        "(float[T,B,4] x, float[1,8,4] w, float[1,8,2] r) => (float[T,1,B,2] y)"
-        '{ y = LSTM<hidden_size = 2, activations = ["Sigmoid", "Relu", "Tanh"]>(x, w, r) }',
+        (
+            "(float[T,B,4] x, float[1,8,4] w, float[1,8,2] r) => (float[T,1,B,2] y)"
+            '{ y = LSTM<hidden_size = 2, activations = ["Sigmoid", "Relu", "Tanh"]>(x, w, r) }'
+        ),
         "LSTM",
     ),
     (
         17,
-        "(float[1,9,4] b, float[1,2,9] s) => (int64[K,3] y, int64[2] n) <int64[1] m = {5}, float[1] i = {0.4}>"
-        "{ y = NonMaxSuppression(b, s, m, i) n = Shape(y) }",
+        (
+            "(float[1,9,4] b, float[1,2,9] s) => (int64[K,3] y, int64[2] n) <int64[1] m = {5}, float[1] i = {0.4}>"
+            "{ y = NonMaxSuppression(b, s, m, i) n = Shape(y) }"
+        ),
         "NonMaxSuppression Shape",
     ),
 ]

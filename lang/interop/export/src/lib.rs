@@ -1,26 +1,25 @@
 //! A graph as an ONNX model. Internal to cg, with no stable API.
 //!
-//! `trace` runs the IR on wires in place of tensors, which follows calls and takes records and lists apart. `lower`
-//! spells each primitive in ONNX's operators, `net` holds those with a symbolic shape for every wire, and `write` makes
-//! messages of the ones that are needed. A call of one of ONNX's own operators stays that operator, where its `schema`
-//! in the target opset allows.
+//! `cg_transform` specialises the graph and flattens it to the ranked core. As it does, `lower` spells each primitive
+//! in ONNX's operators, and keeps a call of one of those as itself where its `schema` in the opset allows. `write` then
+//! prints the core as ONNX's messages.
 
+mod data;
 mod lower;
-mod net;
 mod opset;
 mod ports;
 mod schema;
-mod trace;
 mod write;
 
-use std::sync::Arc;
-
 use cg_check::{Analysis, Signature};
-use cg_ir::{Function, Program};
+use cg_ir::{Function, Op, Primitive, Program};
 use cg_source::{Code, Diagnostic};
-use net::Net;
+use cg_transform::flatten::{Value, flatten};
+use cg_transform::net::{Core, Net, Wire};
+use cg_transform::specialise;
+use lower::Onnx;
 pub use opset::Opset;
-use trace::Tracer;
+use rustc_hash::FxHashSet;
 pub use write::Model;
 
 #[derive(Clone, Copy)]
@@ -34,27 +33,38 @@ pub struct Options<'a> {
 
 /// The model of a graph that has no errors, or all that stands in its way. It runs the `let`s that the graph reads.
 pub fn export(analysis: &Analysis, graph: &Signature, options: Options) -> Result<Model, Vec<Diagnostic>> {
-    let unfit = ports::unfit(graph);
+    let (unfit, opset) = (ports::unfit(graph), options.opset);
     if !unfit.is_empty() {
         return Err(unfit);
     }
     let entry = analysis.open_entry(graph)?;
-    let net = Net::new(options.opset, options.has_guards, graph.declared);
-    let arguments = ports::inputs(&net, &entry);
-    let mut tracer = Tracer::new(&net, analysis, Some(analysis));
-    let results = tracer.entry(&entry.function, arguments, &entry.defaults);
-    let outputs = ports::outputs(&net, graph, &entry.output, &tracer.at_hand(&results[0]));
-    let graphs = net.finish(outputs.iter().map(|(_, wire)| *wire).collect())?;
-    if let Some(span) = graphs.gap() {
+    let function = specialise(&entry.function, analysis).map_err(|problem| vec![*problem])?;
+    let (net, mut data) = (Net::new(Onnx::new(opset), options.has_guards, graph.declared), data::Data::new(analysis));
+    let arguments = ports::inputs(&net, opset, &entry);
+    let results = flatten(&net, &function, arguments, &entry.defaults, &mut |source, ty| data.read(&net, source, ty));
+    let (names, outputs): (Vec<_>, Vec<_>) =
+        ports::outputs(&net, opset, graph, &entry.output, &results[0]).into_iter().unzip();
+    let core = finish(net, &outputs, opset)?;
+    let mut stand_in = None;
+    core.function.body.walk(&mut |node| stand_in = stand_in.or(matches!(node.op, Op::Unbound).then_some(node.span)));
+    if let Some(span) = stand_in {
         let message = "this cannot be exported: it reads a value that has no rank, or an element of an empty list";
         return Err(vec![Diagnostic::new(Code::Unsupported, span, message)]);
     }
-    let mut model = Model::new(analysis, graph, &entry.requirements, &graphs, &outputs);
+    let mut model = Model::new(analysis, graph, entry.requirements, &core, &names, opset);
     match options.original {
         Some(original) => model.describe_as(original),
-        None => model.describe_from_source(analysis, graph).map_err(|problem| vec![*problem])?,
+        None => model.describe_from_source(&mut data, graph).map_err(|problem| vec![*problem])?,
     }
     Ok(model)
+}
+
+/// Fails with one refusal for each place that has any.
+fn finish(net: Net, outputs: &[Wire], opset: Opset) -> Result<Core, Vec<Diagnostic>> {
+    let ((core, mut refusals), mut seen) = (net.finish(outputs), FxHashSet::default());
+    refusals.extend(write::obstacles(&core.function, opset));
+    refusals.retain(|refusal| seen.insert(refusal.at));
+    if refusals.is_empty() { Ok(core) } else { Err(refusals) }
 }
 
 pub struct Compatibility {
@@ -65,13 +75,22 @@ pub struct Compatibility {
 }
 
 /// How much of a function could be exported. It is a statement, or has no generics. Nothing is run, and no file read.
-pub fn compatibility(program: &dyn Program, function: &Arc<Function>, opset: Opset) -> Compatibility {
-    let net = Net::new(opset, false, function.body.nodes.first().map(|node| node.span).unwrap_or_default());
-    let mut tracer = Tracer::new(&net, program, None);
-    let arguments = function.body.parameters.iter().map(|&it| tracer.stand_in(function.type_of(it))).collect();
-    let results = tracer.entry(function, arguments, &[]);
-    let mut operations = tracer.into_operations();
-    let refusals = net.finish(results.iter().flat_map(trace::Value::wires).collect()).err().unwrap_or_default();
-    operations.extend(refusals.iter().map(|refusal| refusal.at));
+pub fn compatibility(program: &dyn Program, function: &Function, opset: Opset) -> Compatibility {
+    let function = match specialise(function, program) {
+        Ok(function) => function,
+        Err(refusal) => return Compatibility { operations: 1, refusals: vec![*refusal] },
+    };
+    let net = Net::new(Onnx::new(opset), false, function.body.nodes.first().map(|node| node.span).unwrap_or_default());
+    let arguments = function.body.parameters.iter().map(|&it| Value::stand_in(&net, function.type_of(it))).collect();
+    let results = flatten(&net, &function, arguments, &[], &mut |_, _| None);
+    let refusals = finish(net, &Vec::from_iter(results.iter().flat_map(Value::wires)), opset).err().unwrap_or_default();
+    let mut operations: FxHashSet<_> = refusals.iter().map(|refusal| refusal.at).collect();
+    function.body.walk(&mut |node| match node.op {
+        Op::Primitive(Primitive::Shape(_) | Primitive::Size(_)) => {}
+        Op::Primitive(_) | Op::Effect(_) | Op::If { .. } | Op::For { .. } | Op::While { .. } => {
+            operations.insert(node.span);
+        }
+        _ => {}
+    });
     Compatibility { operations: operations.len(), refusals }
 }

@@ -2,13 +2,12 @@
 
 use cg_check::{OpenEntry, Port, Signature};
 use cg_source::{Code, Diagnostic};
-use cg_types::{DType, Dim, RESULT, Relation, Substitution, Type, VarKind};
+use cg_transform::flatten::{LONGEST_PORT, Value, part};
+use cg_transform::net::{Net, Site, Wire};
+use cg_types::{DType, Dim, RESULT, Substitution, Type, VarKind};
 
-use crate::net::{Net, Site, Wire};
-use crate::trace::{Value, part};
-
-/// The longest list that a port may have.
-pub const LONGEST_PORT: i64 = 10_000;
+use crate::Opset;
+use crate::lower::Lowering;
 
 /// A refusal for each port that cannot be an ONNX model's.
 pub fn unfit(graph: &Signature) -> Vec<Diagnostic> {
@@ -39,32 +38,29 @@ fn obstacle(ty: &Type) -> Option<&'static str> {
 }
 
 /// The arguments of the entry's function.
-pub fn inputs(net: &Net, entry: &OpenEntry) -> Vec<Value> {
+pub fn inputs(net: &Net, opset: Opset, entry: &OpenEntry) -> Vec<Value> {
+    let net = &Lowering { net, opset };
     let dims = entry.sizes.iter().map(|var| (var.clone(), net.named_size(var.name.clone()))).collect();
     let sizes = Substitution { dims, ..Substitution::default() };
     let mut arguments: Vec<Value> = entry.sizes.iter().map(|var| Value::Tensor(net.scalar(&sizes.dims[var]))).collect();
-    let site = net.site();
     for port in &entry.ports {
-        net.move_to(Site { span: port.declared, ..site.clone() });
-        match &port.dim {
+        net.at(Site { span: port.declared, ..net.site() }, || match &port.dim {
             Some(var) => net.define_size(&sizes.dims[var], net.input(&port.name, DType::I64, Vec::new(), None)),
             None => arguments.extend(port.ty.as_ref().map(|ty| input(net, &port.name, ty, &sizes))),
-        }
+        });
     }
-    net.move_to(site);
     for (port, var) in entry.ports.iter().filter_map(|port| Some((port, port.dim.as_ref()?))) {
-        let size = || net.compare(net.computed(net.scalar(&sizes.dims[var])), Relation::Ge, net.integer(DType::I64, 0));
+        let size = || net.with(cg_ir::BinaryOp::Ge, net.computed(net.scalar(&sizes.dims[var])), 0.0);
         net.guard(&format!("the dim `{}` is negative", port.name), size);
     }
-    // A runtime does not hold inputs to the names of their sizes.
-    net.inputs().into_iter().for_each(|(name, input)| net.guard_shape(&name, input));
+    net.guard_inputs();
     for condition in entry.requirements.iter().filter(|it| it.vars().iter().all(|var| sizes.binds(var))) {
         net.require(sizes.condition(condition), &format!("requires {condition}"));
     }
     arguments
 }
 
-fn input(net: &Net, name: &str, ty: &Type, sizes: &Substitution) -> Value {
+fn input(net: &Lowering, name: &str, ty: &Type, sizes: &Substitution) -> Value {
     let count = match ty {
         Type::Tensor(tensor) => {
             let size = |size: &Dim| match size.vars().iter().all(|var| sizes.binds(var)) {
@@ -72,6 +68,7 @@ fn input(net: &Net, name: &str, ty: &Type, sizes: &Substitution) -> Value {
                 false => net.unknown(),
             };
             let (dtype, shape) = tensor.storage.dtype().zip(tensor.shape.dims()).expect("the port is not unfit");
+            net.require_type(dtype);
             return Value::Tensor(net.input(name, dtype, shape.iter().map(size).collect(), None));
         }
         Type::Record(record) => record.slots.len(),
@@ -82,23 +79,17 @@ fn input(net: &Net, name: &str, ty: &Type, sizes: &Substitution) -> Value {
 }
 
 /// Named as `cg run --output` names them.
-pub fn outputs(net: &Net, graph: &Signature, ty: &Type, value: &Value) -> Vec<(String, Wire)> {
+pub fn outputs(net: &Net, opset: Opset, graph: &Signature, ty: &Type, value: &Value) -> Vec<(String, Wire)> {
     let name = graph.output_name.as_deref().unwrap_or(if ty.is_named_tuple() { "" } else { RESULT });
     let mut outputs = Vec::new();
-    output(net, name, ty, value, &mut outputs);
-    // Waiting for the guards copies an output, so the one that looks smallest does it.
-    let size = |wire: Wire| (net.fixed_shape(wire).map_or(usize::MAX, |shape| shape.iter().product()), wire.rank);
-    let computed = outputs.iter_mut().filter(|(name, _)| net.input_named(name).is_none());
-    if let Some((_, wire)) = computed.min_by_key(|(_, wire)| size(*wire)) {
-        *wire = net.after_guards(*wire);
-    }
+    output(&Lowering { net, opset }, name, ty, value, &mut outputs);
     if !ty.any(|ty| ty.as_tensor().is_some()) {
         net.refuse(format!("`{}` cannot be exported: it gives no tensor, and a model needs an output", graph.name));
     }
     outputs
 }
 
-fn output(net: &Net, name: &str, ty: &Type, value: &Value, outputs: &mut Vec<(String, Wire)>) {
+fn output(net: &Lowering, name: &str, ty: &Type, value: &Value, outputs: &mut Vec<(String, Wire)>) {
     match value {
         Value::Tensor(wire) | Value::Filler(wire) => {
             net.require_type(wire.dtype);
@@ -107,9 +98,7 @@ fn output(net: &Net, name: &str, ty: &Type, value: &Value, outputs: &mut Vec<(St
             while net.input_named(&name).is_some_and(|input| input != *wire) || outputs.iter().any(|it| it.0 == name) {
                 name += "_out";
             }
-            let others: Vec<Wire> = outputs.iter().map(|(_, wire)| *wire).collect();
-            let wire = net.input_named(&name).unwrap_or_else(|| net.result(*wire, &others));
-            outputs.push((name, wire));
+            outputs.push((name, *wire));
         }
         Value::Parts(parts) => {
             for (index, value) in parts.iter().enumerate() {
@@ -117,7 +106,7 @@ fn output(net: &Net, name: &str, ty: &Type, value: &Value, outputs: &mut Vec<(St
                 output(net, &name, ty, value, outputs);
             }
         }
-        Value::Unknown => outputs.push((name.to_owned(), net.copy(net.stand_in(DType::Bool, Vec::new())))),
+        Value::Unknown => outputs.push((name.to_owned(), net.stand_in(DType::Bool, Vec::new()))),
         _ => net.refuse(format!("the output `{name}` cannot be exported: it is not a constant number of tensors")),
     }
 }

@@ -2,6 +2,10 @@
 
 use std::sync::LazyLock;
 
+use cg_ir::{Attribute, Scalar};
+use cg_onnx::proto::{self, AttributeKind as Kind};
+use cg_onnx::{Bytes, element_code};
+use cg_source::Name;
 use cg_types::DType;
 use rustc_hash::FxHashMap;
 
@@ -21,7 +25,51 @@ pub struct Formal {
 pub struct Setting {
     pub name: Text,
     pub kind: Text,
-    pub default: Option<Text>,
+    default: Option<Text>,
+}
+
+impl Setting {
+    /// `None` unless the value is of its kind.
+    pub fn message(&self, value: &Attribute) -> Option<proto::Attribute> {
+        let int = |number: &Scalar| if let Scalar::Int(value) = *number { i64::try_from(value).ok() } else { None };
+        let float =
+            |number: &Scalar| if let Scalar::Float(it) = *number { Some(it as f32) } else { Some(int(number)? as f32) };
+        let bytes = |text: &Name| Bytes::copy_from_slice(text.as_bytes());
+        let mut it = proto::Attribute { name: self.name.to_owned(), ..Default::default() };
+        let kind;
+        match (self.kind, value) {
+            ("int", Attribute::Numbers(all)) if let [only] = &all[..] => (kind, it.i) = (Kind::Int, Some(int(only)?)),
+            ("int", Attribute::Storage(to)) => (kind, it.i) = (Kind::Int, Some(element_code(to.dtype()?).into())),
+            ("ints", Attribute::Numbers(all)) => {
+                (kind, it.ints) = (Kind::Ints, all.iter().map(int).collect::<Option<_>>()?)
+            }
+            ("float", Attribute::Numbers(all)) if let [only] = &all[..] => {
+                (kind, it.f) = (Kind::Float, Some(float(only)?))
+            }
+            ("floats", Attribute::Numbers(all)) => {
+                (kind, it.floats) = (Kind::Floats, all.iter().map(float).collect::<Option<_>>()?);
+            }
+            ("string", Attribute::Texts(all)) if let [only] = &all[..] => {
+                (kind, it.s) = (Kind::String, Some(bytes(only)))
+            }
+            ("strings", Attribute::Texts(all)) => (kind, it.strings) = (Kind::Strings, all.iter().map(bytes).collect()),
+            _ => return None,
+        }
+        Some(proto::Attribute { kind: kind.into(), ..it })
+    }
+
+    pub fn is_default(&self, value: &proto::Attribute) -> bool {
+        self.default.is_some_and(|default| match (value.i, value.f) {
+            (Some(int), _) => default.parse() == Ok(int),
+            (_, Some(float)) => default.parse() == Ok(float),
+            _ => value.s.as_deref() == Some(default.as_bytes()),
+        })
+    }
+}
+
+/// The formal for each position, of which the last may take any number.
+pub fn formals(all: &[Formal]) -> impl Iterator<Item = &Formal> {
+    all.iter().chain(all.last().filter(|last| last.is_variadic).into_iter().cycle())
 }
 
 pub struct Schema {
@@ -51,6 +99,11 @@ impl Schema {
         self.attributes.iter().find(|setting| setting.name == name)
     }
 
+    /// `None` unless it has each of these attributes.
+    pub fn messages(&self, attributes: &[(Name, Attribute)]) -> Option<Vec<proto::Attribute>> {
+        attributes.iter().map(|(name, value)| self.attribute(name)?.message(value)).collect()
+    }
+
     fn parse(line: Text) -> Option<Schema> {
         let [head, inputs, outputs, attributes, types] = line.split('|').collect::<Vec<_>>()[..] else { return None };
         let formal = |word: Text| {
@@ -75,9 +128,4 @@ impl Schema {
             attributes: attributes.split_whitespace().map(setting).collect::<Option<_>>()?,
         })
     }
-}
-
-/// Whether two equal nodes, or two runs of one, may give different numbers.
-pub fn is_random(name: &str) -> bool {
-    Schema::at(name, i64::MAX).is_some_and(|schema| schema.attribute("seed").is_some())
 }

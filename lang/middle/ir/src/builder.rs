@@ -142,7 +142,11 @@ impl Builder {
     }
 
     pub fn reduce(&mut self, kind: Reduction, x: ValueId, axes: Vec<i64>, keepdims: bool) -> ValueId {
-        if axes.is_empty() { x } else { self.apply(Primitive::Reduce(Reduce { kind, axes: Some(axes), keepdims }), &[x]) }
+        if axes.is_empty() {
+            x
+        } else {
+            self.apply(Primitive::Reduce(Reduce { kind, axes: Some(axes), keepdims }), &[x])
+        }
     }
 
     /// A shape made of `i64` scalars.

@@ -13,7 +13,7 @@ use cg_types::Storage;
 use crate::{Block, Native, Node, Op, Scalar, ValueId, with_stack};
 
 /// What an [`Op::Composite`] says of itself.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Composite {
     /// As it is called: `softmax`, `onnx.Resize`.
     pub name: Name,

@@ -66,7 +66,8 @@ impl Verifier<'_> {
     fn node(&mut self, node: &Node) -> Checked {
         self.read(&node.inputs)?;
         if let Op::Composite { kernel: None, body, .. } = &node.op
- && !body.results.is_empty() {
+            && !body.results.is_empty()
+        {
             // Its outputs are the very values that its body defines.
             self.block(body)?;
             node.outputs.iter().for_each(|output| self.states[output.0 as usize] = State::InScope);

@@ -8,8 +8,6 @@
 mod activity;
 mod cell;
 mod history;
-mod library;
-mod prune;
 mod reverse;
 mod share;
 mod tangent;
@@ -23,11 +21,11 @@ use cg_ir::{Block, Builder, Function, Mode, Node, Op, PathStep, Program, ValueId
 use cg_source::{Code, Diagnostic, ItemId, Span};
 use cg_types::Storage;
 pub use history::{History, with_callees};
-use library::{Instance, Library, Scope};
 use reverse::Reverse;
 use trace::Tracer;
 
-type Derived<T> = Result<T, Box<Diagnostic>>;
+use crate::Derived;
+use crate::inline::{Library, Scope};
 
 /// A function with no derivative and no storage variable left in it.
 pub struct Expansion {
@@ -42,14 +40,9 @@ pub fn expand(function: &Function, storages: &[Storage], program: &dyn Program) 
         return Ok(None);
     }
     let mut library = Library::new(program);
-    let Instance { mut body, types, sizes, spare } = library.instantiate(function, storages, None)?;
-    refuse_repeated_effects(&body, &spare)?;
-    body.walk_mut(&mut |node| {
-        if matches!(node.op, Op::Global(_)) && !node.inputs.is_empty() {
-            node.op = Op::Retype;
-        }
-    });
-    let function = Function { name: function.name.clone(), storages: Vec::new(), body, types, sizes };
+    let instance = library.instantiate(function, storages, None)?;
+    refuse_repeated_effects(&instance.body, &instance.spare)?;
+    let function = instance.into_function(function.name.clone());
     cg_ir::verify(&function.body, &function.types, "differentiation");
     Ok(Some(Expansion { function, consulted: library.history.into_consulted() }))
 }
@@ -66,6 +59,18 @@ fn refuse_repeated_effects(body: &Block, spare: &[bool]) -> Derived<()> {
         _ => {}
     });
     outcome
+}
+
+/// Expands the derivatives in a body whose storages are filled in.
+pub(crate) fn expand_in(body: &mut Block, build: Builder, library: &mut Library, scope: Scope) -> Derived<Builder> {
+    if !has_derivative(body) {
+        return Ok(build);
+    }
+    let mut expander = Expander { library, scope, build, open: Vec::new(), asked: Vec::new() };
+    with_stack(|| expander.block(body))?;
+    body.close_composites(expander.build.types.len());
+    crate::prune::prune(body, &expander.build.spare);
+    Ok(expander.build)
 }
 
 fn has_derivative(body: &Block) -> bool {

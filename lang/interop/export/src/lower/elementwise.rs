@@ -7,87 +7,22 @@ use cg_ir::Primitive;
 use cg_ir::UnaryOp::{self, *};
 use cg_types::{DType, Dim};
 
-use super::is;
-use crate::net::{Attribute, Net, Wire};
+use super::{Lowering, Wire, int};
 
-/// The steps of other lowerings.
-impl Net {
-    pub(super) fn unary(&self, op: UnaryOp, x: Wire) -> Wire {
-        self.apply(Primitive::Unary(op), &[x], if matches!(op, IsNan | IsInf) { DType::Bool } else { x.dtype })
-    }
-
-    pub fn binary(&self, op: BinaryOp, a: Wire, b: Wire) -> Wire {
-        self.apply(Primitive::Binary(op), &[a, b], if op.relation().is_some() { DType::Bool } else { a.dtype })
-    }
-
-    pub(super) fn with(&self, op: BinaryOp, x: Wire, number: f64) -> Wire {
-        self.binary(op, x, self.number(x.dtype, number))
-    }
-
-    pub(super) fn add(&self, a: Wire, b: Wire) -> Wire {
-        self.binary(Add, a, b)
-    }
-
-    pub(super) fn sub(&self, a: Wire, b: Wire) -> Wire {
-        self.binary(Sub, a, b)
-    }
-
-    pub(super) fn mul(&self, a: Wire, b: Wire) -> Wire {
-        self.binary(Mul, a, b)
-    }
-
-    pub(super) fn div(&self, a: Wire, b: Wire) -> Wire {
-        self.binary(Div, a, b)
-    }
-
-    pub(super) fn select(&self, condition: Wire, a: Wire, b: Wire) -> Wire {
-        self.apply(Primitive::Select, &[condition, a, b], a.dtype)
-    }
-
-    /// `x`, but `number` where the condition holds.
-    pub(super) fn unless(&self, condition: Wire, number: f64, x: Wire) -> Wire {
-        self.select(condition, self.number(x.dtype, number), x)
-    }
-
+impl Lowering<'_> {
     /// Computes a formula of several steps on halves in `f32`, so that it rounds once.
     pub(super) fn widened<const N: usize>(&self, operands: [Wire; N], formula: impl FnOnce([Wire; N]) -> Wire) -> Wire {
         self.convert(formula(operands.map(|it| self.convert(it, it.dtype.wide()))), operands[0].dtype)
     }
 
-    /// What shapes broadcast to. `undecided` gives a size where only the run knows which of two is 1, if either is.
-    pub(super) fn common_shape(&self, a: &[Dim], b: &[Dim], undecided: impl Fn(&Dim, &Dim) -> Dim) -> Vec<Dim> {
-        let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-        let common = |(a, b): (&Dim, &Dim)| match (a.as_constant(), b.as_constant()) {
-            _ if is(a, 1) => b.clone(),
-            (Some(_), _) | (_, Some(1)) => a.clone(),
-            (_, Some(_)) => b.clone(),
-            _ if self.are_equal(a, b) => a.clone(),
-            _ => undecided(a, b),
-        };
-        let (own, shared) = long.split_at(long.len() - short.len());
-        own.iter().cloned().chain(shared.iter().zip(short).map(common)).collect()
-    }
-
-    /// For the output of a node that broadcasts its operands itself.
-    pub(super) fn elementwise_shape(&self, operands: &[Wire]) -> Vec<Dim> {
-        operands.iter().fold(Vec::new(), |shape, &it| self.common_shape(&shape, &self.shape(it), |_, _| self.unknown()))
-    }
-
-    /// The same, in sizes that can be computed before there is such a node.
-    pub(super) fn broadcast_shape(&self, a: &[Dim], b: &[Dim]) -> Vec<Dim> {
-        self.common_shape(a, b, |a, b| a.maximum(b) * a.minimum(b).minimum(&Dim::from(1)))
-    }
-
-    pub(super) fn map(&self, op: &'static str, operands: &[Wire]) -> Wire {
+    pub(super) fn map(&self, op: &str, operands: &[Wire]) -> Wire {
         self.op(op, operands, &[], self.elementwise_shape(operands))
     }
 
-    fn test(&self, op: &'static str, operands: &[Wire]) -> Wire {
+    fn test(&self, op: &str, operands: &[Wire]) -> Wire {
         self.query(op, operands, &[], DType::Bool, self.elementwise_shape(operands))
     }
-}
 
-impl Net {
     pub(super) fn lower_unary(&self, op: UnaryOp, x: Wire) -> Wire {
         let is_exact = !x.dtype.is_float();
         let name = match op {
@@ -158,8 +93,16 @@ impl Net {
         self.select(self.unary(IsInf, x), self.with(Mul, self.unary(Sign, x), FRAC_PI_2), self.add(angle, rest))
     }
 
+    /// `minimum(maximum(x, low), high)` with constant bounds, as one node.
+    pub(super) fn clip(&self, above: Wire, high: Wire) -> Option<Wire> {
+        let [x, low] = self.made_by(above, Primitive::Binary(Maximum))?[..] else { return None };
+        let is_bound = |bound| self.item(bound).is_some_and(|it| !it.is_nan());
+        let can_serve = x.dtype.wide() == DType::F32 && is_bound(low) && is_bound(high);
+        can_serve.then(|| self.op("Clip", &[x, low, high], &[], self.shape(x)))
+    }
+
     /// `Div` of integers truncates, as ONNX's does.
-    pub fn lower_binary(&self, op: BinaryOp, a: Wire, b: Wire) -> Wire {
+    pub(super) fn lower_binary(&self, op: BinaryOp, a: Wire, b: Wire) -> Wire {
         let (dtype, both) = (a.dtype, &[a, b]);
         let is_bool = dtype == DType::Bool;
         let name = match op {
@@ -207,7 +150,7 @@ impl Net {
 
     /// The remainder of a truncating division, and where that division rounds up.
     pub(super) fn truncated(&self, a: Wire, b: Wire) -> (Wire, Wire) {
-        let rest = self.op("Mod", &[a, b], &[("fmod", Attribute::Int(1))], self.elementwise_shape(&[a, b]));
+        let rest = self.op("Mod", &[a, b], &[int("fmod", 1)], self.elementwise_shape(&[a, b]));
         (rest, self.with(Lt, self.mul(rest, self.unary(Sign, b)), 0.0))
     }
 

@@ -3,8 +3,7 @@
 use cg_ir::{Primitive, Subscript, ops};
 use cg_types::{DType, Dim};
 
-use super::{is, resized};
-use crate::net::{Attribute, Net, Wire, fixed};
+use super::{Lowering, Wire, int, is, resized};
 
 /// What subscripts do to one axis of the tensor, after each `none` has added its own.
 pub(super) enum Cut {
@@ -18,35 +17,13 @@ pub(super) enum Cut {
     Pick(Wire),
 }
 
-/// The steps of other lowerings.
-impl Net {
-    pub(super) fn index(&self, x: Wire, subscripts: &[Subscript], arguments: &[Wire]) -> Wire {
-        self.apply(Primitive::Index(ops::Index(subscripts.to_vec())), &[&[x], arguments].concat(), x.dtype)
+impl Lowering<'_> {
+    pub(super) fn gather(&self, x: Wire, axis: usize, positions: Wire) -> Wire {
+        let index = Primitive::Index(ops::Index(Subscript::Positions.along(axis as i64)));
+        let shape = self.infer(&index, &[x, positions]).expect("the tensor has this axis");
+        self.op("Gather", &[x, positions], &[int("axis", axis)][..axis.min(1)], shape)
     }
 
-    /// The part of this shape that has its first element at `starts`.
-    pub(super) fn crop(&self, x: Wire, starts: &[Dim], shape: &[Dim]) -> Wire {
-        let slice = |(start, count): (&Dim, &Dim)| [start, count, &Dim::from(1)].map(|it| self.scalar(it));
-        self.index(x, &vec![Subscript::Slice; x.rank], &starts.iter().zip(shape).flat_map(slice).collect::<Vec<_>>())
-    }
-
-    pub fn narrow(&self, x: Wire, axis: usize, start: &Dim, count: &Dim) -> Wire {
-        let starts = resized(fixed(&vec![0; x.rank]), axis, start.clone());
-        self.crop(x, &starts, &resized(self.shape(x), axis, count.clone()))
-    }
-
-    pub fn gather(&self, x: Wire, axis: usize, positions: Wire) -> Wire {
-        let mut shape = self.shape(x);
-        shape.splice(axis..=axis, self.shape(positions));
-        self.op("Gather", &[x, positions], &[Attribute::axis(axis)][..axis.min(1)], shape)
-    }
-
-    pub(super) fn take_along(&self, x: Wire, positions: Wire, axis: usize) -> Wire {
-        self.apply(Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis: axis as i64 }), &[x, positions], x.dtype)
-    }
-}
-
-impl Net {
     pub(super) fn lower_nonzero(&self, x: Wire) -> Wire {
         let columns = self.true_positions(self.convert(x, DType::Bool));
         self.narrow(self.swap(columns, 0, 1), 1, &Dim::from(0), &Dim::from(x.rank as i64))
@@ -122,9 +99,13 @@ impl Net {
     fn gather_jointly(&self, x: Wire, picks: &[(usize, Wire)]) -> Wire {
         let is_other = |axis: &usize| picks.iter().all(|(picked, _)| picked != axis);
         let x = self.transpose(x, picks.iter().map(|(axis, _)| *axis).chain((0..x.rank).filter(is_other)).collect());
-        let common = picks.iter().fold(Vec::new(), |shape, &(_, it)| self.broadcast_shape(&shape, &self.shape(it)));
+        let common = self.broadcast_shape(picks.iter().map(|&(_, positions)| self.shape(positions)));
         let column = |&(_, positions): &(usize, Wire)| self.unsqueeze(self.broadcast(positions, &common), common.len());
-        let positions = self.concat(&picks.iter().map(column).collect::<Vec<_>>(), common.len());
+        let positions = self.apply(
+            Primitive::Concat(ops::Concat { axis: -1 }),
+            &Vec::from_iter(picks.iter().map(column)),
+            DType::I64,
+        );
         self.op("GatherND", &[x, positions], &[], [&common, &self.shape(x)[picks.len()..]].concat())
     }
 
@@ -160,11 +141,11 @@ impl Net {
     }
 
     /// `GatherElements` does not broadcast.
-    pub(super) fn lower_take_along(&self, x: Wire, positions: Wire, axis: usize) -> Option<Wire> {
-        let (own, wanted) = (self.shape(x), Some(self.shape(positions)).filter(|_| positions.rank == x.rank)?);
-        let shape = self.broadcast_shape(&resized(own.clone(), axis, Dim::from(1)), &wanted);
+    pub(super) fn lower_take_along(&self, x: Wire, positions: Wire, axis: usize) -> Wire {
+        let own = self.shape(x);
+        let shape = self.broadcast_shape([resized(own.clone(), axis, Dim::from(1)), self.shape(positions)]);
         let x = self.broadcast(x, &resized(shape.clone(), axis, own[axis].clone()));
         let positions = self.broadcast(self.convert(positions, DType::I64), &shape);
-        Some(self.op("GatherElements", &[x, positions], &[Attribute::axis(axis)], shape))
+        self.op("GatherElements", &[x, positions], &[int("axis", axis)], shape)
     }
 }

@@ -4,16 +4,17 @@ use cg_ir::BinaryOp::*;
 use cg_ir::UnaryOp::{IsNan, Not};
 use cg_types::{DType, Dim};
 
-use crate::net::{Attribute, Net, Wire};
+use super::{Lowering, Wire, text};
 
 fn is_signed(dtype: DType) -> bool {
     dtype.int_range().is_some_and(|(least, _)| least < 0)
 }
 
-impl Net {
+impl Lowering<'_> {
     pub(super) fn integer_quotient(&self, a: Wire, b: Wire) -> Wire {
         let truncated = self.map("Div", &[a, b]);
-        if !is_signed(a.dtype) {
+        let is_natural = |it| self.followed(it).is_some_and(|dims| dims.iter().all(|dim| self.is_at_least(dim, 0)));
+        if !is_signed(a.dtype) || (is_natural(a) && is_natural(b)) {
             return truncated;
         }
         // ONNX's remainder has the divisor's sign, so it differs from that of its own division where that rounds up.
@@ -23,7 +24,7 @@ impl Net {
 
     /// By squaring, which wraps and loses no digits.
     pub(super) fn integer_power(&self, base: Wire, exponent: Wire) -> Wire {
-        let shape = self.broadcast_shape(&self.shape(base), &self.shape(exponent));
+        let shape = self.broadcast_shape([self.shape(base), self.shape(exponent)]);
         let ones = self.broadcast(self.integer(base.dtype, 1), &shape);
         if let Some(exponent @ 0.0..=1024.0) = self.uniform(exponent) {
             let bits = (0..=10).rev().map(|bit| exponent as u32 >> bit & 1 == 1).skip_while(|is_set| !is_set);
@@ -46,7 +47,7 @@ impl Net {
         let distance = self.convert(distance, DType::U64);
         let unsigned = |x: Wire| {
             let operands = [self.convert(x, DType::U64), self.with(Minimum, distance, 63.0)];
-            let direction = [("direction", Attribute::Text(if is_left { "LEFT" } else { "RIGHT" }.into()))];
+            let direction = [text("direction", if is_left { "LEFT" } else { "RIGHT" })];
             let shifted = self.op("BitShift", &operands, &direction, self.elementwise_shape(&operands));
             self.convert(self.unless(self.with(Gt, distance, 63.0), 0.0, shifted), x.dtype)
         };
@@ -61,24 +62,28 @@ impl Net {
     /// A float saturates into an integer type, with NaN as 0.
     pub(super) fn lower_cast(&self, x: Wire, dtype: DType) -> Wire {
         let Some((least, greatest)) = dtype.int_range().filter(|_| x.dtype.is_float() && dtype.is_int()) else {
-            return self.cast_node(x, dtype);
+            return self.cast_node("Cast", x, dtype);
         };
         let x = self.convert(x, x.dtype.wide());
         let above = self.with(Maximum, self.unless(self.unary(IsNan, x), 0.0, x), least as f64);
         if dtype.promotes_to(x.dtype) {
-            return self.cast_node(self.with(Minimum, above, greatest as f64), dtype);
+            return self.cast_node("Cast", self.with(Minimum, above, greatest as f64), dtype);
         }
         // No float is the greatest integer, but the next integer is a power of two.
         let overflows = self.with(Ge, above, (greatest + 1) as f64);
-        self.select(overflows, self.integer(dtype, greatest), self.cast_node(self.unless(overflows, 0.0, above), dtype))
+        self.select(
+            overflows,
+            self.integer(dtype, greatest),
+            self.cast_node("Cast", self.unless(overflows, 0.0, above), dtype),
+        )
     }
 
     pub(super) fn lower_bit_cast(&self, x: Wire, dtype: DType) -> Wire {
-        if !x.dtype.is_float() && !dtype.is_float() {
-            return self.cast_node(x, dtype);
+        let is_of_floats = x.dtype.is_float() || dtype.is_float();
+        if is_of_floats {
+            self.require_opset(26, "`onnx.BitCast` of a float");
         }
-        let to = [("to", Attribute::Int(cg_onnx::element_code(dtype).into()))];
-        self.query("BitCast", &[x], &to, dtype, self.shape(x))
+        self.cast_node(if is_of_floats { "BitCast" } else { "Cast" }, x, dtype)
     }
 
     /// `u64`s as `i64`s in the same order, or back again; any other type as it is.

@@ -1,91 +1,92 @@
 //! A call of one of ONNX's operators, in the form that the target opset has for it.
 
-use cg_ir::{Attribute as Setting, Scalar};
-use cg_kernels::Tensor;
+use cg_ir::{Attribute, Composite, Node, Op, Primitive, Scalar};
+use cg_source::limits::OPSETS;
+use cg_tensor::Tensor;
 use cg_types::{DType, Dim};
 use rustc_hash::FxHashMap;
 
-use crate::net::{Attribute, Call, Net, Wire};
-use crate::schema::{Formal, Schema};
+use super::node::Named;
+use super::{Lowering, Wire, int};
+use crate::schema::{Formal, Schema, formals};
 
-/// A call as it is written, in its own opset.
-pub struct Given<'a> {
-    pub name: &'a str,
-    pub opset: i64,
-    pub inputs: Vec<Wire>,
-    pub attributes: Vec<(&'a str, Setting)>,
-    pub outputs: Vec<DType>,
-}
-
-fn attribute(setting: &Setting, kind: &str) -> Option<Attribute> {
-    let int = |number: &Scalar| if let Scalar::Int(value) = *number { value.try_into().ok() } else { None };
-    let float = |number: &Scalar| match *number {
-        Scalar::Float(value) => Some((value as f32).to_bits()),
-        _ => int(number).map(|value: i64| (value as f32).to_bits()),
-    };
-    Some(match (kind, setting) {
-        ("int", Setting::Numbers(all)) if let [only] = &all[..] => Attribute::Int(int(only)?),
-        ("int", Setting::Storage(storage)) => Attribute::Int(cg_onnx::element_code(storage.dtype()?).into()),
-        ("ints", Setting::Numbers(all)) => Attribute::Ints(all.iter().map(int).collect::<Option<_>>()?),
-        ("float", Setting::Numbers(all)) if let [only] = &all[..] => Attribute::Float(float(only)?),
-        ("floats", Setting::Numbers(all)) => Attribute::Floats(all.iter().map(float).collect::<Option<_>>()?),
-        ("string", Setting::Texts(all)) if let [only] = &all[..] => Attribute::Text(only.clone()),
-        ("strings", Setting::Texts(all)) => Attribute::Texts(all.clone()),
-        _ => return None,
-    })
-}
-
-fn is_default(attribute: &Attribute, default: &str) -> bool {
-    match attribute {
-        Attribute::Int(value) => default.parse() == Ok(*value),
-        Attribute::Float(bits) => default.parse().map(f32::to_bits) == Ok(*bits),
-        Attribute::Text(text) => *text == default,
-        _ => false,
+impl Lowering<'_> {
+    /// See [`cg_transform::net::Target::operator`].
+    pub(super) fn operator(&self, node: &Node, inputs: &[Wire], outputs: &[Wire]) -> Option<(Op, Vec<Wire>)> {
+        let Op::Composite { composite, body, .. } = &node.op else { return None };
+        let (name, (results, others)) = (composite.name.strip_prefix("onnx.")?, outputs.split_at(composite.arity));
+        let is_random = Schema::at(name, i64::MAX)?.attribute("seed").is_some();
+        // A derivative has to read the very numbers that were drawn.
+        let is_shared = is_random && !others.iter().all(|&it| self.is_known(it));
+        let call = self.call(name, composite, inputs.to_vec(), results).filter(|_| !is_shared);
+        if call.is_none() && body.nodes.iter().any(|node| matches!(node.op, Op::Primitive(Primitive::Random(_)))) {
+            self.refuse(format!("drawing `{}` at random cannot be exported at opset {}", results[0].dtype, self.opset));
+        }
+        let (inputs, attributes) = call?;
+        let is_better_opened = match name {
+            // Runtimes look for these around an operator, to run it on integers.
+            "QuantizeLinear" | "DequantizeLinear" => false,
+            _ if is_random || node.nofold => false,
+            // The body says with 0 and -1 what this shape would compute.
+            "Reshape" if self.is_known(inputs[1]) && self.constant(inputs[1]).is_none() => true,
+            // ONNX's shape inference and its runtimes disagree on `ceil_mode`, which the body spells as padding.
+            _ if attributes.contains(&int("ceil_mode", 1)) => {
+                matches!(self.definition(results[0]), Some((Primitive::Windowed(_), _)))
+            }
+            _ => results.iter().all(|result| self.is_known(*result) || inputs.first() == Some(result)),
+        };
+        (!is_better_opened).then(|| (Op::opaque(name, attributes, results.len()), inputs))
     }
-}
 
-/// The formal for each position, of which the last may take any number.
-fn formals(all: &[Formal]) -> impl Iterator<Item = &Formal> {
-    all.iter().chain(all.last().filter(|last| last.is_variadic).into_iter().cycle())
-}
-
-impl Net {
-    /// `None` unless the target opset has the operator with these attributes and element types.
-    pub fn operator_call(&self, mut given: Given) -> Option<Call> {
-        let (source, target) = (Schema::at(given.name, given.opset)?, Schema::at(given.name, self.opset.0)?);
-        let (mut inputs, mut attributes) = (given.inputs, Vec::new());
+    /// The inputs and attributes of a call, unless the opset lacks the operator with those or with these element types.
+    fn call(
+        &self,
+        name: &str,
+        of: &Composite,
+        mut inputs: Vec<Wire>,
+        results: &[Wire],
+    ) -> Option<(Vec<Wire>, Vec<Named>)> {
+        of.opsets.as_ref().filter(|opsets| opsets.contains(&self.opset.0))?;
+        let (mut given, mut attributes, mut opset) = (Vec::new(), Vec::new(), *OPSETS.end());
+        for (key, value) in &of.attributes {
+            match (key.as_str(), value) {
+                ("opset", Attribute::Numbers(all)) if let [Scalar::Int(own)] = all[..] => opset = own as i64,
+                ("outputs", _) => {}
+                (key, _) => given.push((key, value.clone())),
+            }
+        }
+        let (source, target) = (Schema::at(name, opset)?, Schema::at(name, self.opset.0)?);
 
         // Over the opsets, some attributes have become inputs.
         let room = formals(&target.inputs).take(inputs.len()).count();
         for (position, input) in (room..).zip(inputs.split_off(room)).filter(|(_, input)| *input != Wire::OMITTED) {
-            let (name, tensor) = (source.inputs.get(position)?.name, self.constant(input)?);
+            let (key, tensor) = (source.inputs.get(position)?.name, self.constant(input)?);
             let whole =
                 |number: f64| if input.dtype.is_float() { Scalar::Float(number) } else { Scalar::Int(number as i128) };
-            let numbers = tensor.numbers().map(|number| whole(number.to_f64())).collect();
-            target.attribute(name)?;
-            given.attributes.push((name, Setting::Numbers(numbers)));
+            target.attribute(key)?;
+            given.push((key, Attribute::Numbers(tensor.numbers().map(|number| whole(number.to_f64())).collect())));
         }
         inputs.resize(inputs.len().max(target.inputs.len()), Wire::OMITTED);
-        for (name, setting) in &given.attributes {
-            let own = target.attribute(name).or(source.attribute(name))?;
-            match (attribute(setting, own.kind)?, target.inputs.iter().position(|input| input.name == *name)) {
-                (Attribute::Ints(all), _) if all.is_empty() && *name == "axes" && given.name.starts_with("Reduce") => {}
-                (Attribute::Ints(all), _) if all.is_empty() => return None,
-                (value, _) if target.attribute(name).is_some() => attributes.push((own.name, value)),
-                (Attribute::Ints(all), Some(position)) => inputs[position] = self.integers(&all),
-                (Attribute::Int(value), Some(position)) => inputs[position] = self.integer(DType::I64, value.into()),
-                (Attribute::Float(bits), Some(position)) => {
-                    inputs[position] = self.literal(Tensor::scalar(f32::from_bits(bits)));
+        for (key, value) in given {
+            let setting = target.attribute(key).or(source.attribute(key))?;
+            let (message, is_list) = (setting.message(&value)?, setting.kind == "ints");
+            match target.inputs.iter().position(|input| input.name == key) {
+                _ if is_list && message.ints.is_empty() => {
+                    (key == "axes" && name.starts_with("Reduce")).then_some(())?
                 }
-                (value, _) if is_default(&value, own.default?) => {}
+                _ if target.attribute(key).is_some() => attributes.push((key.into(), value)),
+                Some(at) if is_list => inputs[at] = self.integers(&message.ints),
+                Some(at) if let Some(int) = message.i => inputs[at] = self.integer(DType::I64, int.into()),
+                Some(at) if let Some(float) = message.f => inputs[at] = self.literal(Tensor::scalar(float)),
+                _ if setting.is_default(&message) => {}
                 _ => return None,
             }
         }
-        match given.name {
+        match name {
             // It used to count its outputs by itself.
             "Split" if self.opset.0 >= 18 && inputs[1] == Wire::OMITTED => {
-                attributes.retain(|(name, _)| *name != "num_outputs");
-                attributes.push(("num_outputs", Attribute::Int(given.outputs.len() as i64)));
+                attributes.retain(|(key, _): &Named| key != "num_outputs");
+                attributes.push(int("num_outputs", results.len()));
             }
             // It used to take an empty tensor for an input that is left out.
             "Resize" if self.opset.0 < 13 => {
@@ -94,15 +95,14 @@ impl Net {
             }
             _ => {}
         }
-        let mut inputs = self.typed(target, inputs, &given.outputs)?;
+        let mut inputs = self.typed(target, inputs, results)?;
         while inputs.pop_if(|input| *input == Wire::OMITTED).is_some() {}
-        Some(Call { op: target.name, inputs, attributes })
+        Some((inputs, attributes))
     }
 
     /// The inputs as the schema wants them. A literal in the source has yet to take its element type from the others.
-    fn typed(&self, schema: &Schema, inputs: Vec<Wire>, outputs: &[DType]) -> Option<Vec<Wire>> {
-        let is_literal =
-            |wire: Wire| !self.is_named(wire) && (self.constant(wire).is_some() || self.followed(wire).is_some());
+    fn typed(&self, schema: &Schema, inputs: Vec<Wire>, outputs: &[Wire]) -> Option<Vec<Wire>> {
+        let is_literal = |wire: Wire| !self.is_named(wire) && self.is_known(wire);
         let required = schema.outputs.iter().filter(|output| !output.is_optional).count();
         if outputs.len() < required || formals(&schema.outputs).nth(outputs.len() - 1).is_none() {
             return None;
@@ -110,7 +110,7 @@ impl Net {
         let given = || formals(&schema.inputs).zip(inputs.iter().copied()).filter(|(_, it)| *it != Wire::OMITTED);
         let computed = given().filter(|(_, it)| !is_literal(*it)).map(|(formal, it)| (formal, it.dtype));
         let mut chosen = FxHashMap::default();
-        for (formal, dtype) in computed.chain(formals(&schema.outputs).zip(outputs.iter().copied())) {
+        for (formal, dtype) in computed.chain(formals(&schema.outputs).zip(outputs.iter().map(|it| it.dtype))) {
             if *chosen.entry(formal.variable).or_insert(dtype) != dtype || !formal.dtypes.contains(&dtype) {
                 return None;
             }

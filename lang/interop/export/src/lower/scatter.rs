@@ -1,11 +1,10 @@
 //! Writing and adding to parts of a tensor. In general, the same subscripts are applied to the elements' numbers.
 
-use cg_ir::{BinaryOp, Subscript};
+use cg_ir::{Primitive, Subscript};
 use cg_types::{DType, Dim};
 
 use super::index::Cut;
-use super::{is, product, resized};
-use crate::net::{Attribute, Net, Wire};
+use super::{Lowering, Wire, int, is, product, resized, text};
 
 /// Whether a position may be picked more than once.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,7 +13,7 @@ pub(super) enum Repeats {
     Added,
 }
 
-impl Net {
+impl Lowering<'_> {
     /// For each element that the subscripts read, its position in the flattened tensor.
     fn offsets(&self, shape: &[Dim], subscripts: &[Subscript], arguments: &[Wire]) -> Option<Wire> {
         self.lower_index(self.reshape(self.iota(&product(shape)), shape), subscripts, arguments)
@@ -22,12 +21,15 @@ impl Net {
 
     /// `ScatterElements`, since runtimes let the threads of `ScatterND` race where a position is repeated.
     pub(super) fn scatter(&self, x: Wire, axis: usize, positions: Wire, values: Wire, repeats: Repeats) -> Wire {
-        let mut attributes = vec![Attribute::axis(axis)];
-        if repeats == Repeats::Added {
-            self.require_opset(16, "adding at positions that may repeat, as the gradient of a gather or a pool does,");
-            attributes.push(("reduction", Attribute::Text("add".into())));
+        let node = |x, values, attributes: &[_]| {
+            self.op("ScatterElements", &[x, positions, values], attributes, self.shape(x))
+        };
+        if repeats == Repeats::Never {
+            return node(x, values, &[int("axis", axis)]);
         }
-        self.op("ScatterElements", &[x, positions, values], &attributes, self.shape(x))
+        self.require_opset(16, "adding at positions that may repeat, as the gradient of a gather or a pool does,");
+        // onnxruntime does not add halves.
+        self.widened([x, values], |[x, values]| node(x, values, &[int("axis", axis), text("reduction", "add")]))
     }
 
     fn scatter_flat(&self, x: Wire, offsets: Wire, value: Wire, repeats: Repeats) -> Wire {
@@ -57,8 +59,8 @@ impl Net {
                 Some(self.select(self.reshape(arguments[0], &sizes), value, x))
             }
             leading if leading.iter().all(|it| *it == Subscript::At) => {
-                let position: Vec<Dim> = arguments.iter().map(|&it| self.dim(it)).collect();
-                let position = self.sizes(&[1, position.len()], &position);
+                let position =
+                    self.unsqueeze(self.vector(&Vec::from_iter(arguments.iter().map(|&it| self.dim(it)))), 0);
                 let part = self.unsqueeze(self.fitted(value, shape.get(leading.len()..)?), 0);
                 Some(self.op("ScatterND", &[x, position, part], &[], shape))
             }
@@ -109,20 +111,13 @@ impl Net {
         self.lower_update(x, total, subscripts, arguments)
     }
 
-    pub(super) fn lower_last_picks(&self, shape: &[Dim], subscripts: &[Subscript], arguments: &[Wire]) -> Option<Wire> {
-        let offsets = self.offsets(shape, subscripts, arguments)?;
-        let (flat, table) = (self.flatten(offsets), self.zeros(DType::I64, &[product(shape)]));
-        let turns = self.iota(&self.shape(flat)[0]);
-        let last_turns = self.gather(self.scatter(table, 0, flat, turns, Repeats::Never), 0, flat);
-        Some(self.reshape(self.binary(BinaryOp::Eq, last_turns, turns), &self.shape(offsets)))
-    }
-
     /// A tensor of this shape, in which each of `terms` is added to where `take_along_axis` would read it.
     pub(super) fn add_along(&self, terms: Wire, positions: Wire, axis: usize, shape: &[Dim]) -> Wire {
         let own = self.shape(terms);
         let zeros = self.zeros(terms.dtype, &resized(own.clone(), axis, shape[axis].clone()));
         let positions = self.broadcast(self.convert(positions, DType::I64), &own);
         let repeats = if is(&own[axis], 1) { Repeats::Never } else { Repeats::Added };
-        self.sum_to(self.scatter(zeros, axis, positions, terms, repeats), shape)
+        let sums = self.scatter(zeros, axis, positions, terms, repeats);
+        self.apply(Primitive::SumTo, &[sums, self.vector(shape)], terms.dtype)
     }
 }

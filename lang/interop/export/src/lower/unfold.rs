@@ -7,8 +7,7 @@ use cg_ir::{PoolKind, Reduction};
 use cg_types::{DType, Dim};
 
 use super::scatter::Repeats;
-use super::{product, resized};
-use crate::net::{Net, Wire, fixed};
+use super::{Lowering, Wire, fixed, product, resized};
 
 struct Table {
     /// `[windows, taps]`, into a flattened plane. Padding is at the position just past its end.
@@ -16,7 +15,7 @@ struct Table {
     plane: Dim,
 }
 
-impl Net {
+impl Lowering<'_> {
     /// For an image and its features, by their shapes.
     fn table(&self, slides: &[Slide], image: &[Dim], features: &[Dim]) -> Table {
         let (axes, plane) = (slides.len(), product(&image[2..]));
@@ -141,7 +140,7 @@ impl Net {
         let table = self.table(slides, &self.shape(x), shape);
         let planes = || self.padded_planes(x, self.number(x.dtype, 0.0));
         let pooled = match (kind, guide) {
-            (_, Some(guide)) => self.take_along(planes(), self.winners(guide, &table), 2),
+            (_, Some(guide)) => self.lower_take_along(planes(), self.winners(guide, &table), 2),
             (PoolKind::Max, _) => self.greatest(Reduction::Max, x, &table),
             (PoolKind::Average, _) => {
                 let sums = self.reduce(Reduction::Sum, self.gather(planes(), 2, table.positions), &[3], false);

@@ -1,107 +1,80 @@
 //! Convolutions and pools, as ONNX's operators wherever runtimes have those for the case.
 
-use cg_ir::ops::{Conv, ConvTranspose, Numbers, Pool, Slide, WindowOp, Windowed};
-use cg_ir::{PoolKind, Window};
+use cg_ir::ops::{Conv, ConvTranspose, Numbers, Slide, WindowOp, Windowed};
+use cg_ir::{PoolKind, Primitive};
 use cg_types::Dim;
 
-use super::resized;
-use crate::net::{Attribute, Net, Wire, fixed};
-
-/// `None` unless there are taps for each axis of the window, and an image of this rank has as many.
-fn slides(window: &Window, taps: &[Dim], rank: usize, numbers: Numbers) -> Option<Vec<Slide>> {
-    let slide = |(axis, taps): (usize, &Dim)| window.slide(axis, taps.clone(), numbers);
-    (taps.len() == window.stride.len() && rank == taps.len() + 2).then(|| taps.iter().enumerate().map(slide).collect())
-}
-
-fn constants<'a>(dims: impl Iterator<Item = &'a Dim>) -> Option<Attribute> {
-    dims.map(Dim::as_constant).collect::<Option<_>>().map(Attribute::Ints)
-}
+use super::node::Named;
+use super::{Lowering, Wire, fixed, ints, is, resized};
 
 /// `None` unless they are all constants.
-fn attributes(slides: &[Slide]) -> Option<Vec<(&'static str, Attribute)>> {
-    let pads = slides.iter().map(|slide| &slide.before).chain(slides.iter().map(|slide| &slide.after));
-    let mut attributes = vec![
-        ("kernel_shape", constants(slides.iter().map(|slide| &slide.taps))?),
-        ("strides", constants(slides.iter().map(|slide| &slide.stride))?),
-        ("pads", constants(pads)?),
-    ];
-    if slides.iter().any(|slide| !super::is(&slide.dilation, 1)) {
-        attributes.push(("dilations", constants(slides.iter().map(|slide| &slide.dilation))?));
-    }
+fn attributes(slides: &[Slide]) -> Option<Vec<Named>> {
+    let each =
+        |number: fn(&Slide) -> &Dim| slides.iter().map(|it| number(it).as_constant()).collect::<Option<Vec<_>>>();
+    let (pads, dilations) = ([each(|it| &it.before)?, each(|it| &it.after)?].concat(), each(|it| &it.dilation)?);
+    let mut attributes =
+        vec![ints("kernel_shape", each(|it| &it.taps)?), ints("strides", each(|it| &it.stride)?), ints("pads", pads)];
+    attributes.extend(dilations.iter().any(|&it| it != 1).then(|| ints("dilations", dilations)));
     Some(attributes)
 }
 
-/// The shape of what windows over an image give.
-fn features_shape(image: &[Dim], channels: &Dim, slides: &[Slide]) -> Vec<Dim> {
-    let windows = slides.iter().zip(&image[2..]).map(|(slide, size)| slide.windows(size, false));
-    [image[0].clone(), channels.clone()].into_iter().chain(windows).collect()
-}
-
-impl Net {
-    /// A primitive's operands, and its settings if they are an input.
-    fn split<'a>(&self, op: &Windowed, inputs: &'a [Wire]) -> Option<(&'a [Wire], Option<Vec<Dim>>)> {
-        let (operands, settings) = op.split(inputs);
-        settings.map_or(Some(None), |&settings| self.dims(settings).map(Some)).map(|table| (operands, table))
+impl Lowering<'_> {
+    /// How the window moves, and how many groups there are. `weights` is the shape of a convolution's.
+    fn slides(&self, of: &Windowed, inputs: &[Wire], weights: &[Dim]) -> Option<(Vec<Slide>, Dim)> {
+        let table = of.split(inputs).1.map_or(Some(None), |&settings| self.dims(settings).map(Some))?;
+        let numbers = Numbers(table.as_deref());
+        let (taps, groups) = match &of.op {
+            WindowOp::Conv(Conv { groups }) | WindowOp::ConvTranspose(ConvTranspose { groups, .. }) => {
+                (weights.get(2..)?.to_vec(), numbers.get(*groups))
+            }
+            WindowOp::Pool(pool) => (numbers.all(&pool.kernel), Dim::from(1)),
+        };
+        Some((taps.into_iter().enumerate().map(|(axis, taps)| of.window.slide(axis, taps, numbers)).collect(), groups))
     }
 
-    pub(super) fn lower_windowed(&self, op: &Windowed, inputs: &[Wire]) -> Option<Wire> {
-        let (inputs, table) = self.split(op, inputs)?;
-        let (window, numbers) = (&op.window, Numbers(table.as_deref()));
-        let (x, second, bias) = (inputs[0], inputs.get(1).copied(), inputs.get(2).copied());
-        Some(match &op.op {
-            WindowOp::Conv(Conv { groups }) => {
-                let slides = slides(window, self.shape(second?).get(2..)?, x.rank, numbers)?;
-                self.conv(x, second?, bias, &slides, &numbers.get(*groups))
-            }
-            WindowOp::ConvTranspose(ConvTranspose { groups, output_padding }) => {
-                let (own, kernel, groups) = (self.shape(x), self.shape(second?), numbers.get(*groups));
-                let slides = slides(window, kernel.get(2..)?, x.rank, numbers)?;
-                let sizes = slides.iter().zip(&own[2..]).zip(numbers.all(output_padding));
-                let sizes = sizes.map(|((slide, windows), extra)| slide.size_with(windows, &extra));
-                let shape: Vec<Dim> = [own[0].clone(), &kernel[1] * &groups].into_iter().chain(sizes).collect();
-                self.image_of(x, second?, bias, &slides, &groups, &shape)
-            }
-            WindowOp::Pool(Pool { kind, kernel, ceil_mode }) => {
-                let mut slides = slides(window, &numbers.all(kernel), x.rank, numbers)?;
+    pub(super) fn lower_windowed(&self, of: &Windowed, inputs: &[Wire], shape: Vec<Dim>) -> Option<Wire> {
+        let [x, second, bias] = [0, 1, 2].map(|position| of.split(inputs).0.get(position).copied());
+        let (mut slides, groups) = self.slides(of, inputs, &self.shape(second.or(x)?))?;
+        Some(match &of.op {
+            WindowOp::Conv(_) => self.conv(x?, second?, bias, &slides, &groups, &shape),
+            WindowOp::ConvTranspose(_) => self.image_of(x?, second?, bias, &slides, &groups, &shape),
+            WindowOp::Pool(pool) => {
                 // ONNX's `ceil_mode` has changed its meaning. More padding has one, and is not counted either.
-                for slide in slides.iter_mut().filter(|_| *ceil_mode) {
+                for slide in slides.iter_mut().filter(|_| pool.ceil_mode) {
                     slide.after = (&slide.after + &slide.stride).minimum(&slide.span()) - Dim::from(1);
                 }
-                self.pool(*kind, x, second, &slides)
+                self.pool(pool.kind, x?, second, &slides, shape)
             }
         })
     }
 
-    /// `shape` is that of the input at `operand`.
+    /// `inputs` are the adjoint's, and `shape` is that of the operand that it leads back to.
     pub(super) fn windowed_adjoint(
         &self,
         of: &Windowed,
         operand: usize,
-        cotangent: Wire,
-        all: &[Wire],
+        inputs: &[Wire],
         shape: &[Dim],
     ) -> Option<Wire> {
-        let (inputs, table) = self.split(of, all)?;
-        let (window, numbers, other) = (&of.window, Numbers(table.as_deref()), inputs.get(1 - operand).copied());
-        let groups = match &of.op {
-            WindowOp::Conv(Conv { groups }) | WindowOp::ConvTranspose(ConvTranspose { groups, .. }) => *groups,
-            WindowOp::Pool(Pool { kernel, .. }) => {
-                let slides = slides(window, &numbers.all(kernel), shape.len(), numbers)?;
-                return Some(self.unpool(cotangent, other, &slides, shape));
-            }
-        };
-        let (other, groups) = (other?, numbers.get(groups));
-        let kernel = if operand == 0 { self.shape(other) } else { shape.to_vec() };
-        let slides = slides(window, kernel.get(2..)?, cotangent.rank, numbers)?;
-        Some(match (matches!(of.op, WindowOp::Conv(_)), operand) {
-            (true, 0) => self.image_of(cotangent, other, None, &slides, &groups, shape),
-            (true, _) => self.weights_of(other, cotangent, &slides, &groups, shape),
+        let (cotangent, (operands, settings)) = (inputs[0], of.split(&inputs[1..]));
+        let other = operands.get(1 - operand).copied();
+        let weights = other.filter(|_| operand == 0).map_or(shape.to_vec(), |weights| self.shape(weights));
+        let (slides, groups) = self.slides(of, inputs, &weights)?;
+        if let WindowOp::Pool(_) = of.op {
+            return Some(self.unpool(cotangent, other, &slides, shape));
+        }
+        let product = |[cotangent, other]: [Wire; 2]| match (&of.op, operand) {
             // Output padding may have left room for more windows than there were features.
-            (false, 0) => {
-                self.crop(self.conv(cotangent, other, None, &slides, &groups), &fixed(&vec![0; shape.len()]), shape)
+            (&WindowOp::ConvTranspose(ConvTranspose { groups, .. }), 0) => {
+                let conv = Primitive::Windowed(Windowed { op: WindowOp::Conv(Conv { groups }), ..of.clone() });
+                let inputs: Vec<Wire> = [cotangent, other].into_iter().chain(settings.copied()).collect();
+                self.crop(self.apply(conv, &inputs, other.dtype), &fixed(&vec![0; shape.len()]), shape)
             }
-            (false, _) => self.weights_of(cotangent, other, &slides, &groups, shape),
-        })
+            (WindowOp::ConvTranspose(_), _) => self.weights_of(cotangent, other, &slides, &groups, shape),
+            (_, 0) => self.image_of(cotangent, other, None, &slides, &groups, shape),
+            _ => self.weights_of(other, cotangent, &slides, &groups, shape),
+        };
+        Some(self.or_zero([cotangent, other?], &product))
     }
 
     fn with_bias(&self, x: Wire, bias: Option<Wire>) -> Wire {
@@ -110,16 +83,17 @@ impl Net {
     }
 
     /// The attributes of a convolution, if the operator can serve.
-    fn conv_attributes(&self, x: Wire, slides: &[Slide], groups: &Dim) -> Option<Vec<(&'static str, Attribute)>> {
-        let group = ("group", Attribute::Int(groups.as_constant().filter(|_| self.has("Conv", x.dtype))?));
+    fn conv_attributes(&self, x: Wire, slides: &[Slide], groups: &Dim) -> Option<Vec<Named>> {
+        let group = ints("group", [groups.as_constant().filter(|_| self.has("Conv", x.dtype))?]);
         Some(attributes(slides)?.into_iter().chain([group]).collect())
     }
 
-    fn conv(&self, x: Wire, weights: Wire, bias: Option<Wire>, slides: &[Slide], groups: &Dim) -> Wire {
-        let shape = features_shape(&self.shape(x), &self.shape(weights)[0], slides);
+    fn conv(&self, x: Wire, weights: Wire, bias: Option<Wire>, slides: &[Slide], groups: &Dim, shape: &[Dim]) -> Wire {
         match self.conv_attributes(x, slides, groups) {
-            Some(attributes) => self.op("Conv", &[&[x, weights], bias.as_slice()].concat(), &attributes, shape),
-            None => self.with_bias(self.unfolded_conv(x, weights, slides, groups, &shape), bias),
+            Some(attributes) => {
+                self.op("Conv", &[&[x, weights], bias.as_slice()].concat(), &attributes, shape.to_vec())
+            }
+            None => self.with_bias(self.unfolded_conv(x, weights, slides, groups, shape), bias),
         }
     }
 
@@ -141,9 +115,9 @@ impl Net {
             (0..slides[axis].stride.as_constant()?).contains(&extra).then_some(extra)
         };
         if let Some(mut attributes) = self.conv_attributes(x, slides, groups)
-            && let Some(extras) = (0..slides.len()).map(output_padding).collect()
+            && let Some(extras) = (0..slides.len()).map(output_padding).collect::<Option<Vec<_>>>()
         {
-            attributes.push(("output_padding", Attribute::Ints(extras)));
+            attributes.push(ints("output_padding", extras));
             return self.op("ConvTranspose", &[&[x, weights], bias.as_slice()].concat(), &attributes, shape.to_vec());
         }
         let zero = Dim::from(0);
@@ -158,14 +132,12 @@ impl Net {
         self.with_bias(self.crop(padded, &spatial(&|axis| slides[axis].before.clone()), shape), bias)
     }
 
-    fn pool(&self, kind: PoolKind, x: Wire, guide: Option<Wire>, slides: &[Slide]) -> Wire {
-        let own = self.shape(x);
-        let shape = features_shape(&own, &own[1], slides);
+    fn pool(&self, kind: PoolKind, x: Wire, guide: Option<Wire>, slides: &[Slide], shape: Vec<Dim>) -> Wire {
         let op = if kind == PoolKind::Max { "MaxPool" } else { "AveragePool" };
         let is_usual = |slide: &Slide| {
             let can_dilate = kind == PoolKind::Max || self.opset.0 >= 19;
             self.is_at_least(&(&slide.taps - slide.before.maximum(&slide.after)), 1)
-                && (can_dilate || super::is(&slide.dilation, 1))
+                && (can_dilate || is(&slide.dilation, 1))
         };
         let has_kernel = guide.is_none() && slides.len() <= 3 && slides.iter().all(is_usual) && self.has(op, x.dtype);
         match attributes(slides).filter(|_| has_kernel) {

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use cg_check::{Analysis, Interface, Signature};
+use cg_check::{Interface, Signature};
 use cg_eval::Value;
 use cg_ir::Global;
-use cg_kernels::Number;
 use cg_onnx::{Description, Size, proto};
 use cg_source::{Code, Diagnostic};
+use cg_tensor::Number;
 use cg_types::Type;
 
 use super::Model;
-use crate::trace::Evaluator;
+use crate::data::Data;
 
 fn parsed(value: &Value, ty: &Type) -> Option<Description> {
     let text = |value: &Value| if let Value::Text(text) = value { Some(text.to_string()) } else { None };
@@ -56,11 +56,8 @@ impl Model {
         }
     }
 
-    pub(crate) fn describe_from_source(
-        &mut self,
-        analysis: &Analysis,
-        graph: &Signature,
-    ) -> Result<(), Box<Diagnostic>> {
+    pub(crate) fn describe_from_source(&mut self, data: &mut Data, graph: &Signature) -> Result<(), Box<Diagnostic>> {
+        let analysis = data.analysis;
         let binding = |statement| {
             let Interface::Statement(interface) = analysis.interface(statement) else { return None };
             let index = interface.exports.iter().position(|export| export.name == Description::BINDING)?;
@@ -68,7 +65,7 @@ impl Model {
         };
         let statements = analysis.statements(analysis.file_of(graph.declared.item));
         let Some((global, export)) = statements.into_iter().rev().find_map(binding) else { return Ok(()) };
-        let (_, value) = Evaluator::new(analysis).read(global, &export.ty, export.declared)?;
+        let value = data.evaluate(global, &export.ty, export.declared)?;
         let description = parsed(&value, &export.ty).ok_or_else(|| {
             let message = format!("`{}` describes the exported model, and cannot be `{}`", export.name, export.ty);
             Diagnostic::new(Code::TypeMismatch, export.declared, message).help(

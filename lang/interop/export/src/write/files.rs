@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use cg_formats::{model_mentions, was_read, write_whole_with};
-use cg_kernels::Tensor;
 use cg_onnx::{Message, element_code, proto};
+use cg_tensor::Tensor;
 
 use super::Model;
 

@@ -69,7 +69,14 @@ impl Operation for Adjoint {
 
 impl Adjoint {
     /// The cotangent of one factor of a matrix product. That factor has this shape and rank.
-    fn of_factor(&self, build: &mut Builder, cotangent: ValueId, other: ValueId, shape: ValueId, rank: usize) -> ValueId {
+    fn of_factor(
+        &self,
+        build: &mut Builder,
+        cotangent: ValueId,
+        other: ValueId,
+        shape: ValueId,
+        rank: usize,
+    ) -> ValueId {
         let (is_left, mut factors) = (self.operand == 0, [cotangent, other]);
         let [own_axis, other_axis] = if is_left { [-2, -1] } else { [-1, -2] };
         let other_is_vector = build.extents(other).0.len() == 1;
@@ -104,7 +111,13 @@ fn as_matrix(build: &mut Builder, x: ValueId) -> ValueId {
 }
 
 /// Takes the cotangent of a sum or a mean back to its operand, which has this shape.
-fn spread(build: &mut Builder, of: &Reduce, cotangent: ValueId, shape: ValueId, output: &TensorType) -> Option<ValueId> {
+fn spread(
+    build: &mut Builder,
+    of: &Reduce,
+    cotangent: ValueId,
+    shape: ValueId,
+    output: &TensorType,
+) -> Option<ValueId> {
     let mut sizes: Vec<ValueId> = (0..output.shape.0.len()).map(|axis| build.at(shape, axis)).collect();
     let axes = positions(&output.shape, of.axes.as_deref())?.into_iter();
     let reduced: Vec<ValueId> = axes.map(|axis| std::mem::replace(&mut sizes[axis], build.integer(1))).collect();

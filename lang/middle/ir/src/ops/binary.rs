@@ -2,8 +2,8 @@
 
 use BinaryOp::*;
 
-use crate::rules::*;
 use crate::UnaryOp;
+use crate::rules::*;
 
 /// Integers wrap. Comparisons give `bool`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

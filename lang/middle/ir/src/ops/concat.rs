@@ -2,8 +2,8 @@
 
 use cg_types::{Storage, Type};
 
-use crate::rules::*;
 use crate::BinaryOp;
+use crate::rules::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Concat {

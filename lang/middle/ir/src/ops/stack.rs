@@ -1,7 +1,7 @@
 //! Joins tensors of one shape along a new axis. (parts…), or (list)
 
-use crate::rules::*;
 use crate::Subscript;
+use crate::rules::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stack {

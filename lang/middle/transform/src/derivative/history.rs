@@ -14,7 +14,7 @@ use cg_source::ItemId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cell::can_vary;
-use super::library::Scope;
+use crate::inline::Scope;
 
 pub struct History<'a> {
     program: &'a dyn Program,
@@ -63,7 +63,7 @@ impl<'a> History<'a> {
         self.reads(scope, item).named.iter().any(|&global| global == source || self.depends(global, source))
     }
 
-    pub(super) fn function(&mut self, scope: Scope, item: ItemId) -> Option<Arc<Function>> {
+    pub(crate) fn function(&mut self, scope: Scope, item: ItemId) -> Option<Arc<Function>> {
         let find = || scope.map_or_else(|| self.program.function(item), |it| self.program.function_as_run(it, item));
         self.functions.entry((scope, item)).or_insert_with(find).clone()
     }

@@ -82,7 +82,7 @@ impl<'a> Reverse<'a> {
         while let Some(mut node) = nodes.pop() {
             (self.build.span, self.build.nofold) = (node.span, nofold || node.nofold);
             self.node(&mut node)?;
-            super::library::require_room(self.build, 0, span)?;
+            crate::inline::require_room(self.build, 0, span)?;
             let Around { before, after } = mem::take(&mut self.around);
             swept.extend(before.into_iter().chain([node]).chain(after).rev());
         }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Derived;
 use super::cell::can_vary;
-use super::library::{Library, Scope, spliced};
+use crate::inline::{Library, Scope, spliced};
 
 pub struct Tracer<'a, 'p> {
     library: &'a mut Library<'p>,

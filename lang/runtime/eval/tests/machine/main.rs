@@ -4,5 +4,6 @@ mod aliasing;
 mod files;
 mod gradients;
 mod memory;
+mod ranked;
 mod statements;
 mod support;

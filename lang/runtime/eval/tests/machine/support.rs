@@ -12,7 +12,7 @@ use cg_source::Diagnostic;
 use cg_types::Type;
 
 pub struct Script {
-    workspace: Workspace,
+    pub workspace: Workspace,
     pub file: FileId,
     pub machine: Machine,
     pub console: Recorder,

@@ -1,14 +1,15 @@
-//! The functions that are inlined, each with its storages filled in and its own derivatives expanded.
+//! Inlining, for derivatives and for exports. A callee has its storages filled in and its own derivatives expanded.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use cg_ir::{Block, Builder, Function, HostGraph, Node, Op, Program, ValueId, with_stack};
-use cg_source::{Code, Diagnostic, ItemId, Span, limits};
+use cg_ir::{Attribute, Block, Builder, Function, HostGraph, Inlined, Node, Op, Program, ValueId, with_stack};
+use cg_source::{Code, Diagnostic, ItemId, Name, Span, limits};
 use cg_types::{Owner, Storage, Substitution, Type, Var};
 use rustc_hash::FxHashMap;
 
-use super::{Derived, Expander, History, has_derivative, prune};
+use crate::Derived;
+use crate::derivative::{self, History};
 
 /// The statement that is being replayed, if one is. Graphs are then found as they were when it ran.
 pub type Scope = Option<ItemId>;
@@ -21,32 +22,57 @@ pub struct Instance {
     pub spare: Vec<bool>,
 }
 
+impl Instance {
+    pub fn into_function(mut self, name: Name) -> Function {
+        self.body.walk_mut(&mut |node| {
+            if matches!(node.op, Op::Global(_)) && !node.inputs.is_empty() {
+                node.op = Op::Retype;
+            }
+        });
+        Function { name, storages: Vec::new(), body: self.body, types: self.types, sizes: self.sizes }
+    }
+}
+
+/// A function with no generics, as one with no calls and no derivatives. Its own values keep their ids, and each node
+/// from a callee says which.
+pub fn specialise(function: &Function, program: &dyn Program) -> Derived<Function> {
+    let mut library = Library { names_calls: true, ..Library::new(program) };
+    let Instance { mut body, types, sizes, .. } = library.instantiate(function, &[], None)?;
+    let mut build = Builder::new(types, sizes);
+    library.inline_all(&mut build, None, &mut body, |_| true)?;
+    cg_ir::verify(&body, &build.types, "specialising");
+    Ok(Instance { body, types: build.types, sizes: build.sizes, spare: build.spare }
+        .into_function(function.name.clone()))
+}
+
 pub struct Library<'a> {
     pub history: History<'a>,
     instances: FxHashMap<(Scope, ItemId, Vec<Storage>), Rc<Instance>>,
+    /// Whether to set [`Node::inlined`].
+    names_calls: bool,
 }
 
 impl<'a> Library<'a> {
     pub fn new(program: &'a dyn Program) -> Library<'a> {
-        Library { history: History::new(program), instances: FxHashMap::default() }
+        Library { history: History::new(program), instances: FxHashMap::default(), names_calls: false }
     }
 
     pub fn instantiate(&mut self, function: &Function, storages: &[Storage], scope: Scope) -> Derived<Instance> {
         let chosen = function.substitution(storages);
-        let mut build = Builder::new(function.types.iter().map(|ty| chosen.ty(ty)).collect(), function.sizes.clone());
-        let mut body = function.body.clone();
-        body.walk_mut(&mut |node| {
-            if let Op::Call { storages, .. } = &mut node.op {
-                storages.iter_mut().for_each(|storage| *storage = chosen.storage(storage));
+        let build = Builder::new(function.types.iter().map(|ty| chosen.ty(ty)).collect(), function.sizes.clone());
+        let (mut body, is_type) = (function.body.clone(), |it: &(_, Attribute)| matches!(it.1, Attribute::Storage(_)));
+        body.walk_mut(&mut |node| match &mut node.op {
+            Op::Call { storages, .. } => storages.iter_mut().for_each(|storage| *storage = chosen.storage(storage)),
+            Op::Composite { composite, .. } if composite.attributes.iter().any(is_type) => {
+                for (_, attribute) in &mut Arc::make_mut(composite).attributes {
+                    if let Attribute::Storage(storage) = attribute {
+                        *storage = chosen.storage(storage);
+                    }
+                }
             }
+            _ => {}
         });
-        if has_derivative(&body) {
-            let mut expander = Expander { library: self, scope, build, open: Vec::new(), asked: Vec::new() };
-            with_stack(|| expander.block(&mut body))?;
-            build = expander.build;
-            body.close_composites(build.types.len());
-            prune::prune(&mut body, &build.spare);
-        }
+        let build = derivative::expand_in(&mut body, build, self, scope)?;
         Ok(Instance { body, types: build.types, sizes: build.sizes, spare: build.spare })
     }
 
@@ -102,7 +128,14 @@ impl<'a> Library<'a> {
     pub fn inline(&mut self, build: &mut Builder, scope: Scope, call: &Node) -> Derived<Vec<Node>> {
         let Op::Call { callee, storages } = &call.op else { unreachable!("only a call is inlined") };
         let mut body = self.copy(build, scope, *callee, storages, call.span)?;
-        body.walk_mut(&mut |node| node.nofold |= call.nofold);
+        let inlined = self.history.function(scope, *callee).filter(|_| self.names_calls).map(|it| {
+            let (name, is_generic) = (it.name.clone(), !storages.is_empty());
+            Arc::new(Inlined { name, span: call.span, is_generic, outer: call.inlined.clone() })
+        });
+        body.walk_mut(&mut |node| {
+            node.nofold |= call.nofold;
+            node.inlined = node.inlined.take().or_else(|| inlined.clone());
+        });
         Ok(spliced(body, call))
     }
 
@@ -111,19 +144,28 @@ impl<'a> Library<'a> {
     pub fn replay(&mut self, build: &mut Builder, statement: ItemId, span: Span) -> Derived<Block> {
         let first = build.spare.len();
         let mut body = self.copy(build, Some(statement), statement, &[], span)?;
-        self.silence(build, Some(statement), &mut body)?;
+        self.inline_all(build, Some(statement), &mut body, |node| !node.outputs.is_empty())?;
+        body.walk_mut(&mut |node| node.is_backward |= matches!(node.op, Op::Load { .. }));
         build.spare[first..].fill(true);
         Ok(body)
     }
 
-    fn silence(&mut self, build: &mut Builder, scope: Scope, block: &mut Block) -> Derived<()> {
+    /// Inlines every call, and drops the other nodes that are not `wanted`.
+    fn inline_all(
+        &mut self,
+        build: &mut Builder,
+        scope: Scope,
+        block: &mut Block,
+        wanted: fn(&Node) -> bool,
+    ) -> Derived<()> {
         let mut pending: Vec<Node> = block.nodes.drain(..).rev().collect();
         while let Some(mut node) = pending.pop() {
             if matches!(node.op, Op::Call { .. }) {
                 pending.extend(self.inline(build, scope, &node)?.into_iter().rev());
-            } else if !node.outputs.is_empty() {
-                node.op.blocks_mut().try_for_each(|inner| with_stack(|| self.silence(build, scope, inner)))?;
-                node.is_backward |= matches!(node.op, Op::Load { .. });
+            } else if wanted(&node) {
+                node.op
+                    .blocks_mut()
+                    .try_for_each(|inner| with_stack(|| self.inline_all(build, scope, inner, wanted)))?;
                 block.nodes.push(node);
             }
         }
@@ -151,7 +193,7 @@ pub fn require_room(build: &Builder, more: usize, at: Span) -> Derived<()> {
     if build.types.len() + more <= limits::DERIVATIVE_VALUES {
         return Ok(());
     }
-    let message = format!("a gradient through this is past the limit of {} values", limits::DERIVATIVE_VALUES);
+    let message = format!("a gradient or an export of this is past the limit of {} values", limits::DERIVATIVE_VALUES);
     let help = "loops are not unrolled, but calls are, and each order of a derivative about doubles the count";
     Err(Diagnostic::new(Code::LimitExceeded, at, message).help(help).into())
 }

@@ -3,26 +3,26 @@
 use std::rc::Rc;
 
 use cg_ir::{BinaryOp, Primitive, ops};
-use cg_types::{DType, Dim};
+use cg_types::{DType, Dim, Shape};
 
 use super::form::{Form, Passage};
 use super::{Tracer, Value};
-use crate::lower::resolve;
 use crate::net::{Layout, Wire, fixed};
-use crate::ports::LONGEST_PORT;
 
-/// The longest list of one value many times that is kept at hand.
-pub const AT_HAND: i64 = 1024;
+/// The longest list of one value many times that is taken apart.
+pub(super) const UNPACKED: i64 = 1024;
+/// The longest list that is taken apart in an argument or a result.
+pub const LONGEST_PORT: i64 = 10_000;
 
 /// A list that only the run has.
 pub struct List {
-    pub length: Wire,
-    pub element: Form,
-    /// A sequence for each of an element's wires.
-    pub columns: Vec<Wire>,
+    pub(super) length: Wire,
+    pub(super) element: Form,
+    /// A list of the core for each of an element's wires.
+    pub(super) columns: Vec<Wire>,
 }
 
-/// What one element puts in one sequence.
+/// What one element puts in one column.
 type Cell = (Wire, Layout);
 
 impl Tracer<'_> {
@@ -35,12 +35,12 @@ impl Tracer<'_> {
     }
 
     /// The same value, with each list of a constant length taken apart.
-    pub fn at_hand(&self, value: &Value) -> Value {
+    pub(super) fn unpacked_fully(&self, value: &Value) -> Value {
         match value {
-            Value::Parts(parts) => parts.iter().map(|part| self.at_hand(part)).collect(),
+            Value::Parts(parts) => parts.iter().map(|part| self.unpacked_fully(part)).collect(),
             Value::List(list) if let Some(length @ 0..=LONGEST_PORT) = self.net.dim(list.length).as_constant() => {
-                let element = |index: i64| self.read(list, self.net.integer(DType::I64, index.into()));
-                (0..length).map(|index| self.at_hand(&element(index))).collect()
+                let element = |index: i64| self.row(list, self.net.integer(DType::I64, index.into()));
+                (0..length).map(|index| self.unpacked_fully(&element(index))).collect()
             }
             _ => value.clone(),
         }
@@ -48,14 +48,14 @@ impl Tracer<'_> {
 
     pub(super) fn repeated(&self, value: &Value, count: &Dim) -> Value {
         match count.as_constant() {
-            Some(count @ 0..=AT_HAND) => std::iter::repeat_n(value.clone(), count as usize).collect(),
+            Some(count @ 0..=UNPACKED) => std::iter::repeat_n(value.clone(), count as usize).collect(),
             _ => Value::List(self.tabulated(count, &self.form(value), |_| value.clone()).into()),
         }
     }
 
     fn tabulated(&self, count: &Dim, form: &Form, element: impl FnOnce(Wire) -> Value) -> List {
         let (net, layouts) = (self.net, self.layouts(form, Passage::Element));
-        let empty: Vec<Wire> = layouts.iter().map(|layout| net.sequence(&[], layout.clone())).collect();
+        let empty: Vec<Wire> = layouts.iter().map(|layout| net.list(&[], layout.clone())).collect();
         let columns = net.iterate(count, &empty, |step, columns| {
             let wires = self.wires(&element(net.scalar(step)), form, Passage::Element);
             columns
@@ -68,19 +68,19 @@ impl Tracer<'_> {
         List { length: net.scalar(count), element: form.clone(), columns }
     }
 
-    /// A list as sequences, for a form that covers its elements.
+    /// A list as columns, for a form that covers its elements.
     pub(super) fn in_columns(&self, list: &Value, form: &Form) -> Rc<List> {
         let layouts = self.layouts(form, Passage::Element);
         Rc::new(match list {
             Value::List(list) if self.have_same_wires(&list.element, form) => {
                 List { length: list.length, element: form.clone(), columns: list.columns.clone() }
             }
-            Value::List(list) => self.tabulated(&self.net.dim(list.length), form, |index| self.read(list, index)),
+            Value::List(list) => self.tabulated(&self.net.dim(list.length), form, |index| self.row(list, index)),
             _ => {
                 let parts = if let Value::Parts(parts) = list { &parts[..] } else { &[] };
                 let rows: Vec<Vec<Wire>> = parts.iter().map(|part| self.wires(part, form, Passage::Element)).collect();
                 let column = |(position, layout): (usize, Layout)| {
-                    self.net.sequence(&rows.iter().map(|row| row[position]).collect::<Vec<_>>(), layout)
+                    self.net.list(&rows.iter().map(|row| row[position]).collect::<Vec<_>>(), layout)
                 };
                 let columns = layouts.into_iter().enumerate().map(column).collect();
                 List { length: self.net.integer(DType::I64, parts.len() as i128), element: form.clone(), columns }
@@ -97,14 +97,14 @@ impl Tracer<'_> {
         }
     }
 
-    /// The list as sequences that can also hold `part`, and the wires and layouts of that.
+    /// The list as columns that can also hold `part`, and the wires and layouts of that.
     fn making_room(&self, list: &Value, part: &Value) -> Option<(Rc<List>, Vec<Cell>)> {
         let form = self.join(&self.as_list(&self.form(list))?.1, &self.form(part))?;
         let wires = self.wires(part, &form, Passage::Element).into_iter().zip(self.layouts(&form, Passage::Element));
         Some((self.in_columns(list, &form), wires.collect()))
     }
 
-    fn read(&self, list: &List, index: Wire) -> Value {
+    fn row(&self, list: &List, index: Wire) -> Value {
         let columns = list.columns.iter().zip(self.layouts(&list.element, Passage::Element));
         let mut wires = columns.map(|(&column, layout)| self.net.element(column, index, layout));
         self.value(&list.element, Passage::Element, &mut wires)
@@ -117,7 +117,7 @@ impl Tracer<'_> {
     pub(super) fn element(&self, list: &Value, index: Wire) -> Option<Value> {
         Some(match list {
             Value::Parts(parts) if let Some(position) = self.position(parts, index) => parts[position].clone(),
-            _ => self.read(&self.in_columns(list, &self.as_list(&self.form(list))?.1), index),
+            _ => self.row(&self.in_columns(list, &self.as_list(&self.form(list))?.1), index),
         })
         .filter(|element| !matches!(element, Value::Unknown))
     }
@@ -153,32 +153,28 @@ impl Tracer<'_> {
         let Form::Tensor(_, mut shape) = form.clone() else { return None };
         let column = self.in_columns(&Value::List(list.clone()), &form).columns[0];
         let length = self.net.dim(list.length);
-        let joined = match primitive {
-            Primitive::Stack(ops::Stack { axis }) => {
-                let axis = resolve(*axis, shape.len() + 1)?;
-                shape.insert(axis, Some(length));
-                self.net.joined(column, axis, true, shape)
-            }
-            Primitive::Concat(ops::Concat { axis }) => {
-                let axis = resolve(*axis, shape.len())?;
+        let axis = |axis: i64, rank: usize| Shape::of(fixed(&vec![0; rank])).position(axis);
+        match primitive {
+            Primitive::Stack(stack) => shape.insert(axis(stack.axis, shape.len() + 1)?, Some(length)),
+            Primitive::Concat(concat) => {
+                let axis = axis(concat.axis, shape.len())?;
                 shape[axis] = shape[axis].take().map(|size| size * length);
-                self.net.joined(column, axis, false, shape)
             }
             _ => return None,
-        };
-        Some(self.net.convert(joined, dtype))
+        }
+        Some(self.net.cast(self.net.joined(primitive.clone(), column, shape), dtype))
     }
 }
 
-/// A sequence cannot hold another, so a list inside a list is packed into tensors: a stack of each column, or where the
-/// shapes vary, all their elements in a row and a table of the shapes.
+/// A list of the core holds only tensors, so a list inside a list is packed: as a stack of each column, or
+/// where the shapes vary, as all their elements in a row and a table of the shapes.
 impl Tracer<'_> {
     pub(super) fn packed_layouts(&self, column: Layout) -> Vec<Layout> {
         if column.shape.iter().all(Option::is_some) {
             return vec![Layout { shape: [vec![None], column.shape].concat(), ..column }];
         }
         let table = vec![None, Some(Dim::from(column.shape.len() as i64))];
-        vec![Layout { shape: vec![None], ..column }, Layout { dtype: DType::I64, shape: table, is_sequence: false }]
+        vec![Layout { shape: vec![None], ..column }, Layout { dtype: DType::I64, shape: table, is_list: false }]
     }
 
     pub(super) fn packed(&self, column: Wire, layout: Layout, length: &Dim) -> Vec<Wire> {
@@ -189,25 +185,30 @@ impl Tracer<'_> {
         let rank = fixed(&[layout.shape.len()]);
         let (row, sizes) = (Layout { shape: vec![None], ..layout.clone() }, Layout::tensor(DType::I64, rank.clone()));
         // There has to be something to join.
-        let initial =
-            [net.sequence(&[net.zeros(layout.dtype, &fixed(&[0]))], row.clone()), net.sequence(&[], sizes.clone())];
+        let initial = [net.list(&[net.zeros(layout.dtype, &fixed(&[0]))], row.clone()), net.list(&[], sizes.clone())];
         let all = net.iterate(length, &initial, |step, carried| {
             let element = net.element(column, net.scalar(step), layout);
             let shape = net.computed(net.vector(&net.shape(element)));
             vec![net.appended(carried[0], net.flatten(element), row), net.appended(carried[1], shape, sizes)]
         });
-        vec![net.joined(all[0], 0, false, vec![None]), net.stacked(all[1], length, &rank)]
+        vec![
+            net.joined(Primitive::Concat(ops::Concat { axis: 0 }), all[0], vec![None]),
+            net.stacked(all[1], length, &rank),
+        ]
     }
 
     pub(super) fn unpacked(&self, wires: &mut dyn Iterator<Item = Wire>, layout: Layout, length: &Dim) -> Wire {
         let (net, mut next) = (self.net, || wires.next().expect("a wire for each layout"));
         if layout.shape.iter().all(Option::is_some) {
-            return net.unstacked(next(), layout);
+            let (stack, empty) = (next(), net.list(&[], layout.clone()));
+            return net.iterate(length, &[empty], |step, it| {
+                vec![net.appended(it[0], net.pick(stack, net.scalar(step)), layout)]
+            })[0];
         }
         let (row, table) = (next(), next());
-        let initial = [net.sequence(&[], layout.clone()), net.integer(DType::I64, 0)];
+        let initial = [net.list(&[], layout.clone()), net.integer(DType::I64, 0)];
         net.iterate(length, &initial, |step, carried| {
-            let shape = net.dims(net.gather(table, 0, net.scalar(step))).expect("the table has a column for each axis");
+            let shape = net.dims(net.pick(table, net.scalar(step))).expect("the table has a column for each axis");
             let (start, count) = (net.dim(carried[1]), shape.iter().product::<Dim>());
             let element = net.reshape(net.narrow(row, 0, &start, &count), &shape);
             vec![net.appended(carried[0], element, layout), net.scalar(&(start + count))]

@@ -1,4 +1,5 @@
-//! What the arms of a branch, the steps of a loop or the elements of a list have in common, and the wires for the rest.
+//! A *form* is what the arms of a branch, the steps of a loop or the elements of a list have in common. Only the parts
+//! in which they differ need wires.
 
 use std::rc::Rc;
 
@@ -6,7 +7,7 @@ use cg_source::Name;
 use cg_types::{DType, Dim};
 
 use super::{List, Tracer, Value};
-use crate::net::{Layout, Net, Wire};
+use crate::net::{Layout, Wire};
 
 #[derive(Clone, PartialEq)]
 pub enum Form {
@@ -29,21 +30,15 @@ pub enum Form {
 pub enum Passage {
     /// Into or out of a block.
     Block,
-    /// Into a sequence, which holds only tensors.
+    /// Into a list of the core, which holds only tensors.
     Element,
 }
 
-impl Passage {
-    fn carrier(self, dtype: DType) -> DType {
-        match (self, dtype) {
-            (Passage::Block, DType::BF16) => DType::F32,
-            (Passage::Block, _) => dtype,
-            (Passage::Element, _) => Net::element_type(dtype),
-        }
-    }
-}
-
 impl Tracer<'_> {
+    fn carrier(&self, dtype: DType, passage: Passage) -> DType {
+        self.net.target.carrier(dtype, passage == Passage::Element)
+    }
+
     /// It names only wires and sizes that the block being built can reach.
     pub(super) fn form(&self, value: &Value) -> Form {
         match value {
@@ -126,12 +121,12 @@ impl Tracer<'_> {
         match form {
             Form::Nothing | Form::Same(_) | Form::Text(_) => Vec::new(),
             Form::Tensor(dtype, shape) => {
-                vec![Layout { dtype: passage.carrier(*dtype), shape: shape.clone(), is_sequence: false }]
+                vec![Layout { dtype: self.carrier(*dtype, passage), shape: shape.clone(), is_list: false }]
             }
             Form::Parts(parts) => parts.iter().flat_map(|part| self.layouts(part, passage)).collect(),
             Form::List { length, element } => {
                 let column = |column: Layout| match passage {
-                    Passage::Block => vec![Layout { is_sequence: true, ..column }],
+                    Passage::Block => vec![Layout { is_list: true, ..column }],
                     Passage::Element => self.packed_layouts(column),
                 };
                 let columns = self.layouts(element, Passage::Element).into_iter().flat_map(column);
@@ -144,10 +139,10 @@ impl Tracer<'_> {
     pub(super) fn wires(&self, value: &Value, form: &Form, passage: Passage) -> Vec<Wire> {
         match (value, form) {
             (_, Form::Nothing | Form::Same(_) | Form::Text(_)) => Vec::new(),
-            (Value::Tensor(wire), Form::Tensor(dtype, _)) => vec![self.net.convert(*wire, passage.carrier(*dtype))],
+            (Value::Tensor(wire), Form::Tensor(dtype, _)) => vec![self.net.cast(*wire, self.carrier(*dtype, passage))],
             (_, Form::Tensor(dtype, shape)) => {
                 let shape: Vec<Dim> = shape.iter().map(|size| size.clone().unwrap_or(Dim::from(0))).collect();
-                vec![self.net.zeros(passage.carrier(*dtype), &shape)]
+                vec![self.net.zeros(self.carrier(*dtype, passage), &shape)]
             }
             (Value::Parts(parts), Form::Parts(forms)) => {
                 parts.iter().zip(forms).flat_map(|(part, form)| self.wires(part, form, passage)).collect()
@@ -177,7 +172,7 @@ impl Tracer<'_> {
             Form::Same(wire) => Value::Tensor(*wire),
             Form::Text(text) => Value::Text(text.clone()),
             Form::Tensor(dtype, _) => {
-                Value::Tensor(self.net.convert(wires.next().expect("a wire for each layout"), *dtype))
+                Value::Tensor(self.net.cast(wires.next().expect("a wire for each layout"), *dtype))
             }
             Form::Parts(parts) => parts.iter().map(|part| self.value(part, passage, wires)).collect(),
             Form::List { length, element } => {

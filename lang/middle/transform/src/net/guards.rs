@@ -1,12 +1,11 @@
-//! What cg checks in a run, as conditions for guards.
+//! Guards: the `Assert`s that stop the core where the program would stop.
 
 use cg_ir::BinaryOp::*;
 use cg_ir::UnaryOp::{Abs, IsInf, IsNan, Not};
-use cg_ir::{Primitive, Reduction};
-use cg_types::{Condition, DType, Dim, Relation};
+use cg_ir::{Constant, Effect, Op, Primitive, Reduction};
+use cg_types::{Condition, DType, Dim, Relation, Storage, Type};
 
-use super::resolve_all;
-use crate::net::{FOLLOWED, Net, Site, Wire, fixed};
+use super::{FOLLOWED, Net, Wire};
 
 impl Net {
     /// Stops the run unless every element of the condition is true. `check` says what has gone wrong then.
@@ -14,19 +13,19 @@ impl Net {
         if !self.has_guards {
             return;
         }
-        let site = self.site();
-        self.move_to(Site { is_kept: false, ..site.clone() });
-        let mut holds = condition();
-        if !matches!(self.fixed_shape(holds).as_deref(), Some([] | [1..=FOLLOWED])) {
-            holds = self.reduce(Reduction::All, holds, &Vec::from_iter(0..holds.rank), false);
-        }
-        if !self.constant(holds).is_some_and(|truths| truths.numbers().all(|truth| truth.to_f64() != 0.0)) {
-            self.stop_unless(holds, check);
-        }
-        self.move_to(site);
+        self.keeping(false, || {
+            let mut holds = condition();
+            if !matches!(self.fixed_shape(holds).as_deref(), Some([] | [1..=FOLLOWED])) {
+                holds = self.reduce(Reduction::All, holds, &Vec::from_iter(0..holds.rank), false);
+            }
+            if !self.constant(holds).is_some_and(|truths| truths.numbers().all(|truth| truth.to_f64() != 0.0)) {
+                let message = self.non_tensor(Constant::Text(check.into()), Type::scalar(Storage::String));
+                self.push(Op::Effect(Effect::Assert), &[holds, message], Vec::new());
+            }
+        });
     }
 
-    pub fn compare(&self, left: Wire, relation: Relation, right: Wire) -> Wire {
+    pub(crate) fn compare(&self, left: Wire, relation: Relation, right: Wire) -> Wire {
         let op = [Eq, Ne, Lt, Le, Gt, Ge].into_iter().find(|op| op.relation() == Some(relation));
         self.binary(op.expect("each relation is a comparison"), left, right)
     }
@@ -35,25 +34,33 @@ impl Net {
     pub fn require(&self, condition: Condition, check: &str) {
         let Condition { left, relation, right } = &condition;
         if self.reaches_dim(left) && self.reaches_dim(right) {
-            self.guard(check, || self.compare(self.scalar(left), *relation, self.scalar(right)));
+            self.guard(check, || match self.decide(left, *relation, right) {
+                Some(truth) => self.integer(DType::Bool, truth.into()),
+                None => self.compare(self.scalar(left), *relation, self.scalar(right)),
+            });
         }
         self.assume(condition);
     }
 
-    pub fn require_equal<'a>(&self, pairs: impl Iterator<Item = (&'a Dim, &'a Dim)>, check: &str) {
+    pub(crate) fn require_equal<'a>(&self, pairs: impl Iterator<Item = (&'a Dim, &'a Dim)>, check: &str) {
         pairs.for_each(|(a, b)| self.require(Condition::new(a.clone(), Relation::Eq, b.clone()), check));
     }
 
-    /// Guards that an input has the sizes that other inputs, or its other axes, have given their names.
-    pub fn guard_shape(&self, name: &str, input: Wire) {
-        let shape = self.shape(input);
+    /// Guards that the inputs so far agree on each size that has a name. A runtime does not hold them to that.
+    pub fn guard_inputs(&self) {
+        let inputs = self.state.borrow().inputs.clone();
+        inputs.into_iter().for_each(|input| self.guard_shape(input));
+    }
+
+    fn guard_shape(&self, input: Wire) {
+        let (name, shape) = (self.state.borrow().wires[input.id].name.clone().unwrap_or_default(), self.shape(input));
         let is_stated = |axis: usize| self.reaches_dim(&shape[axis]) && !self.is_read_from(&shape[axis], input, axis);
         if !(0..input.rank).any(|axis| shape[axis].as_constant().is_none() && is_stated(axis)) {
             return;
         }
         let sizes: Vec<String> = shape.iter().map(Dim::to_string).collect();
         self.guard(&format!("`{name}` must have the shape [{}]", sizes.join(", ")), || {
-            let actual = self.query("Shape", &[input], &[], DType::I64, fixed(&[input.rank]));
+            let actual = self.shape_node(input);
             let own = self.dims(actual).unwrap_or_default().into_iter();
             let wanted =
                 shape.iter().zip(own).map(|(size, own)| if self.reaches_dim(size) { size.clone() } else { own });
@@ -61,9 +68,8 @@ impl Net {
         });
     }
 
-    /// Guards what a primitive's kernel refuses, and ONNX leaves undefined.
-    pub fn guard_operands(&self, primitive: &Primitive, inputs: &[Wire]) {
-        use Reduction::{ArgMax, ArgMin, Max, Min};
+    /// Guards what a primitive's kernel refuses, and a runtime leaves undefined.
+    pub(super) fn guard_operands(&self, primitive: &Primitive, inputs: &[Wire]) {
         match (primitive, inputs) {
             (Primitive::Binary(FloorDiv | Mod), &[_, divisor]) if divisor.dtype.is_int() => {
                 self.guard("division by zero", || self.with(Ne, divisor, 0.0));
@@ -71,19 +77,13 @@ impl Net {
             (Primitive::Binary(Pow), &[_, exponent]) if exponent.dtype.is_int() => {
                 self.guard("a negative power of an integer", || self.with(Ge, exponent, 0.0));
             }
-            (Primitive::Reduce(cg_ir::ops::Reduce { kind: Max | Min | ArgMax | ArgMin, axes, .. }), &[x]) => {
-                for axis in resolve_all(axes.as_deref(), x.rank).unwrap_or_default() {
-                    let is_filled = Condition::new(self.shape(x).swap_remove(axis), Relation::Ge, Dim::from(1));
-                    self.require(is_filled, "an empty axis has no greatest or least element");
-                }
-            }
             _ => {}
         }
     }
 
     /// As `assert_close` has it, for each element.
-    pub fn are_close(&self, operands: [Wire; 4]) -> Wire {
-        let [actual, expected, rtol, atol] = operands.map(|it| self.convert(it, DType::F64));
+    pub(crate) fn are_close(&self, operands: [Wire; 4]) -> Wire {
+        let [actual, expected, rtol, atol] = operands.map(|it| self.cast(it, DType::F64));
         let distance = self.unary(Abs, self.sub(actual, expected));
         let is_within = self.binary(Le, distance, self.add(atol, self.mul(rtol, self.unary(Abs, expected))));
         let is_near = self.binary(And, is_within, self.unary(Not, self.unary(IsInf, distance)));

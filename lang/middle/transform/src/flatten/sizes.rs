@@ -25,11 +25,7 @@ impl Tracer<'_> {
             }
             return None;
         };
-        let variable = |var: &Var| net.scalar(&substitute(&Dim::var(var.clone())));
-        Some(match substitute(dim) {
-            size if size.fault().is_none() => net.scalar(&size),
-            _ => net.evaluate(dim, &[], &variable, &|_, _| false),
-        })
+        Some(net.substituted(dim, &substitute))
     }
 
     /// A check becomes a guard, unless it is proved, or would make every run fail.
@@ -46,8 +42,7 @@ impl Tracer<'_> {
                 if left.fault().or(right.fault()).is_none() {
                     net.require(Condition::new(left, condition.relation, right), &message);
                 } else {
-                    let variable = |var: &Var| net.scalar(&substitute(&Dim::var(var.clone())));
-                    let side = |dim| net.evaluate(dim, &[], &variable, &|_, _| false);
+                    let side = |dim| net.substituted(dim, &substitute);
                     net.guard(&message, || {
                         net.compare(side(&condition.left), condition.relation, side(&condition.right))
                     });

@@ -1,4 +1,5 @@
-//! Drops the values that the pass made and that nothing reads: above all, tapes.
+//! Drops the values that are `spare` and that nothing reads, even if a loop carries them: above all, unused tapes.
+
 use cg_ir::{Block, Node, Op, ValueId, with_stack};
 
 pub fn prune(body: &mut Block, spare: &[bool]) {
@@ -83,6 +84,7 @@ impl Live {
             };
             match &mut node.op {
                 Op::If { then, otherwise } => [then, otherwise].into_iter().for_each(|arm| thin(&mut arm.results)),
+                Op::Composite { body, .. } if body.results.is_empty() => continue,
                 Op::For { body } | Op::While { body, .. } | Op::Composite { body, .. } => thin(&mut body.results),
                 _ => continue,
             }

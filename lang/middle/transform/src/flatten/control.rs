@@ -4,10 +4,10 @@ use cg_ir::{Block, Node};
 use cg_types::{DType, Dim, Type};
 
 use super::form::{Form, Passage};
-use super::{Frame, Tracer, Value};
+use super::{Tracer, Value};
 use crate::net::{Until, Wire};
 
-/// Whether a value is, or holds, a list that is at hand and has at least `length` elements.
+/// Whether a value is, or holds, a list that is taken apart and has at least `length` elements.
 fn holds_list(value: &Value, ty: &Type, length: usize) -> bool {
     match (value, ty) {
         (Value::Parts(parts), Type::List(element, _)) => {
@@ -20,12 +20,12 @@ fn holds_list(value: &Value, ty: &Type, length: usize) -> bool {
     }
 }
 
-/// Whether a loop of this many steps may walk a list that is at hand, as one over a model's layers does.
-fn walks_list(frame: &Frame, node: &Node, body: &Block, steps: usize) -> bool {
+/// Whether a loop of this many steps may walk a list that is taken apart, as one over a model's layers does.
+fn walks_list(tracer: &Tracer, node: &Node, body: &Block, steps: usize) -> bool {
     let reads = |node: &Node| {
         node.inputs
             .iter()
-            .any(|&input| holds_list(&frame.values[input.0 as usize], frame.function.type_of(input), steps))
+            .any(|&input| holds_list(&tracer.values[input.0 as usize], tracer.function.type_of(input), steps))
     };
     let mut found = reads(node);
     body.walk(&mut |node| found = found || reads(node));
@@ -44,20 +44,14 @@ impl Tracer<'_> {
         parts.to_vec()
     }
 
-    pub(super) fn branch(
-        &mut self,
-        frame: &mut Frame,
-        node: &Node,
-        arms: [&Block; 2],
-        condition: &Value,
-    ) -> Option<Vec<Value>> {
+    pub(super) fn branch(&mut self, node: &Node, arms: [&Block; 2], condition: &Value) -> Option<Vec<Value>> {
         let (net, condition) = (self.net, self.condition(condition));
         if let Some(truth) = net.item(condition).filter(|_| !node.nofold) {
-            return Some(self.block(frame, arms[usize::from(truth == 0.0)], Vec::new()));
+            return Some(self.block(arms[usize::from(truth == 0.0)], Vec::new()));
         }
         let arms = arms.map(|arm| {
-            let (block, function) = (net.block(), frame.function);
-            let results = net.within(block, || self.block(frame, arm, Vec::new()));
+            let (block, function) = (net.block(), self.function);
+            let results = net.within(block, || self.block(arm, Vec::new()));
             let types =
                 arm.results.iter().zip(&node.outputs).map(|(&a, &b)| (function.type_of(a), function.type_of(b)));
             (block, results.into_iter().zip(types).map(|(it, (own, wanted))| it.standing_for(own, wanted)).collect())
@@ -68,14 +62,8 @@ impl Tracer<'_> {
         Some(self.parts(&form, net.branch(condition, arms, self.layouts(&form, Passage::Block))))
     }
 
-    /// It is unrolled only to keep a list at hand.
-    pub(super) fn counted_loop(
-        &mut self,
-        frame: &mut Frame,
-        node: &Node,
-        body: &Block,
-        mut inputs: Vec<Value>,
-    ) -> Option<Vec<Value>> {
+    /// It is unrolled only if that keeps a list out of the core.
+    pub(super) fn counted_loop(&mut self, node: &Node, body: &Block, mut inputs: Vec<Value>) -> Option<Vec<Value>> {
         let (net, mut carried) = (self.net, inputs.split_off(3));
         let [start, stop, stride] =
             [0, 1, 2].map(|at| inputs[at].wire().map_or_else(|| net.unknown(), |it| net.dim(it)));
@@ -84,37 +72,36 @@ impl Tracer<'_> {
             [Value::Tensor(net.scalar(&(&start + &stride * step)))].into_iter().chain(carried).collect()
         };
         if let Some(steps) = count.as_constant()
-            && (steps <= 1 || walks_list(frame, node, body, steps as usize))
+            && (steps <= 1 || walks_list(self, node, body, steps as usize))
         {
             for step in 0..steps {
-                carried = self.block(frame, body, arguments(&Dim::from(step), carried));
+                carried = self.block(body, arguments(&Dim::from(step), carried));
             }
             return Some(carried);
         }
-        self.repetition(frame, body, carried, |this, frame, step, carried| {
-            (this.block(frame, body, arguments(step, carried)), Until::Count(count.clone()))
+        self.repetition(body, carried, |this, step, carried| {
+            (this.block(body, arguments(step, carried)), Until::Count(count.clone()))
         })
     }
 
-    /// ONNX tests at the end of a step, so the condition is also written before the loop.
+    /// The core tests at the end of a step, so the condition is also written before the loop.
     pub(super) fn conditional_loop(
         &mut self,
-        frame: &mut Frame,
         condition: &Block,
         body: &Block,
         initial: Vec<Value>,
     ) -> Option<Vec<Value>> {
-        let test = |this: &mut Self, frame: &mut Frame, carried: &[Value]| {
-            let results = this.block(frame, condition, carried.to_vec());
+        let test = |this: &mut Self, carried: &[Value]| {
+            let results = this.block(condition, carried.to_vec());
             this.condition(&results[0])
         };
-        let first = test(self, frame, &initial);
+        let first = test(self, &initial);
         if self.net.item(first) == Some(0.0) {
             return Some(initial);
         }
-        self.repetition(frame, body, initial, |this, frame, _, carried| {
-            let next = this.block(frame, body, carried);
-            let again = test(this, frame, &next);
+        self.repetition(body, initial, |this, _, carried| {
+            let next = this.block(body, carried);
+            let again = test(this, &next);
             (next, Until::False { first, again })
         })
     }
@@ -122,10 +109,9 @@ impl Tracer<'_> {
     /// Traces a step anew until the form of what the loop carries covers what the step gives.
     fn repetition(
         &mut self,
-        frame: &mut Frame,
         block: &Block,
         initial: Vec<Value>,
-        step: impl Fn(&mut Self, &mut Frame, &Dim, Vec<Value>) -> (Vec<Value>, Until),
+        step: impl Fn(&mut Self, &Dim, Vec<Value>) -> (Vec<Value>, Until),
     ) -> Option<Vec<Value>> {
         let net = self.net;
         // A tensor that the body gives anew is all but sure to change, which spares an attempt.
@@ -141,7 +127,7 @@ impl Tracer<'_> {
                 let body = net.body(&self.layouts(&form, Passage::Block));
                 let (next, until) = net.within(body.block, || {
                     let carried = self.parts(&form, body.carried.clone());
-                    step(self, frame, &body.step, carried)
+                    step(self, &body.step, carried)
                 });
                 let next = Value::from_iter(next);
                 match self.join(&form, &self.form(&next)) {
