@@ -1,5 +1,6 @@
 //! What the manual shows: its programs run, the examples run, and `docs/library.md` is made from the library.
 
+use std::collections::HashMap;
 use std::{env, fs};
 
 use cg_check::STANDARD_LIBRARY;
@@ -89,7 +90,9 @@ fn links_lead_to_pages_and_headings() {
 /// Each row of its table names a crate, and the crates that it uses beyond the two that all may.
 #[test]
 fn the_architecture_page_has_each_crate_and_its_dependencies() {
-    let (architecture, mut above) = (page("docs/architecture.md"), vec!["source", "types", "tensor"]);
+    const BASE: [&str; 3] = ["source", "types", "tensor"];
+    // For each crate so far, all those that it links.
+    let (architecture, mut above) = (page("docs/architecture.md"), HashMap::<String, Vec<String>>::new());
     let rows = architecture.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let rows: Vec<_> = rows.filter(|(path, _)| repository().join(path).join("Cargo.toml").exists()).collect();
     assert_eq!(rows.len(), page("Cargo.toml").matches("{ path = ").count() + ["embed", "repl"].len());
@@ -97,13 +100,16 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
         let manifest = page(&format!("{path}/Cargo.toml"));
         let section = manifest.split("\n[").find(|section| section.starts_with("dependencies]")).unwrap_or_default();
         let used = section.lines().filter_map(|line| line.strip_prefix("cg-")?.split('.').next());
-        let mut used: Vec<_> = used.filter(|name| !above[..3].contains(name)).collect();
+        let mut used: Vec<_> = used.filter(|name| !BASE.contains(name)).collect();
         used.sort();
         let listed = row.trim_end_matches('|').rsplit('|').next().unwrap().trim();
         assert!(listed == used.join(", ") || path == "repl", "{path} uses {}", used.join(", "));
-        assert!(used.iter().all(|name| above.contains(name)), "{path} uses a crate below it");
-        above.extend(path.rsplit('/').next());
+        assert!(used.iter().all(|&name| above.contains_key(name)), "{path} uses a crate below it");
+        let name = manifest.split('"').nth(1).unwrap().trim_start_matches("cg-").to_owned();
+        let linked = used.iter().flat_map(|&name| above[name].clone()).chain([name.clone()]).collect();
+        above.insert(name, linked);
     }
+    assert!(!above["lsp"].iter().any(|name| name == "kernels" || name == "eval"));
 }
 
 /// Each asserts its own result. MiniLM needs a download, and is among the interop tests.

@@ -92,6 +92,16 @@ fn invented_names_unify_and_still_stretch_in_a_run() {
 }
 
 #[test]
+fn a_model_that_is_read_again_has_the_names_of_its_new_version() {
+    let named = |size| model(graph(&["x f32 ?"], vec![node("y = Neg x", [])], &[&format!("y f32 {size}")], Vec::new()));
+    let sandbox = saved(&named("count"));
+    for size in ["count", "count", "total"] {
+        sandbox.write("m.onnx", cg_onnx::Message::encode_to_vec(&named(size)));
+        assert_holds(&cg_driver::read_source(&sandbox.path("m.onnx")).unwrap().text, &[&format!("x: f32[{size}]")]);
+    }
+}
+
+#[test]
 fn a_diagnostic_names_the_node_the_operator_and_the_sizes() {
     let reshape = |input, sizes: &[i64]| {
         saved(&model(graph(&[input], vec![node("y = Reshape x to", [])], &["y"], vec![integers("to", sizes)])))
