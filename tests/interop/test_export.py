@@ -183,6 +183,7 @@ SIZED = [
     "x[z[:, 0] > 0] @ y",
     "z[nonzero(z[:, 1] > 0)[:, 0], 1:]",
     "var v = x; v[x > 0] = 1; v[::2] = y; v * x",
+    "var v = z; v[:, [2, 0, 2]] = z * z; v * z",
     "concat([x, z], axis = 1) * (N + M) / (1 + N // 2 + M % 3)",
     "pad(x, [1, M], [N, 0], 2.0)",
     "tile(x, [2, 1]) * repeat(x, 2, axis = 0)",
@@ -474,6 +475,7 @@ def test_an_operator_takes_the_form_of_the_opset(opset, tmp_path):
         "onnx.Softmax(x, axis = 1, opset = 11)",
         "onnx.Softmax(x, axis = 1)",
         "onnx.HardSwish(x)",
+        "onnx.RNN(x[0], x[1, :1], x[1, 1:2], hidden_size = 4, layout = 1)",
         "onnx.MaxPool(x, kernel_shape = [1, 1], strides = [2, 2], ceil_mode = 1)",
     ]
     model = export(tmp_path, f"graph main(x: f32[2, 3, 4, 4]) {{ ({', '.join(steps)}) }}", opset)

@@ -35,7 +35,11 @@ impl Net {
     /// Has the target add it, with nothing folded.
     pub(super) fn lower(&self, primitive: &Primitive, inputs: &[Wire], dtype: DType) -> Option<Wire> {
         let first = self.state.borrow().wires.len();
-        let output = self.target.lower(self, primitive, inputs, dtype, self.infer(primitive, inputs)?)?;
+        let output = match primitive {
+            // Its rule gives no rank, so no core can hold it.
+            Primitive::LastPicks(_) => self.decomposed(primitive, inputs, dtype, Vec::new())?,
+            _ => self.target.lower(self, primitive, inputs, dtype, self.infer(primitive, inputs)?)?,
+        };
         if output.id >= first && !self.site().is_kept && !self.is_known(output) {
             let definition = &mut self.state.borrow_mut().wires[output.id].definition;
             definition.get_or_insert_with(|| (primitive.clone(), inputs.to_vec()));

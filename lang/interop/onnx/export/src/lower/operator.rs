@@ -29,6 +29,8 @@ impl Lowering<'_> {
             _ if is_random || node.nofold => false,
             // The body says with 0 and -1 what this shape would compute.
             "Reshape" if self.is_known(inputs[1]) && self.constant(inputs[1]).is_none() => true,
+            // onnxruntime has no recurrent layers with the batch first.
+            _ if attributes.contains(&int("layout", 1)) => true,
             // ONNX's shape inference and its runtimes disagree on `ceil_mode`, which the body spells as padding.
             _ if attributes.contains(&int("ceil_mode", 1)) => {
                 matches!(self.definition(results[0]), Some((Primitive::Windowed(_), _)))
