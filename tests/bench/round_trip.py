@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime  # type: ignore[import-untyped]
-from harness import CG, THREADS, median_ms, output_of
+from harness import CG, THREADS, elapsed_ms, output_of
 
 MEAN, WORST = 1.05, 1.25
-ROUNDS = 3
+PAIRS = 41
 
 
 def loaded(path: Path, folder: Path) -> tuple[Any, Counter[str]]:
@@ -46,7 +46,8 @@ def compared(model: Path, folder: Path, is_timed: bool) -> float:
     runs = [partial(it.run, None, inputs) for it in (session, original)]
     for ours, theirs in zip(runs[0](), runs[1](), strict=True):
         assert np.mean(np.isclose(ours, theirs, 1e-3, 1e-3)) > 0.99, f"{model.stem}: the outputs differ"
-    ratio = statistics.median(median_ms(runs[0]) / median_ms(runs[1]) for _ in range(ROUNDS)) if is_timed else 1.0
+    # The two take turns, so that a busy moment slows both.
+    ratio = statistics.median(elapsed_ms(runs[0]) / elapsed_ms(runs[1]) for _ in range(PAIRS)) if is_timed else 1.0
     changes = " ".join(f"{op}{after[op] - before[op]:+}" for op in sorted(before | after) if after[op] != before[op])
     print(f"{model.stem:24} {f'{ratio:.2f}' if is_timed else ''} {changes}", flush=True)
     return ratio
