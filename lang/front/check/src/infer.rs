@@ -108,7 +108,7 @@ impl<'db> Checker<'db> {
             unit,
             member: None,
             cx: Context::new(db, item, unit == Unit::Graph, goal),
-            locals: locals::Locals::default(),
+            locals: locals::Locals::new(db.item(item).syntax(db).resolution().clone()),
             expansion: None,
             in_body: false,
             in_ports: false,

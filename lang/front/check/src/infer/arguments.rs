@@ -1,7 +1,8 @@
 //! From the arguments of a call to the values of the callee's ports.
 
+use cg_resolve::Resolution;
 use cg_source::{Code, Diagnostic, Name, TokenSpan};
-use cg_syntax::ast::{Arg, BinaryOp, Expr, ExprKind};
+use cg_syntax::ast::{Arg, BinaryOp, Expr, ExprKind, Node};
 use cg_types::{Condition, Dim, Relation, Storage, Substitution, Type};
 
 use super::bind::Binder;
@@ -280,7 +281,9 @@ impl Checker<'_> {
                 binder.settle_literals(context);
                 let earlier: Vec<Value> = values[..index].iter().flatten().cloned().collect();
                 let hint = port.ty.as_ref().map(|ty| binder.values.ty(ty));
-                let value = self.expanded(callee, &binder.values, earlier, |this| match &port.ty {
+                // Resolved in isolation, since reading the callee's syntax would make this item depend on its body.
+                let resolution = Resolution::of(Node::Expr(default)).into();
+                let value = self.expanded(callee, resolution, &binder.values, earlier, |this| match &port.ty {
                     Some(ty @ Type::Graph(_)) => this.graph_argument(default, ty),
                     _ => this.expr(default, hint.as_ref()),
                 })?;

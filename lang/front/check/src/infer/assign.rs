@@ -103,7 +103,7 @@ impl Checker<'_> {
                 return self.cx.error(Code::NotAssignable, "only a `var`, or a part of one, can be assigned");
             }
         };
-        let declared = match (self.locals.find(name), self.find_binding(name)) {
+        let declared = match (self.locals.find(name, target.span), self.find_binding(name)) {
             (Some(position), _) => match &self.locals[position].var_type {
                 Some(Type::Error) => return self.cx.give_up(),
                 Some(_) => return Ok(position),

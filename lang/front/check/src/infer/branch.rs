@@ -46,8 +46,8 @@ impl Checker<'_> {
     /// The positions among the locals of the outer `var`s that are assigned inside `span`.
     pub(super) fn carried(&self, span: TokenSpan) -> Vec<usize> {
         let is_var = |&position: &usize| self.locals[position].var_type.as_ref().is_some_and(|ty| !ty.has_error());
-        let assigned = self.home().syntax(self.db).resolution().assigned_in(span);
-        assigned.iter().filter_map(|target| self.locals.find(&target.name)).filter(is_var).collect()
+        let assigned = self.locals.resolution.assigned_in(span);
+        assigned.iter().filter_map(|target| self.locals.find(&target.name, target.span)).filter(is_var).collect()
     }
 
     pub(super) fn set_carried(&mut self, carried: &[usize], values: Vec<Value>) {

@@ -82,8 +82,9 @@ impl Checker<'_> {
                 .filter(|&it| matches!(this.kind(it), Kind::Graph | Kind::Broken));
             graph.or_else(|| this.defined(module, name, Namespace::Types))
         };
-        let is_port =
-            |name: &Name| self.locals.named(name).is_some_and(|local| matches!(local.value.known, Known::Graph(_)));
+        let is_port = |name: &Name| {
+            self.locals.named(name, callee.span).is_some_and(|local| matches!(local.value.known, Known::Graph(_)))
+        };
         Ok(match &callee.kind {
             ExprKind::Name(name) if !is_port(name) => {
                 let item = callable(self, self.module(), name).or_else(|| self.built_in_item(name, Namespace::Values));

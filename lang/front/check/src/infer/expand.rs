@@ -1,7 +1,10 @@
 //! Built-in operations. Each is a graph in the prelude, whose body is checked anew at each call with the caller's own
 //! values, so that an axis or a shape can decide its type. Its nodes and its errors are placed at the call.
 
+use std::sync::Arc;
+
 use cg_ir::{Block, Native, Op};
+use cg_resolve::Resolution;
 use cg_source::{Code, ItemId};
 use cg_syntax::ast::{self, Arg, Ident, ItemKind};
 use cg_types::{Substitution, Type};
@@ -18,6 +21,10 @@ impl<'db> Checker<'db> {
     pub(super) fn built_in_attribute(&self, item: ItemId, name: &str) -> Option<&'db [Ident]> {
         let attributes = self.is_built_in(item).then(|| &self.tree(item).attributes)?;
         attributes.iter().find(|attribute| attribute.name.name == name).map(|attribute| &attribute.arguments[..])
+    }
+
+    pub(super) fn resolution_of(&self, built_in: &Signature) -> Arc<Resolution> {
+        self.db.item(built_in.declared.item).syntax(self.db).resolution().clone()
     }
 
     pub(super) fn call_built_in(&mut self, graph: &Signature, args: &[Arg], hint: Option<&Type>) -> Inferred {
@@ -78,8 +85,11 @@ impl<'db> Checker<'db> {
             .as_ref()
             .filter(|_| self.cx.emitter.goal() == Goal::Types)
             .and_then(|(kernel, _)| sure_type(kernel, &bound.values));
-        let check =
-            |this: &mut Self| this.expanded(graph, &bound.generics, bound.values, |this| this.block(body, hint));
+        let check = |this: &mut Self| {
+            this.expanded(graph, this.resolution_of(graph), &bound.generics, bound.values, |this| {
+                this.block(body, hint)
+            })
+        };
         let Some((kernel, inputs)) = native else { return check(self) };
         if let Some(ty) = known_type {
             return Ok(self.cx.emit(Op::with_kernel(graph.name.clone(), kernel, Block::default()), inputs, ty));
@@ -109,20 +119,21 @@ impl<'db> Checker<'db> {
     pub(super) fn expanded<T>(
         &mut self,
         callee: &Signature,
+        resolution: Arc<Resolution>,
         generics: &Substitution,
         ports: Vec<Value>,
         check: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let (mut locals, here) = (Locals::default(), self.cx.span());
+        let (mut locals, here) = (Locals::new(resolution), self.cx.span());
         for var in callee.generics.iter().map(|generic| &generic.var) {
             let Some(name) = var.name.clone() else { continue };
             let size = generics.dims.get(var).map(|dim| Value::dim(dim.clone(), self.cx.here));
             let run = generics.runs.get(var).map(|sizes| Value::sizes(sizes, self.cx.here));
             locals.storages.extend(generics.storages.get(var).map(|storage| (name.clone(), storage.clone())));
             locals.schemas.extend(generics.types.get(var).map(|schema| (name.clone(), schema.clone())));
-            size.or(run).into_iter().for_each(|value| locals.push(name.clone(), value, here, None));
+            size.or(run).into_iter().for_each(|value| locals.provide(name.clone(), value, here, None));
         }
-        callee.ports.iter().zip(ports).for_each(|(port, value)| locals.push(port.name.clone(), value, here, None));
+        callee.ports.iter().zip(ports).for_each(|(port, value)| locals.provide(port.name.clone(), value, here, None));
         let outer = (std::mem::replace(&mut self.locals, locals), std::mem::take(&mut self.in_ports));
         let result = self.in_text_of(callee.declared.item, check);
         (self.locals, self.in_ports) = outer;

@@ -36,7 +36,7 @@ impl Checker<'_> {
                 Ok(Value::pending(Type::scalar(Storage::String), Known::Text(text.clone()), here))
             }
             ExprKind::None => Ok(Value::none(here)),
-            ExprKind::Name(name) => self.name(name, here),
+            ExprKind::Name(name) => self.name(name, expr.span),
             ExprKind::Unknown => {
                 let problem = self.cx.problem(Code::InvalidDim, "`?` stands only for a whole size in a type");
                 self.cx.fail(problem.help("in `reshape`, the size to be worked out is written `-1`"))

@@ -1,7 +1,7 @@
 //! `grad`, `vjp` and `jvp`. Each becomes one node, which a pass over the IR later replaces.
 
 use cg_ir::{Mode, Op, PathStep, ValueId, with_stack};
-use cg_source::{Code, Diagnostic, Name, Span, quoted};
+use cg_source::{Code, Diagnostic, Name, Span, TokenSpan, quoted};
 use cg_syntax::ast::{Arg, Expr, ExprKind};
 use cg_types::{Class, Dim, Type};
 
@@ -109,7 +109,9 @@ impl Checker<'_> {
     fn root(&mut self, expr: &Expr) -> Inferred<Path> {
         let root = self.expr(expr, None)?;
         let (binding, text) = match &expr.kind {
-            ExprKind::Name(name) => (Some(Binding { name: name.clone(), is_var: self.is_var(name) }), quoted(name)),
+            ExprKind::Name(name) => {
+                (Some(Binding { name: name.clone(), is_var: self.is_var(name, expr.span) }), quoted(name))
+            }
             ExprKind::Slot { name, .. } => {
                 (Some(Binding { name: name.name.clone(), is_var: false }), quoted(&name.name))
             }
@@ -120,8 +122,8 @@ impl Checker<'_> {
         Ok(Path { part: root.clone(), root, binding, steps: Some(Vec::new()), indices: Vec::new(), text, barrier })
     }
 
-    fn is_var(&mut self, name: &Name) -> bool {
-        match (self.locals.find(name), self.find_binding(name)) {
+    fn is_var(&mut self, name: &Name, span: TokenSpan) -> bool {
+        match (self.locals.find(name, span), self.find_binding(name)) {
             (Some(position), _) => self.locals[position].var_type.is_some(),
             (None, Some(statement)) => self.export(statement, name, self.cx.here).is_ok_and(|(_, it)| it.mutable),
             (None, None) => false,

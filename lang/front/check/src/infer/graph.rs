@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cg_ir::Function;
-use cg_source::{Code, Name, Span, TokenSpan};
+use cg_source::{Code, Name, Span};
 use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind, TypeKind};
 use cg_types::{Condition, Dim, Extent, Relation, Type, TypeArgument, Var, Verdict};
 
@@ -45,8 +45,7 @@ impl Checker<'_> {
     ) -> (Arc<Signature>, Option<Arc<Function>>) {
         let generics = self.cx.constraints.generics().to_vec();
         self.enter_instance();
-        let scope = TokenSpan { start: 0, end: graph.body.as_ref().map_or(u32::MAX, |body| body.span.end) };
-        let (result, declared, output_name, stated) = self.scoped(scope, |this| {
+        let (result, declared, output_name, stated) = self.scoped(|this| {
             this.check_defaults(&mut ports, Self::declare_port);
             // A contract names these ports, so no one body can drop or rename them.
             if this.member.is_some() {
@@ -136,11 +135,11 @@ impl Checker<'_> {
             let earlier = self.locals.iter().filter(|local| matches!(local.value.known, Known::Graph(_))).count();
             let graph =
                 Known::Graph(self.impls.instance.as_ref().and_then(|instance| instance.graphs.get(earlier).copied()));
-            return self.bind_name(name, Value::pending(ty.clone(), graph, name.span), None, name.span.end);
+            return self.bind_name(name, Value::pending(ty.clone(), graph, name.span), None);
         }
         if index == 0 && self.member.is_some() {
             let receiver = self.cx.parameter(ty.clone(), port.declared);
-            return self.locals.push(port.name.clone(), receiver, port.declared, None);
+            return self.locals.provide(port.name.clone(), receiver, port.declared, None);
         }
         // A size such as `N - 1` belongs to a real tensor, so it is not negative.
         let sizes = ty.as_tensor().into_iter().flat_map(|tensor| &tensor.shape.0).filter_map(Extent::as_dim);
@@ -150,7 +149,7 @@ impl Checker<'_> {
         }
         let value = self.at(name.span, |this| this.cx.parameter(ty.clone(), port.declared));
         let value = self.through_port(port, value);
-        self.bind_name(name, value, None, name.span.end);
+        self.bind_name(name, value, None);
     }
 
     /// The declared output, and its name if it is a single named one.

@@ -120,7 +120,7 @@ impl Checker<'_> {
             if let Some(Type::Graph(_)) = port.ty {
                 return self.cx.unsupported(port.declared.tokens, "passing a graph to a Rust component");
             }
-            let Some(local) = self.locals.named(&port.name) else { return self.cx.give_up() };
+            let Some(local) = self.locals.named(&port.name, port.declared.tokens) else { return self.cx.give_up() };
             inputs.push(self.cx.ir(&local.value)?);
         }
         let Some((output, _)) = output else { return self.cx.give_up() };

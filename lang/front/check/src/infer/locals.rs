@@ -1,27 +1,36 @@
-//! The names that are bound inside an item.
+//! The values of an item's local bindings. Its [`Resolution`] says which binding a name refers to.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
+use cg_resolve::{BindingId, BindingKind, Resolution};
 use cg_source::{Code, Name, Span, TokenSpan};
-use cg_syntax::ast::{Ident, ItemKind};
+use cg_syntax::ast::Ident;
 use cg_types::{Storage, Type};
 use rustc_hash::FxHashMap;
 
 use super::{Checker, Value};
 use crate::interface::Subject;
 
+#[derive(Default)]
 pub(super) struct Locals {
+    pub resolution: Arc<Resolution>,
+    /// The locals in scope, innermost last.
     stack: Vec<Local>,
-    /// The innermost position in `stack` of each name.
-    positions: FxHashMap<Name, usize>,
+    /// The position in `stack` of each binding that is in scope, by its index.
+    positions: Vec<Option<u32>>,
+    /// The positions of the names that come from outside the text: from a caller, a contract or an earlier statement.
+    provided: FxHashMap<Name, usize>,
+    /// The references to names that start with `_`, each with its token.
+    underscored: OnceCell<BTreeSet<(Name, u32)>>,
     /// Storage variables, which are types and so have a namespace of their own.
     pub storages: FxHashMap<Name, Storage>,
     /// Schema variables, and `Self`.
     pub schemas: FxHashMap<Name, Type>,
-    /// Generics whose bounds have been reported.
+    /// Generics whose bounds had errors.
     pub broken_types: Vec<Name>,
-    /// The token at which the innermost scope ends.
-    scope_end: u32,
 }
 
 pub(super) struct Local {
@@ -33,36 +42,23 @@ pub(super) struct Local {
     /// For a `var` in an operator's body, the depth of the block in which it may take another type.
     pub retypes_at: Option<usize>,
     pub used: bool,
-    /// The position of the binding that it hides.
-    shadows: Option<usize>,
-}
-
-impl Default for Locals {
-    fn default() -> Self {
-        Locals {
-            stack: Vec::new(),
-            positions: FxHashMap::default(),
-            storages: FxHashMap::default(),
-            schemas: FxHashMap::default(),
-            broken_types: Vec::new(),
-            scope_end: u32::MAX,
-        }
-    }
+    /// `None` if it was provided.
+    binding: Option<BindingId>,
 }
 
 impl Locals {
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.positions.get(name).copied()
+    pub fn new(resolution: Arc<Resolution>) -> Locals {
+        Locals { positions: vec![None; resolution.bindings.len()], resolution, ..Locals::default() }
     }
 
-    /// Binds a name that the user did not write here, and so need not use.
-    pub fn push(&mut self, name: Name, value: Value, declared: Span, var_type: Option<Type>) {
-        let shadows = self.positions.insert(name.clone(), self.stack.len());
-        self.stack.push(Local { name, value, declared, var_type, retypes_at: None, used: true, shadows });
+    /// The position of the local that the `name` at `span` refers to.
+    pub fn find(&self, name: &str, span: TokenSpan) -> Option<usize> {
+        let bound = self.resolution.binding_at(span).and_then(|id| self.positions[id.index()]);
+        bound.map(|position| position as usize).max(self.provided.get(name).copied())
     }
 
-    pub fn named(&self, name: &str) -> Option<&Local> {
-        self.find(name).map(|position| &self.stack[position])
+    pub fn named(&self, name: &str, span: TokenSpan) -> Option<&Local> {
+        self.find(name, span).map(|position| &self.stack[position])
     }
 
     pub fn carried_values(&self, carried: &[usize]) -> Vec<Value> {
@@ -73,24 +69,48 @@ impl Locals {
         carried.iter().filter_map(|&position| self.stack[position].var_type.clone()).collect()
     }
 
-    /// Unbinds all but the first `count` names, and gives those of them that were never used, in order.
-    fn end_scope(&mut self, count: usize) -> Vec<Local> {
-        let mut unused = Vec::new();
-        for local in self.stack.drain(count..).rev() {
-            match local.shadows {
-                Some(position) => self.positions.insert(local.name.clone(), position),
-                None => self.positions.remove(&local.name),
-            };
-            if !local.used {
-                unused.push(local);
-            }
+    /// Gives a value to a name that the text uses without declaring it.
+    pub fn provide(&mut self, name: Name, value: Value, declared: Span, var_type: Option<Type>) {
+        self.push(Local { name, value, declared, var_type, retypes_at: None, used: true, binding: None });
+    }
+
+    /// Gives a value to the binding that `ident` declares.
+    pub fn bind(&mut self, ident: &Ident, value: Value, declared: Span) -> &mut Local {
+        let (name, binding) = (ident.name.clone(), self.resolution.binding_at(ident.span));
+        self.push(Local { name, value, declared, var_type: None, retypes_at: None, used: true, binding })
+    }
+
+    fn push(&mut self, local: Local) -> &mut Local {
+        match local.binding {
+            Some(id) => self.positions[id.index()] = Some(self.stack.len() as u32),
+            None => _ = self.provided.insert(local.name.clone(), self.stack.len()),
         }
-        unused.reverse();
-        unused
+        self.stack.push_mut(local)
+    }
+
+    /// Drops all but the first `count` locals, and returns the dropped ones that were never used.
+    fn truncate(&mut self, count: usize) -> Vec<Local> {
+        let unbind = |local: &Local| match local.binding {
+            Some(id) => self.positions[id.index()] = None,
+            None => _ = self.provided.remove(&local.name),
+        };
+        self.stack.drain(count..).inspect(unbind).filter(|local| !local.used).collect()
+    }
+
+    /// Whether a `_` can be put before an unused name with no other edit, and without capturing another name.
+    fn can_underscore(&self, local: &Local) -> bool {
+        let Some(binding) = local.binding.map(|id| &self.resolution[id]) else { return false };
+        let underscored = self.underscored.get_or_init(|| {
+            let references = self.resolution.references.iter().filter(|it| it.name.starts_with('_'));
+            references.map(|it| (it.name.clone(), it.span.start)).collect()
+        });
+        let (renamed, TokenSpan { start, end }) = (Name::from(format!("_{}", local.name)), binding.visible);
+        let next_use = underscored.range((renamed.clone(), start)..).next();
+        binding.kind == BindingKind::Let && next_use.is_none_or(|(name, at)| *name != renamed || *at >= end)
     }
 }
 
-/// Locals are addressed by position, outermost first. Only [`Locals::push`] and the end of a scope change which exist.
+/// Locals are addressed by position, outermost first. A slice cannot add or remove any.
 impl Deref for Locals {
     type Target = [Local];
 
@@ -106,58 +126,44 @@ impl DerefMut for Locals {
 }
 
 impl Checker<'_> {
-    /// Binds a name that the user wrote, for use from the token `from` to the end of the scope.
-    pub(super) fn bind_name(&mut self, ident: &Ident, value: Value, var_type: Option<Type>, from: u32) {
-        let visible = TokenSpan { start: from, end: self.locals.scope_end };
-        self.cx.note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+    /// Binds a port or a name in a pattern. With `var_type`, it is a `var`.
+    pub(super) fn bind_name(&mut self, ident: &Ident, value: Value, var_type: Option<Type>) {
+        self.note_binding(ident, &value);
         self.note_elements(ident.span, &value);
-        let (declared, needs_use) = (self.cx.span_of(self.cx.shown(ident.span)), self.cx.is_written_here());
-        self.locals.push(ident.name.clone(), value, declared, var_type);
-        if let Some(local) = self.locals.stack.last_mut() {
-            local.used = !needs_use || ident.name.starts_with('_');
-        }
+        let local = self.locals.bind(ident, value, self.cx.span_of(self.cx.shown(ident.span)));
+        (local.var_type, local.used) = (var_type, !self.cx.is_written_here() || ident.name.starts_with('_'));
     }
 
-    /// Binds the name of a dim, which has done its job by standing in a type.
+    /// Binds a dim, which counts as used by the type that declares it.
     pub(super) fn bind_dim(&mut self, ident: &Ident, value: Value) {
-        let visible = TokenSpan { start: ident.span.end, end: self.locals.scope_end };
         if self.cx.dialect.notes_dim_names() {
-            self.cx
-                .note(ident.span, || (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible }));
+            self.note_binding(ident, &value);
         }
-        self.locals.push(ident.name.clone(), value, self.cx.span_of(self.cx.shown(ident.span)), None);
+        self.locals.bind(ident, value, self.cx.span_of(self.cx.shown(ident.span)));
     }
 
-    /// Runs `check` in a scope that ends with `span`.
-    pub(super) fn scoped<T>(&mut self, span: TokenSpan, check: impl FnOnce(&mut Self) -> T) -> T {
-        let (mark, outer_end) = (self.locals.stack.len(), std::mem::replace(&mut self.locals.scope_end, span.end));
+    fn note_binding(&mut self, ident: &Ident, value: &Value) {
+        let resolution = &self.locals.resolution;
+        self.cx.note(ident.span, || {
+            let visible = resolution.binding_at(ident.span).map(|id| resolution[id].visible).unwrap_or_default();
+            (Some(value.ty.clone()), Subject::Binding { name: ident.name.clone(), visible })
+        });
+    }
+
+    /// Runs `check`, then drops the locals that it bound and reports the unused ones.
+    pub(super) fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.locals.stack.len();
         let result = check(self);
-        self.locals.scope_end = outer_end;
-        for local in self.locals.end_scope(mark) {
-            // What failed to check may have used it.
+        for local in self.locals.truncate(mark) {
+            // Code that failed to check may have used it.
             if !self.cx.diagnostics.has_failed() {
                 let message = format!("`{}` is never used", local.name);
                 let hint = self.cx.diagnostic(Code::UnusedName, local.declared.tokens, message);
                 let hint = hint.help("a name that starts with `_` may go unused");
-                self.cx.diagnostics.warn(if self.is_renamed_alone(&local) {
-                    hint.surround(local.declared, "_", "")
-                } else {
-                    hint
-                });
+                let has_fix = self.locals.can_underscore(&local);
+                self.cx.diagnostics.warn(if has_fix { hint.surround(local.declared, "_", "") } else { hint });
             }
         }
         result
-    }
-
-    /// Whether a `_` before an unused name is all that has to change. Callers name a port, and assignments a `var`.
-    fn is_renamed_alone(&self, local: &Local) -> bool {
-        let syntax = self.home().syntax(self.db);
-        let is_port = match &syntax.parsed().item.kind {
-            ItemKind::Graph(graph) => graph.body.as_ref().is_none_or(|body| !body.span.contains(local.declared.tokens)),
-            _ => false,
-        };
-        let renamed = Name::from(format!("_{}", local.name));
-        let is_taken = self.locals.find(&renamed).is_some() || self.find_binding(&renamed).is_some();
-        !is_port && !is_taken && local.var_type.is_none()
     }
 }

@@ -82,8 +82,9 @@ impl<'db> Checker<'db> {
     }
 
     /// The value of a name.
-    pub(super) fn name(&mut self, name: &Name, span: TokenSpan) -> Inferred {
-        if let Some(position) = self.locals.find(name) {
+    pub(super) fn name(&mut self, name: &Name, written: TokenSpan) -> Inferred {
+        let span = self.cx.shown(written);
+        if let Some(position) = self.locals.find(name, written) {
             let local = &mut self.locals[position];
             local.used = true;
             let (value, declared) = (local.value.clone(), local.declared);
@@ -143,7 +144,7 @@ impl<'db> Checker<'db> {
     /// The module that `expr` names, if it names an import that no binding shadows.
     pub(super) fn module_named(&mut self, expr: &Expr) -> Option<Inferred<Module>> {
         let ExprKind::Name(name) = &expr.kind else { return None };
-        let is_shadowed = self.locals.find(name).is_some() || self.find_binding(name).is_some();
+        let is_shadowed = self.locals.find(name, expr.span).is_some() || self.find_binding(name).is_some();
         match is_shadowed && !(self.cx.dialect.reserves_onnx() && name == "onnx") {
             true => None,
             false if name == "onnx" && self.defined(self.module(), name, Namespace::Values).is_none() => {

@@ -42,8 +42,8 @@ impl Checker<'_> {
                     this.subscripted(collection, vec![Subscript::Value(Bound { value: index, negated: false })])
                 }),
             };
-            this.scoped(body.span, |this| {
-                let bound = this.bind_pattern(pattern, element, None, body.span.start);
+            this.scoped(|this| {
+                let bound = this.bind_pattern(pattern, element, None);
                 this.block(body, None).and(bound)
             })
         })
@@ -152,9 +152,9 @@ impl Checker<'_> {
         start: Value,
         next: impl FnOnce(&mut Self, &Dim, Value) -> Inferred,
     ) -> Inferred {
-        self.scoped(self.cx.here, |this| {
+        self.scoped(|this| {
             let (position, ty) = (this.locals.len(), start.ty.clone());
-            this.locals.push(cg_source::Name::default(), start, this.cx.span(), Some(ty));
+            this.locals.provide(cg_source::Name::default(), start, this.cx.span(), Some(ty));
             this.counted_loop(&Range::up_to(count.clone()), None, &[position], |this, index| {
                 let (index, so_far) = (this.cx.integer(&index)?, this.locals[position].value.clone());
                 this.locals[position].value = next(this, &index, so_far)?;

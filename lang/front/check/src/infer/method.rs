@@ -115,7 +115,7 @@ impl<'db> Checker<'db> {
 
     /// The argument for a port that takes a graph.
     pub(super) fn graph_argument(&mut self, arg: &Expr, ty: &Type) -> Inferred {
-        let is_local = matches!(&arg.kind, ExprKind::Name(name) if self.locals.find(name).is_some());
+        let is_local = matches!(&arg.kind, ExprKind::Name(name) if self.locals.find(name, arg.span).is_some());
         let Some((item, ident)) =
             self.callee_item(arg)?.filter(|(item, _)| !is_local && self.kind(*item) == Kind::Graph)
         else {

@@ -140,10 +140,10 @@ impl<'db> Checker<'db> {
         let Some(body) = &tree.body else {
             return builtins::call_operator(&mut self.cx, &graph.name, &values, version.outputs);
         };
-        self.expanded(graph, &generics, values, |this| {
+        self.expanded(graph, self.resolution_of(graph), &generics, values, |this| {
             for (name, count) in [("opset", version.opset), ("outputs", version.outputs as i64)] {
                 let count = Value::number(Number::Int(count.into()), this.cx.here);
-                this.locals.push(name.into(), count, this.cx.span(), None);
+                this.locals.provide(name.into(), count, this.cx.span(), None);
             }
             this.block(body, None)
         })

@@ -14,7 +14,7 @@ use crate::names::Namespace;
 impl Checker<'_> {
     /// A statement that fails gives the error type only to the names that it binds.
     pub(super) fn block(&mut self, block: &ast::Block, hint: Option<&Type>) -> Inferred {
-        self.scoped(block.span, |this| {
+        self.scoped(|this| {
             let end = TokenSpan { start: block.span.end.saturating_sub(1), end: block.span.end };
             let mut value = Ok(Value::unit(this.cx.shown(end)));
             for (index, statement) in block.statements.iter().enumerate() {
@@ -69,7 +69,7 @@ impl Checker<'_> {
         });
         let var_type =
             mutable.then(|| declared.unwrap_or_else(|| value.as_ref().map_or(Type::Error, |value| value.ty.clone())));
-        let bound = self.bind_pattern(pattern, value, var_type, self.cx.here.end);
+        let bound = self.bind_pattern(pattern, value, var_type);
         if mutable && annotation.is_none() && self.cx.dialect.is_in_template() {
             self.allow_retyping(pattern);
         }
@@ -89,10 +89,10 @@ impl Checker<'_> {
             Generic::plain(var, self.cx.span_of(ident.span))
         };
         let new: Vec<Generic> = names.iter().map(declare).collect();
-        let written = self.scoped(annotation.span, |this| {
+        let written = self.scoped(|this| {
             for (ident, size) in names.iter().zip(&new) {
                 let value = Value::dim(Dim::var(size.var.clone()), ident.span);
-                this.locals.push(ident.name.clone(), value, size.declared, None);
+                this.locals.bind(ident, value, size.declared);
             }
             this.ty(annotation, Abstract::Refuse)
         });
@@ -121,7 +121,7 @@ impl Checker<'_> {
 
     fn means_anything(&self, ident: &Ident) -> bool {
         let name = &ident.name;
-        self.locals.find(name).is_some()
+        self.locals.find(name, ident.span).is_some()
             || self.locals.storages.contains_key(name)
             || self.locals.schemas.contains_key(name)
             || self.find_binding(name).is_some()
@@ -148,14 +148,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Binds each name in `pattern`, for use from the token `from`; with `var_type`, as `var`s.
-    pub(super) fn bind_pattern(
-        &mut self,
-        pattern: &Pattern,
-        value: Inferred,
-        var_type: Option<Type>,
-        from: u32,
-    ) -> Inferred<()> {
+    /// Binds each name in `pattern`. With `var_type`, they are `var`s.
+    pub(super) fn bind_pattern(&mut self, pattern: &Pattern, value: Inferred, var_type: Option<Type>) -> Inferred<()> {
         match pattern {
             Pattern::Name(ident) => {
                 let value = value.and_then(|value| self.storable(value, var_type.is_some()));
@@ -163,7 +157,7 @@ impl Checker<'_> {
                 let may_change = |var: &cg_types::Var| var.name.is_none() && !self.cx.dialect.vars_keep_unknown_sizes();
                 let var_type = var_type.map(|ty| if value.is_ok() { forget(&ty, may_change) } else { Type::Error });
                 let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
-                self.bind_name(ident, value.unwrap_or(Value::error(ident.span)), var_type, from);
+                self.bind_name(ident, value.unwrap_or(Value::error(ident.span)), var_type);
                 outcome
             }
             Pattern::Tuple(patterns, span) => {
@@ -172,7 +166,7 @@ impl Checker<'_> {
                 for (index, pattern) in patterns.iter().enumerate() {
                     let part = parts.as_ref().map(|parts| parts[index].clone()).map_err(|reported| *reported);
                     let var_type = var_type.as_ref().map(|_| part.as_ref().map_or(Type::Error, |part| part.ty.clone()));
-                    outcome = self.bind_pattern(pattern, part, var_type, from).and(outcome);
+                    outcome = self.bind_pattern(pattern, part, var_type).and(outcome);
                 }
                 outcome
             }

@@ -7,6 +7,7 @@ use cg_ir::{Function, Global};
 use cg_source::{Code, ItemId, Name, Span, TokenSpan};
 use cg_syntax::ast;
 use cg_types::Var;
+use rustc_hash::FxHashMap;
 
 use super::{Checker, Inferred, Known, Number, Unit, Value, forget};
 use crate::interface::{Export, Interface, Signature, Statement, Subject};
@@ -33,16 +34,16 @@ impl<'db> Checker<'db> {
             {
                 let value = self.top_level_binding(source, name, TokenSpan::default());
                 let value = value.unwrap_or(Value::error(statement.span));
-                self.locals.push(name.clone(), value, export.declared, Some(export.ty.clone()));
+                self.locals.provide(name.clone(), value, export.declared, Some(export.ty.clone()));
             }
         }
         let shown = self.statement(statement, None).and_then(|shown| self.cx.materialise(&shown));
         let shown = shown.unwrap_or(Value::unit(statement.span));
 
-        let stack = &self.locals;
-        let bound: Vec<_> = (stack.iter().enumerate())
-            .filter_map(|(position, local)| (self.locals.find(&local.name) == Some(position)).then_some(local))
-            .collect();
+        let stack = self.locals.iter().enumerate();
+        let last: FxHashMap<&Name, usize> = stack.clone().map(|(position, local)| (&local.name, position)).collect();
+        let bound: Vec<_> =
+            stack.filter_map(|(position, local)| (last[&local.name] == position).then_some(local)).collect();
         // Only a size that has been given a name outlives its statement, as a binding of that name.
         let is_lost = |var: &Var| {
             let own = Known::Numbers(Arc::new([Number::Int(cg_types::Dim::var(var.clone()))]));

@@ -121,7 +121,7 @@ impl Checker<'_> {
         } else if name == "dim" {
             let problem = self.cx.problem(Code::InvalidType, "only a graph's port can be a `dim`").help("use `i64`");
             return self.cx.fail(problem);
-        } else if self.locals.named(name).is_some_and(|local| local.value.adapts) {
+        } else if self.locals.named(name, ident.span).is_some_and(|local| local.value.adapts) {
             let problem =
                 self.cx.diagnostic(Code::InvalidType, span, format!("expected a type, but `{name}` is a dim"));
             let problem = problem.help(format!("a generic is a dim unless it has a bound, as in `{name}: float`"));
@@ -202,9 +202,9 @@ impl Checker<'_> {
     /// The sizes that `..name` stands for: a run, or a vector whose elements are known.
     pub(super) fn run(&mut self, ident: &Ident) -> Inferred<Vec<Extent>> {
         let span = self.cx.shown(ident.span);
-        let value = match self.in_ports && self.locals.find(&ident.name).is_none() {
+        let value = match self.in_ports && self.locals.find(&ident.name, ident.span).is_none() {
             true => self.declare_size(ident, VarKind::Run).1,
-            false => self.name(&ident.name, span)?,
+            false => self.name(&ident.name, ident.span)?,
         };
         let extent = |number: &Number| match number {
             Number::Int(dim) => Some(Extent::Dim(dim.clone())),

@@ -60,6 +60,14 @@ fn a_body_edit_that_keeps_the_signature_checks_one_item() {
 }
 
 #[test]
+fn a_call_that_takes_a_default_does_not_depend_on_the_callees_body() {
+    let text = "graph f(x: f32, by: f32 = x) { x * by }\nlet y = f(1.0)";
+    let mut watched = Watched::new();
+    watched.edit("main.cg", text);
+    assert_eq!(inferences(&watched.edit("main.cg", &text.replace('*', "+"))), 1);
+}
+
+#[test]
 fn moving_the_line_that_needs_a_requirement_checks_one_item() {
     assert_eq!(inferences(&reruns("x[:2]", "(-x)[:2]")), 1);
 }

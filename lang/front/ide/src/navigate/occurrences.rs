@@ -144,7 +144,12 @@ impl<'a> Finder<'a> {
         if let (Some(Subject::Binding { .. }), Some(id)) = (self.subjects.get(&span), binding) {
             (self.locals[id.index()], access) = (Some(self.own(span, SymbolKind::Dim).into()), Access::Declare);
         }
-        let local = binding.and_then(|id| self.locals[id.index()].clone()).or_else(|| self.implicit(span, name));
+        let declared = binding.and_then(|id| self.locals[id.index()].clone());
+        // The generics that a graph takes from its contract shadow those of the impl.
+        let is_generic = binding.is_some_and(|id| {
+            matches!(self.resolution[id].kind, BindingKind::TypeParameter | BindingKind::DimParameter)
+        });
+        let local = declared.clone().filter(|_| !is_generic).or_else(|| self.implicit(span, name)).or(declared);
         let hides_items = |local: &Resolved| match usage {
             Usage::Read | Usage::Write | Usage::Argument => true,
             Usage::Call => matches!(local.ty, Some(Type::Graph(_))),

@@ -20,8 +20,8 @@ impl Checker<'_> {
             matches!(&callee.kind, ExprKind::Name(name) if name == "_unrolled") && self.cx.dialect.is_in_template();
         is_unrolled.then(|| {
             self.unrolled_values(args)?.into_iter().try_for_each(|value| {
-                self.scoped(body.span, |this| {
-                    this.bind_pattern(pattern, Ok(value), None, body.span.start)?;
+                self.scoped(|this| {
+                    this.bind_pattern(pattern, Ok(value), None)?;
                     this.block(body, None).map(drop)
                 })
             })
