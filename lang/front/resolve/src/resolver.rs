@@ -77,7 +77,7 @@ impl Resolver {
     }
 
     fn port_types<'a>(&mut self, types: impl Iterator<Item = &'a TypeExpr>) {
-        self.in_section(Section::PortTypes, |this| types.for_each(|ty| this.ty(ty)));
+        self.in_section(Section::PortTypes, |this| types.filter(|ty| !ty.is_dim_word()).for_each(|ty| this.ty(ty)));
     }
 
     /// A `dim` port is in scope in every port's type. Any other port comes into scope after its own default.
