@@ -3,6 +3,7 @@
 mod edits;
 mod extras;
 mod hints;
+mod soundness;
 mod typing;
 
 use std::path::Path;

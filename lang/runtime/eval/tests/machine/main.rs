@@ -1,9 +1,10 @@
-//! What a fixture under `tests/cases/run` cannot see: buffers, memory, globals and the console.
+//! What a fixture under `tests/cases/run` cannot see: buffers, memory, globals, the console and random programs.
 
 mod aliasing;
 mod files;
 mod gradients;
 mod memory;
 mod ranked;
+mod soundness;
 mod statements;
 mod support;

@@ -1,4 +1,7 @@
-//! Random well-typed programs, held against their inferred types and against each other's ways of running.
+//! Random well-typed programs must have their inferred types, and agree on the reference, fast and optimised paths.
+//! `CG_ROUNDS=N` tries N times as many.
+
+mod generator;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,49 +13,39 @@ use cg_kernels::Tensor;
 use cg_source::{Code, Diagnostic, Location};
 use cg_types::{TensorInfo, Var};
 use fastrand::Rng;
-
-use super::fault_in;
-use super::generator::{DIMS, Program, TRIALS, Value};
-use crate::support::{assert_faultless, rounds};
+use generator::{DIMS, Program, TRIALS, Value};
 
 const REFERENCE: Options = Options { threads: 1, optimise: false, reference: true };
 const FAST: Options = Options { threads: 2, optimise: false, reference: false };
 const OPTIMISED: Options = Options { threads: 2, optimise: true, reference: false };
 
-/// So many programs share a workspace, and with it the work on the prelude.
-const BATCH: u64 = 20;
-
-/// Fails with the first fault in each batch of programs.
-#[track_caller]
-fn for_programs(batches: usize, fault: impl Fn(&mut Workspace, &Program, &mut Rng) -> Option<String> + Sync) {
-    let firsts = (0..(batches * rounds()) as u64).map(|batch| batch * BATCH);
-    assert_faultless(&firsts.map(|first| (format!("seeds from {first}"), first)).collect::<Vec<_>>(), |_, &first| {
+/// A failure's output ends with its seed.
+fn for_programs(count: u64, mut check: impl FnMut(&mut Workspace, &Program, &mut Rng)) {
+    let rounds: u64 = std::env::var("CG_ROUNDS").map_or(1, |rounds| rounds.parse().expect("CG_ROUNDS is a count"));
+    // A workspace lasts for 20 programs, which share its work on the prelude.
+    for first in (0..count * rounds).step_by(20) {
         let mut workspace = Workspace::new(Disk);
-        let mut faults = (first..first + BATCH).filter_map(|seed| {
+        for seed in first..first + 20 {
+            println!("seed {seed}");
             let mut random = Rng::with_seed(seed);
-            fault(&mut workspace, &Program::new(random.fork()), &mut random)
-        });
-        faults.next().into_iter().collect()
-    });
+            check(&mut workspace, &Program::new(random.fork()), &mut random);
+        }
+    }
 }
 
 #[test]
 fn a_random_program_has_its_inferred_types_however_it_is_run() {
-    for_programs(6, |workspace, program, random| {
+    for_programs(120, |workspace, program, random| {
         let text = program.text();
-        fault_in(&text, || {
-            let file = workspace.set_text(Path::new("random.cg"), text.clone());
-            let analysis = workspace.analysis();
-            if let Some(error) = errors(analysis, file).first() {
-                return Err(said(error));
-            }
-            let mut machines = [REFERENCE, FAST, OPTIMISED].map(|options| Machine::new(options, Default::default()));
-            (0..TRIALS).try_for_each(|number| {
-                let inputs = program.ports.iter().map(|port| input(port, number, random)).collect();
-                let trial = Trial { analysis, file, program, number, inputs };
-                trial.examine(&mut machines).map_err(|fault| format!("at {DIMS:?} = {:?}, {fault}", trial.sizes()))
-            })
-        })
+        let file = workspace.set_text(Path::new("random.cg"), text.clone());
+        let analysis = workspace.analysis();
+        assert_eq!(errors(analysis, file).first().map(said), None, "in:\n{text}");
+        let mut machines = [REFERENCE, FAST, OPTIMISED].map(|options| Machine::new(options, Default::default()));
+        for number in 0..TRIALS {
+            let inputs = program.ports.iter().map(|port| input(port, number, random)).collect();
+            let trial = Trial { analysis, file, program, number, inputs };
+            assert_eq!(trial.examine(&mut machines), Ok(()), "at {DIMS:?} = {:?}, in:\n{text}", trial.sizes());
+        }
     });
 }
 
@@ -60,17 +53,15 @@ fn a_random_program_has_its_inferred_types_however_it_is_run() {
 fn a_random_program_with_a_wrong_size_or_storage_is_refused_at_that_line() {
     const MISMATCHES: [Code; 4] =
         [Code::ShapeMismatch, Code::ReshapeMismatch, Code::StorageMismatch, Code::TypeMismatch];
-    for_programs(10, |workspace, program, random| {
-        let (text, line) = program.broken(random)?;
-        fault_in(&text, || {
-            let file = workspace.set_text(Path::new("random.cg"), text.clone());
-            match &errors(workspace.analysis(), file)[..] {
-                [error] if line_of(&error.at) == line && MISMATCHES.contains(&error.code) => Ok(()),
-                all => {
-                    Err(format!("expected a mismatch on line {line}: {:?}", all.iter().map(said).collect::<Vec<_>>()))
-                }
+    for_programs(200, |workspace, program, random| {
+        let Some((text, line)) = program.broken(random) else { return };
+        let file = workspace.set_text(Path::new("random.cg"), text.clone());
+        match &errors(workspace.analysis(), file)[..] {
+            [error] if line_of(&error.at) == line && MISMATCHES.contains(&error.code) => {}
+            all => {
+                panic!("expected a mismatch on line {line}: {:?}, in:\n{text}", Vec::from_iter(all.iter().map(said)))
             }
-        })
+        }
     });
 }
 
