@@ -75,7 +75,7 @@ impl Dim {
         Dim::var(Var::wildcard(VarKind::Size))
     }
 
-    /// Whether it stands for any size. One too complex to follow does.
+    /// Whether it matches any size, as `?` and a dim past the complexity limits do.
     pub fn is_wildcard(&self) -> bool {
         self.fault().is_some() || self.has_var(Var::is_wildcard)
     }
@@ -121,7 +121,7 @@ impl Dim {
         found
     }
 
-    /// Puts values in for variables, all at once. For a run, `value` gives its product.
+    /// Substitutes for all variables simultaneously. For a run, `value` gives its product.
     pub fn substitute(&self, value: &mut impl FnMut(&Var) -> Option<Dim>) -> Dim {
         if let Some(var) = self.as_var() {
             return value(var).unwrap_or_else(|| self.clone());
@@ -244,7 +244,7 @@ impl Dim {
         }
     }
 
-    /// Offers every atom for replacement, each after those inside it. What is put in is not searched again.
+    /// Rewrites the atoms bottom-up. A replacement is not rewritten again.
     fn rewrite(&self, replace: &mut dyn FnMut(&Atom) -> Option<Dim>) -> Dim {
         self.map_atoms(&mut |atom| {
             let operands: Vec<Dim> = atom.operands().iter().map(|operand| operand.rewrite(replace)).collect();

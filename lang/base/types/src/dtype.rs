@@ -36,7 +36,7 @@ impl DType {
         DType::ALL.into_iter().find(|dtype| dtype.name() == name)
     }
 
-    /// Bytes to an element.
+    /// Bytes per element.
     pub fn size(self) -> usize {
         match self {
             Bool | I8 | U8 => 1,
@@ -111,7 +111,7 @@ impl DType {
         self.int_range().map_or_else(|| self.holds(value as f64), |(low, high)| (low..=high).contains(&value.into()))
     }
 
-    /// Whether every value of this type survives in `to`.
+    /// Whether `to` represents every value of this type exactly.
     pub fn promotes_to(self, to: DType) -> bool {
         match (self.int_range(), to.int_range(), self.float_format(), to.float_format()) {
             (Some((low, high)), Some((to_low, to_high)), ..) => to_low <= low && high <= to_high,

@@ -1,11 +1,11 @@
-//! What a tensor file says of itself, which is all that the solver reads of it.
+//! A tensor file's header, which is all that the checker reads of the file.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use crate::DType;
 
-/// The name of a tensor or an output that has none, where it needs one.
+/// The default name for an unnamed tensor or output.
 pub const RESULT: &str = "result";
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -38,7 +38,7 @@ impl Class {
     }
 }
 
-/// What holds a tensor's elements in a value that is not a tensor. Only the types differ: the run sees a tensor.
+/// What holds a tensor's elements in a value that is not a tensor. At run time it is an ordinary tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Container {
     Memref,
@@ -217,7 +217,7 @@ impl Storage {
         }
     }
 
-    /// Whether every element of this storage survives in `to`.
+    /// Whether `to` represents every value of this storage exactly.
     pub fn promotes_to(&self, to: &Storage) -> bool {
         self.dtype().zip(to.dtype()).is_some_and(|(from, to)| from.promotes_to(to))
     }

@@ -1,4 +1,4 @@
-//! Types, as the solver infers them and the IR carries them.
+//! Types, as the checker infers them and the IR carries them.
 
 mod display;
 mod extents;
@@ -18,7 +18,7 @@ use crate::{Class, Dim, Storage, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// The type of a mistake that has been reported. It fits everything.
+    /// The type of an error that has been reported. It fits everything.
     Error,
     /// Also a memref or a vector; and a string, an address, an opaque or a foreign value, whose shape is empty.
     Tensor(TensorType),
@@ -40,16 +40,16 @@ pub struct TensorType {
 pub struct Record {
     /// `None` for a tuple.
     pub schema: Option<SchemaName>,
-    /// With the schema's arguments already put in.
+    /// With the schema's arguments already substituted.
     pub slots: Slots,
 }
 
-/// A schema that a caller will choose: the type of a slot, or a variable such as `M: schema`. Only the solver sees one;
-/// the IR that runs has the schema in its place.
+/// A schema that a caller will choose: the type of a slot, or a variable such as `M: schema`. Only the checker sees
+/// one; the IR that runs has the schema in its place.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Abstract {
     pub var: Var,
-    /// The contract that it keeps, with its arguments, or `None` for any schema.
+    /// The contract that it implements, with its arguments, or `None` for any schema.
     pub contract: Option<SchemaName>,
     /// Whether this is its `Tangent<…>`.
     pub is_tangent: bool,
@@ -125,7 +125,7 @@ impl Type {
         if let Type::Record(record) = self { record.schema.as_ref() } else { None }
     }
 
-    /// The arguments of a schema, or of the contract that a slot keeps.
+    /// The arguments of a schema, or of a slot's contract.
     pub fn arguments(&self) -> &[TypeArgument] {
         let named = match self {
             Type::Record(record) => record.schema.as_ref(),

@@ -14,7 +14,7 @@ pub struct Var {
     pub kind: VarKind,
 }
 
-/// Who numbers a variable. Those of different owners never meet by accident.
+/// The namespace of a variable's number. Variables of different owners never collide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Owner {
     Item(ItemId),
@@ -41,7 +41,7 @@ pub enum VarKind {
 }
 
 impl Var {
-    /// The `?` or `..` of a type as written. It stands for any size or run, and for another each time that it occurs.
+    /// The `?` or `..` of a type as written. It matches any size or run, independently at each occurrence.
     pub fn wildcard(kind: VarKind) -> Var {
         Var { name: None, owner: Owner::Nobody, index: 0, kind }
     }

@@ -1,5 +1,5 @@
-//! Affine expressions. MLIR rewrites each as it is built, and two layouts are one if they come out the same, so these are
-//! its rewrites: no more of them, and in its order. Each gives `None` if a constant overflows.
+//! Affine expressions. MLIR simplifies each as it is built and compares layouts by the result, so these are exactly
+//! its rewrites, in its order. Each returns `None` if a constant overflows.
 
 use std::fmt::{self, Display, Formatter};
 use std::rc::Rc;

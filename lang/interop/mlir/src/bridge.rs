@@ -10,14 +10,14 @@ use crate::ty::{Family, Shaped, Signedness, Size, Symbol, Type};
 /// The dialect of the storages that MLIR lacks: `!cg.string`, `!cg.address` and `!cg.opaque`.
 const DIALECT: &str = "cg";
 
-/// What the solver has for `?` and `..`.
+/// What the checker has for `?` and `..`.
 pub struct Unknowns {
     pub size: Dim,
     pub run: Var,
 }
 
 impl Type {
-    /// The type of cg's that this is, or else a foreign one. It forgets what makes no difference to a value: `si32` is
+    /// The equivalent cg type, or else a foreign one. Distinctions that do not affect values are dropped: `si32` is
     /// `i32`, and `tensor<f32>` is `f32`.
     pub fn to_cg(&self, unknowns: &Unknowns) -> Cg {
         let graph = |inputs, results| {

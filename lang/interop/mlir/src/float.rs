@@ -37,7 +37,7 @@ impl Format {
         self.spell_bits(self.bits(value))
     }
 
-    /// In six digits if they read back the same, or else in all that the format needs, or else as its bits.
+    /// Uses six digits if they round-trip, or else the format's full precision, or else the bits in hexadecimal.
     pub fn spell_bits(self, bits: u64) -> String {
         let (value, precision) = match self {
             Format::F16 => (f16::from_bits(bits as u16).to_f64(), 5),

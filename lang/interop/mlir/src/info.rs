@@ -1,4 +1,4 @@
-//! What there is to say about a type. `cg type`, `:info`, hover and the Rust API all say it from here.
+//! The facts about a type that `cg type`, `:info`, hover and the Rust API report.
 
 use cg_types::{Class, Container, Storage, TensorType, Type as Cg};
 
@@ -19,7 +19,7 @@ pub struct TypeInfo {
 }
 
 impl TypeInfo {
-    /// `written` is the text of the `mlir"…"` that `ty` came from, if it did, which knows an `si32` from an `i32`.
+    /// `written` is the `mlir"…"` text that `ty` came from, if any. It distinguishes `si32` from `i32`.
     pub fn of(ty: &Cg, written: Option<&str>) -> TypeInfo {
         let mlir = written.map_or_else(|| Type::of(ty), |text| crate::parse(text).ok());
         TypeInfo {

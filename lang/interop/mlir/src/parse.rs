@@ -1,4 +1,4 @@
-//! The grammar of types. It reads characters and not tokens, as `4x0xf32` has no tokens until its place is known.
+//! The grammar of types. It reads characters and not tokens, since the tokens of `4x0xf32` depend on its context.
 
 mod attribute;
 mod cursor;

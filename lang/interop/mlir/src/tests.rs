@@ -1,4 +1,4 @@
-//! What needs no `mlir-opt`. `tests/interop/test_mlir.py` holds the parser and the printer against that.
+//! Tests that need no `mlir-opt`. `tests/interop/test_mlir.py` compares the parser and the printer with it.
 
 use cg_source::Code;
 

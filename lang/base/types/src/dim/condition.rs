@@ -101,7 +101,7 @@ impl Condition {
         Ok(self.relation.holds(self.left.evaluate(value)?, self.right.evaluate(value)?))
     }
 
-    /// The same condition, in one canonical and readable form. One that no variable decides is left as written.
+    /// The same condition in a canonical, readable form. One whose truth depends on no variable is left as written.
     pub fn simplified(&self) -> Condition {
         let mut claim = self.claim();
         while let Some(simpler) = claim.without_quotient().or_else(|| claim.without_extreme()) {
@@ -151,7 +151,7 @@ impl Claim {
         }
     }
 
-    /// Whether it holds, if that is plain from its form.
+    /// Its truth value, if that follows from its form alone.
     pub fn plain_truth(&self) -> Option<bool> {
         match (self.dim.as_constant(), self.sign) {
             (Some(value), Sign::Zero) => Some(value == 0),
@@ -161,7 +161,7 @@ impl Claim {
         }
     }
 
-    /// A constant bound on a quotient, as a bound on its dividend.
+    /// Rewrites a constant bound on a quotient as a bound on its dividend.
     fn without_quotient(&self) -> Option<Claim> {
         let (coefficient, _, [x, y]) = self.dim.lone_quotients().next()?;
         if self.sign != Sign::Natural || self.dim.variable_terms().count() != 1 || !y.is_plainly_natural() {
@@ -172,7 +172,7 @@ impl Claim {
         dim.fault().is_none().then(|| Claim::natural(dim))
     }
 
-    /// That a `min` or `max` of two equals one of them, as the order of the two.
+    /// Rewrites `min(a, b) == a` as `a <= b`, and likewise for `max`.
     fn without_extreme(&self) -> Option<Claim> {
         self.dim.variable_terms().filter(|_| self.sign == Sign::Zero).find_map(|term| {
             let atom @ Atom::Extreme(extreme, operands) = term.monomial.as_atom()? else { return None };

@@ -103,7 +103,7 @@ fn shifted_factor(dim: &Dim) -> Option<(Dim, Dim)> {
     })
 }
 
-/// One atom with the rest of the dim put back inside it, where the canonical form is likely to have taken it out:
+/// The dim as a single atom, undoing the hoisting that the canonical form does:
 /// `(H + 1) // 2 - 1` reads better as `(H - 1) // 2`, and `max(M, N) - M` as `max(N - M, 0)`.
 fn refolded(dim: &Dim) -> Option<Atom> {
     dim.variable_terms().filter(|term| term.coefficient == 1).find_map(|term| {

@@ -73,7 +73,7 @@ impl Dim {
         (rest == Dim::ZERO).then_some(quotient)
     }
 
-    /// A quotient and a rest, in which the leading term of `divisor` divides no term.
+    /// Polynomial division: the quotient, and a remainder with no term that the leading term of `divisor` divides.
     pub(super) fn long_division(&self, divisor: &Dim) -> Option<(Dim, Dim)> {
         let terms = divisor.terms();
         let leading = terms.first()?;
@@ -121,7 +121,7 @@ impl Dim {
         })
     }
 
-    /// The terms that are a number times a quotient: that number, the quotient and its operands.
+    /// The terms of the form `c * (x // y)`, each as `c`, the quotient and its operands.
     pub(super) fn lone_quotients(&self) -> impl Iterator<Item = (i64, Dim, &[Dim; 2])> {
         self.variable_terms().filter_map(|term| match term.monomial.as_atom()? {
             atom @ Atom::Quotient(operands) => Some((term.coefficient, atom.to_dim(), operands)),
@@ -129,8 +129,8 @@ impl Dim {
         })
     }
 
-    /// The pairs `[x, y]` whose quotient is an atom here. Beside `N // 2`, the atom `N // 4` is also `(N // 2) // 2`,
-    /// and such readings come first.
+    /// The pairs `[x, y]` for which `x // y` is an atom of this dim. If `N // 2` occurs, `N // 4` is also listed as
+    /// `(N // 2) // 2`, and such nested forms come first.
     pub(super) fn divisions(&self) -> Vec<[Dim; 2]> {
         let mut plain: Vec<[Dim; 2]> = (self.atoms())
             .filter_map(|atom| if let Atom::Quotient(operands) = atom { Some(operands.clone()) } else { None })
@@ -146,7 +146,7 @@ impl Dim {
         nested.chain(plain.iter().cloned()).collect()
     }
 
-    /// How many times `x // y` goes into this, when each time takes a factor `y` with it.
+    /// The factor by which `y * (x // y)` is multiplied in this dim.
     pub(super) fn multiples_of_quotient(&self, x: &Dim, y: &Dim) -> Option<Dim> {
         let quotient = x.floor_div(y);
         let quotient = Monomial::of(quotient.as_atom()?.clone());
@@ -154,7 +154,7 @@ impl Dim {
         Some(Dim::sum(cofactors).long_division(y)?.0).filter(|factor| *factor != Dim::ZERO)
     }
 
-    /// The reading with a remainder that has the fewest terms, if that is fewer than there are now.
+    /// The shortest way to write this dim with a `%`, if that saves terms.
     pub(super) fn as_remainder(&self) -> Option<Remainder> {
         let readings = self.divisions().into_iter().filter_map(|[dividend, divisor]| {
             let factor = -self.multiples_of_quotient(&dividend, &divisor)?;

@@ -24,7 +24,7 @@ impl Extreme {
         if self == Extreme::Min { a.min(b) } else { a.max(b) }
     }
 
-    /// How far `winner` is beyond `loser`, in this direction.
+    /// `winner - loser` for `max`, and its negation for `min`.
     pub fn lead(self, winner: &Dim, loser: &Dim) -> Dim {
         if self == Extreme::Min { loser - winner } else { winner - loser }
     }
@@ -60,7 +60,7 @@ impl Extreme {
             .map_or_else(|| Dim::atom(Atom::Extreme(self, operands)) + shared, Dim::failed)
     }
 
-    /// The dims that `dim` is this extreme of: just itself, unless it is one.
+    /// The operands of `dim` if it is this extreme, and otherwise `dim` alone.
     fn operands(self, dim: &Dim) -> Vec<Dim> {
         let nested = dim.variable_terms().find_map(|term| match term.monomial.as_atom()? {
             atom @ Atom::Extreme(extreme, operands) if *extreme == self && term.coefficient == 1 => {

@@ -7,7 +7,7 @@ use super::term::Atom;
 use super::{Condition, Dim, Relation, prover};
 use crate::{Var, VarKind};
 
-/// The most divisibilities that one equality may rest on.
+/// The most divisibility conditions that one equality may depend on.
 const DIVISIBILITIES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,7 +74,7 @@ impl Facts {
         self.prove(&Condition::new(left.clone(), relation, right.clone())) == Verdict::True
     }
 
-    /// An equal dim, with the assumed equalities, divisibilities and orders put to use.
+    /// An equal dim, simplified with the assumed equalities, divisibilities and inequalities.
     pub fn simplify(&self, dim: &Dim) -> Dim {
         if self.definitions.is_empty() && self.claims.is_empty() {
             return dim.clone();
@@ -83,7 +83,7 @@ impl Facts {
         if simpler.fault().is_some() { dim.clone() } else { simpler }
     }
 
-    /// Conditions `x % y == 0`, none of them needless, under which `a` equals `b`.
+    /// A minimal set of conditions `x % y == 0` under which `a` equals `b`.
     pub fn divisibilities(&self, a: &Dim, b: &Dim) -> Option<Vec<Condition>> {
         let (equal, difference) = (Condition::new(a.clone(), Relation::Eq, b.clone()), self.simplify(&(a - b)));
         self.sufficient_divisibilities(&difference.divisions(), &equal).or_else(|| {
@@ -112,7 +112,7 @@ impl Facts {
         if conditions.is_empty() || !suffice(&conditions) {
             return None;
         }
-        // The later ones ask more, so they are the first to go.
+        // The later conditions are stronger, so they are dropped first.
         for index in (0..conditions.len()).rev() {
             let condition = conditions.remove(index);
             if !suffice(&conditions) {
@@ -203,7 +203,7 @@ impl Facts {
     }
 }
 
-/// The variable that an equality defines, and its value. A named size is the last to be given up.
+/// The variable that an equality defines, and its value. Named sizes are eliminated last.
 fn definition(claim: &Claim) -> Option<(Var, Dim)> {
     if claim.sign != Sign::Zero {
         return None;

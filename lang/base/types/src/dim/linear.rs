@@ -6,7 +6,7 @@ use super::division::gcd;
 /// Entries stay well inside an `i128`, so that negating or dividing one cannot overflow.
 const LARGEST_ENTRY: i128 = 1 << 100;
 
-/// The work left to one proof, roughly in coefficients touched. It is counted, not timed, so that verdicts repeat.
+/// The work budget of one proof, roughly in coefficients touched. It is not a timer, so verdicts are deterministic.
 pub(super) struct Fuel(usize);
 
 impl Default for Fuel {

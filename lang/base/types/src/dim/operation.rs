@@ -1,4 +1,4 @@
-//! A dim taken apart one operation at a time, for whoever has to compute it in another language.
+//! A dim as an expression tree, for generating code that computes it.
 
 use super::extreme::Extreme;
 use super::term::{Atom, Monomial, Term};

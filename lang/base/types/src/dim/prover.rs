@@ -1,5 +1,5 @@
-//! Proof by contradiction. Each monomial is taken for an unknown of its own, which leaves a linear problem; what
-//! that forgets is put back as the definitions of atoms, products of constraints, and case splits.
+//! Proof by contradiction. Treating each monomial as a separate unknown gives a linear relaxation, which is then
+//! tightened with the definitions of atoms, products of constraints, and case splits.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,10 +22,10 @@ pub(super) fn is_natural(dim: &Dim) -> bool {
     dim.is_plainly_natural() || (!is_linear && !has_negative_sample(dim) && implies(&[], &Claim::natural(dim.clone())))
 }
 
-/// Most dims that are asked about can be negative. An example shows that at once, while a proof fails only after
+/// Most dims that are asked about can be negative. A counterexample shows that at once, while a proof fails only after
 /// trying every case.
 fn has_negative_sample(dim: &Dim) -> bool {
-    /// Each variable takes each of these, beside several of the values of the others.
+    /// Each variable takes each of these values, in combination with several values of the others.
     const SAMPLES: [i64; 7] = [0, 1, 2, 3, 8, 61, 1000];
     let vars = dim.vars();
     let is_negative = |first: usize, stride: usize| {
@@ -88,7 +88,7 @@ fn related<'a>(facts: &'a [Claim], goal: &Claim) -> Vec<&'a Claim> {
 struct System {
     /// Equalities and inequalities.
     constraints: Vec<Claim>,
-    /// In each of these, some dim is not negative.
+    /// Disjunctions: in each list, at least one dim is non-negative.
     choices: Vec<Vec<Dim>>,
     /// The atoms that are known not to be negative.
     naturals: BTreeSet<Atom>,
@@ -155,7 +155,7 @@ impl System {
         })
     }
 
-    /// Adds the multiples of constraints that speak of a product already in play: with `i * B` about, `i < n` gives
+    /// Multiplies constraints to match the products that already occur: if `i * B` occurs, `i < n` gives
     /// `i * B + B <= n * B`. `None` if there are none.
     fn with_products(&self, fuel: &mut Fuel) -> Option<System> {
         let products = |claim: &Claim| {

@@ -29,12 +29,12 @@ pub(super) enum Atom {
 }
 
 impl Term {
-    /// The coefficient, with room to compute.
+    /// The coefficient, widened so that arithmetic cannot overflow.
     pub fn wide(&self) -> i128 {
         self.coefficient.into()
     }
 
-    /// This term and those inside its atoms, counted.
+    /// The number of terms, counting this one and those inside its atoms.
     pub fn weight(&self) -> usize {
         let operands = self.monomial.0.iter().flat_map(Atom::operands);
         1 + operands.map(|operand| 1 + operand.variable_terms().map(Term::weight).sum::<usize>()).sum::<usize>()
@@ -113,7 +113,7 @@ impl Atom {
         }
     }
 
-    /// The same operation, on as many other operands.
+    /// The same operation on new operands.
     pub fn with_operands(&self, operands: &[Dim]) -> Dim {
         match self {
             Atom::Var(_) => self.to_dim(),

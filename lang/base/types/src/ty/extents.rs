@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Extent;
 
-/// A vector that is copied only when it is written to, since the solver clones a type far more often than it makes one.
+/// A copy-on-write vector, since the checker clones types far more often than it builds them.
 #[derive(Clone, Default)]
 pub struct Extents(Option<Arc<Vec<Extent>>>);
 

@@ -71,7 +71,7 @@ impl Shape {
         })
     }
 
-    /// Whether it has a `..`: a run that has no name, and so a rank that only the run knows.
+    /// Whether it has a `..`: an unnamed run, so that its rank is known only at run time.
     pub fn is_unranked(&self) -> bool {
         self.0.iter().any(Extent::is_unranked)
     }

@@ -8,17 +8,17 @@ use std::sync::{Arc, OnceLock};
 use super::{Slot, Type};
 use crate::Var;
 
-/// So few slots are searched faster than they are sorted.
+/// Up to this many slots, a linear search beats building an index.
 const FEW: usize = 32;
 
 #[derive(Clone, Default)]
 pub struct Slots(Arc<Shared>);
 
-/// What is asked of a type is kept at each level, so that a deep nest of schemas is not walked again for each.
+/// Caches the properties of the slots, so that deeply nested schemas are not walked repeatedly.
 #[derive(Default)]
 struct Shared {
     slots: Vec<Slot>,
-    /// Their positions in the order of their names, unless they are few.
+    /// The positions sorted by name. It is empty for up to [`FEW`] slots.
     by_name: Vec<usize>,
     has_error: bool,
     may_hold_float: OnceLock<bool>,

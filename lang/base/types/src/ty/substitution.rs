@@ -1,4 +1,4 @@
-//! Putting values in for variables.
+//! Substitution of variables.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Abstract, Extent, GraphType, Record, SchemaName, Shape, Slot, Type, TypeArgument};
 use crate::{Condition, Dim, Storage, Var, VarKind};
 
-/// Applied all at once: what is put in is not searched again.
+/// A simultaneous substitution: replacements are not themselves substituted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Substitution {
     pub dims: BTreeMap<Var, Dim>,
@@ -24,7 +24,7 @@ impl Substitution {
             || self.types.contains_key(var)
     }
 
-    /// Puts `new` in for the size or run `old`.
+    /// Substitutes `new` for the size or run `old`.
     pub fn rename(&mut self, old: Var, new: Var) {
         if old.kind == VarKind::Run {
             self.runs.insert(old, Shape::new(vec![Extent::Run(new)]));
@@ -33,7 +33,7 @@ impl Substitution {
         }
     }
 
-    /// This, with `next` applied to the storages and types that it puts in.
+    /// Composition: applies `next` to the storages and types that this substitutes.
     pub fn then(&self, next: &Substitution) -> Substitution {
         let storages = self.storages.iter().map(|(var, storage)| (var.clone(), next.storage(storage))).collect();
         let types = self.types.iter().map(|(var, ty)| (var.clone(), next.ty(ty))).collect();
@@ -115,7 +115,7 @@ impl Type {
     }
 }
 
-/// What to make of each kind of leaf in a type.
+/// The mapping for each kind of leaf in a type.
 struct Map<'a> {
     dim: &'a dyn Fn(&Dim) -> Dim,
     shape: &'a dyn Fn(&Shape) -> Shape,

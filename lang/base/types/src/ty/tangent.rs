@@ -13,8 +13,8 @@ impl Slot {
 }
 
 impl Record {
-    /// For each slot of its tangent, the slot of its own that it follows. Where a slot has no name to be found by, one
-    /// that is not `diff` leaves `()` in its place, and so `None` here.
+    /// For each slot of the tangent, the index of the slot that it comes from. A positional slot that is not `diff`
+    /// stays as `()` to keep the positions, and gives `None`.
     pub fn tangent_sources(&self) -> Vec<Option<usize>> {
         let source = |(index, slot): (usize, &Slot)| match slot.effective_role() {
             Role::Diff => Some(Some(index)),

@@ -14,7 +14,7 @@ const I64: Type = Type::Integer(Signedness::Signless, 64);
 
 pub(super) struct Attribute {
     pub text: String,
-    /// Its shorter text in a list or as a memory space, where `i64` and `f64` go unsaid.
+    /// Its shorter text in a list or as a memory space, where the types `i64` and `f64` are omitted.
     pub brief: Option<String>,
     pub usage: Usage,
 }
@@ -66,7 +66,7 @@ impl Cursor<'_> {
         })
     }
 
-    /// The attributes that hold data or places, whose insides are kept as they are written.
+    /// The attributes that hold data or locations, whose contents are kept verbatim.
     fn verbatim(&mut self) -> Option<Parsed<String>> {
         let (typed, untyped) = (["dense", "dense_resource", "sparse"], ["affine_set", "array", "loc"]);
         let word = typed.into_iter().chain(untyped).find(|word| self.eat_word(word))?;

@@ -1,4 +1,4 @@
-//! A place in the text, MLIR's smallest pieces of syntax, and the limits.
+//! The parser's cursor: MLIR's lexical syntax, and the limits.
 
 use cg_source::{Code, limits};
 
@@ -44,7 +44,7 @@ impl<'a> Cursor<'a> {
         self.since(start)
     }
 
-    /// Passes spaces and comments, and gives the offset of what follows.
+    /// Skips spaces and comments, and returns the offset of what follows.
     pub fn mark(&mut self) -> usize {
         loop {
             self.take_while(|it| " \t\r\n".contains(it));

@@ -16,7 +16,7 @@ struct Scope<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// Those of the two that are not the default. `rank` is `None` for an unranked memref.
+    /// The layout and the memory space, each unless it is the default. `rank` is `None` for an unranked memref.
     pub(super) fn layout_and_space(&mut self, rank: Option<usize>) -> Parsed<Vec<String>> {
         let (mut layout, mut space) = (None, None);
         while self.eat(",") {
