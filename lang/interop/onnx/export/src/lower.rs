@@ -115,7 +115,11 @@ impl Lowering<'_> {
             }
 
             Primitive::Reduce(reduce) => self.lower_reduce(reduce, x, shape)?,
-            Primitive::CumSum(it) => self.op("CumSum", &[x, self.integer(DType::I64, it.axis.into())], &[], shape),
+            Primitive::CumSum(it) => {
+                // Sums wrap to the same bits in `i64`, which every runtime has.
+                let terms = if dtype == DType::U64 { self.convert(x, DType::I64) } else { x };
+                self.convert(self.op("CumSum", &[terms, self.integer(DType::I64, it.axis.into())], &[], shape), dtype)
+            }
             Primitive::ArgSort(it) => self.top(x, self.position(x, it.axis)?, it.descending, shape),
             Primitive::TopK => self.top(x, x.rank - 1, true, shape),
             Primitive::NonZero => self.lower_nonzero(x),

@@ -36,7 +36,7 @@ fn carrier(op: &str, dtype: DType, opset: Opset) -> Option<DType> {
     use DType::*;
     let dtypes = &Schema::at(op, opset.0)?.inputs.get(first_operand(op))?.dtypes;
     let wider = [U8, I32, I64, U64, F32, F64].into_iter().filter(|&wider| dtype.promotes_to(wider));
-    let same_bits = (dtype == U64 && matches!(op, "CumSum" | "MatMul" | "Neg" | "Where")).then_some(I64);
+    let same_bits = (dtype == U64 && matches!(op, "MatMul" | "Neg" | "Where")).then_some(I64);
     [dtype].into_iter().chain(wider).chain(same_bits).find(|dtype| dtypes.contains(dtype))
 }
 
