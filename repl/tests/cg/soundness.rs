@@ -123,6 +123,12 @@ fn lines(kinds: &[&[&str]], count: usize, random: &mut Rng) -> String {
     (0..count).map(|_| filled(kinds[random.usize(..kinds.len())], random) + "\n").collect()
 }
 
+/// The file keeps an old version of a schema under a name such as `P_1`.
+fn unnumbered(line: &str) -> String {
+    line.split_once("<P_")
+        .map_or(line.to_owned(), |(start, rest)| format!("{start}<P{}", rest.trim_start_matches(char::is_numeric)))
+}
+
 #[test]
 fn a_random_session_gives_what_its_saved_file_gives() {
     let seeds: Vec<_> = (0..12 * rounds() as u64).map(|seed| (format!("seed {seed}"), seed)).collect();
@@ -141,7 +147,7 @@ fn a_random_session_gives_what_its_saved_file_gives() {
             format!("the session meets an internal error:\n{}", session.stderr)
         } else if file.status != Some(0) {
             format!("the file does not run:\n{}", file.stderr)
-        } else if session.stdout.is_empty() || !shown.eq(file.stdout.lines()) {
+        } else if session.stdout.is_empty() || !shown.eq(file.stdout.lines().map(unnumbered)) {
             format!("the session gives\n{}but the file gives\n{}", session.stdout, file.stdout)
         } else {
             return Vec::new();

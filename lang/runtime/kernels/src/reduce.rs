@@ -44,7 +44,7 @@ pub fn reduce(context: &Context, kind: Reduction, x: Tensor, axes: Option<&[i64]
     if (needs_order && x.dtype().is_complex()) || (kind == Mean && is_exact) {
         return Err(undefined_op(kind, x.dtype()));
     }
-    let has_value = !needs_order || split.reduced.len() > 0;
+    let has_value = !needs_order || !split.reduced.is_empty();
     ensure!(has_value, EmptyReduction, "{} of no elements has no value", format!("`{kind:?}`").to_lowercase());
     let dtype = match kind {
         Any | All => DType::Bool,

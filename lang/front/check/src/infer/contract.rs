@@ -85,7 +85,7 @@ impl<'db> Checker<'db> {
         self.adopt_gradients(member.take_gradients());
         self.cx.diagnostics.join(member.cx.diagnostics);
         if let Some(signature) = &signature {
-            let needs = member.cx.constraints.requirements().iter().cloned().skip(signature.requirements.len());
+            let needs = member.cx.constraints.requirements().iter().skip(signature.requirements.len()).cloned();
             self.impls.needs.extend(needs.map(|(requirement, origin)| (signature.member, requirement, origin)));
         }
         signature

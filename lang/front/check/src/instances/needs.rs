@@ -195,11 +195,11 @@ impl Search<'_> {
                     }
                     // The mistake is the binding's, and so is reported further up.
                     Verdict::False if is_for_callers => return Outcome { needs: vec![need], refusal: None },
-                    Verdict::Unknown if is_for_callers && needs.len() < limits::REQUIREMENTS => {
-                        if !known.contains(&need.current()) {
-                            known.push(need.current());
-                            needs.push(need);
-                        }
+                    Verdict::Unknown
+                        if is_for_callers && needs.len() < limits::REQUIREMENTS && !known.contains(&need.current()) =>
+                    {
+                        known.push(need.current());
+                        needs.push(need);
                     }
                     _ => {}
                 }

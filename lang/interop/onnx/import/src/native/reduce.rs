@@ -14,6 +14,8 @@ pub fn rule(call: Call) -> Option<Term> {
     let function = match name {
         "ReduceSum" if call.is_float() => "sum",
         "ReduceProd" if call.is_float() => "prod",
+        // `mean` may be exported as a pool, which a runtime quantises differently.
+        "ReduceMean" if call.known.made_by(call.input(0)?, "DequantizeLinear").is_some() => return None,
         "ReduceMean" | "GlobalAveragePool" if call.is_float() => "mean",
         "ReduceMax" if is_int => "max",
         "ReduceMin" if is_int => "min",
