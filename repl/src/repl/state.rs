@@ -251,7 +251,7 @@ impl State {
         if !broken.is_empty() {
             let names = broken.iter().filter_map(|&item| Some(self.session.analysis().declared_name(item)?.name));
             let verb = if broken.len() == 1 { "checks" } else { "check" };
-            note(format!("the new definition is kept, but {} no longer {verb}", listed(&Vec::from_iter(names))));
+            note(format!("the new definition is kept, but {} no longer {verb}", listed(Vec::from_iter(names))));
         }
         let outcome = self.reporter.report_all(&errors);
         if Instant::now() >= self.next_collection {

@@ -90,8 +90,8 @@ fn work_is_replaced_only_by_force() {
         sandbox.pipe(&["m.cg"], "save(\"m.safetensors\", weights + tangent(weights))").output();
     };
     let overwrite = |sandbox: &Sandbox| sandbox.write("m.cg", b"\xff");
-    let changes: [(&dyn Fn(&Sandbox), _); 3] =
-        [(&edit, "m.cg has been edited"), (&train, "m.safetensors has changed"), (&overwrite, "m.cg is there")];
+    let changes: [(fn(&Sandbox), _); 3] =
+        [(edit, "m.cg has been edited"), (train, "m.safetensors has changed"), (overwrite, "m.cg is there")];
     for (change, complaint) in changes {
         let sandbox = saved(&dense());
         imported(&sandbox);

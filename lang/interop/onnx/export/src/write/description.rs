@@ -15,7 +15,7 @@ use crate::data::Data;
 
 fn parsed(value: &Value, ty: &Type) -> Option<Description> {
     let text = |value: &Value| if let Value::Text(text) = value { Some(text.to_string()) } else { None };
-    let pair = |pair: &Value| if let [key, value] = &pair.as_parts()?[..] { text(key).zip(text(value)) } else { None };
+    let pair = |pair: &Value| if let [key, value] = pair.as_parts()? { text(key).zip(text(value)) } else { None };
     let pairs = |list: &Value| list.as_parts()?.iter().map(pair).collect::<Option<_>>();
     let (Type::Record(record), mut it) = (ty, Description::default()) else { return None };
     for (slot, value) in record.slots.iter().zip(value.as_parts()?.iter()) {
