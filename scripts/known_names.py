@@ -7,7 +7,7 @@ import textwrap
 
 import numpy
 import onnx.defs
-import torch
+import torch  # type: ignore[import-not-found]
 
 SPACES = [
     *(numpy, numpy.linalg, numpy.fft, numpy.random, numpy.ndarray),

@@ -74,7 +74,8 @@ def form(schema: Any, kernels: list[Any]) -> str:
 
 def lines() -> Iterator[str]:
     library = "".join(path.read_text(encoding="utf-8") for path in (TABLE.parents[4] / "library" / "onnx").glob("*.cg"))
-    kernels, versions = defaultdict(list), defaultdict(list)
+    kernels = defaultdict(list)
+    versions: dict[str, list[Any]] = defaultdict(list)
     for kernel in runtime.get_all_opkernel_def():
         if not kernel.domain and kernel.provider == "CPUExecutionProvider":
             kernels[kernel.op_name].append(kernel)
