@@ -36,18 +36,9 @@ pub fn separate(model: &mut Model, body: &mut Block, types: &mut HashMap<ValueId
         let text = String::from_utf8_lossy(call[0].0);
         let arguments: Vec<&State> = text.split(['%', ',', ')', ']']).filter_map(|word| states.get(word)).collect();
         let reads = weights_read(model, body, call.iter().map(|&(_, at)| at));
-        // The exporter fills in ones and zeros for a scale or a bias that the call lacks.
-        let is_filler = |read: &Read| {
-            let operator = body.nodes[read.node].operator().map_or("", |it| &it.name);
-            let takes_fillers = operator.ends_with("Normalization") || operator.starts_with("Conv");
-            let is_inner = operator == "InstanceNormalization" && text.contains("group_norm");
-            is_inner
-                || (takes_fillers
-                    && reads.len() > arguments.len()
-                    && text.contains("None")
-                    && is_neutral(model, read.id))
-        };
-        let (fillers, reads): (Vec<Read>, Vec<Read>) = reads.iter().partition(|read| is_filler(read));
+        let lacks_arguments = reads.len() > arguments.len() && text.contains("None");
+        let (fillers, reads): (Vec<Read>, Vec<Read>) =
+            reads.iter().partition(|read| is_filler(model, &body.nodes[read.node], read.id, &text, lacks_arguments));
         let is_packed = ["aten.lstm", "aten.gru", "aten.rnn"].iter().any(|name| text.contains(name));
         let owners = paired(model, &reads, &arguments, is_packed);
         let fillers = fillers.into_iter().map(|read| (read, String::new(), Some(("val_0", Role::Fixed))));
@@ -108,11 +99,17 @@ fn weights_read(model: &Model, body: &Block, nodes: impl Iterator<Item = usize>)
     nodes.flat_map(inputs).filter(|read| is_weight(read.id)).collect()
 }
 
-fn is_neutral(model: &Model, id: ValueId) -> bool {
+/// Whether a node of `call` reads `id` in place of a scale or a bias that the module lacks: it is all ones, or all zeros.
+fn is_filler(model: &Model, node: &Node, id: ValueId, call: &str, lacks_arguments: bool) -> bool {
+    let operator = node.operator().map_or("", |it| &it.name);
+    if operator == "InstanceNormalization" && call.contains("group_norm") {
+        return true;
+    }
+    let takes_fillers = operator.ends_with("Normalization") || operator.starts_with("Conv");
     let is_filled = |number| {
         model[id].constant.iter().flat_map(|it| it.tensor.each_element()).all(|it| it == Element::Float(number))
     };
-    is_filled(0.0) || is_filled(1.0)
+    lacks_arguments && takes_fillers && (is_filled(0.0) || is_filled(1.0))
 }
 
 /// The argument behind each read: the one of its name, or else by order if as many of each are left. A recurrent layer
