@@ -134,7 +134,8 @@ fn type_of(state: &mut State, expression: &str) -> Outcome {
     });
     // A graph, a schema or a storage is not a value, but its declaration answers the question.
     let declaration = || cg_ide::describe(state.session.analysis(), state.session.file(), expression).map(|it| it.code);
-    match ty.or_else(|| declaration().filter(|_| !expression.contains('('))) {
+    // `describe` does not look at arguments or subscripts, and so would hide the errors in them.
+    match ty.or_else(|| declaration().filter(|_| !expression.contains(['(', '[']))) {
         Some(text) => stream(highlight(&text, Screen::stdout())),
         None if errors.is_empty() => {
             return Err(Stop::failure(

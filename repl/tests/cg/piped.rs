@@ -81,6 +81,7 @@ fn type_and_info_run_nothing() {
     assert_eq!(repl(input).output(), format!("f32[3]\n()\n{declaration}\n{declaration}\n\nDoubles.\n"));
     assert_holds(&repl(":info softmax").output(), &["graph softmax", "axis"]);
     repl("graph f(x: f32) { x }\n:type f(nowhere)").fails(1, &["unknown-name"]);
+    repl("let all = [(a = 1), (a = 2)]\n:type all[nowhere]").fails(1, &["unknown-name"]);
     repl(":type let y = 1\ny").fails(1, &["unknown-name"]);
 }
 
