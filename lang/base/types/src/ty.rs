@@ -189,6 +189,11 @@ impl Type {
         1 + inside + self.arguments().iter().map(of_argument).sum::<usize>()
     }
 
+    /// Whether it is a schema or a tuple with no other inside it. Such a type is no larger than the text that spells it.
+    pub fn is_flat(&self) -> bool {
+        matches!(self, Type::Record(record) if record.slots.node_count() == record.slots.len())
+    }
+
     /// Every variable in it, in order of appearance. One may be repeated.
     pub fn vars(&self) -> Vec<Var> {
         fn of_storage(storage: &Storage) -> Option<Var> {

@@ -33,6 +33,15 @@ fn each_field_gives_its_elements() {
     );
 }
 
+#[test]
+fn a_model_loads_all_its_weights_at_once_however_many_they_are() {
+    let count = cg_source::limits::TYPE_NODES + 1;
+    let tensors = (0..count).map(|index| ramp(&format!("w{index}"), &[65])).collect();
+    let sandbox = saved(&model(graph(&[], Vec::new(), &[&format!("w{}", count - 1)], tensors)));
+    assert_eq!(cg_driver::read_source(&sandbox.path("m.onnx")).unwrap().text.matches("load(").count(), 1);
+    sandbox.with_model("assert(m.main()[64] == 64)");
+}
+
 fn with_external_data(location: &str, offset: &str) -> Sandbox {
     let entry = |(key, value): (&str, &str)| Entry { key: key.into(), value: value.into() };
     let external_data = [("location", location), ("offset", offset)].map(entry).to_vec();

@@ -155,7 +155,7 @@ impl Context<'_> {
             for dim in tensor.shape.0.iter().filter_map(|extent| extent.as_dim()) {
                 self.refuse_fault(dim)?;
             }
-        } else if ty.node_count() > limits::TYPE_NODES {
+        } else if ty.node_count() > limits::TYPE_NODES && !ty.is_flat() {
             let problem = format!("this type is past the limit of {} nodes", limits::TYPE_NODES);
             return self.error(Code::LimitExceeded, problem);
         }

@@ -14,9 +14,6 @@ use crate::model::Names;
 use crate::{Block, Constant, Declared, Model, Node, Op, Size, ValueId};
 use crate::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
 
-/// Slots to a schema of weights, well within the limit on the size of a type.
-const SLOTS: usize = limits::TYPE_NODES / 2;
-
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Values of the main graph to give as well as the outputs.
@@ -114,17 +111,17 @@ impl Writer<'_> {
     fn weights(&mut self, file: &str) {
         let constants = self.model.values.iter().flat_map(|value| &value.constant);
         let large: Vec<&Constant> = constants.filter(|constant| !constant.tensor.is_small()).collect();
-        for (number, group) in large.chunks(SLOTS).enumerate() {
-            let schema = if number == 0 { "Weights".to_owned() } else { format!("Weights{}", number + 1) };
-            let weights = quoted(&self.names.fresh("(weights)"));
-            self.line(&format!("schema {schema} {{"), "");
-            for constant in group {
-                let slot = spelled_name(&constant.key);
-                self.line(&format!("    {slot}: {}", constant.tensor.ty()), "");
-                self.weights.insert(&constant.key, format!("{weights}.{slot}"));
-            }
-            self.line(&format!("}}\n\nlet {weights}: {schema} = load({})\n", spelled_text(file)), "");
+        if large.is_empty() {
+            return;
         }
+        let weights = quoted(&self.names.fresh("(weights)"));
+        self.line("schema Weights {", "");
+        for constant in large {
+            let slot = spelled_name(&constant.key);
+            self.line(&format!("    {slot}: {}", constant.tensor.ty()), "");
+            self.weights.insert(&constant.key, format!("{weights}.{slot}"));
+        }
+        self.line(&format!("}}\n\nlet {weights}: Weights = load({})\n", spelled_text(file)), "");
     }
 
     fn constant(&self, constant: &Constant) -> String {
