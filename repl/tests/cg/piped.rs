@@ -127,6 +127,13 @@ fn reload_reads_loaded_and_imported_files_again() {
     assert!(child.wait().unwrap().success());
 }
 
+#[test]
+fn a_file_that_is_loaded_again_names_its_sizes_anew() {
+    let text = "let hits: i64[K, 1] = nonzero(load(\"x.npy\"))\nlet twin: i64[K, 1] = hits\ngraph count() { K }\n";
+    let input = "save(\"x.npy\", [1, 0])\n:load a.cg\ncount()\nsave(\"x.npy\", [1, 1])\n:reload\ncount()";
+    assert_eq!(Sandbox::with(&[("a.cg", text)]).pipe(&[], input).output(), "i64 = 1\ni64 = 2\n");
+}
+
 /// Enters `input`, saves the session at `path`, and holds the file's output against the session's.
 pub fn saved(sandbox: &Sandbox, input: &str, path: &str) -> String {
     let session = sandbox.pipe(&[], &format!("{input}\n:save {path} --force\n"));

@@ -125,6 +125,12 @@ pub(crate) enum Declares {
     Nothing,
 }
 
+impl Declares {
+    fn may_name_size(&self, name: &Name) -> bool {
+        matches!(self, Declares::Statement { binds, dims, .. } if dims.contains(name) && !binds.contains(name))
+    }
+}
+
 fn declared_by(syntax: &Syntax) -> Declares {
     let tree = &syntax.parsed().item;
     let ItemKind::Statement(statement) = &tree.kind else {
@@ -193,7 +199,7 @@ fn file_scope(db: &dyn Db, module: Module) -> Scope {
         }
     }
     for &id in module.items(db) {
-        scope.bind(id, scope.bound_by(db, id));
+        scope.bind(id, scope.bound_by(db, id, &|_| false));
     }
     scope
 }
@@ -207,12 +213,17 @@ impl Scope {
         }
     }
 
-    /// The names that `statement` binds or assigns, if it comes next.
-    fn bound_by(&self, db: &dyn Db, statement: ItemId) -> BTreeSet<Name> {
+    /// The names that `statement` binds or assigns, if it comes next. A size that an `outdated` statement named may be
+    /// named anew.
+    fn bound_by(&self, db: &dyn Db, statement: ItemId, is_outdated: &dyn Fn(ItemId) -> bool) -> BTreeSet<Name> {
         let Declares::Statement { binds, dims, assigns, .. } = declares(db, db.item(statement)) else {
             return BTreeSet::new();
         };
-        let is_new = |name: &&Name| self.names.get(*name).is_none_or(Definitions::is_only_a_test);
+        let is_new = |name: &&Name| {
+            let is_old_size = |&last: &ItemId| is_outdated(last) && declares(db, db.item(last)).may_name_size(name);
+            let known = self.names.get(*name).copied().unwrap_or_default();
+            Definitions { last_binding: known.last_binding.filter(|last| !is_old_size(last)), ..known }.is_only_a_test()
+        };
         let is_var = |name: &&Name| {
             let last = self.names.get(*name).and_then(|known| known.last_binding);
             matches!(last.map(|last| declares(db, db.item(last))), Some(Declares::Statement { binds, mutable, assigns, .. })
@@ -280,6 +291,13 @@ fn user_definitions(db: &dyn Db, module: Module, name: Name) -> Option<Definitio
 #[salsa::tracked(returns(copy))]
 pub(crate) fn binding_above(db: &dyn Db, item: Item, name: Name) -> Option<ItemId> {
     scope(db, item.module(db)).binding_above(item.id(db), &name)
+}
+
+/// Whether the annotation of `statement` gives a size this name.
+#[salsa::tracked(returns(copy))]
+pub(crate) fn names_size(db: &dyn Db, statement: Item, name: Name) -> bool {
+    let bindings = || scope(db, statement.module(db)).bindings.get(&name);
+    declares(db, statement).may_name_size(&name) && bindings().is_some_and(|all| all.contains(&statement.id(db)))
 }
 
 #[salsa::tracked(returns(copy))]

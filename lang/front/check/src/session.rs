@@ -122,7 +122,12 @@ impl Session {
         let items = self.trial.items.clone();
         let replaced: Vec<ItemId> = items.iter().flat_map(|&item| self.replaced_by(item)).collect();
         self.replace(&replaced);
-        SessionScope::push(self.db(), &items);
+        let Analysis { db, layouts, .. } = &mut self.workspace.analysis;
+        // A file that is loaded again outdates what it bound the last time. Typed entries have no extension.
+        SessionScope::push(db, &items, &|item| {
+            let earlier = &layouts[item.0 as usize].source;
+            source.path.extension().is_some() && earlier.path == source.path && !Arc::ptr_eq(earlier, &source)
+        });
         if items.iter().any(|&item| self.analysis().kind(item) == Kind::Import) {
             self.workspace.link();
         }

@@ -9,7 +9,7 @@ use super::coerce::Wanted;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Value, counted, forget};
 use crate::interface::Generic;
-use crate::names::Namespace;
+use crate::names::{self, Namespace};
 
 impl Checker<'_> {
     /// A statement that fails gives the error type only to the names that it binds.
@@ -124,7 +124,7 @@ impl Checker<'_> {
         self.locals.find(name, ident.span).is_some()
             || self.locals.storages.contains_key(name)
             || self.locals.schemas.contains_key(name)
-            || self.find_binding(name).is_some()
+            || (self.find_binding(name).is_some() && !names::names_size(self.db, self.home(), name.clone()))
             || [Namespace::Values, Namespace::Types]
                 .iter()
                 .any(|&space| self.defined(self.module(), name, space).is_some())

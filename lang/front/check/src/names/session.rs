@@ -67,12 +67,12 @@ impl SessionScope {
     }
 
     /// Adds an entry's items at the end. Its statements see all its definitions, as in a file.
-    pub fn push(db: &mut Database, new: &[ItemId]) {
+    pub fn push(db: &mut Database, new: &[ItemId], is_outdated: &dyn Fn(ItemId) -> bool) {
         let first = SessionScope::of(db).next_position;
         let mut order = Vec::from_iter(new.iter().copied().zip(first..));
         order.sort_by_key(|&(item, _)| kind(db, db.item(item)) == Kind::Statement);
         for (item, position) in order {
-            let entry = SessionScope::of(db).entry(db, item);
+            let entry = SessionScope::of(db).entry(db, item, is_outdated);
             SessionScope::edit(db, |session, items| {
                 session.next_position = first + new.len();
                 session.insert(items, Removed { item, position, entry, follows: BTreeSet::new() });
@@ -80,7 +80,7 @@ impl SessionScope {
         }
     }
 
-    fn entry(&self, db: &Database, id: ItemId) -> Entry {
+    fn entry(&self, db: &Database, id: ItemId, is_outdated: &dyn Fn(ItemId) -> bool) -> Entry {
         let (item, kind) = (db.item(id), kind(db, db.item(id)));
         let defines = match declares(db, item) {
             Declares::Item(name, namespaces) => Some((name.clone(), *namespaces)),
@@ -89,7 +89,7 @@ impl SessionScope {
         let tokens = if kind == Kind::Statement { &[] } else { &item.syntax(db).tokens[..] };
         Entry {
             defines,
-            binds: self.scope.bound_by(db, id),
+            binds: self.scope.bound_by(db, id, is_outdated),
             uses: tokens.iter().filter(|token| token.kind.is_name()).map(cg_syntax::Token::name).collect(),
             uses_files: kind == Kind::Import || !mentions(db, item).saves.is_empty(),
         }
