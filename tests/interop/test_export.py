@@ -1,5 +1,6 @@
 """What `cg export` writes passes ONNX's checker, and gives cg's numbers in onnxruntime."""
 
+import itertools
 import math
 import os
 import re
@@ -288,6 +289,24 @@ def test_nan_is_the_greatest(tmp_path):
     assert not export(tmp_path, f"graph main(x: f32[N, M]) {{ ({steps}) }}").faults({"x": x})
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "softmax(x)",
+        "log_softmax(x)",
+        "sort(x)",
+        "max_pool(x[:, none], 2, stride = 1)",
+        "max_pool(x[:, none, none], [1, 2], padding = [0, 1])",
+        "attention(ones([N, 1, 1]), x[:, :, none], ones([N, 3, 1]))",
+        "attention(ones([N, 3, 1]), ones([N, 3, 1]), x[:, :, none], causal = true)",
+    ],
+)
+def test_infinities_and_nan_give_what_cg_gives(step, tmp_path):
+    model = export(tmp_path, f"graph main(x: f32[N, 3]) {{ {step} }}")
+    for values in ([1, 2], [1, -np.inf], [1, 2, np.nan, np.inf, -np.inf]):
+        assert not model.faults({"x": np.array(list(itertools.product(values, repeat=3)), "f4")})
+
+
 def test_a_training_loop(tmp_path):
     source = """
 import "std/nn"
@@ -564,6 +583,8 @@ def test_the_branch_that_where_did_not_take_adds_nothing(product, tmp_path):
     w = np.array([[1, 2], [3, 4]], "f4")
     for x in ([[1, 2], [-1, 3]], [[1, 2], [-1, np.nan], [-np.inf, 0]], [[1, np.nan], [-1, np.inf]]):
         assert not model.faults({"x": np.array(x, "f4"), "w": w})
+    for rows in ([[1, np.inf]], [[1, -np.inf]], [[1, np.inf], [2, -np.inf]], [[1, np.inf], [2, np.inf]]):
+        assert not model.faults({"x": np.array([*rows, [-1, np.inf]], "f4"), "w": w})
     assert model.run({"x": np.array([[1, 2], [np.nan, np.nan]], "f4"), "w": w})["result.0"].sum() == 6
 
 

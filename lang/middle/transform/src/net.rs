@@ -140,7 +140,7 @@ pub struct Site {
 pub struct Net {
     pub(crate) target: Box<dyn Target>,
     /// Whether the core is to fail where the program would.
-    has_guards: bool,
+    pub has_guards: bool,
     state: RefCell<State>,
 }
 

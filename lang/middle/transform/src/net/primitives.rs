@@ -1,7 +1,7 @@
 //! Adding a primitive: it is folded if it is known, left out if it changes nothing, and else given to the target.
 
-use cg_ir::BinaryOp::{Gt, Ne};
-use cg_ir::UnaryOp::IsNan;
+use cg_ir::BinaryOp::{Eq, Gt, Lt, Mul, Ne};
+use cg_ir::UnaryOp::{Abs, IsNan};
 use cg_ir::{Block, Builder, Function, Primitive, Reduction, ops};
 use cg_source::Name;
 use cg_types::{DType, Dim, Shape, Storage, TensorType};
@@ -90,20 +90,36 @@ impl Net {
     /// again, from the finite elements. It stays as it was wherever another meets a factor that is not zero.
     pub fn or_zero(&self, factors: [Wire; 2], product: &dyn Fn([Wire; 2]) -> Wire) -> Wire {
         let ([a, b], plain) = (factors, product(factors));
-        let has_nan = self.unary(IsNan, self.reduce(Reduction::Sum, plain, &Vec::from_iter(0..plain.rank), false));
-        if self.item(has_nan) == Some(0.0) {
+        self.mended_if(self.unary(IsNan, self.total(plain)), plain, || {
+            let ones = |mask: Wire| self.cast(mask, plain.dtype);
+            let [wild_a, wild_b] = factors.map(|it| self.unary(IsNan, self.sub(it, it)));
+            let finite = product([self.unless(wild_a, 0.0, a), self.unless(wild_b, 0.0, b)]);
+            let over_wild_terms = |measure: &dyn Fn(Wire) -> Wire| {
+                let ([a, b], [wild_a, wild_b]) = (factors.map(measure), [wild_a, wild_b].map(ones));
+                self.add(product([self.mul(a, wild_a), b]), product([a, self.mul(b, wild_b)]))
+            };
+            // The terms that are not finite add up to an infinity if they all have one sign. NaN has none.
+            let count = over_wild_terms(&|it| ones(self.with(Ne, it, 0.0)));
+            let signs = over_wild_terms(&|it| self.sub(ones(self.with(Gt, it, 0.0)), ones(self.with(Lt, it, 0.0))));
+            let sign = self.unless(self.binary(Ne, self.unary(Abs, signs), count), 0.0, signs);
+            self.add(finite, self.unless(self.with(Eq, count, 0.0), 0.0, self.with(Mul, sign, f64::INFINITY)))
+        })
+    }
+
+    /// The sum of all its elements. It is finite only if they all are.
+    pub fn total(&self, x: Wire) -> Wire {
+        self.reduce(Reduction::Sum, x, &Vec::from_iter(0..x.rank), false)
+    }
+
+    /// `plain`, or what `mend` builds in a run where `is_rare` holds.
+    pub fn mended_if(&self, is_rare: Wire, plain: Wire, mend: impl FnOnce() -> Wire) -> Wire {
+        if self.item(is_rare) == Some(0.0) {
             return plain;
         }
         let ([then, otherwise], carrier) = ([self.block(), self.block()], self.target.carrier(plain.dtype, false));
-        let mended = self.within(then, || {
-            let [wild_a, wild_b] = factors.map(|it| self.unary(IsNan, self.sub(it, it)));
-            let finite = product([self.unless(wild_a, 0.0, a), self.unless(wild_b, 0.0, b)]);
-            let count = |masks: [Wire; 2]| product(masks.map(|mask| self.cast(mask, plain.dtype)));
-            let meetings = self.add(count([wild_a, self.with(Ne, b, 0.0)]), count([self.with(Ne, a, 0.0), wild_b]));
-            self.cast(self.select(self.with(Gt, meetings, 0.0), plain, finite), carrier)
-        });
+        let mended = self.within(then, || self.cast(mend(), carrier));
         let unchanged = self.cast(plain, carrier);
         let arms = [(then, vec![mended]), (otherwise, vec![unchanged])];
-        self.cast(self.branch(has_nan, arms, vec![self.layout(unchanged)])[0], plain.dtype)
+        self.cast(self.branch(is_rare, arms, vec![self.layout(unchanged)])[0], plain.dtype)
     }
 }
