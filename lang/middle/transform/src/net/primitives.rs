@@ -90,7 +90,8 @@ impl Net {
     /// again, from the finite elements. It stays as it was wherever another meets a factor that is not zero.
     pub fn or_zero(&self, factors: [Wire; 2], product: &dyn Fn([Wire; 2]) -> Wire) -> Wire {
         let ([a, b], plain) = (factors, product(factors));
-        self.mended_if(self.unary(IsNan, self.total(plain)), plain, || {
+        let has_nan = self.unary(IsNan, self.reduce(Reduction::Sum, plain, &Vec::from_iter(0..plain.rank), false));
+        self.mended_if(has_nan, plain, || {
             let ones = |mask: Wire| self.cast(mask, plain.dtype);
             let [wild_a, wild_b] = factors.map(|it| self.unary(IsNan, self.sub(it, it)));
             let finite = product([self.unless(wild_a, 0.0, a), self.unless(wild_b, 0.0, b)]);
@@ -106,13 +107,8 @@ impl Net {
         })
     }
 
-    /// The sum of all its elements. It is finite only if they all are.
-    pub fn total(&self, x: Wire) -> Wire {
-        self.reduce(Reduction::Sum, x, &Vec::from_iter(0..x.rank), false)
-    }
-
     /// `plain`, or what `mend` builds in a run where `is_rare` holds.
-    pub fn mended_if(&self, is_rare: Wire, plain: Wire, mend: impl FnOnce() -> Wire) -> Wire {
+    fn mended_if(&self, is_rare: Wire, plain: Wire, mend: impl FnOnce() -> Wire) -> Wire {
         if self.item(is_rare) == Some(0.0) {
             return plain;
         }

@@ -1,6 +1,6 @@
 //! Convolutions and pools, as ONNX's operators wherever runtimes have those for the case.
 
-use cg_ir::BinaryOp::Gt;
+use cg_ir::BinaryOp::{Eq, Ne};
 use cg_ir::UnaryOp::IsNan;
 use cg_ir::ops::{Conv, ConvTranspose, Numbers, Slide, WindowOp, Windowed};
 use cg_ir::{PoolKind, Primitive};
@@ -143,16 +143,15 @@ impl Lowering<'_> {
         };
         let has_kernel = guide.is_none() && slides.len() <= 3 && slides.iter().all(is_usual) && self.has(op, x.dtype);
         match attributes(slides).filter(|_| has_kernel) {
-            // onnxruntime's `MaxPool` skips NaN, and gives the least finite number in place of minus infinity.
+            // onnxruntime's `MaxPool` skips NaN, and gives the least finite number in place of minus infinity. An `If`
+            // would be cheaper, but onnxruntime aborts on one that reads a value which its quantiser has rewritten.
             Some(attributes) if kind == PoolKind::Max && x.dtype.is_float() && self.has_guards => {
-                let pooled = |x| self.op(op, &[x], &attributes, shape.clone());
-                let is_in_window = |mask| self.with(Gt, pooled(self.convert(mask, x.dtype)), 0.0);
-                let (plain, total) = (pooled(x), self.total(x));
-                self.mended_if(self.unary(IsNan, self.sub(total, total)), plain, || {
-                    let least = self.number(x.dtype, f64::NEG_INFINITY);
-                    let greatest = self.select(is_in_window(self.binary(Gt, x, least)), plain, least);
-                    self.unless(is_in_window(self.unary(IsNan, x)), f64::NAN, greatest)
-                })
+                let (pooled, ones) =
+                    (|x| self.op(op, &[x], &attributes, shape.clone()), |mask| self.convert(mask, x.dtype));
+                // 0 for minus infinity, 2 for NaN, and 1 for any other.
+                let rank = pooled(self.add(ones(self.with(Ne, x, f64::NEG_INFINITY)), ones(self.unary(IsNan, x))));
+                let greatest = self.unless(self.with(Eq, rank, 0.0), f64::NEG_INFINITY, pooled(x));
+                self.unless(self.with(Eq, rank, 2.0), f64::NAN, greatest)
             }
             Some(attributes) => self.op(op, &[x], &attributes, shape),
             None => self.unfolded_pool(kind, x, guide, slides, &shape),

@@ -17,7 +17,8 @@ pub fn rule(call: Call) -> Option<Term> {
         "MatMul" => product(call, x),
         "Gemm" => gemm(call, dtype),
         "Conv" | "ConvTranspose" => convolution(call),
-        "MaxPool" | "AveragePool" => pool(call, x),
+        // `MaxPool` stays as it is, since an export of `max_pool` has to add cg's treatment of NaN.
+        "AveragePool" => average_pool(call, x),
         "Gelu" => {
             let is_approximate = call.text("approximate") == Some("tanh");
             Some(Term::call("gelu", [x].into_iter().chain(is_approximate.then(|| Term::named("approximate", "true")))))
@@ -128,7 +129,7 @@ fn convolution(call: Call) -> Option<Term> {
     Some(Term::call(if call.operator.name == "Conv" { "conv" } else { "conv_transpose" }, arguments))
 }
 
-fn pool(call: Call, x: Term) -> Option<Term> {
+fn average_pool(call: Call, x: Term) -> Option<Term> {
     let kernel = call.ints("kernel_shape").filter(|kernel| !kernel.is_empty())?;
     let strides = call.ints("strides").filter(|all| !all.is_empty()).unwrap_or(vec![1; kernel.len()]);
     let padding = setting("padding", Some(padding(call)?), 0);
@@ -138,5 +139,5 @@ fn pool(call: Call, x: Term) -> Option<Term> {
     }
     let stride = (strides != kernel).then(|| Term::named("stride", each_axis(&strides)));
     let arguments = [Some(x), Some(each_axis(&kernel)), stride, padding].into_iter().flatten();
-    Some(Term::call(if call.operator.name == "MaxPool" { "max_pool" } else { "avg_pool" }, arguments))
+    Some(Term::call("avg_pool", arguments))
 }
