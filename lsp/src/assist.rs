@@ -2,12 +2,14 @@
 
 mod actions;
 mod completion;
+mod fetch;
 mod inlay;
 mod lenses;
 mod signature;
 
 pub use actions::{ApplyEdit, code_action_options, code_actions, command_options, edit_of};
 pub use completion::{completion, completion_options};
+pub use fetch::{fetch, to_fetch};
 pub use inlay::inlay_hints;
 pub use lenses::code_lenses;
 pub use signature::{signature_help, signature_help_options};

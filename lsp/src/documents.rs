@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cg_check::{Analysis, FileId, Workspace};
-use cg_formats::Disk;
 use cg_source::Source;
 use tower_lsp::lsp_types::{
     TextDocumentContentChangeEvent, TextDocumentIdentifier, TextDocumentItem, Url, VersionedTextDocumentIdentifier,
 };
 
 use crate::capabilities::Capabilities;
+use crate::files::Files;
 use crate::lines::Lines;
 use crate::{folders, library};
 
@@ -20,6 +20,7 @@ pub struct Documents {
     /// Where the relative paths of a buffer with no file start.
     pub root: PathBuf,
     pub folders: Vec<PathBuf>,
+    files: Files,
     workspace: Workspace,
     project: Vec<FileId>,
     /// Ordered by their last edit, oldest first.
@@ -39,12 +40,13 @@ pub struct Document {
 }
 
 impl Documents {
-    pub fn new() -> Documents {
+    pub fn new(files: Files) -> Documents {
         Documents {
             client: Arc::default(),
             root: std::env::current_dir().unwrap_or_default(),
             folders: Vec::new(),
-            workspace: Workspace::for_checking(Disk).with_translator(cg_model::translate),
+            workspace: Workspace::for_checking(files.clone()).with_translator(cg_model::translate),
+            files,
             project: Vec::new(),
             open: Vec::new(),
         }
@@ -124,7 +126,7 @@ impl Documents {
 
     /// Replaces a workspace that a panic may have left half edited.
     pub fn start_afresh(&mut self) {
-        self.workspace = Workspace::for_checking(Disk).with_translator(cg_model::translate);
+        self.workspace = Workspace::for_checking(self.files.clone()).with_translator(cg_model::translate);
         self.project.clear();
         for document in &mut self.open {
             let set_text = || self.workspace.set_text(&document.path, document.text.clone());

@@ -14,8 +14,9 @@ use crate::documents::Documents;
 use crate::navigate::{folding, formatting, goto, rename, semantic, symbols};
 use crate::worker::Worker;
 
-/// Sources and tensor files; the indexes of shards; and the usual names for a model's external data.
-const WATCHED: &str = "**/*.{cg,npy,npz,onnx,safetensors,json,data,onnx_data}";
+/// Sources, all that `load` reads, and the usual names for a model's external data.
+const WATCHED: &str =
+    "**/*.{cg,npy,npz,safetensors,pt,pth,bin,onnx,data,onnx_data,csv,tsv,png,jpg,jpeg,webp,wav,flac,mp3,txt,md,json}";
 
 pub struct Handlers {
     pub client: Client,
@@ -142,6 +143,17 @@ impl LanguageServer for Handlers {
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
+        if let Some(path) = assist::to_fetch(&params) {
+            self.client.show_message(MessageType::INFO, format!("Downloading {path}")).await;
+            match tokio::task::spawn_blocking(move || assist::fetch(&path))
+                .await
+                .map_err(|_| Error::internal_error())?
+            {
+                Ok(()) => self.worker.change(Documents::read_disk_again),
+                Err(message) => self.client.show_message(MessageType::ERROR, message).await,
+            }
+            return Ok(None);
+        }
         let edit = assist::edit_of(params).ok_or_else(|| Error::invalid_params("there is no such command"))?;
         // The client may answer at any time, even after it has cancelled this request.
         let client = self.client.clone();

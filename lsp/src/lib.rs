@@ -7,6 +7,7 @@ mod assist;
 mod capabilities;
 mod diagnostics;
 mod documents;
+mod files;
 mod folders;
 mod handlers;
 mod hover;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use cg_check::STACK_BYTES;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -13,21 +13,32 @@ use tower_lsp::lsp_types::{Diagnostic, PublishDiagnosticsParams as Report, Url};
 
 use crate::diagnostics::Translator;
 use crate::documents::{Document, Documents};
+use crate::files::Files;
 
 enum Job {
     Change(Box<dyn FnOnce(&mut Documents) + Send>),
     Question(Box<dyn FnOnce(&Documents) + Send>),
 }
 
-pub struct Worker(mpsc::Sender<Job>);
+pub struct Worker(Arc<mpsc::Sender<Job>>);
 
 impl Worker {
     /// Also gives the diagnostics to publish, in order.
     pub fn spawn() -> io::Result<(Worker, UnboundedReceiver<Report>)> {
         let ((sender, jobs), (reports, receiver)) = (mpsc::channel(), unbounded_channel());
+        let sender = Arc::new(sender);
+        // Weak, so that the thread ends with the worker.
+        let waker = Arc::downgrade(&sender);
+        let files = Files::new(move || {
+            waker.upgrade().into_iter().for_each(|it| Worker(it).change(Documents::read_disk_again))
+        });
         std::thread::Builder::new().name("analysis".into()).stack_size(STACK_BYTES).spawn(|| {
-            Work { jobs, documents: Documents::new(), publisher: Publisher { reports, published: HashMap::new() } }
-                .run();
+            Work {
+                jobs,
+                documents: Documents::new(files),
+                publisher: Publisher { reports, published: HashMap::new() },
+            }
+            .run();
         })?;
         Ok((Worker(sender), receiver))
     }

@@ -149,9 +149,15 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Print the schemas that load a checkpoint
+    /// Download the files that programs name on the Hugging Face hub
+    Fetch {
+        /// Programs, folders to search for .cg files, or hf:// paths
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+    },
+    /// Print the schemas that load a checkpoint, or the type of any other data file
     Schema {
-        /// A .safetensors, .npz or .npy file
+        /// Any file that `load` reads
         checkpoint: PathBuf,
     },
     /// Explain a diagnostic, with an example
@@ -182,8 +188,8 @@ pub struct Job {
     /// Run this graph instead of the statements; with --input, --inputs or --output alone, it is `main`
     #[arg(long, value_name = "NAME")]
     pub graph: Option<String>,
-    /// Give a port the contents of a file
-    #[arg(long, value_name = "PORT=FILE", value_parser = port_and_file)]
+    /// Give a port a number or a string, or the contents of any file that `load` reads
+    #[arg(long, value_name = "PORT=VALUE", value_parser = port_and_file)]
     pub input: Vec<(String, PathBuf)>,
     /// Give ports the tensors of their names in a .safetensors or .npz file
     #[arg(long, value_name = "FILE")]
@@ -301,6 +307,8 @@ fn score(text: &str) -> Result<f64, &'static str> {
 }
 
 fn port_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let parts = text.split_once('=').filter(|(port, file)| !port.is_empty() && !file.is_empty());
-    parts.map(|(port, file)| (port.to_owned(), file.into())).ok_or("expected a port and a file, as in x=input.npy")
+    let parts = text.split_once('=').filter(|(port, _)| !port.is_empty());
+    parts
+        .map(|(port, file)| (port.to_owned(), file.into()))
+        .ok_or("expected a port and a file or a value, as in x=input.npy or rate=0.1")
 }

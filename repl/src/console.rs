@@ -1,24 +1,29 @@
-//! Where a running program's output goes.
+//! Where a running program's output goes, and its input comes from.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use cg_eval::{Console, Value, Watcher};
+use cg_eval::{Console, Plot, Value, Watcher};
 use cg_inspect::Trap;
-use cg_kernels::Tensor;
 use cg_render::show;
 use cg_types::Type;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::terminal::{Screen, stream};
+use crate::terminal::{Screen, stream_part};
 
 /// A loop that ends sooner shows no progress.
 const PATIENCE: Duration = Duration::from_millis(500);
+
+/// Set where the standard input is the script itself, whose lines a program must not take.
+pub static INPUT_IS_SCRIPT: AtomicBool = AtomicBool::new(false);
 
 /// Results to stdout, and progress to stderr if that is a terminal.
 pub struct Terminal {
     screen: Screen,
     progress: Progress,
+    /// Whether the last text has left its line open.
+    is_mid_line: bool,
     pub trap: Option<Trap>,
 }
 
@@ -32,33 +37,65 @@ enum Progress {
 impl Terminal {
     pub fn new() -> Terminal {
         let progress = if io::stderr().is_terminal() { Progress::Idle } else { Progress::Unwatched };
-        Terminal { screen: Screen::stdout(), progress, trap: None }
+        Terminal { screen: Screen::stdout(), progress, is_mid_line: false, trap: None }
     }
 
     /// The value of a top-level expression.
     pub fn show(&mut self, value: &Value, ty: &Type) {
         if !ty.is_unit() {
-            self.write(show::typed(value, ty, self.screen));
+            self.write(&show::typed(value, ty, self.screen), "\n");
         }
     }
 
-    fn write(&self, text: String) {
+    fn write(&mut self, text: &str, end: &str) {
+        self.is_mid_line = text.chars().chain(end.chars()).next_back().map_or(self.is_mid_line, |last| last != '\n');
+        if self.is_mid_line {
+            self.stop_watching();
+        }
         match &self.progress {
-            Progress::Shown(bar) => bar.suspend(|| stream(text)),
-            _ => stream(text),
+            Progress::Shown(bar) => bar.suspend(|| stream_part(text, end)),
+            _ => stream_part(text, end),
+        }
+    }
+
+    /// A bar would be drawn over a line that is being printed or typed.
+    fn stop_watching(&mut self) {
+        self.progress_end();
+        self.progress = Progress::Unwatched;
+    }
+}
+
+/// A prompt would overwrite a line that is left open.
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.is_mid_line && io::stdout().is_terminal() {
+            stream_part("", "\n");
         }
     }
 }
 
 impl Console for Terminal {
-    fn print(&mut self, values: &[(Value, Type)]) -> io::Result<()> {
-        self.write(show::printed(values, self.screen));
+    fn print(&mut self, values: &[(Value, Type)], end: &str) -> io::Result<()> {
+        self.write(&show::printed(values, self.screen), end);
         Ok(())
     }
 
-    fn plot(&mut self, tensor: &Tensor) -> io::Result<()> {
-        self.write(show::plot(tensor, self.screen)?);
+    fn plot(&mut self, plot: &Plot) -> Result<(), String> {
+        cg_render::plot::draw(plot, self.screen)?.into_iter().for_each(|lines| self.write(&lines, "\n"));
         Ok(())
+    }
+
+    fn has_line(&mut self) -> io::Result<bool> {
+        if io::stdin().is_terminal() {
+            self.stop_watching();
+        }
+        Ok(!INPUT_IS_SCRIPT.load(Ordering::Relaxed) && !io::stdin().lock().fill_buf()?.is_empty())
+    }
+
+    fn read_line(&mut self) -> io::Result<String> {
+        let line = if self.has_line()? { io::stdin().lines().next().transpose()? } else { None };
+        self.is_mid_line &= line.is_none() || !io::stdin().is_terminal();
+        Ok(line.unwrap_or_default())
     }
 
     fn watcher(&mut self) -> Option<&mut dyn Watcher> {

@@ -33,6 +33,7 @@ pub fn prose(markdown: &str, screen: Screen) -> String {
 fn style(kind: TokenKind, text: &str) -> Option<Style> {
     match kind {
         TokenKind::String | TokenKind::Mlir | TokenKind::Unterminated => Some(terminal::TEXT),
+        TokenKind::FormatHead | TokenKind::FormatMiddle | TokenKind::FormatTail => Some(terminal::TEXT),
         TokenKind::Name if Storage::named(text).is_some() => Some(terminal::TYPE),
         _ if kind == TokenKind::Number || kind.is_literal_word() => Some(terminal::LITERAL),
         _ if kind.is_comment() => Some(terminal::FAINT),

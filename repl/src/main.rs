@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod download;
 mod highlight;
 mod repl;
 mod report;
@@ -44,6 +45,14 @@ fn dispatch(arguments: Arguments) -> Outcome {
     if !matches!(arguments.command, Some(Command::Lsp { .. })) {
         cg_formats::remember_inputs();
     }
+    // The REPL downloads only for an entry, and never for completion. The others must work with no network.
+    match arguments.command {
+        None | Some(Command::Check { .. } | Command::Fmt { .. } | Command::Lsp { .. }) => obey(arguments),
+        Some(_) => download::allowed(|| obey(arguments)),
+    }
+}
+
+fn obey(arguments: Arguments) -> Outcome {
     match arguments.command {
         None => repl::start(arguments.file_for_repl()?),
         Some(Command::Run { job, trap_nan }) => commands::run(job, trap_nan),
@@ -59,6 +68,7 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Validate { job, validating, format }) => commands::validate(&job, &validating, format),
         Some(Command::Type { text, format }) => commands::describe_type(&text, format),
         Some(Command::Import { model, output, force }) => commands::import(&model, &output, force),
+        Some(Command::Fetch { paths }) => commands::fetch(&paths),
         Some(Command::Schema { checkpoint }) => commands::schema(&checkpoint),
         Some(Command::Explain { code }) => commands::explain(&code),
         Some(Command::Completions { shell }) => commands::completions(shell),

@@ -13,7 +13,7 @@ static IS_CUT_SHORT: AtomicBool = AtomicBool::new(false);
 
 /// Writes a line of a report. If its reader has gone, as `head` does, the command still finishes its work.
 pub fn say(line: impl Display) {
-    if !deliver(line) {
+    if !deliver(&harmless(&format!("{line}\n"))) {
         IS_CUT_SHORT.store(true, Ordering::Relaxed);
     }
 }
@@ -25,18 +25,20 @@ pub fn is_cut_short() -> bool {
 
 /// Writes a line of a program's output. That may have no end, so the process ends quietly once its reader has gone.
 pub fn stream(line: impl Display) {
-    if !deliver(line) {
+    stream_part(&line.to_string(), "\n");
+}
+
+/// As [`stream`], with another `end`. That may be a carriage return, for a line that the next one overwrites.
+pub fn stream_part(text: &str, end: &str) {
+    let end = if end == "\r" { end.into() } else { harmless(end) };
+    if !deliver(&(harmless(text) + end)) {
         process::exit(Stop::CutShort as i32);
     }
 }
 
-fn write_line(mut out: impl Write, line: impl Display) -> io::Result<()> {
-    out.write_all(harmless(&format!("{line}\n")).as_bytes())
-}
-
 /// Whether stdout still has a reader.
-fn deliver(line: impl Display) -> bool {
-    match write_line(io::stdout(), line) {
+fn deliver(harmless: &str) -> bool {
+    match io::stdout().write_all(harmless.as_bytes()).and_then(|()| io::stdout().flush()) {
         Ok(()) => true,
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => false,
         Err(error) => {
@@ -48,7 +50,7 @@ fn deliver(line: impl Display) -> bool {
 
 /// Writes a line to stderr. A failure cannot be reported, and must not change the exit status.
 pub fn remark(line: impl Display) {
-    _ = write_line(io::stderr(), line);
+    _ = io::stderr().write_all(harmless(&format!("{line}\n")).as_bytes());
 }
 
 /// Reports an error that has no source location.

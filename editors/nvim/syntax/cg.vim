@@ -27,11 +27,15 @@ syntax match cgQuotedName "`[^`]*`"
 syntax match cgEscape "\\\%(u{\x*}\|.\)" contained
 syntax region cgString start=+"+ skip=+\\.+ end=+"+ end=+$+ contains=cgEscape
 syntax region cgString start=+'+ skip=+\\.+ end=+'+ end=+$+ contains=cgEscape
+syntax match cgBrace "{{\|}}" contained
+syntax region cgHole matchgroup=cgEscape start="{{\@!" end=+\%(:[^][()}"]*\)\=}+ end="$" contained contains=TOP
+syntax region cgString start=+\<f"+ skip=+\\.+ end=+"+ end=+$+ contains=cgEscape,cgBrace,cgHole
 syntax match cgComment "#.*" contains=@Spell
 syntax match cgDocComment "###\@!.*" contains=@Spell
 
 highlight default link cgAttribute PreProc
 highlight default link cgBoolean Boolean
+highlight default link cgBrace SpecialChar
 highlight default link cgComment Comment
 highlight default link cgConditional Conditional
 highlight default link cgConstant Constant

@@ -32,12 +32,13 @@ impl Call {
             seeds::describe(graph, dims, &mut bindings.described)?;
         }
         let entry = analysis.entry(graph.declared.item, &bindings.described).map_err(Error::Diagnostics)?;
-        let seeded: Vec<_> = entry.ports.iter().map(|(port, _)| port).filter(|port| !bindings.has_file(port)).collect();
+        let seeded: Vec<_> =
+            entry.ports.iter().map(|(port, _)| port).filter(|port| !bindings.has_input(port)).collect();
         if !seeded.is_empty() {
             remark(format!("using seeded inputs for {}", listed(seeded)));
         }
         let mut seed = 0;
-        let argument = |(port, ty): &(Name, Type)| match bindings.has_file(port) {
+        let argument = |(port, ty): &(Name, Type)| match bindings.has_input(port) {
             true => bindings.load(port, ty),
             false => seeds::value(ty, &mut seed),
         };
@@ -55,6 +56,9 @@ impl Call {
 
 impl Output {
     pub fn save(&self, path: &Path) -> Result<()> {
+        if Format::of(path).is_some_and(|format| !format.holds_tensors()) {
+            return cg_eval::save(path, &self.value, &self.ty).map_err(Error::failure);
+        }
         let mut tensors = cg_eval::named_tensors(&self.name, &self.value, &self.ty).map_err(Error::failure)?;
         let contents = match (Format::of(path), tensors.len()) {
             (Some(Format::Npy), 1) => Contents::Single(tensors.remove(0).1),

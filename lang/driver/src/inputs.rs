@@ -1,21 +1,22 @@
-//! Which tensors of which file go to each port of a graph.
+//! What goes to each port of a graph: a literal, a document, or tensors from a file.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cg_check::{EntryInputs, Port, Signature};
 use cg_eval::Value;
+use cg_formats::read_header;
 use cg_kernels::Number;
 use cg_source::Name;
 use cg_source::wording::listed;
-use cg_types::{Header, RESULT, Storage, TensorInfo, Type};
+use cg_types::{Document, Header, RESULT, Storage, TensorInfo, Type};
 
-use crate::{Error, Result};
+use crate::{Error, Result, literal};
 
 /// Where the arguments of a call come from.
 #[derive(Clone, Copy, Default)]
 pub struct Inputs<'a> {
-    /// Files that each fill one port.
+    /// Files or literals that each fill one port.
     pub by_port: &'a [(String, PathBuf)],
     /// Files whose tensors fill the ports of their names. A later file wins.
     pub by_name: &'a [PathBuf],
@@ -27,11 +28,11 @@ impl Inputs<'_> {
     /// The shape of each tensor, by port. A file that cannot be read is left for [`Bindings::new`] to report.
     pub(crate) fn shapes(self) -> BTreeMap<String, Vec<usize>> {
         let mut shapes = BTreeMap::new();
-        for tensors in self.by_name.iter().flat_map(|path| tensors_in(path)) {
+        for tensors in self.by_name.iter().flat_map(|path| read_header(path).map(tensors_in)) {
             shapes.extend(tensors.into_iter().map(|(name, info)| (name, info.shape)));
         }
         for (port, path) in self.by_port {
-            let mut all = tensors_in(path).unwrap_or_default();
+            let mut all = read_header(path).map(tensors_in).unwrap_or_default();
             let info = all.remove(port).or_else(|| all.into_values().next());
             shapes.insert(port.clone(), info.map(|info| info.shape).unwrap_or_default());
         }
@@ -40,19 +41,34 @@ impl Inputs<'_> {
 }
 
 /// The one tensor of an npy file has the empty name.
-fn tensors_in(path: &Path) -> Result<BTreeMap<String, TensorInfo>> {
-    Ok(match cg_formats::read_header(path).map_err(Error::failure)? {
+fn tensors_in(header: Header) -> BTreeMap<String, TensorInfo> {
+    match header {
         Header::Single(info) => BTreeMap::from([(String::new(), info)]),
         Header::Named(tensors) => tensors,
-    })
+        Header::Document(document) => {
+            let info = |ty: Type| {
+                Some(TensorInfo {
+                    dtype: Ok(ty.as_tensor()?.storage.dtype()?),
+                    shape: ty.as_tensor()?.shape.constants()?,
+                })
+            };
+            document.ty(None).ok().and_then(info).map(|info| (String::new(), info)).into_iter().collect()
+        }
+        Header::Pending => BTreeMap::new(),
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Bindings<'a> {
     /// What the checker compares with the ports.
     pub described: EntryInputs,
-    /// For each port, its file and its name in that file, which is empty if it is the whole file.
-    origins: BTreeMap<Name, (&'a Path, String)>,
+    origins: BTreeMap<Name, Origin<'a>>,
+}
+
+enum Origin<'a> {
+    Literal(Value),
+    /// With its name in that file, which is empty if it is the whole file.
+    File(&'a Path, String),
 }
 
 impl<'a> Bindings<'a> {
@@ -64,12 +80,14 @@ impl<'a> Bindings<'a> {
             if bindings.origins.contains_key(&port.name) {
                 return Err(Error::Misuse(format!("the port `{name}` is given twice")));
             }
-            let tensors = tensors_in(path)?;
-            bindings.assign(port, path, &name_in_own_file(port, path, &tensors)?, &tensors)?;
+            match path.to_str().map_or(Ok(None), |text| literal::read(port, text))? {
+                Some(value) => bindings.assign_literal(port, value)?,
+                None => bindings.assign_file(port, path)?,
+            }
         }
         let ports: BTreeMap<_, _> = graph.ports.iter().map(|port| (port.name.as_str(), port)).collect();
         for path in inputs.by_name.iter().rev() {
-            let Header::Named(tensors) = cg_formats::read_header(path).map_err(Error::failure)? else {
+            let Header::Named(tensors) = read_header(path).map_err(Error::failure)? else {
                 let path = path.display();
                 return Err(Error::Misuse(format!(
                     "{path} has no names in it; give it to a port with `--input PORT={path}`"
@@ -92,7 +110,33 @@ impl<'a> Bindings<'a> {
         Ok(bindings)
     }
 
-    pub fn has_file(&self, port: &Name) -> bool {
+    fn assign_literal(&mut self, port: &Port, value: Value) -> Result<()> {
+        let info = value.as_tensor().map(|tensor| TensorInfo { dtype: Ok(tensor.dtype()), shape: Vec::new() });
+        self.origins.insert(port.name.clone(), Origin::Literal(value));
+        match info {
+            Some(info) => self.describe(port, "", &BTreeMap::from([(String::new(), info)])),
+            None => {
+                self.described.documents.insert(port.name.to_string(), Document::Text { lines: 1 });
+                Ok(())
+            }
+        }
+    }
+
+    fn assign_file(&mut self, port: &Port, path: &'a Path) -> Result<()> {
+        match read_header(path).map_err(Error::failure)? {
+            Header::Document(document) => {
+                self.origins.insert(port.name.clone(), Origin::File(path, String::new()));
+                self.described.documents.insert(port.name.to_string(), document);
+                Ok(())
+            }
+            header => {
+                let tensors = tensors_in(header);
+                self.assign(port, path, &name_in_own_file(port, path, &tensors)?, &tensors)
+            }
+        }
+    }
+
+    pub fn has_input(&self, port: &Name) -> bool {
         self.origins.contains_key(port)
     }
 
@@ -103,7 +147,11 @@ impl<'a> Bindings<'a> {
         name: &str,
         tensors: &BTreeMap<String, TensorInfo>,
     ) -> Result<()> {
-        self.origins.insert(port.name.clone(), (path, name.to_owned()));
+        self.origins.insert(port.name.clone(), Origin::File(path, name.to_owned()));
+        self.describe(port, name, tensors)
+    }
+
+    fn describe(&mut self, port: &Port, name: &str, tensors: &BTreeMap<String, TensorInfo>) -> Result<()> {
         for (rest, info) in under(name, tensors) {
             let dotted = if rest.is_empty() { port.name.to_string() } else { format!("{}.{rest}", port.name) };
             self.described.tensors.insert(dotted, info.clone());
@@ -127,8 +175,11 @@ impl<'a> Bindings<'a> {
     }
 
     pub fn load(&self, port: &Name, ty: &Type) -> Result<Value> {
-        let (path, name) = &self.origins[port];
-        cg_eval::load_named(path, name, ty).map_err(Error::failure)
+        match &self.origins[port] {
+            Origin::Literal(value) => Ok(value.clone()),
+            Origin::File(path, name) if name.is_empty() => cg_eval::load(path, ty).map_err(Error::failure),
+            Origin::File(path, name) => cg_eval::load_named(path, name, ty).map_err(Error::failure),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod call;
 mod error;
 mod graphs;
 mod inputs;
+mod literal;
 mod seeds;
 mod sources;
 

@@ -95,8 +95,8 @@ pub fn read_source(path: &Path) -> Result<Source> {
 
 /// Reading one as source would say only that it is not text.
 fn refuse_tensor_file(path: &Path) -> Result<()> {
-    match Format::of(path) {
-        Some(_) => Err(Error::unreadable(path, "it holds tensors, not a program; `cg schema` prints what is in it")),
+    match Format::of(path).filter(|format| !matches!(format, Format::Onnx | Format::Text)) {
+        Some(_) => Err(Error::unreadable(path, "it holds data, not a program; `cg schema` prints what is in it")),
         None => Ok(()),
     }
 }

@@ -6,7 +6,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use cg_eval::{Console, Failure, HostCall};
-use cg_kernels::Tensor;
 use cg_render::show;
 use cg_render::terminal::{Screen, harmless};
 use cg_source::Code;
@@ -25,12 +24,13 @@ pub(crate) struct Host<'a> {
 }
 
 impl Console for Host<'_> {
-    fn print(&mut self, values: &[(cg_eval::Value, Type)]) -> io::Result<()> {
-        writeln!(io::stdout(), "{}", harmless(&show::printed(values, Screen::stdout())))
+    fn print(&mut self, values: &[(cg_eval::Value, Type)], end: &str) -> io::Result<()> {
+        write!(io::stdout(), "{}", harmless(&(show::printed(values, Screen::stdout()) + end)))
     }
 
-    fn plot(&mut self, tensor: &Tensor) -> io::Result<()> {
-        writeln!(io::stdout(), "{}", harmless(&show::plot(tensor, Screen::stdout())?))
+    fn plot(&mut self, plot: &cg_eval::Plot) -> Result<(), String> {
+        let Some(lines) = cg_render::plot::draw(plot, Screen::stdout())? else { return Ok(()) };
+        writeln!(io::stdout(), "{}", harmless(&lines)).map_err(|error| format!("cannot write the output: {error}"))
     }
 
     fn host(&mut self, call: HostCall<'_>) -> Result<cg_eval::Value, Failure> {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cg_ide::Action;
+use cg_source::Code;
 use serde_json::{Value, json};
 use tower_lsp::lsp_types::request::{ApplyWorkspaceEdit, Request};
 use tower_lsp::lsp_types::{
@@ -11,6 +12,7 @@ use tower_lsp::lsp_types::{
     WorkspaceEdit,
 };
 
+use super::fetch::{self, FETCH_COMMAND};
 use crate::capabilities::Capabilities;
 use crate::documents::Documents;
 
@@ -34,8 +36,9 @@ pub fn code_action_options(client: &Capabilities) -> Option<CodeActionProviderCa
 }
 
 pub fn command_options(client: &Capabilities) -> Option<ExecuteCommandOptions> {
-    let options = ExecuteCommandOptions { commands: vec![EDIT_COMMAND.to_owned()], ..ExecuteCommandOptions::default() };
-    (client.applies_edits && !client.action_literals).then_some(options)
+    let edit = (client.applies_edits && !client.action_literals).then_some(EDIT_COMMAND);
+    let commands = edit.into_iter().chain([FETCH_COMMAND]).map(str::to_owned).collect();
+    Some(ExecuteCommandOptions { commands, ..ExecuteCommandOptions::default() })
 }
 
 /// The params of the [`ApplyEdit`] that a command asks for.
@@ -74,9 +77,34 @@ pub fn code_actions(documents: &Documents, params: CodeActionParams) -> Option<C
         };
         Some(action.into())
     };
-    Some(cg_ide::actions(analysis, file, lines.bytes(range), schemas_of).into_iter().filter_map(action).collect())
+    let is_unread = |it: &&Diagnostic| {
+        [Code::UnreadableFile, Code::ImportFailed]
+            .iter()
+            .any(|code| it.code == Some(NumberOrString::String(code.name().into())))
+    };
+    let unread: Vec<Diagnostic> = context.diagnostics.iter().filter(is_unread).cloned().collect();
+    let download = |path: &str| {
+        let command = Command::new(format!("Download {path}"), FETCH_COMMAND.to_owned(), Some(vec![json!(path)]));
+        let (title, diagnostics) = (command.title.clone(), Some(unread.clone()));
+        match client.action_literals {
+            true => CodeAction {
+                title,
+                kind: Some(CodeActionKind::QUICKFIX),
+                diagnostics,
+                command: Some(command),
+                ..CodeAction::default()
+            }
+            .into(),
+            false => CodeActionOrCommand::Command(command),
+        }
+    };
+    let wants_fixes = context.only.as_ref().is_none_or(|only| only.contains(&CodeActionKind::QUICKFIX));
+    let missing = fetch::missing(&analysis.source(file).text, lines.bytes(range), !unread.is_empty());
+    let edits = cg_ide::actions(analysis, file, lines.bytes(range), schemas_of).into_iter().filter_map(action);
+    Some(missing.into_iter().filter(|_| wants_fixes).map(download).chain(edits).collect())
 }
 
 fn schemas_of(checkpoint: &Path) -> Option<String> {
+    cg_formats::Format::of(checkpoint).filter(|format| format.holds_tensors())?;
     Some(cg_formats::schema_text(&cg_formats::read_header(checkpoint).ok()?, checkpoint))
 }

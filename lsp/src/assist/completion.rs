@@ -21,8 +21,9 @@ pub fn completion(documents: &Documents, params: CompletionParams) -> Option<Com
     let offset = lines.offset(at.position);
     // Outside a path, a `/` divides and a `"` ends a string: nobody waits for a list there.
     let wants_names = params.context.and_then(|context| context.trigger_character).is_none_or(|it| it == ".");
-    let Completions { replaces, candidates } = cg_ide::complete_file(analysis, file, offset, names_in)
-        .or_else(|| wants_names.then(|| cg_ide::complete_unfiltered(analysis, file, offset)))?;
+    let Completions { replaces, candidates } =
+        cg_ide::complete_file(analysis, file, offset, |name| cg_formats::Format::of(name.as_ref()).is_some(), names_in)
+            .or_else(|| wants_names.then(|| cg_ide::complete_unfiltered(analysis, file, offset)))?;
     let range = lines.range(&replaces);
     let item = |(rank, Candidate { text, kind, description })| CompletionItem {
         label: text.trim_end().to_owned(),

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use cg_check::{Analysis, FileId, Interface};
+use cg_check::{Analysis, FileId, Interface, Port};
 use cg_driver::{Call, DEFAULT_GRAPH, Error, Graphs, Inputs, Output, Sources};
 use cg_eval::{Console, Machine, Scheduled, Value};
 use cg_inspect::validate::Subject;
+use cg_source::ItemId;
+use cg_source::wording::listed;
+use cg_syntax::ast::{ItemKind, StatementKind};
 use cg_types::Type;
 
 use super::sources::leak;
@@ -33,12 +36,13 @@ enum Work {
 impl<'a> Program<'a> {
     /// With `seeds`, a port that has no input is given a seeded one.
     pub fn prepare(job: &'a Job, seeds: Option<&'a Seeds>, format: Format) -> Outcome<Program<'a>> {
-        if let Some(path) = job.output.as_ref().filter(|path| cg_formats::Format::of(path).is_none()) {
-            return Err(Stop::misuse(format!("the output {} must end in .npy, .npz or .safetensors", path.display())));
+        if let Some(path) = &job.output {
+            let refusal = |reason| Stop::misuse(format!("cannot write the output {}: {reason}", path.display()));
+            cg_formats::Format::to_write(path).map_err(refusal)?;
         }
         let (sources, mut reporter) = (leak(Sources::for_running()), Reporter::new(format));
         let inputs = Inputs { by_port: &job.input, by_name: &job.inputs, seeded: seeds.map(|seeds| &seeds.dim[..]) };
-        let file = match &job.file {
+        let file = match &*cg_formats::hub::normalised(&job.file) {
             model if cg_onnx::is_model(model) => sources.open_model(model, &job.keep, inputs),
             source if job.keep.is_empty() => sources.open(source),
             _ => {
@@ -52,13 +56,22 @@ impl<'a> Program<'a> {
         let (analysis, machine) = (sources.analysis(), Machine::new(job.kernels.into(), Arc::default()));
         let mut program =
             Program { analysis, reporter, job, inputs, file, machine, work: Work::Statements(Vec::new()) };
-        if job.asks_for_graph() || seeds.is_some_and(|seeds| !seeds.dim.is_empty()) {
+        let statements = analysis.statements(file);
+        let is_let = |&statement: &ItemId| matches!(&analysis.tree(statement).kind, ItemKind::Statement(it) if matches!(it.kind, StatementKind::Let { .. }));
+        let main = analysis.graph(file, DEFAULT_GRAPH).map(|main| analysis.interface(main));
+        // Where the statements only define things, `main` is what there is to run.
+        let takes_main = match main.filter(|_| !job.asks_for_graph() && statements.iter().all(is_let)) {
+            Some(Interface::Graph(main)) if seeds.is_none() && !main.ports.iter().all(Port::has_default) => {
+                let needed =
+                    main.ports.iter().filter(|port| !port.has_default()).map(|port| format!("--input {}=…", port.name));
+                remark(format!("to run `main` of {}, give {}", job.file.display(), listed(needed)));
+                false
+            }
+            main => main.is_some(),
+        };
+        if takes_main || job.asks_for_graph() || seeds.is_some_and(|seeds| !seeds.dim.is_empty()) {
             program.choose_graph()?;
         } else {
-            let statements = analysis.statements(file);
-            if seeds.is_none() && statements.is_empty() && analysis.graph(file, DEFAULT_GRAPH).is_some() {
-                remark(format!("{} has no statements; `--graph main` runs that graph", job.file.display()));
-            }
             program.work = Work::Statements(cg_eval::schedule(analysis, &statements));
         }
         job.output.as_deref().map_or(Ok(()), spare_inputs)?;

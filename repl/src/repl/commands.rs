@@ -232,8 +232,8 @@ fn save(state: &mut State, argument: &str) -> Outcome {
         return Err(Stop::failure("this command is written `:save FILE`"));
     }
     let path = path(argument);
-    if cg_formats::Format::of(&path).is_some() {
-        return Err(Stop::failure("`:save` writes the session as source; `save(path, value)` writes tensors"));
+    if cg_formats::Format::of(&path).is_some_and(|format| format != cg_formats::Format::Text) {
+        return Err(Stop::failure("`:save` writes the session as source; `save(path, value)` writes data"));
     }
     let analysis = state.session.analysis();
     let mut imports = analysis.with_imports(state.session.file()).into_iter().skip(1);

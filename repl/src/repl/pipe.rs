@@ -19,6 +19,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const CHUNK_BYTES: usize = 16 << 10;
 
 pub fn run(mut state: State, file: Option<&Path>) -> Outcome {
+    crate::console::INPUT_IS_SCRIPT.store(true, std::sync::atomic::Ordering::Relaxed);
     let mut outcome = file.map_or(Ok(()), |file| state.guarded(|state| state.load(file)));
     let unreadable = |reason: String| Stop::failure(format!("cannot read the input: {reason}"));
     let (chunks, mut pending, mut is_open) = (read_in_background(), Vec::new(), true);

@@ -110,7 +110,7 @@ impl State {
 
     /// Runs `work`. A panic in it is reported, and costs only the entry that is on trial.
     pub fn guarded<T>(&mut self, work: impl FnOnce(&mut State) -> Outcome<T>) -> Outcome<T> {
-        panics::catch(|| work(self)).unwrap_or_else(|error| {
+        panics::catch(|| crate::download::allowed(|| work(self))).unwrap_or_else(|error| {
             self.recover();
             Err(error.report())
         })

@@ -70,7 +70,7 @@ fn inputs_are_held_against_ports_and_requirements() {
     run(&sandbox, "--graph halves --input y=x.npy").fails(2, &["`y`", "`x`"]);
     run(&sandbox, "--graph halves --input x=x.npy --input x=x.npy").fails(2, &["twice"]);
     run(&sandbox, "--graph halfs").fails(2, &["`halves`"]);
-    run(&sandbox, "--inputs all.safetensors --output out.txt").fails(2, &[".safetensors"]);
+    run(&sandbox, "--inputs all.safetensors --output out.xlsx").fails(2, &[".safetensors"]);
 }
 
 #[test]

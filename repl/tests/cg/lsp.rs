@@ -1,6 +1,7 @@
 //! `cg lsp`, spoken to over its real stdin and stdout.
 
 mod assists;
+mod data;
 mod freshness;
 mod navigation;
 mod protocol;

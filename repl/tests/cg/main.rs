@@ -4,11 +4,13 @@ mod cases;
 mod commands;
 mod data;
 mod derivatives;
+mod documents;
 mod draw;
 mod explain;
 mod export;
 mod files;
 mod fmt;
+mod hub;
 #[cfg(target_os = "linux")]
 mod limits;
 mod lsp;
@@ -16,10 +18,12 @@ mod manual;
 mod onnx;
 mod optimiser;
 mod piped;
+mod plots;
 mod prelude;
 mod redefinition;
 mod soundness;
 mod support;
+mod tables;
 #[cfg(unix)]
 mod terminal;
 mod types;

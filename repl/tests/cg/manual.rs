@@ -112,13 +112,16 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
     assert!(!above["lsp"].iter().any(|name| name == "kernels" || name == "eval"));
 }
 
-/// Each asserts its own result. MiniLM needs a download, and is among the interop tests.
+/// Those that need a download are among the interop tests.
 #[test]
 fn the_examples_run() {
-    let examples = ["tour", "digits", "lora", "federated", "search"].map(|name| (format!("{name}.cg"), ()));
+    let examples =
+        ["tour", "digits", "lora", "federated", "search", "regression"].map(|name| (format!("{name}.cg"), ()));
     assert_faultless(&examples, |name, ()| {
         let sandbox = Sandbox::with(&[(name, &page(&format!("examples/{name}")))]);
-        sandbox.write("data/digits.npz", fs::read(repository().join("examples/data/digits.npz")).unwrap());
+        for data in ["data/digits.npz", "data/penguins.csv"] {
+            sandbox.write(data, fs::read(repository().join("examples").join(data)).unwrap());
+        }
         faults(&sandbox, name)
     });
 }

@@ -5,8 +5,17 @@ use std::{env, fs};
 use crate::support::{Sandbox, assert_faultless, repository};
 
 /// In the order of the page.
-const FILES: [&str; 8] =
-    ["create.cg", "elementwise.cg", "reduce.cg", "shape.cg", "network.cg", "gradient.cg", "moments.cg", "other.cg"];
+const FILES: [&str; 9] = [
+    "create.cg",
+    "elementwise.cg",
+    "reduce.cg",
+    "shape.cg",
+    "network.cg",
+    "gradient.cg",
+    "moments.cg",
+    "other.cg",
+    "io.cg",
+];
 
 const INTRODUCTION: &str = "\
 # Operations
@@ -19,7 +28,7 @@ is made from the doc comments in `lang/library/prelude`; after changing one, run
 
 | operator | operands | notes |
 |---|---|---|
-| `+ - * **` | numbers | integers wrap, and have no negative powers |
+| `+ - * **` | numbers | integers wrap, and have no negative powers; `+` also joins strings |
 | `/` | floats, complex numbers | of two literals or dims, a float |
 | `// %` | integers, floats | round down, as in Python; an integer divisor of zero is an error |
 | `@` | numbers | vectors, matrices, and batches that broadcast |

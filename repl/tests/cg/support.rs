@@ -24,6 +24,7 @@ pub struct Sandbox {
     folder: TempDir,
     /// Shell commands that set limits for `cg` to run under.
     limits: Option<&'static str>,
+    variables: Vec<(&'static str, String)>,
 }
 
 #[derive(Debug)]
@@ -36,12 +37,16 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn new() -> Sandbox {
-        Sandbox { folder: TempDir::new().unwrap(), limits: None }
+        Sandbox { folder: TempDir::new().unwrap(), limits: None, variables: Vec::new() }
     }
 
     #[cfg(target_os = "linux")]
     pub fn limited(self, limits: &'static str) -> Sandbox {
         Sandbox { limits: Some(limits), ..self }
+    }
+
+    pub fn set(&mut self, variable: &'static str, value: &str) {
+        self.variables.push((variable, value.to_owned()));
     }
 
     /// From each file's name and text.
@@ -68,12 +73,29 @@ impl Sandbox {
         }
         command.args(arguments).current_dir(self.folder.path()).env("XDG_STATE_HOME", self.path("state"));
         command.env("XDG_CACHE_HOME", self.path("cache"));
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.starts_with("HF_") || name.starts_with("HUGGINGFACE_"))
+        {
+            command.env_remove(name);
+        }
+        // No test may reach the real hub.
+        command.env("HF_HUB_OFFLINE", "1").envs(self.variables.clone());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
     pub fn cg(&self, arguments: &[&str]) -> Ran {
         self.pipe(arguments, "")
+    }
+
+    /// Runs `source` as the file `main.cg`.
+    pub fn run(&self, source: &str) -> Ran {
+        self.write("main.cg", source);
+        self.cg(&["run", "main.cg"])
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     pub fn pipe(&self, arguments: &[&str], input: &str) -> Ran {

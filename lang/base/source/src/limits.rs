@@ -19,3 +19,8 @@ pub const DIM_DEGREE: usize = 8;
 pub const REQUIREMENTS: usize = 64;
 /// The opsets of ONNX's default domain that cg reads.
 pub const OPSETS: RangeInclusive<i64> = 7..=29;
+/// In one picture.
+pub const PIXELS: usize = 1 << 28;
+/// In one sound, over all its channels.
+pub const SAMPLES: usize = 1 << 29;
+pub const JSON_BYTES: usize = 256 << 20;

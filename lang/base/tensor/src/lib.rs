@@ -11,6 +11,7 @@ mod error;
 mod layout;
 mod memory;
 mod number;
+mod spell;
 mod tensor;
 mod transpose;
 

@@ -1,9 +1,13 @@
-//! A tensor file's header, which is all that the checker reads of the file.
+//! A file's header, which is all that the checker knows of the file.
+
+mod fold;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use crate::DType;
+pub use fold::{Folded, Part};
+
+use crate::{DType, Dim, Document, Shape, Storage, Type};
 
 /// The default name for an unnamed tensor or output.
 pub const RESULT: &str = "result";
@@ -12,8 +16,11 @@ pub const RESULT: &str = "result";
 pub enum Header {
     /// An npy file.
     Single(TensorInfo),
-    /// An npz or safetensors file, by dotted name.
+    /// A checkpoint, by dotted name.
     Named(BTreeMap<String, TensorInfo>),
+    Document(Document),
+    /// An editor is still reading it. What depends on it is not checked yet.
+    Pending,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +28,29 @@ pub struct TensorInfo {
     /// For an element type that cg lacks, the file's name for it: such a tensor is an error only if it is read.
     pub dtype: Result<DType, String>,
     pub shape: Vec<usize>,
+}
+
+impl TensorInfo {
+    pub fn ty(&self) -> Option<Type> {
+        self.dtype.as_ref().ok().map(|&dtype| Type::tensor(Storage::Element(dtype), Shape::fixed(&self.shape)))
+    }
+}
+
+/// A whole checkpoint as named tuples and lists, without the tensors whose element type cg lacks.
+pub fn type_of_all(tensors: &BTreeMap<String, TensorInfo>) -> Type {
+    fn of(part: &Part<Type>, groups: &[Type]) -> Type {
+        match part {
+            Part::Tensor(ty) => Type::clone(ty),
+            Part::List(element, length) => Type::List(of(element, groups).into(), Dim::from(*length as i64)),
+            Part::Schema(index) => groups[*index].clone(),
+        }
+    }
+    let loadable: Vec<_> = tensors.iter().filter_map(|(name, info)| Some((name.as_str(), info.ty()?))).collect();
+    let mut groups = Vec::new();
+    for slots in &Folded::new(&loadable).schemas {
+        groups.push(Type::named_tuple(slots.iter().map(|(name, part)| ((*name).into(), of(part, &groups)))));
+    }
+    groups.pop().unwrap_or(Type::unit())
 }
 
 /// The name of a part of `whole`, which is empty for the file itself.

@@ -1,7 +1,9 @@
 //! Storages, types, the dim algebra and its prover. Internal to cg, with no stable API.
 
 mod dim;
+mod document;
 mod dtype;
+mod format_spec;
 mod header;
 mod host;
 mod scalar;
@@ -10,9 +12,11 @@ mod ty;
 mod var;
 
 pub use dim::{Condition, Dim, DimFault, Facts, Operation, Relation, Verdict};
+pub use document::{Cells, Column, Document, Json, Table};
 pub use dtype::DType;
-pub use header::{Header, RESULT, TensorInfo, dotted, has_part, length_in, spelled_type};
-pub use host::Host;
+pub use format_spec::FormatSpec;
+pub use header::{Folded, Header, Part, RESULT, TensorInfo, dotted, has_part, length_in, spelled_type, type_of_all};
+pub use host::{HUB_SCHEME, Host, locate};
 pub use scalar::Scalar;
 pub use storage::{Class, Container, Declared, Storage};
 pub use ty::{

@@ -18,3 +18,5 @@ impl PartialEq for Scalar {
         }
     }
 }
+
+impl Eq for Scalar {}

@@ -101,7 +101,15 @@ impl Type {
     }
 
     pub fn tuple(parts: impl IntoIterator<Item = Type>) -> Type {
-        let slots = parts.into_iter().map(|ty| Slot { name: None, role: None, ty }).collect();
+        Type::tuple_of(parts.into_iter().map(|ty| (None, ty)))
+    }
+
+    pub fn named_tuple(parts: impl IntoIterator<Item = (Name, Type)>) -> Type {
+        Type::tuple_of(parts.into_iter().map(|(name, ty)| (Some(name), ty)))
+    }
+
+    pub fn tuple_of(parts: impl IntoIterator<Item = (Option<Name>, Type)>) -> Type {
+        let slots = parts.into_iter().map(|(name, ty)| Slot { name, role: None, ty }).collect();
         Type::Record(Arc::new(Record { schema: None, slots }))
     }
 

@@ -11,6 +11,8 @@ mod domain;
 mod effect;
 mod einsum;
 mod elementwise;
+mod plot;
+mod text;
 
 mod fold;
 mod grow;
@@ -33,7 +35,9 @@ pub(crate) use index::{Subscript, read as index, row, update};
 pub(crate) use native::kernel as native;
 pub(crate) use onnx::call_operator;
 pub(crate) use operator::{binary, prefix, relation};
+pub(crate) use plot::call as plot;
 pub(crate) use slice::Bound;
+pub(crate) use text::{concat, formatted};
 
 use crate::context::{Context, Inferred, Value};
 
@@ -54,6 +58,7 @@ pub(crate) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option
         .or_else(|| grow::call(cx, name, args))
         .or_else(|| scan::call(cx, name, args))
         .or_else(|| window::call(cx, name, args))
+        .or_else(|| text::call(cx, name, args))
         .or_else(|| effect::call(cx, name, args))
         .unwrap_or_else(|| call_operator(cx, name, args, 0))
 }

@@ -21,6 +21,8 @@ pub(crate) trait Db: salsa::Database {
     fn prelude(&self) -> Module;
     /// `onnx`, which is empty until something mentions it.
     fn operators(&self) -> Module;
+    /// `std/text`, which is empty until it is imported or a tokenizer is loaded.
+    fn text_module(&self) -> Module;
     fn instances(&self) -> &Instances;
     fn goal(&self) -> Goal;
     /// The scope of `module`, if that is a REPL's.
@@ -39,6 +41,7 @@ pub(crate) struct Database {
     pub items: Arc<Vec<Item>>,
     prelude: Option<Module>,
     operators: Option<Module>,
+    text_module: Option<Module>,
     instances: Instances,
     goal: Goal,
     pub session: Option<Arc<SessionScope>>,
@@ -51,12 +54,14 @@ impl Database {
             items: Arc::default(),
             prelude: None,
             operators: None,
+            text_module: None,
             instances: Instances::default(),
             goal,
             session: None,
         };
         db.prelude = Some(Module::new(&db, Vec::new()));
         db.operators = Some(Module::new(&db, Vec::new()));
+        db.text_module = Some(Module::builder(Vec::new()).is_standard(true).new(&db));
         db
     }
 }
@@ -76,6 +81,10 @@ impl Db for Database {
 
     fn operators(&self) -> Module {
         self.operators.expect("set by `new`")
+    }
+
+    fn text_module(&self) -> Module {
+        self.text_module.expect("set by `new`")
     }
 
     fn instances(&self) -> &Instances {
@@ -119,7 +128,7 @@ pub(crate) struct Item {
     pub syntax: Syntax,
     /// For an import, the module that it names, or why there is none.
     pub imported: Option<Result<Module, ImportFault>>,
-    /// The header of each tensor file that it names, by the path as written.
+    /// The header of each data file that it names, by the path as written.
     pub headers: BTreeMap<Name, Result<Arc<Header>, String>>,
     /// A REPL statement that has run keeps the types that it ran with, whatever is redefined later.
     pub settled: Option<Interface>,

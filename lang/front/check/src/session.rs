@@ -131,7 +131,7 @@ impl Session {
         if items.iter().any(|&item| self.analysis().kind(item) == Kind::Import) {
             self.workspace.link();
         }
-        self.workspace.add_wanted_operators();
+        self.workspace.add_wanted_libraries();
         self.find_cycles(&items);
         Proposal { statements: self.statements_among(&items), diagnostics: self.check_trial(), items }
     }

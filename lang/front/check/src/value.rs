@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_ir::ValueId;
 use cg_source::{Name, TokenSpan};
-use cg_types::{Condition, Dim, Extent, Shape, Storage, Substitution, Type, Var, VarKind};
+use cg_types::{Condition, Dim, Extent, Json, Shape, Storage, Substitution, Type, Var, VarKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Value {
@@ -30,6 +30,8 @@ pub(crate) enum Known {
     Text(Name),
     /// The parts of a tuple or a list. Brackets given straight to a built-in may be ragged, and are then a tuple.
     Parts(Arc<[Value]>),
+    /// The values in a file that `load` has read, or in a part of it.
+    Json(Json),
     /// A storage given as an argument: `dtype = f16`. Its type is `none`, and it never reaches the IR.
     Storage(Storage),
     /// A graph for a port that takes one, or `None` for a port that is not bound yet. It never reaches the IR either.
@@ -153,6 +155,10 @@ impl Value {
         Value::pending(Type::unit(), Known::Parts(Arc::new([])), span)
     }
 
+    pub fn text(text: Name, span: TokenSpan) -> Value {
+        Value::pending(Type::scalar(Storage::String), Known::Text(text), span)
+    }
+
     pub fn storage_argument(storage: Storage, span: TokenSpan) -> Value {
         Value::pending(Type::None, Known::Storage(storage), span)
     }
@@ -166,6 +172,18 @@ impl Value {
         };
         let adapts = storage != Storage::BOOL;
         Value { adapts, ..Value::pending(Type::tensor(storage, shape), Known::Numbers(numbers), span) }
+    }
+
+    /// A literal of this element type, where its context asks for none.
+    pub fn defaulting_to(self, storage: Storage) -> Value {
+        Value { ty: Type::tensor(storage, self.shape().cloned().unwrap_or_default()), ..self }
+    }
+
+    /// The element type of literals with a fraction among them, where nothing asks for one. A file's are `f64`.
+    pub fn default_float<'a>(literals: impl IntoIterator<Item = &'a Value>) -> Option<Storage> {
+        let floats =
+            literals.into_iter().filter_map(Value::storage).filter(|it| [Storage::F32, Storage::F64].contains(it));
+        floats.max_by_key(|storage| **storage == Storage::F64).cloned()
     }
 
     pub fn number(number: Number, span: TokenSpan) -> Value {

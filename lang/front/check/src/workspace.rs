@@ -43,6 +43,8 @@ pub struct Workspace {
     linked: BTreeSet<ItemId>,
     /// Whether any item has mentioned `onnx.`.
     wants_operators: bool,
+    /// Whether an item has just named a tokenizer.
+    wants_text: bool,
     /// Ids to use again, so that memory stays flat over many edits.
     spare: Vec<ItemId>,
 }
@@ -79,6 +81,7 @@ impl Workspace {
             lost: FxHashMap::default(),
             linked: BTreeSet::new(),
             wants_operators: false,
+            wants_text: false,
             spare: Vec::new(),
         };
         workspace.add_built_in("prelude", prelude, library::PRELUDE);

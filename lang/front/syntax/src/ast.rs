@@ -212,6 +212,14 @@ pub struct Expr {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct Hole {
+    pub value: Expr,
+    /// What follows the `:`, if anything.
+    pub spec: Name,
+    pub after: Name,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum ExprKind {
     Int(i128),
     /// Includes `inf` and `pi`.
@@ -220,6 +228,11 @@ pub enum ExprKind {
     Nan,
     Bool(bool),
     String(Name),
+    /// `f"…"`: the text before the first hole, and each hole with the text after it.
+    Format {
+        head: Name,
+        holes: Vec<Hole>,
+    },
     None,
     Name(Name),
     /// `?`, in a shape.

@@ -1,5 +1,7 @@
 //! The lexer: logos finds the tokens, and this file refines those that depend on context.
 
+mod format_string;
+
 use std::ops::Range;
 
 use logos::Logos;
@@ -14,6 +16,7 @@ pub fn lex(text: &str) -> impl Iterator<Item = (T, Range<usize>)> {
         previous: T::Newline,
         line_start: true,
         open: Vec::new(),
+        hole: None,
         last_comment_end: text.rfind("*/"),
     }
 }
@@ -24,6 +27,8 @@ struct Lexer<'a> {
     previous: T,
     line_start: bool,
     open: Vec<T>,
+    /// In a hole of an f-string, the number of brackets that are open around it.
+    hole: Option<usize>,
     /// Avoids a search to the end of the text for each unclosed `/*`.
     last_comment_end: Option<usize>,
 }
@@ -42,6 +47,11 @@ impl Iterator for Lexer<'_> {
         } else if kind.is_closer() {
             self.open.pop();
         }
+        match kind {
+            T::FormatHead => self.hole = Some(self.open.len()),
+            T::FormatTail | T::Newline => self.hole = None,
+            _ => {}
+        }
         let in_group = self.open.last().is_some_and(|&opener| opener != T::OpenBrace);
         if !(kind.is_comment() || kind == T::Newline && in_group) {
             self.previous = kind;
@@ -56,6 +66,14 @@ impl Lexer<'_> {
         let (text, rest) = (self.raw.slice(), self.raw.remainder());
         let after_dot = self.previous == T::Dot && !self.line_start;
         match kind {
+            T::Name if text == "f" && rest.starts_with('"') && !after_dot && self.hole.is_none() => {
+                let (kind, length) = format_string::head(rest);
+                self.extend(length, kind)
+            }
+            T::Colon | T::CloseBrace if self.hole.is_some_and(|depth| self.open.len() <= depth) => {
+                let (kind, length) = format_string::after_hole(text, rest);
+                self.extend(length, kind)
+            }
             T::Number if after_dot => self.extend(digits(rest), T::Number),
             T::Number => self.extend(number_length(self.source_from_here()) - 1, T::Number),
             T::Dot if digits(rest) > 0 && !rest.starts_with('_') && !self.previous.ends_operand() => {

@@ -38,6 +38,11 @@ pub enum TokenKind {
     /// The pattern finds only the start: [`lex`](crate::lex) reads the rest, which depends on what came before.
     #[regex("[0-9]")] Number,
     #[regex(r#""([^"\\\r\n]|\\[^\r\n])*""#)] #[regex(r"'([^'\\\r\n]|\\[^\r\n])*'")] String,
+    /// `f"text {`, `} text {` and `} text"`. The last two start with the format of the hole that they close, as in
+    /// `:.3f} text"`. An f-string with no hole is a `String`.
+    FormatHead,
+    FormatMiddle,
+    FormatTail,
     #[regex(r#"mlir"([^"\\\r\n]|\\[^\r\n])*""#)] Mlir,
     #[regex(r#""([^"\\\r\n]|\\[^\r\n])*\\?"#)] #[regex(r"`[^`\r\n]*", allow_greedy = true)] Unterminated,
     #[regex(r"#[^\r\n]*", allow_greedy = true)] Comment,
@@ -175,7 +180,7 @@ impl TokenKind {
         self.is_name()
             || self.is_literal_word()
             || self.is_closer()
-            || matches!(self, T::Number | T::String | T::Mlir | T::Question | T::CloseAngle | T::Var)
+            || matches!(self, T::Number | T::String | T::FormatTail | T::Mlir | T::Question | T::CloseAngle | T::Var)
     }
 
     pub(crate) fn is_opener(self) -> bool {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use cg_source::limits::SOURCE_BYTES;
 use cg_types::{Header, Host};
 
+use crate::hub;
 use crate::input::open_ordinary;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +27,9 @@ impl Host for Disk {
     }
 
     fn identify(&self, path: &Path) -> PathBuf {
+        if hub::HubFile::of(path).is_some() {
+            return hub::normalised(path).into_owned();
+        }
         fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
     }
 }

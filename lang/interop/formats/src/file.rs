@@ -4,17 +4,49 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cg_tensor::Tensor;
-use cg_types::Header;
+use cg_types::{Document, Header, TensorInfo};
 
 use crate::elements::{self, Layout};
 use crate::error::{Error, Outcome};
 use crate::format::Format;
 use crate::input::Input;
-use crate::{npy, npz, onnx, parallel, safetensors, shards};
+use crate::{data, hub, npy, npz, onnx, parallel, safetensors, shards, torch};
 
-/// The types and names of a file's tensors. None of their elements are read.
+/// All that the checker needs of a file. No element of a tensor is read.
 pub fn read_header(path: &Path) -> Result<Header, Error> {
-    TensorFile::open(path).map(|file| file.header())
+    Input::with(path, |format, input| match format {
+        _ if format.holds_tensors() => Index::read(path, format, input).map(|index| index.header()),
+        Format::Tokenizer => {
+            // A run has then downloaded them before it starts. Only a use of what they hold can fail for want of them.
+            tokenizer_companions(path).iter().for_each(|companion| _ = hub::find(companion));
+            let start = String::from_utf8_lossy(&input.signature()).replace(['\u{feff}', '\u{fffd}', '\0'], "");
+            let document = start.trim_start().starts_with('{').then_some(Document::Tokenizer);
+            Ok(Header::Document(document.ok_or("it is not JSON")?))
+        }
+        Format::Json => {
+            let document = data::describe(format, input)?;
+            match document.known().filter(shards::is_index) {
+                Some(_) => Index::read(path, format, input).map(|index| index.header()),
+                None => Ok(Header::Document(document)),
+            }
+        }
+        _ => data::describe(format, input).map(Header::Document),
+    })
+}
+
+/// The files beside a `tokenizer.json` that hold its special tokens and its chat template.
+pub fn tokenizer_companions(path: &Path) -> [PathBuf; 2] {
+    ["tokenizer_config.json", "chat_template.jinja"].map(|name| hub::normalised(path).with_file_name(name))
+}
+
+/// Makes sure that a file from the hub is in the cache, with all that belongs to it.
+pub fn fetch(path: &Path) -> Result<(), Error> {
+    hub::local(path).map_err(|reason| Error::reading(path, reason))?;
+    match Format::of(path) {
+        Some(Format::Tokenizer) => tokenizer_companions(path).iter().try_for_each(|it| crate::exists(it).map(drop)),
+        Some(Format::Shards | Format::Onnx) => read_header(path).map(drop),
+        _ => Ok(()),
+    }
 }
 
 /// Opening it reads only its header. Each tensor is a copy, which nothing that later happens to the file can change.
@@ -24,35 +56,24 @@ pub struct TensorFile {
     index: Index,
 }
 
-enum Index {
+pub(crate) enum Index {
     Npy(Layout),
     Npz(BTreeMap<String, Layout>, npz::Archive),
     Safetensors(BTreeMap<String, Layout>),
     Onnx(onnx::Constants),
-    Shards(BTreeMap<String, (Input, Layout)>),
+    Torch(BTreeMap<String, torch::Entry>),
+    Shards(shards::Shards),
 }
 
 impl TensorFile {
     pub fn open(path: &Path) -> Result<TensorFile, Error> {
-        let input = Input::open(path).map_err(|reason| Error::reading(path, reason))?;
-        let index = Index::read(path, &input).map_err(|reason| input.explain(Format::of(path), reason));
-        let index = input.unchanged(index).map_err(|reason| Error::reading(path, reason))?;
-        Ok(TensorFile { path: path.to_owned(), input, index })
+        Input::with(path, |format, input| {
+            Ok(TensorFile { path: path.to_owned(), index: Index::read(path, format, input)?, input: input.clone() })
+        })
     }
 
     pub fn header(&self) -> Header {
-        match &self.index {
-            Index::Npy(layout) => Header::Single(layout.info.clone()),
-            Index::Npz(layouts, _) | Index::Safetensors(layouts) => {
-                Header::Named(layouts.iter().map(|(name, layout)| (name.clone(), layout.info.clone())).collect())
-            }
-            Index::Onnx(onnx::Constants { tensors, .. }) => {
-                Header::Named(tensors.iter().map(|(name, tensor)| (name.clone(), tensor.info())).collect())
-            }
-            Index::Shards(tensors) => {
-                Header::Named(tensors.iter().map(|(name, (_, layout))| (name.clone(), layout.info.clone())).collect())
-            }
-        }
+        self.index.header()
     }
 
     /// The one tensor of an npy file.
@@ -71,35 +92,52 @@ impl TensorFile {
 
     /// A tensor of a file that has several.
     pub fn named(&self, name: &str) -> Result<Tensor, Error> {
-        let tensor = match &self.index {
-            Index::Npy(_) => Some(Err("an npy file holds one tensor, with no name".into())),
-            Index::Npz(layouts, archive) => {
-                layouts.get(name).map(|layout| self.input.unchanged(archive.read(name, layout)))
-            }
-            Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::load(&self.input, layout)),
-            Index::Onnx(constants) => constants.tensors.get(name).map(|tensor| constants.load(tensor)),
-            Index::Shards(tensors) => tensors.get(name).map(|(shard, layout)| elements::load(shard, layout)),
-        };
+        let tensor = self.index.named(&self.input, name);
         let tensor = tensor.ok_or_else(|| Error::reading(&self.path, format!("it has no tensor `{name}`")))?;
         tensor.map_err(|reason| Error::reading(&self.path, reason.within(name)))
     }
 }
 
 impl Index {
-    fn read(path: &Path, input: &Input) -> Outcome<Index> {
-        if cg_onnx::is_model(path) {
-            return onnx::constants(path, input).map(Index::Onnx);
-        }
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            return shards::open(input, path.parent().unwrap_or(Path::new(""))).map(Index::Shards);
-        }
-        Ok(match Format::require(path)? {
+    pub fn read(path: &Path, format: Format, input: &Input) -> Outcome<Index> {
+        Ok(match format {
             Format::Npy => Index::Npy(npy::read_layout(&mut input.at(0), input.length)?),
             Format::Safetensors => Index::Safetensors(safetensors::layouts(input)?),
             Format::Npz => {
                 let mut archive = npz::Archive::open(input)?;
                 Index::Npz(archive.layouts()?, archive)
             }
+            Format::Torch => Index::Torch(torch::entries(&hub::local(path)?)?),
+            Format::Onnx => Index::Onnx(onnx::constants(path, input)?),
+            Format::Shards | Format::Json => Index::Shards(shards::Shards::open(input, &hub::normalised(path))?),
+            _ => return Err("it holds no tensors by name".into()),
         })
+    }
+
+    pub fn header(&self) -> Header {
+        fn named<T>(all: &BTreeMap<String, T>, info: impl Fn(&T) -> TensorInfo) -> Header {
+            Header::Named(all.iter().map(|(name, entry)| (name.clone(), info(entry))).collect())
+        }
+        match self {
+            Index::Npy(layout) => Header::Single(layout.info.clone()),
+            Index::Npz(layouts, _) | Index::Safetensors(layouts) => named(layouts, |layout| layout.info.clone()),
+            Index::Onnx(constants) => named(&constants.tensors, cg_onnx::Tensor::info),
+            Index::Torch(entries) => named(entries, torch::Entry::info),
+            Index::Shards(shards) => named(&shards.tensors, |(_, info)| info.clone()),
+        }
+    }
+
+    pub fn named(&self, input: &Input, name: &str) -> Option<Outcome<Tensor>> {
+        match self {
+            Index::Npy(_) => Some(Err("an npy file holds one tensor, with no name".into())),
+            Index::Npz(layouts, archive) => layouts.get(name).map(|layout| input.unchanged(archive.read(name, layout))),
+            Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::load(input, layout)),
+            Index::Onnx(constants) => constants.tensors.get(name).map(|tensor| constants.load(tensor)),
+            Index::Torch(entries) => entries.get(name).map(|entry| input.unchanged(entry.load())),
+            Index::Shards(shards) => {
+                let (input, index) = &shards.files[shards.tensors.get(name)?.0];
+                index.named(input, name)
+            }
+        }
     }
 }

@@ -3,27 +3,78 @@
 use std::path::Path;
 
 use crate::error::Outcome;
-use crate::npy;
+use crate::{hub, npy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Npy,
     Npz,
     Safetensors,
+    Torch,
+    /// The index of a checkpoint that is in several files.
+    Shards,
+    Onnx,
+    Csv,
+    Tsv,
+    Png,
+    Jpeg,
+    WebP,
+    Wav,
+    Flac,
+    Mp3,
+    Text,
+    Tokenizer,
+    Json,
 }
 
+/// The first that fits a file's name decides.
+const ENDINGS: [(&str, Format); 21] = [
+    (".npy", Format::Npy),
+    (".npz", Format::Npz),
+    (".safetensors", Format::Safetensors),
+    (".pt", Format::Torch),
+    (".pth", Format::Torch),
+    (".bin", Format::Torch),
+    (".index.json", Format::Shards),
+    (".onnx", Format::Onnx),
+    (".csv", Format::Csv),
+    (".tsv", Format::Tsv),
+    (".png", Format::Png),
+    (".jpg", Format::Jpeg),
+    (".jpeg", Format::Jpeg),
+    (".webp", Format::WebP),
+    (".wav", Format::Wav),
+    (".flac", Format::Flac),
+    (".mp3", Format::Mp3),
+    (".txt", Format::Text),
+    (".md", Format::Text),
+    ("tokenizer.json", Format::Tokenizer),
+    (".json", Format::Json),
+];
+
 impl Format {
-    /// The format that the extension names.
+    /// The format that the file's name ends in, in any letter case.
     pub fn of(path: &Path) -> Option<Format> {
-        let extension = path.extension()?;
-        [Format::Npy, Format::Npz, Format::Safetensors].into_iter().find(|it| extension.eq_ignore_ascii_case(it.name()))
+        let name = hub::normalised(path).file_name()?.to_string_lossy().to_ascii_lowercase();
+        ENDINGS.iter().find(|(ending, _)| name.ends_with(ending)).map(|&(_, format)| format)
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Format::Npy => "npy",
-            Format::Npz => "npz",
-            Format::Safetensors => "safetensors",
+        ENDINGS.iter().find(|(_, format)| *format == self).map_or("", |(ending, _)| ending.trim_start_matches('.'))
+    }
+
+    /// Whether it is a checkpoint or an npy file, and so no document.
+    pub fn holds_tensors(self) -> bool {
+        matches!(self, Format::Npy | Format::Npz | Format::Safetensors | Format::Torch | Format::Shards | Format::Onnx)
+    }
+
+    /// The format in which `save` writes `path`. An error is a clause.
+    pub fn to_write(path: &Path) -> Result<Format, String> {
+        use Format::*;
+        match Format::of(path) {
+            _ if hub::HubFile::of(path).is_some() => Err("cg does not write to the hub".to_owned()),
+            Some(format @ (Npy | Npz | Safetensors | Csv | Tsv | Png | Wav | Text)) => Ok(format),
+            _ => Err("the name must end in .npy, .npz, .safetensors, .csv, .tsv, .png, .wav, .txt or .md".to_owned()),
         }
     }
 
@@ -32,7 +83,8 @@ impl Format {
             let found = path.extension().map_or("it has no extension".to_owned(), |extension| {
                 format!("`.{}` is not a format that cg knows", extension.display())
             });
-            format!("{found}; tensor files end in .npy, .npz or .safetensors").into()
+            let known = ENDINGS.iter().map(|(ending, _)| *ending).filter(|ending| ending.rfind('.') == Some(0));
+            format!("{found}; `load` reads {}", known.collect::<Vec<_>>().join(" ")).into()
         })
     }
 
@@ -47,16 +99,19 @@ impl Format {
 
 /// What a file that failed to read as `claimed` really is, if that is a better explanation than the failure.
 pub(crate) fn impostor(bytes: &[u8], claimed: Option<Format>) -> Option<String> {
-    const PICKLE: &str = "it is a Python pickle, as `torch.save` writes, and reading one would run code; \
-                          convert it to safetensors";
+    const PICKLE: &str = "it is a Python pickle; if `torch.save` wrote it, rename it to end in .pt";
     let start = &bytes[..bytes.len().min(256)];
     let holds = |text: &[u8]| start.windows(text.len()).any(|window| window.eq_ignore_ascii_case(text));
+    let is_pickle = matches!(bytes, [0x80, 2..=5, ..]) || bytes.starts_with(b"PK") && holds(b"data.pkl");
     match Format::by_signature(bytes) {
-        Some(Format::Npz) if holds(b"data.pkl") => Some(PICKLE.to_owned()),
+        _ if is_pickle => (claimed != Some(Format::Torch)).then(|| PICKLE.to_owned()),
+        Some(Format::Npz) if claimed == Some(Format::Torch) => None,
+        Some(Format::Npz) if holds(b"[Content_Types].xml") => {
+            Some("it is a workbook; save its sheet as CSV".to_owned())
+        }
         Some(actual) => claimed.filter(|&claimed| claimed != actual).map(|claimed| {
             format!("it is named .{}, but holds {1} data; rename it to end in .{1}", claimed.name(), actual.name())
         }),
-        None if matches!(bytes, [0x80, 2..=5, ..]) => Some(PICKLE.to_owned()),
         None if bytes.starts_with(b"version https://git-lfs") => {
             Some("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`".to_owned())
         }

@@ -11,8 +11,9 @@ use std::time::SystemTime;
 
 use cg_tensor::lock;
 
-use crate::error::{Outcome, Reason};
+use crate::error::{Error, Outcome, Reason};
 use crate::format::{Format, impostor};
+use crate::hub;
 
 /// Enough of a file's start to tell what it is.
 const SIGNATURE_BYTES: usize = 256;
@@ -32,6 +33,7 @@ pub fn was_read(path: &Path) -> bool {
 
 /// Refuses a folder, a pipe or a device.
 pub fn open_ordinary(path: &Path) -> Result<File, Reason> {
+    let path = &*hub::local(path)?;
     // Asked first, because opening a pipe would wait for its writer.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
@@ -59,6 +61,17 @@ impl Input {
         let metadata = file.metadata()?;
         let length = usize::try_from(metadata.len()).map_err(|_| "it is too large for this machine")?;
         Ok(Input { file: Arc::new(file), position: 0, length, modified: metadata.modified().ok() })
+    }
+
+    /// Opens the file for `read`, and explains a failure by what the file really is.
+    pub fn with<T>(path: &Path, read: impl FnOnce(Format, &Input) -> Outcome<T>) -> Result<T, Error> {
+        let outcome = Input::open(path).and_then(|input| {
+            let outcome = Format::require(path).and_then(|format| read(format, &input));
+            input.unchanged(
+                outcome.map_err(|reason| input.explain(Format::of(path).filter(|&it| it != Format::Onnx), reason)),
+            )
+        });
+        outcome.map_err(|reason| Error::reading(path, reason))
     }
 
     pub fn at(&self, position: usize) -> Input {

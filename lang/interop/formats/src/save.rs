@@ -7,29 +7,36 @@ use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 use cg_tensor::Tensor;
+use cg_types::Type;
 
-use crate::error::{Error, Outcome};
-use crate::{Format, links, npy, npz, safetensors};
+use crate::error::{Error, Outcome, Reason};
+use crate::{Data, Format, data, links, npy, npz, safetensors};
 
 pub enum Contents {
     /// For an npy file.
     Single(Tensor),
     /// For an npz or safetensors file, by dotted name.
     Named(Vec<(String, Tensor)>),
+    /// For any other.
+    Document(Data, Type),
 }
 
 /// Writes the format that the extension names.
 pub fn save(path: &Path, contents: &Contents) -> Result<(), Error> {
-    let saved = Format::require(path).and_then(|format| match (format, contents) {
+    let saved = Format::to_write(path).map_err(Reason::from).and_then(|format| match (format, contents) {
+        (_, Contents::Document(value, ty)) if !format.holds_tensors() => {
+            replace(path, |out| data::write(out, format, value, ty))
+        }
         (Format::Npy, Contents::Single(tensor)) => replace(path, |out| npy::write(out, tensor)),
         (Format::Npz, Contents::Named(all)) => replace(path, |out| npz::write(out, distinct(all)?)),
         (Format::Safetensors, Contents::Named(all)) => replace(path, |out| safetensors::write(out, distinct(all)?)),
         (Format::Npy, Contents::Named(_)) => {
             Err("an npy file holds a single tensor; save named ones to .npz or .safetensors".into())
         }
-        (_, Contents::Single(_)) => {
+        (Format::Npz | Format::Safetensors, Contents::Single(_)) => {
             Err(format!(".{} files hold named tensors; save a single one to .npy", format.name()).into())
         }
+        _ => Err(format!("a .{} file cannot hold this", format.name()).into()),
     });
     saved.map_err(|reason| Error::writing(path, reason))
 }

@@ -1,14 +1,12 @@
 //! The source text of the schemas that load a checkpoint.
 
-mod fold;
 mod naming;
 
 use std::fmt::Write;
 use std::path::Path;
 
 use cg_source::{limits, quoted};
-use cg_types::{Header, TensorInfo, spelled_type};
-use fold::{Folded, Part};
+use cg_types::{Document, Folded, Header, Part, TensorInfo, spelled_type};
 
 /// Schemas that are shorter than this go on one line.
 const LINE_WIDTH: usize = 100;
@@ -20,6 +18,16 @@ pub fn schema_text(header: &Header, path: &Path) -> String {
     let usage = format!("## Load it with: let data: {root} = load({:?})\n", path.to_string_lossy());
     let tensors = match header {
         Header::Named(tensors) => tensors,
+        Header::Pending => return String::new(),
+        Header::Document(Document::Tokenizer) => {
+            return format!("import \"std/text\"\n\n{usage}storage {root} = text.Pretrained\n");
+        }
+        Header::Document(document) => {
+            return match document.ty(None) {
+                Ok(ty) => format!("{usage}storage {root} = {ty}\n"),
+                Err(obstacle) => format!("# It cannot be loaded as it is: {}.\n", obstacle.replace('\n', " ")),
+            };
+        }
         Header::Single(info) => {
             return match tensor_type(info) {
                 Ok(ty) => format!("{usage}storage {root} = {ty}\n"),

@@ -105,9 +105,9 @@ fn each_bad_file_is_called_what_it_is() {
         ("a.safetensors", &safetensors(table, &[0; 3]), "cut short"),
         ("a.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("a.safetensors", b"<!DOCTYPE html>", "web page"),
-        ("a.bin", &zipped("archive/data.pkl", CompressionMethod::Stored, b"."), "pickle"),
+        ("a.npz", &zipped("archive/data.pkl", CompressionMethod::Stored, b"."), "pickle"),
         ("a.npy", b"\x80\x04\x95 and so on", "pickle"),
-        ("a.csv", b"1,2", "`.csv` is not a format"),
+        ("a.xlsx", b"1,2", "`.xlsx` is not a format"),
     ];
     for (name, bytes, expected) in cases {
         let error = read_header(&folder.file(name, bytes)).unwrap_err().to_string();

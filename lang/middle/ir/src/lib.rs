@@ -6,6 +6,7 @@
 
 mod builder;
 mod composite;
+mod external;
 mod fused;
 pub mod idioms;
 mod native;
@@ -22,9 +23,10 @@ use cg_source::{ItemId, Name, Span};
 pub use cg_types::Scalar;
 use cg_types::{Storage, Substitution, Type, Var};
 pub use composite::{Attribute, Composite};
+pub use external::{Extern, TextOp, TokenizerOp};
 pub use fused::{Activation, Epilogue, Link};
 pub use native::Native;
-pub use op::{Check, Constant, Effect, HostGraph, Mode, Op, PathStep};
+pub use op::{Check, Constant, Effect, HostGraph, Mode, Op, PathStep, PlotKind};
 pub use ops::{BinaryOp, Distribution, PoolKind, Primitive, Reduction, Subscript, UnaryOp, Window};
 pub use verify::verify;
 

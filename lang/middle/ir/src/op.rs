@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cg_source::{Code, ItemId, Name};
-use cg_types::{Condition, Dim, Scalar, Storage, Var};
+use cg_types::{Condition, Dim, Json, Scalar, Storage, Var};
 
-use crate::{Block, Composite, Global, Native, Primitive};
+use crate::{Block, Composite, Extern, Global, Native, Primitive};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -51,7 +51,7 @@ pub enum Op {
     Element,
     /// (list, index, part)
     SetElement,
-    /// Only derivatives make a list grow. (list, part)
+    /// Its derivative holds only for a list that nothing else reads, so a user's list of floats is copied. (list, part)
     Append,
 
     /// The inputs are the callee's parameters.
@@ -63,6 +63,8 @@ pub enum Op {
     Unbound,
     /// A graph of an impl that the host has written. It may have effects, and has no derivative. (sizes…, ports…)
     Host(Arc<HostGraph>),
+    /// (the ports that the prelude declares)
+    Extern(Extern),
     /// The outputs are the results of the block that ran. (condition)
     If {
         then: Block,
@@ -88,6 +90,8 @@ pub enum Op {
     /// the length of a list that has no constant one. A relative path starts at `folder`. (path)
     Load {
         folder: PathBuf,
+        /// The values in the file that the checker has relied on.
+        known: Option<Json>,
     },
 }
 
@@ -143,16 +147,25 @@ pub enum Check {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// (values…)
+    /// (end, values…)
     Print,
-    /// A curve of a vector, or a heat map of a matrix. (tensor)
-    Plot,
+    /// What is left out is `none`. (x, series, a scatter's line or a histogram's bins, title, xlabel, ylabel, to)
+    Plot { kind: PlotKind, folder: PathBuf },
     /// That every element is true. (condition, and perhaps a message)
     Assert,
     /// (actual, expected, rtol: `f64`, atol: `f64`)
     AssertClose,
     /// A relative path starts at `folder`. (path, value)
     Save { folder: PathBuf },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlotKind {
+    /// Of a matrix, a heat map.
+    Lines,
+    Points,
+    Histogram,
+    Image,
 }
 
 impl Op {

@@ -21,6 +21,7 @@ pub fn of(node: &Node, values: &Values) -> Effects {
             let shapes: Option<Vec<_>> = node.inputs.iter().map(|&input| values.shape(input)).collect();
             shapes.map_or(Effects::MayFail, |shapes| kernel.effects(&shapes))
         }
+        Op::Extern(function) => function.effects(),
         Op::If { .. } => inside(),
         Op::For { .. } if values.integer(node.inputs[2]).is_some_and(|step| step != 0) => inside(),
         Op::Global(_) | Op::Repeat | Op::Element | Op::SetElement | Op::Check(_) => Effects::MayFail,

@@ -117,7 +117,7 @@ impl Simplifier<'_, '_> {
                 Op::While { condition: self.loop_block(source, condition), body: self.loop_block(source, body) }
             }
             Op::Call { callee, storages } => Op::Call { callee: *callee, storages: source.storages(storages) },
-            Op::Effect(Effect::Print | Effect::Save { .. }) | Op::Host(_) | Op::Load { .. } => {
+            Op::Effect(Effect::Print | Effect::Plot { .. } | Effect::Save { .. }) | Op::Host(_) | Op::Load { .. } => {
                 return self.copy_with_types(source, node, inputs);
             }
             op => op.clone(),

@@ -10,7 +10,9 @@ mod value;
 
 use std::path::Path;
 
-use cg_ir::{BinaryOp, Block, Constant, Effect, Function, Global, Node, Op, Primitive, ValueId, with_stack};
+use cg_ir::{
+    BinaryOp, Block, Constant, Effect, Extern, Function, Global, Node, Op, Primitive, TextOp, ValueId, with_stack,
+};
 use cg_source::{Code, Diagnostic, Name};
 use cg_tensor::Tensor;
 use cg_types::{DType, Type};
@@ -105,10 +107,18 @@ impl Tracer<'_> {
             Op::Constant(Constant::None) => Value::from_iter([]),
             Op::Dim(dim) => Value::Tensor(self.size(dim, &inputs)?),
             Op::Global(global) => (self.read)(Source::Global(*global), ty())?,
-            Op::Load { folder } => {
-                let Value::Text(path) = &inputs[0] else { return None };
-                (self.read)(Source::File(&folder.join(path.as_str())), ty())?
+            Op::Load { folder, .. } => match &inputs[0] {
+                Value::Text(path) => (self.read)(Source::File(&cg_types::locate(folder, path)), ty())?,
+                Value::Message(_) => return refuse("a path that only the run knows cannot be exported"),
+                _ => return None,
+            },
+            Op::Extern(Extern::Text(TextOp::Format(_))) => Value::Message("…".into()),
+            Op::Extern(Extern::Text(TextOp::Concat)) => {
+                let text: String = inputs.iter().map(Value::message).collect::<Option<_>>()?;
+                let is_known = inputs.iter().all(|piece| matches!(piece, Value::Text(_)));
+                if is_known { Value::Text(text.into()) } else { Value::Message(text.into()) }
             }
+            Op::Extern(_) => return refuse("this cannot be exported: a model has no strings, files or tokenizers"),
             Op::Retype | Op::Detach => match self.defaults.iter().find(|(_, value)| *value == node.outputs[0]) {
                 Some((port, _)) => inputs[0].overridable(net, port, ty()),
                 None => inputs.remove(0),
@@ -139,8 +149,7 @@ impl Tracer<'_> {
 
             Op::Check(check) => return self.check(check, &inputs).map(|()| Vec::new()),
             Op::Effect(Effect::Assert) => {
-                let detail =
-                    if let Some(Value::Text(text)) = inputs.get(1) { format!(": {text}") } else { String::new() };
+                let detail = inputs.get(1).and_then(Value::message).map(|text| format!(": {text}")).unwrap_or_default();
                 let condition = inputs[0].wire()?;
                 net.guard(&format!("assertion failed{detail}"), || condition);
                 return Some(Vec::new());
@@ -151,7 +160,7 @@ impl Tracer<'_> {
                 return Some(Vec::new());
             }
             Op::Effect(Effect::Print) => return refuse("`print` cannot be exported: a model has no effects"),
-            Op::Effect(Effect::Plot) => return refuse("`plot` cannot be exported: a model has no effects"),
+            Op::Effect(Effect::Plot { .. }) => return refuse("`plot` cannot be exported: a model has no effects"),
             Op::Effect(Effect::Save { .. }) => return refuse("`save` cannot be exported: a model has no effects"),
             Op::Host(graph) => return refuse(&format!("`{}` cannot be exported: it is a Rust component", graph.name)),
             // Of these, only `Unbound` is left in a specialised function.
@@ -165,6 +174,10 @@ impl Tracer<'_> {
         let wires: Vec<Wire> = match (primitive, inputs) {
             (Primitive::Binary(op), [Value::Text(a), Value::Text(b)]) => {
                 return Some(self.net.integer(dtype, ((a == b) == (*op == BinaryOp::Eq)).into()));
+            }
+            (_, [Value::Message(_), _] | [_, Value::Message(_)]) => {
+                self.net.refuse("a string that only the run knows cannot be exported");
+                return None;
             }
             (_, [Value::List(list)]) => return self.joined(primitive, list, dtype),
             (_, [Value::Parts(parts)]) => parts.iter().map(Value::wire).collect::<Option<_>>()?,

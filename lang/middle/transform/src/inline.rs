@@ -145,7 +145,7 @@ impl<'a> Library<'a> {
         let first = build.spare.len();
         let mut body = self.copy(build, Some(statement), statement, &[], span)?;
         self.inline_all(build, Some(statement), &mut body, |node| !node.outputs.is_empty())?;
-        body.walk_mut(&mut |node| node.is_backward |= matches!(node.op, Op::Load { .. }));
+        body.walk_mut(&mut |node| node.is_backward |= matches!(node.op, Op::Load { .. } | Op::Extern(_)));
         build.spare[first..].fill(true);
         Ok(body)
     }

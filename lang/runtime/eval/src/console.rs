@@ -4,11 +4,10 @@ use std::io;
 use std::path::PathBuf;
 
 use cg_ir::HostGraph;
-use cg_kernels::Tensor;
 use cg_source::Code;
-use cg_types::{Substitution, Type};
+use cg_types::{Json, Substitution, Type};
 
-use crate::{Failure, Value, Watcher, files};
+use crate::{Failure, Plot, Value, Watcher, files};
 
 /// One call of a component. Its types have the sizes of this call.
 pub struct HostCall<'a> {
@@ -22,13 +21,24 @@ pub struct HostCall<'a> {
 /// A write that fails stops the run. The sizes in a type may be symbolic: the value has the actual ones.
 pub trait Console {
     /// One call of `print`.
-    fn print(&mut self, values: &[(Value, Type)]) -> io::Result<()>;
+    fn print(&mut self, values: &[(Value, Type)], end: &str) -> io::Result<()>;
 
-    /// A vector or a matrix.
-    fn plot(&mut self, tensor: &Tensor) -> io::Result<()>;
+    /// An error is a sentence.
+    fn plot(&mut self, plot: &Plot) -> Result<(), String>;
 
-    fn load(&mut self, path: PathBuf, ty: &Type) -> Result<Value, Failure> {
-        files::load(&path, ty)
+    /// Waits for the next line of input, and says whether there is one.
+    fn has_line(&mut self) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    /// Without its line end. It is empty after the last.
+    fn read_line(&mut self) -> io::Result<String> {
+        Ok(String::new())
+    }
+
+    /// `known` is what the checker has relied on in the file.
+    fn load(&mut self, path: PathBuf, ty: &Type, known: Option<&Json>) -> Result<Value, Failure> {
+        files::load_known(&path, ty, known)
     }
 
     fn save(&mut self, path: PathBuf, value: Value, ty: &Type) -> Result<(), Failure> {
@@ -64,11 +74,11 @@ impl Console for Silent<'_> {
         Some(&mut **self.watcher.as_mut()?)
     }
 
-    fn print(&mut self, _: &[(Value, Type)]) -> io::Result<()> {
+    fn print(&mut self, _: &[(Value, Type)], _: &str) -> io::Result<()> {
         Ok(())
     }
 
-    fn plot(&mut self, _: &Tensor) -> io::Result<()> {
+    fn plot(&mut self, _: &Plot) -> Result<(), String> {
         Ok(())
     }
 }

@@ -1,12 +1,16 @@
-//! Values to and from tensor files, in which a part goes by its dotted name, such as `layers.0.w`.
+//! Values to and from files. In a checkpoint, a part goes by its dotted name, such as `layers.0.w`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use cg_formats::{Contents, Format, TensorFile};
+use cg_formats::{Contents, Data, Format, TensorFile};
 use cg_kernels::Tensor;
 use cg_source::Code;
-use cg_types::{Dim, Extent, Header, RESULT, TensorInfo, TensorType, Type, dotted, length_in, spelled_type};
+use cg_text::Tokenizer;
+use cg_types::{
+    Dim, Extent, Header, Json, RESULT, Storage, TensorInfo, TensorType, Type, dotted, length_in, spelled_type,
+};
 
 use crate::Value;
 use crate::failure::{Failure, Outcome};
@@ -16,35 +20,70 @@ use crate::failure::{Failure, Outcome};
 /// Element types, ranks and constant sizes must match, and a named size must be the same wherever it occurs. Other
 /// sizes are taken from the file, and so is the length of a list that has no constant one.
 pub fn load(path: &Path, ty: &Type) -> Result<Value, Failure> {
-    load_named(path, "", ty)
+    load_known(path, ty, None)
 }
 
-/// As [`load`], for the part of a file whose names start with `name`. An npy file is its one tensor by any name.
+/// As [`load`], for a file in which the checker has relied on the `known` values.
+pub fn load_known(path: &Path, ty: &Type, known: Option<&Json>) -> Result<Value, Failure> {
+    let is_shard_index = || matches!(cg_formats::read_header(path), Ok(Header::Named(_)));
+    match Format::of(path) {
+        Some(Format::Tokenizer | Format::Json) if is_tokenizer(ty) => {
+            let tokenizer = Tokenizer::load(path).map_err(|message| Failure::new(Code::UnreadableFile, message))?;
+            Ok(Value::from_iter([Value::Foreign(Arc::new(tokenizer))]))
+        }
+        Some(Format::Json) if known.is_none() && is_shard_index() => load_named(path, "", ty),
+        Some(format) if !format.holds_tensors() => {
+            let (document, data) = cg_formats::load_document(path, ty).map_err(unreadable)?;
+            if known.is_some_and(|known| Some(known) != document.known().as_ref()) {
+                return Err(mismatch(format!("{} has changed since this was checked", path.display())));
+            }
+            Checker { path, sizes: BTreeMap::new() }.admit("", data, ty)
+        }
+        _ => load_named(path, "", ty),
+    }
+}
+
+/// Whether it is `Pretrained` of `std/text`.
+fn is_tokenizer(ty: &Type) -> bool {
+    matches!(ty, Type::Record(record) if matches!(&record.slots[..], [only] if only.ty == Type::scalar(Storage::Opaque)))
+}
+
+/// As [`load`], for the part of a checkpoint whose names start with `name`. An npy file is its one tensor by any name.
 pub fn load_named(path: &Path, name: &str, ty: &Type) -> Result<Value, Failure> {
     let file = TensorFile::open(path).map_err(unreadable)?;
     let header = file.header();
-    let mut reader = Reader { path, file: &file, sizes: BTreeMap::new() };
+    let mut checker = Checker { path, sizes: BTreeMap::new() };
     match (&header, ty) {
         (Header::Single(info), Type::Tensor(ty)) => {
-            reader.check("the tensor", info, ty)?;
+            checker.check("the tensor", info, ty)?;
             Ok(file.single().map_err(unreadable)?.into())
         }
-        (Header::Single(_), _) => Err(mismatch(format!("{} holds a single tensor, not a `{ty}`", path.display()))),
         (Header::Named(all), Type::Tensor(_)) if name.is_empty() => {
             let only = all.keys().next().filter(|_| all.len() == 1);
-            reader.load(all, only.map_or(RESULT, String::as_str), ty)
+            checker.load(&file, all, only.map_or(RESULT, String::as_str), ty)
         }
-        (Header::Named(all), _) => reader.load(all, name, ty),
+        (Header::Named(all), _) => checker.load(&file, all, name, ty),
+        _ => Err(mismatch(format!("{} holds a single tensor, not a `{ty}`", path.display()))),
     }
 }
 
 /// The inverse of [`load`].
 pub fn save(path: &Path, value: &Value, ty: &Type) -> Result<(), Failure> {
-    let contents = match value {
-        Value::Tensor(tensor) if Format::of(path) == Some(Format::Npy) => Contents::Single(tensor.clone()),
-        _ => Contents::Named(named_tensors("", value, ty)?),
+    let contents = match (value, Format::of(path)) {
+        (Value::Tensor(tensor), Some(Format::Npy)) => Contents::Single(tensor.clone()),
+        (_, Some(format)) if format.holds_tensors() => Contents::Named(named_tensors("", value, ty)?),
+        _ => Contents::Document(data(value), ty.clone()),
     };
     cg_formats::save(path, &contents).map_err(|error| Failure::new(Code::WriteFailed, error.to_string()))
+}
+
+fn data(value: &Value) -> Data {
+    match value {
+        Value::Tensor(tensor) => Data::Tensor(tensor.clone()),
+        Value::Text(text) => Data::Text(text.clone()),
+        Value::Parts(parts) => Data::Parts(parts.iter().map(data).collect()),
+        Value::Foreign(_) | Value::None => Data::None,
+    }
 }
 
 /// The tensors in a value that is itself called `name`, which may be empty. A `none` has no entry.
@@ -74,16 +113,16 @@ fn collect(name: &str, value: &Value, ty: &Type, tensors: &mut Vec<(String, Tens
     Ok(())
 }
 
-struct Reader<'a> {
+/// Holds what a file has against a type.
+struct Checker<'a> {
     path: &'a Path,
-    file: &'a TensorFile,
     /// What each named size has turned out to be.
     sizes: BTreeMap<Dim, usize>,
 }
 
-impl Reader<'_> {
+impl Checker<'_> {
     /// Checks every tensor before it reads any, so that they can be read together.
-    fn load(&mut self, all: &BTreeMap<String, TensorInfo>, name: &str, ty: &Type) -> Outcome<Value> {
+    fn load(&mut self, file: &TensorFile, all: &BTreeMap<String, TensorInfo>, name: &str, ty: &Type) -> Outcome<Value> {
         let mut names = Vec::new();
         self.assemble(all, name, ty, &mut |name| {
             names.push(name.to_owned());
@@ -92,7 +131,7 @@ impl Reader<'_> {
         let size =
             |info: &TensorInfo| info.shape.iter().product::<usize>() * info.dtype.as_ref().map_or(0, |it| it.size());
         let bytes = names.iter().map(|name| size(&all[name])).fold(0, usize::saturating_add);
-        let mut tensors = self.file.all_named(names, bytes).map_err(unreadable)?.into_iter();
+        let mut tensors = file.all_named(names, bytes).map_err(unreadable)?.into_iter();
         self.assemble(all, name, ty, &mut |_| tensors.next().expect("there is one for each name").into())
     }
 
@@ -123,6 +162,45 @@ impl Reader<'_> {
         }
     }
 
+    /// The part of a document that is called `name`, unless it is not a `ty`.
+    fn admit(&mut self, name: &str, data: Data, ty: &Type) -> Outcome<Value> {
+        let (path, what) =
+            (self.path.display(), if name.is_empty() { "the value".to_owned() } else { format!("`{name}`") });
+        match (data, ty) {
+            (Data::None, Type::None) => Ok(Value::None),
+            (Data::Text(text), Type::Tensor(ty)) if *ty.storage.base() == Storage::String => Ok(Value::Text(text)),
+            (Data::Tensor(tensor), Type::Tensor(ty)) => {
+                self.check(&what, &TensorInfo { dtype: Ok(tensor.dtype()), shape: tensor.shape().to_vec() }, ty)?;
+                Ok(tensor.into())
+            }
+            (Data::Parts(parts), Type::Record(record)) if parts.len() == record.slots.len() => {
+                let part = |(index, part)| self.admit(&dotted(name, record.key(index)), part, &record.slots[index].ty);
+                parts.into_iter().enumerate().map(part).collect()
+            }
+            (Data::Parts(parts), Type::List(_, length)) if self.expected(length, parts.len()) != parts.len() => {
+                Err(mismatch(format!("{what} in {path} has {} elements, but `{ty}` was expected", parts.len())))
+            }
+            (Data::Parts(parts), Type::List(element, _)) => {
+                let is_string = **element == Type::scalar(Storage::String);
+                let part = |(index, part)| match part {
+                    Data::Text(text) if is_string => Ok(Value::Text(text)),
+                    part => self.admit(&dotted(name, index), part, element),
+                };
+                parts.into_iter().enumerate().map(part).collect()
+            }
+            _ => Err(mismatch(format!("{what} in {path} is not a `{ty}`"))),
+        }
+    }
+
+    /// What `dim` has to be. A named size is the first that was `found` for it.
+    fn expected(&mut self, dim: &Dim, found: usize) -> usize {
+        match dim.as_constant() {
+            Some(constant) => constant as usize,
+            None if dim.vars().iter().all(|var| var.name.is_some()) => *self.sizes.entry(dim.clone()).or_insert(found),
+            None => found,
+        }
+    }
+
     fn check(&mut self, what: &str, info: &TensorInfo, ty: &TensorType) -> Outcome<()> {
         let path = self.path.display();
         let wrong = |detail: String| {
@@ -138,15 +216,9 @@ impl Reader<'_> {
         };
         for (position, dim) in dims.into_iter().enumerate() {
             let size = info.shape[if run.is_some_and(|run| position >= run) { position + extra } else { position }];
-            match dim.as_constant() {
-                Some(constant) if constant != size as i64 => return wrong(String::new()),
-                None if dim.vars().iter().all(|var| var.name.is_some()) => {
-                    let known = *self.sizes.entry(dim.clone()).or_insert(size);
-                    if known != size {
-                        return wrong(format!(", where `{dim}` is {known}"));
-                    }
-                }
-                _ => {}
+            let expected = self.expected(dim, size);
+            if expected != size {
+                return wrong(dim.as_constant().map_or(format!(", where `{dim}` is {expected}"), |_| String::new()));
             }
         }
         Ok(())
@@ -157,10 +229,10 @@ fn mismatch(message: String) -> Failure {
     Failure::new(Code::CheckpointMismatch, message)
 }
 
-fn unreadable(error: cg_formats::Error) -> Failure {
+pub(crate) fn unreadable(error: cg_formats::Error) -> Failure {
     Failure::new(Code::UnreadableFile, error.to_string())
 }
 
 fn no_tensor(name: &str, ty: &Type) -> Failure {
-    Failure::new(Code::Unsupported, format!("`{name}` is a `{ty}`, but a file holds only tensors"))
+    Failure::new(Code::Unsupported, format!("`{name}` is a `{ty}`, but a checkpoint holds only tensors"))
 }

@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use build::Planner;
-use cg_ir::{Global, Inlined, Native, Primitive};
+use cg_ir::{Extern, Global, Inlined, Native, PlotKind, Primitive};
 use cg_kernels::Tensor;
 use cg_source::{Code, ItemId, Name, Span, limits};
-use cg_types::{Condition, DType, Dim, Storage, Type, Var};
+use cg_types::{Condition, DType, Dim, Json, Storage, Type, Var};
 
 use crate::Value;
 use crate::held::{Bare, Held};
@@ -95,8 +95,10 @@ pub(crate) enum Compute {
         graph: Arc<cg_ir::HostGraph>,
         types: Vec<Type>,
     },
+    Extern(Extern),
     Load {
         folder: PathBuf,
+        known: Option<Json>,
         ty: Type,
     },
 }
@@ -117,7 +119,12 @@ pub(crate) enum Effect {
     Fits(DType),
     Steady,
     Print(Vec<Type>),
-    Plot,
+    /// `ty` is that of the series.
+    Plot {
+        kind: PlotKind,
+        folder: PathBuf,
+        ty: Type,
+    },
     Assert,
     AssertClose,
     Save {

@@ -15,7 +15,7 @@ pub enum Value {
     Text(Name),
     /// The slots of a schema or a tuple, or the elements of a list.
     Parts(Arc<Vec<Value>>),
-    /// An opaque value that only its host can read.
+    /// An opaque value that only its maker can read: a tokenizer, or a Rust component.
     Foreign(Arc<dyn std::any::Any + Send + Sync>),
     #[default]
     None,
@@ -36,6 +36,14 @@ impl FromIterator<Value> for Value {
 impl Value {
     pub fn as_tensor(&self) -> Option<&Tensor> {
         if let Value::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    pub fn text(text: impl AsRef<str>) -> Value {
+        Value::Text(Name::new(text))
+    }
+
+    pub(crate) fn as_text(&self) -> Outcome<&str> {
+        if let Value::Text(text) = self { Ok(text) } else { Err(Failure::expected("a string")) }
     }
 
     pub fn as_parts(&self) -> Option<&[Value]> {
@@ -78,7 +86,8 @@ impl Value {
         let parts = Arc::make_mut(parts);
         let is_full = parts.len() == parts.capacity();
         if is_full && (!cg_tensor::could_hold(2 * size_of_val(&parts[..])) || parts.try_reserve(1).is_err()) {
-            let message = format!("what a gradient needs of {} steps does not fit in memory", parts.len());
+            let message =
+                format!("a list of {} steps, which a gradient or `append` needs, does not fit in memory", parts.len());
             return Err(Failure::new(Code::OutOfMemory, message));
         }
         parts.push(part);

@@ -1,6 +1,6 @@
 //! What each `load` has given. A gradient at the top level runs a `load` again, and must get the same value.
 
-use std::hash::Hasher;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use cg_ir::{Function, Op};
@@ -53,7 +53,8 @@ fn hash(value: &Value, hasher: &mut FxHasher) -> Outcome<()> {
             hasher.write_usize(parts.len());
             parts.iter().try_for_each(|part| hash(part, hasher))?;
         }
-        Value::Text(_) | Value::Foreign(_) | Value::None => {}
+        Value::Text(text) => text.hash(hasher),
+        Value::Foreign(_) | Value::None => {}
     }
     Ok(())
 }

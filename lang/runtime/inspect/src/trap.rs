@@ -3,7 +3,6 @@
 use cg_eval::{Kernel, KernelCall, Watcher, index_of};
 use cg_ir::{Native, Primitive};
 use cg_kernels::{Inputs, Number, Tensor};
-use cg_render::show::spell;
 use cg_source::{Code, Diagnostic};
 
 use crate::{at_index, is_finite, subject, type_of};
@@ -46,7 +45,7 @@ fn fault(call: &KernelCall<'_>, inputs: &[Tensor], output: &Tensor) -> Option<Di
             let index = index_of(position, output.shape());
             let shown = |input: &Tensor| {
                 let element = broadcast_element(input, &index).filter(|&element| is_finite(element))?;
-                Some(format!("{} from `{}`", spell(element, input.dtype()), type_of(input)))
+                Some(format!("{} from `{}`", element.spelled(input.dtype()), type_of(input)))
             };
             Some((position, number, inputs.iter().map(shown).collect::<Option<_>>()?))
         })?
@@ -54,7 +53,7 @@ fn fault(call: &KernelCall<'_>, inputs: &[Tensor], output: &Tensor) -> Option<Di
         let (position, number) = faulty.next().filter(|_| inputs.iter().all(|it| it.numbers().all(is_finite)))?;
         (position, number, inputs.iter().map(summary).collect())
     };
-    let (number, at) = (spell(number, output.dtype()), at_index(&index_of(position, output.shape())));
+    let (number, at) = (number.spelled(output.dtype()), at_index(&index_of(position, output.shape())));
     let subject = subject(call.is_backward);
     let message = format!("{subject} gives {number}{at}, from finite operands: {}", operands.join(", "));
     Some(Diagnostic::new(Code::NonFinite, call.span, message))
@@ -72,7 +71,7 @@ fn broadcast_element(tensor: &Tensor, index: &[usize]) -> Option<Number> {
 }
 
 fn summary(tensor: &Tensor) -> String {
-    let spelled = |number| spell(number, tensor.dtype());
+    let spelled = |number: Number| number.spelled(tensor.dtype());
     if tensor.is_empty() {
         return format!("an empty `{}`", type_of(tensor));
     }

@@ -54,7 +54,7 @@ mod tests {
 
     #[test]
     fn only_painted_escapes_get_through() {
-        let painted = Screen { color: true, width: 80 }.paint(STRONG, "é\x1b[1m\u{9b}\u{202e}\r\t\r\n");
+        let painted = Screen { color: true, ..Screen::PLAIN }.paint(STRONG, "é\x1b[1m\u{9b}\u{202e}\r\t\r\n");
         assert_eq!(harmless(&painted), "\x1b[1mé\\u{1b}[1m\\u{9b}\\u{202e}\\u{d}\t\r\n\x1b[0m");
         assert_eq!(harmless_json("\"\u{7f}\u{2066}\""), "\"\\u007f\\u2066\"");
     }

@@ -2,6 +2,7 @@
 //! API.
 
 mod escape;
+pub mod plot;
 pub mod report;
 pub mod show;
 pub mod terminal;

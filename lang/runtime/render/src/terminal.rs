@@ -1,4 +1,4 @@
-//! What a stream can show: its colours and its width.
+//! What a stream can show: its colours, its width and its pictures.
 
 use std::env;
 use std::fmt::Display;
@@ -25,11 +25,33 @@ pub const TEXT: Style = AnsiColor::Green.on_default();
 pub struct Screen {
     pub color: bool,
     pub width: usize,
+    pub graphics: Option<Graphics>,
+}
+
+/// A protocol by which a terminal shows pictures.
+#[derive(Clone, Copy)]
+pub enum Graphics {
+    Kitty,
+    Iterm,
+}
+
+impl Graphics {
+    fn of_terminal() -> Option<Graphics> {
+        let [term, program, forwarded] =
+            ["TERM", "TERM_PROGRAM", "LC_TERMINAL"].map(|name| env::var(name).unwrap_or_default());
+        match (term.as_str(), program.as_str(), forwarded.as_str()) {
+            // A multiplexer passes neither on.
+            _ if term.starts_with("screen") || term.starts_with("tmux") || env::var_os("TMUX").is_some() => None,
+            ("xterm-kitty" | "xterm-ghostty", ..) => Some(Graphics::Kitty),
+            (_, "iTerm.app" | "WezTerm" | "mintty", _) | (.., "iTerm2") => Some(Graphics::Iterm),
+            _ => None,
+        }
+    }
 }
 
 impl Screen {
     /// A file or a pipe.
-    pub const PLAIN: Screen = Screen { color: false, width: 100 };
+    pub const PLAIN: Screen = Screen { color: false, width: 100, graphics: None };
 
     pub fn stdout() -> Screen {
         Screen::of(io::stdout().is_terminal())
@@ -45,7 +67,8 @@ impl Screen {
         }
         let refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let width = terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into());
-        Screen { color: !refused && env::var_os("TERM").is_none_or(|name| name != "dumb"), width }
+        let color = !refused && env::var_os("TERM").is_none_or(|name| name != "dumb");
+        Screen { color, width, graphics: Graphics::of_terminal().filter(|_| color) }
     }
 
     /// The result is for [`harmless`], which turns its marks into colours.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use cg_check::{Host, Session};
 use cg_formats::Disk;
+use cg_formats::hub::HubFile;
 use cg_source::{ItemId, Name, quoted, unquoted};
 use cg_syntax::TokenKind;
 
@@ -82,20 +83,26 @@ impl Version {
         text + &self.text[copied..] + &self.after + "\n"
     }
 
-    /// Keeps the relative paths of imports and tensor files pointing where they did.
+    /// Keeps the relative paths of imports and data files pointing where they did.
     fn path_edits(&self, folder: &Path) -> Vec<(Range<usize>, String)> {
         let [origin, folder] = [&self.folder, folder].map(|folder| Disk.identify(&Path::new(".").join(folder)));
         let prefix = origin.strip_prefix(&folder).unwrap_or(&origin).join("");
         let prefix = prefix.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
-        let (mut edits, mut previous) = (Vec::new(), TokenKind::Newline);
+        let (mut edits, mut previous) = (Vec::new(), ["", ""]);
         for (kind, range) in cg_syntax::lex(&self.text) {
-            if kind == TokenKind::String {
-                let path = Path::new(&self.text[range.start + 1..range.end - 1]);
-                if path.is_relative() && (previous == TokenKind::Import || cg_formats::Format::of(path).is_some()) {
-                    edits.push((range.start + 1..range.start + 1, prefix.clone()));
+            let written = &self.text[range.clone()];
+            if matches!(kind, TokenKind::String | TokenKind::FormatHead) {
+                let start = written.find('"').map_or(1, |quote| quote + 1);
+                let path = Path::new(&written[start..written.len() - 1]);
+                let is_argument = matches!(previous, ["load" | "save" | "files" | "exists", "("] | ["to", "="]);
+                let is_data = cg_formats::Format::of(path).is_some() && previous[1] == "=";
+                let is_path = previous[1] == "import" && path.extension().is_some() || is_argument || is_data;
+                // An f-string that starts with a hole may be any path.
+                if is_path && path.is_relative() && path != Path::new("") && HubFile::of(path).is_none() {
+                    edits.push((range.start + start..range.start + start, prefix.clone()));
                 }
             }
-            previous = kind;
+            previous = [previous[1], written];
         }
         edits
     }

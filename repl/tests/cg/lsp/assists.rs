@@ -72,10 +72,11 @@ fn the_schema_that_is_written_loads_its_checkpoint() {
     editor.folder.cg(&["run", "save.cg"]).output();
     let uri = editor.uri("a.cg");
     let found = editor.open(&uri, "let p = load(\"tiny-net.safetensors\")\nlet w: f32[2, 3] = p.layers[1].w");
-    assert_eq!(codes(&found), ["checkpoint-mismatch"]);
+    assert_eq!(codes(&found), [""; 0]);
     let actions =
         editor.assist("codeAction", &uri, json!({ "range": range(0, 9, 9), "context": { "diagnostics": [] } }));
     assert_eq!(codes(&editor.apply_action(&uri, 1, &actions[0])), [""; 0]);
+    assert_eq!(each(&actions, "title"), ["Write the schema for `tiny-net.safetensors`"]);
 }
 
 #[test]

@@ -59,6 +59,11 @@ impl Shape {
         Shape::of(sizes.iter().map(|&size| Dim::from(size as i64)))
     }
 
+    /// The inverse of [`Shape::fixed`].
+    pub fn constants(&self) -> Option<Vec<usize>> {
+        self.0.iter().map(|extent| usize::try_from(extent.as_dim()?.as_constant()?).ok()).collect()
+    }
+
     pub fn is_scalar(&self) -> bool {
         self.0.is_empty()
     }

@@ -30,7 +30,7 @@ struct Shared {
 
 impl Slots {
     /// The position of the first with this name.
-    pub(super) fn named(&self, name: &str) -> Option<usize> {
+    pub(crate) fn named(&self, name: &str) -> Option<usize> {
         let (name_at, by_name) = (|position: usize| self[position].name.as_deref(), &self.0.by_name);
         if by_name.is_empty() {
             return (0..self.len()).find(|&position| name_at(position) == Some(name));

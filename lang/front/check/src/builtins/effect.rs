@@ -6,13 +6,12 @@ use cg_types::{Class, DType, Storage};
 use super::argument::Target;
 use super::domain::{self, Domain};
 use super::rule::{self, Argument};
-use super::{convert, grow};
+use super::{convert, grow, text};
 use crate::context::{Context, Inferred, Known, Number, Operand, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {
-        ("print", values) => effect(cx, Effect::Print, values),
-        ("plot", [x]) => plot(cx, x),
+        ("print", [end, ..]) => text::string(cx, end, "its `end`").and_then(|_| effect(cx, Effect::Print, args)),
         ("assert", [condition, message]) => assert(cx, condition, message),
         ("assert_close", [a, b, rtol, atol]) => assert_close(cx, a, b, [rtol, atol]),
         _ => return None,
@@ -24,22 +23,12 @@ fn effect(cx: &mut Context, effect: Effect, values: &[Value]) -> Inferred {
     Ok(cx.effect(Op::Effect(effect), inputs))
 }
 
-fn plot(cx: &mut Context, x: &Value) -> Inferred {
-    let x = domain::tensor(cx, x, Domain::Ordered)?;
-    if !matches!(x.shape.rank(), Some(1 | 2)) {
-        return Err(domain::wrong_rank(cx, &x, "a vector or a matrix"));
-    }
-    effect(cx, Effect::Plot, &[x.value()])
-}
-
 fn assert(cx: &mut Context, condition: &Value, message: &Value) -> Inferred {
     let condition = domain::tensor(cx, condition, Domain::Bool)?.value();
     if message.is_none() {
         return effect(cx, Effect::Assert, &[condition]);
     }
-    if message.storage().map(Storage::base) != Some(&Storage::String) {
-        return Err(cx.expected("a string as its message", message));
-    }
+    text::string(cx, message, "its message")?;
     effect(cx, Effect::Assert, &[condition, message.clone()])
 }
 

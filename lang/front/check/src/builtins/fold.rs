@@ -12,13 +12,14 @@ use crate::context::{Context, Inferred, Known, Number, Value};
 pub(super) fn binary(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferred<Option<Value>> {
     let Some((pairs, shape)) = paired(left, right) else { return Ok(None) };
     let negative_power = op == BinaryOp::Pow && pairs.iter().any(|(_, b)| b.as_integer().is_some_and(|b| b < 0));
-    let is_float = op == BinaryOp::Div || negative_power || has_fraction(left) || has_fraction(right);
+    let float = Value::default_float([left, right]).or((op == BinaryOp::Div || negative_power).then_some(Storage::F32));
+    let is_float = float.is_some();
     if is_float && matches!(op, BinaryOp::FloorDiv | BinaryOp::Mod) && !shape.is_scalar() {
         return Ok(None);
     }
     let fold = |&(a, b): &(&Number, &Number)| if is_float { floats(cx, op, a, b) } else { integers(cx, op, a, b) };
     let numbers = pairs.iter().map(fold).collect::<Inferred<_>>()?;
-    Ok(literal(cx, numbers, shape, is_float))
+    Ok(literal(cx, numbers, shape, float.unwrap_or(Storage::I64)))
 }
 
 /// `op` on a value that adapts, or `None` where the kernel has to do it.
@@ -30,7 +31,7 @@ pub(super) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option
             constant => op.of_integer(constant.as_integer()?).map(Number::integer),
         };
         if let Some(numbers) = numbers.iter().map(whole).collect() {
-            return Ok(literal(cx, numbers, shape, false));
+            return Ok(literal(cx, numbers, shape, Storage::I64));
         }
     }
     // A minus sign is part of a literal.
@@ -43,7 +44,11 @@ pub(super) fn unary(cx: &mut Context, op: UnaryOp, x: &Value) -> Inferred<Option
     match op {
         UnaryOp::Not | UnaryOp::IsNan | UnaryOp::IsInf | UnaryOp::Real | UnaryOp::Imag | UnaryOp::Conj => Ok(None),
         UnaryOp::Erf if !x.is_scalar() => Ok(None),
-        _ => numbers.iter().map(fold).collect::<Inferred<_>>().map(|numbers| literal(cx, numbers, shape, true)),
+        _ => numbers
+            .iter()
+            .map(fold)
+            .collect::<Inferred<_>>()
+            .map(|numbers| literal(cx, numbers, shape, Value::default_float([x]).unwrap_or(Storage::F32))),
     }
 }
 
@@ -80,7 +85,7 @@ pub(super) fn known(dims: impl ExactSizeIterator<Item = Option<Dim>>) -> Known {
 }
 
 pub(super) fn has_fraction(value: &Value) -> bool {
-    value.storage() == Some(&Storage::F32)
+    Value::default_float([value]).is_some()
 }
 
 fn plain_numbers(value: &Value) -> Option<&[Number]> {
@@ -98,13 +103,12 @@ fn paired<'a>(left: &'a Value, right: &'a Value) -> Option<(Vec<(&'a Number, &'a
 }
 
 /// `None` for a tensor that has outgrown its type: it overflows in the kernel, as any other tensor would.
-fn literal(cx: &Context, numbers: Vec<Number>, shape: &Shape, is_float: bool) -> Option<Value> {
+fn literal(cx: &Context, numbers: Vec<Number>, shape: &Shape, storage: Storage) -> Option<Value> {
     let overflows = |number: &Number| matches!(number, Number::Float(value) if !DType::F32.holds(*value));
-    if !shape.is_scalar() && numbers.iter().any(overflows) {
+    if !shape.is_scalar() && storage == Storage::F32 && numbers.iter().any(overflows) {
         return None;
     }
-    let ty = Type::tensor(if is_float { Storage::F32 } else { Storage::I64 }, shape.clone());
-    Some(Value { ty, ..Value::literal(numbers.into(), shape.clone(), cx.here) })
+    Some(Value::literal(numbers.into(), shape.clone(), cx.here).defaulting_to(storage))
 }
 
 fn scalar_node(cx: &mut Context, op: Primitive, numbers: &[&Number], storage: &Storage) -> Inferred<(Value, ValueId)> {

@@ -43,7 +43,8 @@ fn listed(cx: &mut Context, list: &Value) -> Inferred<Option<Vec<Value>>> {
     let row = |row: i64| match list.numbers().filter(|_| list.adapts) {
         Some(numbers) => {
             let (width, shape) = (numbers.len() / rows as usize, Shape::new(shape.0[1..].to_vec()));
-            Ok(Value::literal(numbers[row as usize * width..][..width].into(), shape, list.span))
+            let literal = Value::literal(numbers[row as usize * width..][..width].into(), shape, list.span);
+            Ok(Value::default_float([list]).into_iter().fold(literal, Value::defaulting_to))
         }
         None => index::row(cx, list, row),
     };

@@ -6,7 +6,7 @@ use cg_syntax::ast;
 use cg_types::{Class, Relation, Storage};
 
 use super::domain::{self, Domain};
-use super::{broadcast, compare, elementwise, fold, matmul};
+use super::{broadcast, compare, elementwise, fold, matmul, text};
 use crate::context::{Context, Inferred, Known, Number, Test, Value};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
@@ -50,6 +50,9 @@ pub(crate) fn relation(op: ast::BinaryOp) -> Option<Relation> {
 pub(crate) fn binary(cx: &mut Context, written: ast::BinaryOp, left: &Value, right: &Value) -> Inferred {
     match elementwise_op(written) {
         None => matmul::matmul(cx, left, right),
+        Some(BinaryOp::Add) if text::is_string(left) || text::is_string(right) => {
+            text::concat(cx, &[left.clone(), right.clone()])
+        }
         Some(op) if op.relation().is_some() => compare::compare(cx, op, left, right),
         Some(op) if matches!(written, ast::BinaryOp::And | ast::BinaryOp::Or) => logical(cx, op, left, right),
         Some(op) => arithmetic(cx, op, left, right),

@@ -74,6 +74,13 @@ impl Context<'_> {
                 let problem = "a graph in a port can be called or passed on, but not stored or returned";
                 return self.error_at(Code::TypeMismatch, value.span, problem);
             }
+            (Known::Json(_), _) => {
+                return self.error_at(
+                    Code::NotConstant,
+                    value.span,
+                    "a declaration can read only the numbers and strings of a file",
+                );
+            }
             (Known::Numbers(_), Type::Tensor(tensor)) => return self.lower_numbers(value, &tensor.storage),
             (Known::Text(text), ty) => self.emit(Op::Constant(Constant::Text(text.clone())), Vec::new(), ty.clone()),
             (Known::Parts(parts), ty) => {

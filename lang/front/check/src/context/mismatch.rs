@@ -13,9 +13,8 @@ impl Context<'_> {
             return Err(self.expected("a tensor", other));
         }
         let leader = values.iter().find(|value| !value.adapts);
-        let fractions = values.iter().any(|value| value.storage() == Some(&Storage::F32));
-        let suits = |context: &&Storage| context.is(Class::Num) && !(fractions && context.is(Class::Int));
-        let default = if fractions { Storage::F32 } else { Storage::I64 };
+        let default = Value::default_float(values).unwrap_or(Storage::I64);
+        let suits = |context: &&Storage| context.is(Class::Num) && (default == Storage::I64 || !context.is(Class::Int));
         let storage = leader.and_then(Value::storage).or(context.filter(suits)).unwrap_or(&default).base().clone();
         let mut unified = Vec::with_capacity(values.len());
         for value in values {

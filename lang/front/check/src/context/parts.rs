@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use cg_ir::Op;
-use cg_source::Name;
-use cg_types::{Dim, Record, Slot, Type};
+use cg_ir::{Op, ValueId};
+use cg_source::{Name, TokenSpan};
+use cg_types::{Dim, Json, Scalar, Storage, Type};
 
 use super::literal::MAX_TRACKED;
-use super::{Context, Inferred, Known, Value};
+use super::{Context, Inferred, Known, Number, Value};
 
 impl Context<'_> {
     pub fn tuple(&mut self, parts: Vec<(Option<Name>, Value)>) -> Inferred {
-        let slots =
-            parts.iter().map(|(name, part)| Slot { name: name.clone(), role: None, ty: part.ty.clone() }).collect();
-        let ty = self.within_limits(Type::Record(Arc::new(Record { schema: None, slots })))?;
+        let ty =
+            self.within_limits(Type::tuple_of(parts.iter().map(|(name, part)| (name.clone(), part.ty.clone()))))?;
         Ok(Value::pending(ty, Known::Parts(parts.into_iter().map(|(_, part)| part).collect()), self.here))
     }
 
@@ -22,8 +21,8 @@ impl Context<'_> {
         if let Known::Parts(parts) = &of.known {
             return Ok(parts[index].clone());
         }
-        let inputs = vec![self.ir(of)?];
-        Ok(self.emit(Op::Slot(index), inputs, record.slots[index].ty.clone()))
+        let known = if let Known::Json(json) = &of.known { json.slot(record, index) } else { None };
+        self.part_of_file(of, known, &record.slots[index].ty, |this| Ok((Op::Slot(index), vec![this.ir(of)?])))
     }
 
     pub fn element_at(&mut self, list: &Value, index: &Dim) -> Inferred {
@@ -33,8 +32,30 @@ impl Context<'_> {
         {
             return Ok(part.clone());
         }
-        let inputs = vec![self.ir(list)?, self.dim_ir(index)];
-        Ok(self.emit(Op::Element, inputs, Type::clone(element)))
+        let known = match (&list.known, index.as_constant()) {
+            (Known::Json(Json::Array(parts)), Some(index)) => parts.get(index as usize),
+            _ => None,
+        };
+        self.part_of_file(list, known, element, |this| Ok((Op::Element, vec![this.ir(list)?, this.dim_ir(index)])))
+    }
+
+    /// A part that `read` takes out of `whole`. If a file has made it `known`, a string or a few numbers are literals.
+    fn part_of_file(
+        &mut self,
+        whole: &Value,
+        known: Option<&Json>,
+        ty: &Type,
+        read: impl FnOnce(&mut Self) -> Inferred<(Op, Vec<ValueId>)>,
+    ) -> Inferred {
+        if let Some(literal) = known.and_then(|json| literal(json, ty, self.here)) {
+            return Ok(literal);
+        }
+        let known = known.filter(|_| ty.as_tensor().is_none()).map_or(Known::Nothing, |json| Known::Json(json.clone()));
+        if whole.ir.is_none() && known != Known::Nothing {
+            return Ok(Value::pending(ty.clone(), known, self.here));
+        }
+        let (op, inputs) = read(self)?;
+        Ok(self.emit(op, inputs, ty.clone()).with_known(known))
     }
 
     /// The parts of a tuple, of brackets, or of a list whose length is a small constant.
@@ -50,4 +71,24 @@ impl Context<'_> {
             _ => Ok(None),
         }
     }
+}
+
+/// Numbers adapt to their context, unless an annotation has given them a type other than their own.
+fn literal(json: &Json, ty: &Type, span: TokenSpan) -> Option<Value> {
+    let tensor = ty
+        .as_tensor()
+        .filter(|tensor| tensor.shape.constants().is_some_and(|it| it.iter().product::<usize>() <= MAX_TRACKED))?;
+    if let (Json::Text(text), Storage::String) = (json, &tensor.storage) {
+        return Some(Value::text(text.clone(), span));
+    }
+    let number = |scalar| match (scalar, &tensor.storage) {
+        (Scalar::Bool(truth), &Storage::BOOL) => Some(Number::Bool(truth)),
+        (Scalar::Int(whole), &Storage::I64) => Some(Number::integer(whole)),
+        (Scalar::Int(whole), &Storage::F64) => Some(Number::Float(whole as f64)),
+        (Scalar::Float(value), &Storage::F64) => Some(Number::Float(value)),
+        _ => None,
+    };
+    let numbers =
+        json.numbers()?.1.into_iter().map(number).collect::<Option<Arc<_>>>().filter(|all| !all.is_empty())?;
+    Some(Value::literal(numbers, tensor.shape.clone(), span).defaulting_to(tensor.storage.clone()))
 }

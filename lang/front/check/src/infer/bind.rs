@@ -115,13 +115,15 @@ impl<'a> Binder<'a> {
     pub fn literal(&mut self, pattern: &Storage, default: &Storage) {
         let Storage::Var(var, bound) = pattern else { return };
         let storage = match bound {
-            Class::Float => Storage::F32,
+            Class::Float if *default != Storage::F64 => Storage::F32,
             Class::Int => Storage::I64,
             Class::Complex => Storage::Element(cg_types::DType::C64),
             Class::Memref | Class::Vector => return,
             _ => default.clone(),
         };
-        if self.owns(var) && self.from_literals.get(var).is_none_or(|earlier| *earlier == Storage::I64) {
+        if self.owns(var)
+            && self.from_literals.get(var).is_none_or(|earlier| *earlier == Storage::I64 || storage == Storage::F64)
+        {
             self.from_literals.insert(var.clone(), storage);
         }
     }
@@ -130,7 +132,7 @@ impl<'a> Binder<'a> {
     pub fn settle_literals(&mut self, context: &Substitution) {
         for (var, default) in std::mem::take(&mut self.from_literals) {
             let suits =
-                |storage: &&Storage| storage.is(Class::Num) && !(default == Storage::F32 && storage.is(Class::Int));
+                |storage: &&Storage| storage.is(Class::Num) && !(default.is(Class::Float) && storage.is(Class::Int));
             let storage =
                 context.storages.get(&var).filter(suits).map_or(default.clone(), |storage| storage.base().clone());
             self.values.storages.entry(var).or_insert(storage);

@@ -91,7 +91,8 @@ impl Checker<'_> {
         let is_bool = |value: &Value| value.as_bool().is_some();
         if scalars.iter().all(|scalar| scalar.adapts) || scalars.iter().all(is_bool) {
             let numbers = scalars.iter().filter_map(Value::as_number).cloned().collect();
-            return Ok(Value::literal(numbers, shape, self.cx.here));
+            let literal = Value::literal(numbers, shape, self.cx.here);
+            return Ok(Value::default_float(scalars).into_iter().fold(literal, Value::defaulting_to));
         }
         if scalars.len() <= MAX_TRACKED && scalars.iter().all(|scalar| scalar.storage() == Some(&Storage::I64)) {
             let numbers =
@@ -128,7 +129,8 @@ impl Checker<'_> {
         let is_above =
             |a: &Value, b: &Value| a.storage().zip(b.storage()).is_some_and(|(a, b)| a != b && b.flows_into(a));
         let leader = parts.iter().filter(|part| !part.adapts).reduce(|a, b| if is_above(b, a) { b } else { a });
-        let leader = leader.or(parts.iter().find(|part| part.storage() == Some(&Storage::F32)));
+        let float = Value::default_float(parts.iter());
+        let leader = leader.or(parts.iter().find(|part| float.is_some() && part.storage() == float.as_ref()));
         let Some(leader) = leader.or(parts.first()).cloned() else {
             let element = wanted.cloned().unwrap_or(Type::unit());
             return Ok(Value::pending(Type::List(Arc::new(element), length), Known::Parts(Arc::new([])), self.cx.here));
@@ -156,6 +158,28 @@ impl Checker<'_> {
                 self.cx.fail(problem)
             }
         }
+    }
+
+    /// `append(list, element)`
+    pub(super) fn append(&mut self, list: &Value, element: &Value) -> Inferred {
+        let list = self.cx.materialise(list)?;
+        let Type::List(ty, length) = &list.ty else {
+            let message = format!("`append` expects a list, found {}", list.described());
+            let problem = self.cx.diagnostic(Code::TypeMismatch, list.span, message);
+            return self
+                .cx
+                .fail(problem.help("tensors are joined by `concat`; an empty list is `var xs: [T; ?] = []`"));
+        };
+        let element = self.coerce(element, ty, &Wanted { what: "this list", declared: None })?;
+        let (count, element) = (length + Dim::from(1), self.cx.ir(&element)?);
+        let longer = Type::List(ty.clone(), count.clone());
+        if !ty.may_hold_float() {
+            let inputs = vec![self.cx.ir(&list)?, element];
+            return Ok(self.cx.emit(Op::Append, inputs, longer));
+        }
+        let inputs = vec![element, self.cx.dim_ir(&count)];
+        let filled = self.cx.emit(Op::Repeat, inputs, longer);
+        self.replace_elements(filled, length, |this, index| this.cx.element_at(&list, index))
     }
 
     /// `[value; count]`

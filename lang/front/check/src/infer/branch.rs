@@ -141,8 +141,8 @@ impl Checker<'_> {
             (Type::Tensor(x), Type::Tensor(y)) => {
                 let storage = match (a.adapts, b.adapts) {
                     (true, true) => {
-                        let widest = if y.storage == Storage::F32 { &y.storage } else { &x.storage };
-                        self.context(hint).filter(|storage| storage.is(cg_types::Class::Num)).unwrap_or(widest.clone())
+                        let widest = Value::default_float([a, b]).unwrap_or(x.storage.clone());
+                        self.context(hint).filter(|storage| storage.is(cg_types::Class::Num)).unwrap_or(widest)
                     }
                     (true, false) => y.storage.base().clone(),
                     (false, true) => x.storage.base().clone(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cg_source::{Code, Diagnostic, Span};
-use cg_types::{Dim, Extent, Relation, Shape, Storage, TensorInfo, TensorType, Type, dotted, length_in};
+use cg_types::{Dim, Extent, Relation, Shape, TensorInfo, TensorType, Type, dotted, length_in};
 
 use super::bind::{Binder, align};
 use super::{Checker, Inferred, Value, is_foreign, near_name};
@@ -20,10 +20,6 @@ struct Wanted {
 /// The most faults that one diagnostic spells out.
 const SHOWN: usize = 4;
 
-pub(super) fn type_of(info: &TensorInfo) -> Option<Type> {
-    info.dtype.as_ref().ok().map(|&dtype| Type::tensor(Storage::Element(dtype), Shape::fixed(&info.shape)))
-}
-
 impl Checker<'_> {
     /// Decides the variables in `ty` from the tensors under `key`.
     pub(super) fn bind_from_file(&self, binder: &mut Binder<'_>, ty: &Type, key: &str, tensors: &Tensors) {
@@ -39,7 +35,7 @@ impl Checker<'_> {
                 self.bind_from_file(binder, element, &dotted(key, 0), tensors);
             }
             _ => {
-                let Some(mut found) = tensors.get(key).and_then(type_of) else { return };
+                let Some(mut found) = tensors.get(key).and_then(TensorInfo::ty) else { return };
                 // A file holds a memref or a vector as the tensor in it.
                 if let Some(container) = ty.as_tensor().and_then(|tensor| tensor.storage.container()) {
                     found = found.map_storages(&|element| container.of(element.clone()));
@@ -116,7 +112,7 @@ impl Checker<'_> {
             {
                 None
             }
-            _ => Some(format!("{subject} is `{}`, but `{ty}` is expected", type_of(info)?)),
+            _ => Some(format!("{subject} is `{}`, but `{ty}` is expected", info.ty()?)),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cg_ir::Function;
 use cg_source::{Code, Diagnostic, ItemId, Name};
-use cg_types::{Dim, Shape, Substitution, TensorInfo, Type, has_part};
+use cg_types::{Dim, Document, Shape, Substitution, TensorInfo, Type, has_part};
 
 use super::bind::Binder;
 use super::{Checker, Inferred, Value, listed};
@@ -20,11 +20,14 @@ pub struct EntryInputs {
     pub tensors: BTreeMap<String, TensorInfo>,
     /// The values of those that are integer scalars, for ports such as `H: dim`.
     pub integers: BTreeMap<String, i64>,
+    /// By port name: the inputs that are no tensor files. Text on the command line is one.
+    pub documents: BTreeMap<String, Document>,
 }
 
 impl EntryInputs {
     pub fn fills(&self, port: &Port) -> bool {
         match port.ty {
+            _ if self.documents.contains_key(port.name.as_str()) => true,
             Some(Type::Tensor(_)) => self.tensors.contains_key(port.name.as_str()),
             _ => has_part(&self.tensors, &port.name),
         }
@@ -60,13 +63,19 @@ impl Checker<'_> {
         if !missing.is_empty() {
             let problem =
                 self.cx.problem(Code::BadArguments, format!("`{}` has no input for {}", graph.name, listed(missing)));
-            let problem = problem.help("give each with `--input NAME=FILE`, or all in one file with `--inputs FILE`");
+            let problem = problem.help(
+                "give each with `--input NAME=FILE` or `--input NAME=VALUE`, or all in one file with `--inputs FILE`",
+            );
             return self.cx.fail(problem);
         }
 
         let mut sizes = Binder::new(&graph.generics, false);
         for port in graph.ports.iter().filter(is_given) {
-            port.ty.iter().for_each(|ty| self.bind_from_file(&mut sizes, ty, &port.name, &inputs.tensors));
+            let Some(ty) = &port.ty else { continue };
+            match self.at(port.declared.tokens, |this| this.found_for(port, inputs))? {
+                Some(found) => self.bind_from_document(&mut sizes, ty, &found),
+                None => self.bind_from_file(&mut sizes, ty, &port.name, &inputs.tensors),
+            }
             if let (Some(var), Some(&size)) = (&port.dim, inputs.integers.get(port.name.as_str())) {
                 sizes.values.dims.insert(var.clone(), Dim::from(size));
             }
@@ -86,11 +95,29 @@ impl Checker<'_> {
         Ok(Entry { function, ports, output: result.ty, output_name: graph.output_name.clone() })
     }
 
+    /// The type of the port's document, if it is given one.
+    fn found_for(&mut self, port: &Port, inputs: &EntryInputs) -> Inferred<Option<Type>> {
+        let document = inputs.documents.get(port.name.as_str());
+        document
+            .map(|document| self.found_in(document, port.ty.as_ref(), &format!("the input for `{}`", port.name)))
+            .transpose()
+    }
+
     fn input(&mut self, port: &Port, sizes: &Binder<'_>, inputs: &EntryInputs) -> Inferred {
         if let (Some(_), Some(&size)) = (&port.dim, inputs.integers.get(port.name.as_str())) {
             return Ok(Value::dim(Dim::from(size), self.cx.here));
         }
         let mut ty = sizes.so_far(port.ty.as_ref().unwrap_or(&Type::Error));
+        if let Some(found) = self.found_for(port, inputs)? {
+            // The call checks a tensor's sizes, and that a tokenizer keeps the port's contract.
+            if matches!(ty, Type::Abstract(_))
+                || matches!((&ty, &found), (Type::Tensor(own), Type::Tensor(it)) if own.storage == it.storage)
+            {
+                return Ok(self.cx.parameter(found, port.declared));
+            }
+            self.check_against_document(&ty, &found, "the input")?;
+            return Ok(self.cx.parameter(ty, port.declared));
+        }
         // A size such as `2 * H` may depend on a default, so it is checked by the call.
         if let (Type::Tensor(tensor), Some(info)) = (&mut ty, inputs.tensors.get(port.name.as_str()))
             && tensor.shape.vars().next().is_some()

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Block, Native, Op};
+use cg_ir::{Block, Extern, Native, Op};
 use cg_resolve::Resolution;
 use cg_source::{Code, ItemId};
 use cg_syntax::ast::{self, Arg, Ident, ItemKind};
@@ -31,7 +31,8 @@ impl<'db> Checker<'db> {
         let name = graph.name.as_str();
         let bound = match (name, args) {
             ("grad" | "vjp" | "jvp", _) => return self.derivative(graph, args),
-            ("print" | "einsum", _) | ("min" | "max", [Arg { name: None, .. }, Arg { name: None, .. }]) => {
+            ("print", _) => self.print_arguments(graph, args)?,
+            ("einsum", _) | ("min" | "max", [Arg { name: None, .. }, Arg { name: None, .. }]) => {
                 self.loose_arguments(graph, args)?
             }
             _ => self.arguments(graph, None, args, hint)?,
@@ -56,10 +57,19 @@ impl<'db> Checker<'db> {
         let ItemKind::Graph(tree) = &self.tree(graph.declared.item).kind else {
             return self.cx.give_up();
         };
+        let (db, item) = (self.db, self.item);
+        let folder = || db.item(item).folder(db).clone();
         match (name, &values[..], &tree.body) {
             ("load", [path], _) => self.load(path, hint),
             ("save", [path, value], _) => self.save(path, value),
             ("_stepped", [seed], _) => self.stepped(seed),
+            ("append", [list, element], _) => self.append(list, element),
+            (_, _, None) if let Some(function) = Extern::named(name, folder) => {
+                let inputs = values.iter().map(|value| self.cx.ir(value)).collect::<Inferred<_>>()?;
+                let output = self.substituted(&graph.output, &bound.generics)?;
+                Ok(self.cx.emit(Op::Extern(function), inputs, output))
+            }
+            (_, _, None) if let Some(plotted) = builtins::plot(&mut self.cx, name, &values, folder) => plotted,
             (_, _, None) => {
                 let context = self.context(hint);
                 builtins::call(&mut self.cx, name, &values, context.as_ref())
@@ -68,10 +78,22 @@ impl<'db> Checker<'db> {
         }
     }
 
+    /// Its `end`, and then the values.
+    fn print_arguments(&mut self, graph: &Signature, args: &[Arg]) -> Inferred<Bound> {
+        let (end, values) = match args {
+            [values @ .., Arg { name: Some(ident), value }] if ident.name == "end" => (self.expr(value, None), values),
+            _ => (Ok(Value::text("\n".into(), self.cx.here)), args),
+        };
+        let mut bound = self.loose_arguments(graph, values)?;
+        bound.values.insert(0, end?);
+        Ok(bound)
+    }
+
     /// The arguments of a variadic built-in.
     fn loose_arguments(&mut self, graph: &Signature, args: &[Arg]) -> Inferred<Bound> {
         if let Some(ident) = args.iter().find_map(|arg| arg.name.as_ref()) {
-            let message = format!("`{}` takes no named arguments", graph.name);
+            let but = if graph.name == "print" { ", but for `end` as its last" } else { "" };
+            let message = format!("`{}` takes no named arguments{but}", graph.name);
             return self.cx.error_at(Code::BadArguments, self.cx.shown(ident.span), message);
         }
         let values: Vec<Inferred> = args.iter().map(|arg| self.expr(&arg.value, None)).collect();

@@ -1,14 +1,14 @@
 //! Expressions.
 
 use cg_ir::with_stack;
-use cg_source::{Code, TokenSpan};
+use cg_source::{Code, Name, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind, UnaryOp};
 use cg_types::{Storage, Type};
 
 use super::coerce::Wanted;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Number, Value};
-use crate::builtins::{Bound, Subscript, relation};
+use crate::builtins::{Bound, Subscript, concat, formatted, relation};
 use crate::interface::Subject;
 
 impl Checker<'_> {
@@ -32,9 +32,8 @@ impl Checker<'_> {
             ExprKind::Float(value) => Ok(Value::number(Number::Float(*value), here)),
             ExprKind::Nan => Ok(Value::number(Number::Float(f64::NAN), here)),
             ExprKind::Bool(value) => Ok(Value::truth(*value, here)),
-            ExprKind::String(text) => {
-                Ok(Value::pending(Type::scalar(Storage::String), Known::Text(text.clone()), here))
-            }
+            ExprKind::String(text) => Ok(Value::text(text.clone(), here)),
+            ExprKind::Format { head, holes } => self.format_string(head, holes),
             ExprKind::None => Ok(Value::none(here)),
             ExprKind::Name(name) => self.name(name, expr.span),
             ExprKind::Unknown => {
@@ -86,6 +85,15 @@ impl Checker<'_> {
             ExprKind::If { condition, then, otherwise } => self.if_expr(condition, then, otherwise.as_deref(), hint),
             ExprKind::Error => self.cx.give_up(),
         }
+    }
+
+    fn format_string(&mut self, head: &Name, holes: &[ast::Hole]) -> Inferred {
+        let mut pieces = vec![Ok(Value::text(head.clone(), self.cx.here))];
+        for hole in holes {
+            pieces.push(self.expr(&hole.value, None).and_then(|value| formatted(&mut self.cx, &value, &hole.spec)));
+            pieces.push(Ok(Value::text(hole.after.clone(), self.cx.here)));
+        }
+        concat(&mut self.cx, &pieces.into_iter().collect::<Inferred<Vec<_>>>()?)
     }
 
     pub(super) fn apply_operator(&mut self, op: BinaryOp, left: Value, right: Value) -> Inferred {

@@ -2,11 +2,11 @@
 
 use cg_ir::Op;
 use cg_source::{Code, Name};
-use cg_types::{Class, Header, RESULT, Storage, Type, Var, VarKind};
+use cg_types::{Class, Header, RESULT, Storage, Type, Var, VarKind, type_of_all};
 
 use super::bind::Binder;
-use super::checkpoint::{Tensors, type_of};
-use super::{Checker, Inferred, Reachability, Unit, Value, forget};
+use super::checkpoint::Tensors;
+use super::{Checker, Inferred, Known, Reachability, Unit, Value, forget};
 use crate::interface::{Generic, Interface};
 use crate::{db, names};
 
@@ -36,18 +36,24 @@ impl<'db> Checker<'db> {
             _ => Contents::Unchanged,
         };
         let is_unchanged = matches!(contents, Contents::Unchanged);
+        let is_decided = hint.is_some_and(|hint| self.is_decided(hint) && !self.has_open_size(hint));
+        let (mut known, mut may_be_absent) = (None, is_saved);
+        may_be_absent |= is_decided && self.is_under_exists();
         let ty = match (header.filter(|_| is_unchanged), hint) {
-            _ if let Contents::Saved(ty @ Type::Tensor(_)) = &contents => ty.clone(),
+            _ if let Contents::Saved(ty) = &contents => ty.clone(),
             (_, Some(hint)) if hint.has_error() => return self.cx.give_up(),
-            (Some(Ok(header)), _) if !is_saved || hint.is_none() => {
+            (Some(Ok(header)), _) if !is_saved || !is_decided => {
+                if let (Header::Document(document), false) = (&**header, is_saved) {
+                    known = document.known();
+                }
                 self.loaded_type(header, hint, &format!("`{}`", name.unwrap_or(&Name::default())))?
             }
-            (Some(Err(reason)), _) if !is_saved => {
+            (Some(Err(reason)), _) if !may_be_absent => {
                 let message = format!("cannot load `{}`: {reason}", name.unwrap_or(&Name::default()));
                 return self.cx.error_at(Code::UnreadableFile, path.span, message);
             }
             // The evaluator checks the constant sizes, and the coercion that follows checks the others.
-            (_, Some(hint)) if self.is_decided(hint) => forget(hint, |_| true),
+            (_, Some(hint)) if is_decided => forget(hint, |_| true),
             _ => {
                 let message = "this file cannot be read before the run, so `load` needs a type";
                 let problem = self.cx.problem(Code::NotConstant, message);
@@ -55,7 +61,20 @@ impl<'db> Checker<'db> {
             }
         };
         let (inputs, ty) = (vec![self.cx.ir(path)?], self.cx.within_limits(ty)?);
-        Ok(self.cx.emit(Op::Load { folder: self.folder() }, inputs, ty))
+        let value = self.cx.emit(Op::Load { folder: self.folder(), known: known.clone() }, inputs, ty);
+        Ok(value.with_known(known.map_or(Known::Nothing, Known::Json)))
+    }
+
+    /// Whether `hint` is a generic schema whose arguments are left to the file.
+    fn has_open_size(&self, hint: &Type) -> bool {
+        hint.schema().is_some_and(|schema| hint.vars().iter().any(|var| var.item() == Some(schema.item)))
+    }
+
+    /// Whether this point is in a branch, of an item that asks whether a file exists or reads a `let` that does.
+    fn is_under_exists(&self) -> bool {
+        let mut items = std::iter::once(&self.item).chain(&self.reads.statements);
+        self.cx.constraints.reachability() != Reachability::Always
+            && items.any(|&item| names::mentions(self.db, self.db.item(item)).calls.contains("exists"))
     }
 
     /// The nearest `save` above decides, since the file on disk is then from an earlier run.
@@ -95,15 +114,20 @@ impl<'db> Checker<'db> {
 
     fn loaded_type(&mut self, header: &Header, hint: Option<&Type>, file: &str) -> Inferred<Type> {
         let lone = match header {
+            Header::Pending => return self.cx.give_up(),
+            Header::Document(document) => {
+                return self.document_type(document, hint, file).map(|ty| self.without_open_sizes(&ty));
+            }
             Header::Single(info) => Some(info),
-            Header::Named(tensors) => tensors.get(RESULT).or(tensors.values().next().filter(|_| tensors.len() == 1)),
+            Header::Named(tensors) if tensors.len() == 1 => tensors.values().next(),
+            Header::Named(tensors) => tensors.get(RESULT),
         };
         match (header, hint, lone) {
             (Header::Named(tensors), Some(ty @ (Type::Record(_) | Type::List(..))), _) => {
                 self.fitted(ty, tensors, file)
             }
             (_, _, Some(info)) => {
-                let Some(found) = type_of(info) else {
+                let Some(found) = info.ty() else {
                     let alone = Tensors::from([(String::new(), info.clone())]);
                     return self
                         .check_against_file(&Type::scalar(Storage::F32), "", None, &alone, file)
@@ -113,42 +137,61 @@ impl<'db> Checker<'db> {
                 let declared = hint.and_then(Type::as_tensor).map(|tensor| &tensor.storage);
                 Ok(found.map_storages(&|own| declared.filter(|declared| declared.base() == own).unwrap_or(own).clone()))
             }
-            _ => {
-                let message = format!("{file} holds tensors by name, so `load` needs a schema");
-                let problem = self.cx.problem(Code::CheckpointMismatch, message);
-                self.cx.fail(
-                    problem.help("write `let p: Model = load(…)`; `cg schema FILE` prints a schema that loads a file"),
-                )
-            }
+            (Header::Named(tensors), ..) => Ok(type_of_all(tensors)),
+            _ => self.cx.give_up(),
         }
     }
 
-    /// `ty`, with the variables that nothing has decided yet taken from the file.
-    fn fitted(&mut self, ty: &Type, tensors: &Tensors, file: &str) -> Inferred<Type> {
+    /// The variables in `ty` that nothing has decided yet.
+    pub(super) fn open_in(&self, ty: &Type) -> Vec<Generic> {
         let is_open = |var: &Var| match var.kind {
             VarKind::Storage => !self.cx.constraints.is_generic(var),
             _ => !self.has_value(var),
         };
         let open = ty.vars().into_iter().filter(|var| !var.is_wildcard() && is_open(var));
-        let open: Vec<Generic> = open.map(|var| Generic::plain(var, self.cx.span())).collect();
+        open.map(|var| Generic::plain(var, self.cx.span())).collect()
+    }
+
+    fn without_open_sizes(&self, ty: &Type) -> Type {
+        forget(ty, |var| !self.has_value(var))
+    }
+
+    /// `ty`, with the variables that nothing has decided yet taken from the file.
+    fn fitted(&mut self, ty: &Type, tensors: &Tensors, file: &str) -> Inferred<Type> {
+        let open = self.open_in(ty);
         let mut binder = Binder::new(&open, false);
         self.bind_from_file(&mut binder, ty, "", tensors);
         let ty = binder.values.ty(ty);
-        self.check_against_file(&ty, "", None, tensors, file)?;
-        Ok(forget(&ty, |var| !self.has_value(var)))
+        // A missing tensor explains more than the size that it would have given.
+        let undecided = binder.undecided().filter(|_| self.has_open_size(&ty));
+        let checked = if undecided.is_some() { self.without_open_sizes(&ty) } else { ty.clone() };
+        self.check_against_file(&checked, "", None, tensors, file)?;
+        if let Some(generic) = undecided {
+            let message = format!("no size in {file} is `{}` alone, so the file does not decide it", generic.var);
+            let problem = self.cx.problem(Code::UnboundVariable, message);
+            return self
+                .cx
+                .fail(problem.help("write the schema's arguments out, or make it a `dim` from a `config.json`"));
+        }
+        Ok(self.without_open_sizes(&ty))
     }
 
     pub(super) fn save(&mut self, path: &Value, value: &Value) -> Inferred {
         if path.storage().map(Storage::base) != Some(&Storage::String) {
             return Err(self.cx.expected("a path as its first argument", path));
         }
+        let is_checkpoint =
+            |path: &Name| [".npy", ".npz", ".safetensors"].iter().any(|end| path.to_ascii_lowercase().ends_with(end));
+        let takes_text = !path.as_text().is_some_and(is_checkpoint);
         let unfit = |ty: &Type| match ty {
+            Type::Tensor(tensor) if *tensor.storage.base() == Storage::String => !takes_text,
             Type::Tensor(tensor) => !tensor.storage.element().is(Class::Tensor),
             Type::None | Type::Graph(_) => true,
             Type::Record(_) | Type::List(..) | Type::Abstract(_) | Type::Error => false,
         };
         if value.ty.any(unfit) {
-            let message = format!("`save` writes only tensors, and {} holds something else", value.described());
+            let what = if takes_text { "tensors and strings" } else { "tensors to such a file" };
+            let message = format!("`save` writes only {what}, and {} holds something else", value.described());
             return self.cx.error_at(Code::TypeMismatch, value.span, message);
         }
         if let Some(path) = path.as_text().filter(|_| self.cx.constraints.reachability() != Reachability::Never) {

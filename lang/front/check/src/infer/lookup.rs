@@ -39,8 +39,8 @@ impl<'db> Checker<'db> {
     }
 
     pub(super) fn built_in_item(&self, name: &Name, namespace: Namespace) -> Option<ItemId> {
-        let is_private =
-            name.starts_with('_') && !self.cx.dialect.sees_private_graphs() && !self.db.is_built_in(self.module());
+        let is_own = || self.db.is_built_in(self.module()) || self.module().is_standard(self.db);
+        let is_private = name.starts_with('_') && !self.cx.dialect.sees_private_graphs() && !is_own();
         self.defined(self.db.prelude(), name, namespace).filter(|_| !is_private)
     }
 

@@ -81,6 +81,11 @@ impl<'db> Checker<'db> {
         let name = graph.name.as_str();
         Some(match (name, values) {
             ("tangent", [value]) => self.project(value),
+            ("cast" | "promote", [value, Value { known: Known::Storage(to), .. }])
+                if value.shape().is_none() && !value.is_none() =>
+            {
+                self.convert_slots(name, value, to)
+            }
             ("stop_gradient", [value]) if is_movable(value) => self.passed_through(Op::Detach, value.clone()),
             _ if !values.iter().any(|value| self.is_taken_by_slot(graph, value)) => return None,
             ("sum" | "any" | "all", [tangent, axis, keepdims, dtype @ ..]) => {

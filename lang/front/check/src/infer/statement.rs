@@ -1,14 +1,14 @@
 //! Blocks, statements and `let`.
 
 use cg_source::{Code, TokenSpan};
-use cg_syntax::ast::{self, Expr, Ident, Pattern, Statement, StatementKind, TypeExpr};
+use cg_syntax::ast::{self, Expr, ExprKind, Ident, Pattern, Statement, StatementKind, TypeExpr, TypeKind};
 use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
 use super::bind::Binder;
 use super::coerce::Wanted;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Value, counted, forget};
-use crate::interface::Generic;
+use crate::interface::{Generic, Interface, Subject};
 use crate::names::{self, Namespace};
 
 impl Checker<'_> {
@@ -78,6 +78,9 @@ impl Checker<'_> {
 
     /// The value of `let …: annotation = value`, and the annotation's type. Binds the sizes that it gives names to.
     fn annotated(&mut self, annotation: &TypeExpr, value: &Expr) -> (Inferred, Option<Type>) {
+        if let Some(general) = self.left_to_file(annotation, value) {
+            return (self.expr(value, Some(&general)), None);
+        }
         let mut names: Vec<Ident> = Vec::new();
         for ident in cg_resolve::lone_dims(annotation) {
             if !self.means_anything(&ident) && names.iter().all(|earlier| earlier.name != ident.name) {
@@ -109,7 +112,8 @@ impl Checker<'_> {
             }
             let wanted =
                 Wanted { what: "the annotation", declared: Some(self.cx.span_of(self.cx.shown(annotation.span))) };
-            self.coerce(&value, &binder.values.ty(&written), &wanted)
+            let coerced = self.coerce(&value, &binder.values.ty(&written), &wanted)?;
+            Ok(if let Known::Json(_) = value.known { coerced.with_known(value.known) } else { coerced })
         });
         for (ident, size) in names.iter().zip(&new) {
             let dim = binder.values.dims.get(&size.var).filter(|_| value.is_ok());
@@ -117,6 +121,21 @@ impl Checker<'_> {
         }
         let is_settled = value.is_ok() || new.is_empty();
         (value, written.ok().filter(|_| is_settled).map(|written| binder.values.ty(&written)))
+    }
+
+    /// In `let p: Model = load(…)`, the type of a generic schema whose arguments are left out.
+    fn left_to_file(&mut self, annotation: &TypeExpr, value: &Expr) -> Option<Type> {
+        let TypeKind::Named { module, name, arguments, shape: None } = &annotation.kind else { return None };
+        let ExprKind::Call { callee, .. } = &value.kind else { return None };
+        let is_load = matches!(&callee.kind, ExprKind::Name(it) if it == "load" && self.defined(self.module(), it, Namespace::Values).is_none());
+        let module =
+            module.as_ref().filter(|_| is_load).map(|module| self.import_named(&module.name, module.span)?.ok());
+        let item = self
+            .defined(module.unwrap_or(Some(self.module()))?, &name.name, Namespace::Types)
+            .filter(|_| is_load && arguments.is_empty())?;
+        let Interface::Schema(schema) = self.interface_of(item, &name.name, name.span).ok()? else { return None };
+        self.cx.note(name.span, || (None, Subject::Item(item)));
+        (!schema.generics.is_empty()).then(|| schema.output.clone())
     }
 
     fn means_anything(&self, ident: &Ident) -> bool {

@@ -114,9 +114,6 @@ impl Checker<'_> {
         if name == "onnx" {
             return self.cx.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
         }
-        if name == "len" {
-            return self.cx.report(problem.help("a size is read with `shape(x)[0]`, or named in a port: `x: f32[N]`"));
-        }
         let storages: Vec<Storage> = Storage::built_in().chain(self.locals.storages.values().cloned()).collect();
         let mut candidates: Vec<&str> = storages.iter().map(Storage::name).collect();
         if namespace == Namespace::Values && KNOWN.contains(folded(name).as_str()) {

@@ -93,7 +93,9 @@ impl<'db> Checker<'db> {
                 let parts = parts.collect::<Inferred<Vec<_>>>()?;
                 self.packed(&parts, ty)
             }
-            Type::List(_, length) => self.diff_elements(value, length, ty),
+            Type::List(_, length) => self.list_of_length(length, ty, &mut |this, index| {
+                this.cx.element_at(value, index).and_then(|it| this.diff_part(&it))
+            }),
             Type::Abstract(_) => {
                 self.on_concrete(std::slice::from_ref(value), ty, |this, values| this.diff_part(&values[0]))
             }
@@ -101,16 +103,19 @@ impl<'db> Checker<'db> {
         })
     }
 
-    /// A list's elements change type, so the new list starts as copies of its first, if it has one.
-    fn diff_elements(&mut self, list: &Value, length: &Dim, ty: Type) -> Inferred {
+    /// A list of type `ty`, with an `element` for each index. It starts as copies of its first, if it has one.
+    pub(super) fn list_of_length(
+        &mut self,
+        length: &Dim,
+        ty: Type,
+        element: &mut dyn FnMut(&mut Self, &Dim) -> Inferred,
+    ) -> Inferred {
         let zero = Dim::from(0);
-        let projected =
-            |this: &mut Self, index: &Dim| this.cx.element_at(list, index).and_then(|it| this.diff_part(&it));
-        let filled = |this: &mut Self| {
-            let first = projected(this, &zero)?;
+        let mut filled = |this: &mut Self| {
+            let first = element(this, &zero)?;
             let inputs = vec![this.cx.ir(&first)?, this.cx.dim_ir(length)];
             let start = this.cx.emit(Op::Repeat, inputs, ty.clone());
-            this.replace_elements(start, length, projected)
+            this.replace_elements(start, length, &mut *element)
         };
         if self.cx.proves(length, Relation::Gt, &zero) {
             return filled(self);
@@ -127,12 +132,12 @@ impl<'db> Checker<'db> {
         Ok(Block { results: vec![result?], ..block })
     }
 
-    fn packed(&mut self, parts: &[Value], ty: Type) -> Inferred {
+    pub(super) fn packed(&mut self, parts: &[Value], ty: Type) -> Inferred {
         let inputs = parts.iter().map(|part| self.cx.ir(part)).collect::<Inferred<_>>()?;
         Ok(self.cx.emit(Op::Pack, inputs, ty))
     }
 
-    fn replace_elements(
+    pub(super) fn replace_elements(
         &mut self,
         list: Value,
         length: &Dim,

@@ -56,7 +56,7 @@ impl<'db> Checker<'db> {
                 Known::Numbers(numbers) if !numbers.iter().flat_map(Number::vars).any(|var| is_lost(&var)) => {
                     local.value.known.clone()
                 }
-                Known::Text(_) => local.value.known.clone(),
+                Known::Text(_) | Known::Json(_) => local.value.known.clone(),
                 _ => Known::Nothing,
             };
             Export {
@@ -96,6 +96,14 @@ impl<'db> Checker<'db> {
     /// The value that `statement` gave `name`.
     pub(super) fn top_level_binding(&mut self, statement: ItemId, name: &Name, span: TokenSpan) -> Inferred {
         if self.unit == Unit::Declaration && self.kind(self.item) != names::Kind::Graph {
+            let (_, export) = self.export(statement, name, span)?;
+            if let (Known::Json(_), false) = (&export.known, export.mutable) {
+                self.cx.note(span, || (Some(export.ty.clone()), Subject::Use(export.declared)));
+                return Ok(Value::pending(export.ty.clone(), export.known.clone(), span));
+            }
+            if export.ty.has_error() {
+                return self.cx.give_up();
+            }
             let problem =
                 self.cx.diagnostic(Code::NotConstant, span, format!("a declaration cannot read the binding `{name}`"));
             return self.cx.fail(problem.help(format!("a constant size is written `dim {name} = …`")));

@@ -1,10 +1,11 @@
 //! What an item may need from outside itself: names in its module, and files.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use cg_resolve::{BindingKind, Reference, Resolution, Section, Usage};
 use cg_source::Name;
-use cg_syntax::ast::{Arg, Expr, ExprKind, Item, ItemKind, Node};
+use cg_syntax::ast::{Arg, Expr, ExprKind, Item, ItemKind, Node, Statement, StatementKind};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Mentions {
@@ -29,8 +30,12 @@ impl Mentions {
             mentions.header = Some(Box::new(Mentions::names(resolution, |it| it.section != Section::GraphBody)));
         }
         for node in item.nodes() {
-            if let Node::Expr(expr) = node {
-                mentions.add_file(expr);
+            match node {
+                Node::Expr(expr) => mentions.add_file(expr),
+                Node::Statement(Statement { kind: StatementKind::Let { value, .. }, .. }) => {
+                    mentions.add_named_path(value)
+                }
+                _ => {}
             }
         }
         mentions
@@ -53,16 +58,21 @@ impl Mentions {
         found
     }
 
+    /// `let path = "…"` may serve a `load` anywhere. Only a header shows whether the text names a file.
+    fn add_named_path(&mut self, value: &Expr) {
+        match &value.kind {
+            ExprKind::String(text) if Path::new(text).extension().is_some() => _ = self.paths.insert(text.clone()),
+            ExprKind::Tuple(parts) => parts.iter().for_each(|part| self.add_named_path(&part.value)),
+            ExprKind::Brackets(parts) => parts.iter().for_each(|part| self.add_named_path(part)),
+            _ => {}
+        }
+    }
+
     fn add_file(&mut self, expr: &Expr) {
-        match &expr.kind {
-            ExprKind::String(text) if [".npy", ".npz", ".safetensors"].iter().any(|end| text.ends_with(end)) => {
-                self.paths.insert(text.clone());
-            }
-            ExprKind::Call { callee, args, .. } if let ExprKind::Name(name) = &callee.kind => match name.as_str() {
-                "save" => _ = self.saves.insert(literal_path(args)),
-                "load" => self.paths.extend(literal_path(args)),
-                _ => {}
-            },
+        let ExprKind::Call { callee, args, .. } = &expr.kind else { return };
+        match &callee.kind {
+            ExprKind::Name(name) if name == "save" => _ = self.saves.insert(literal_path(args)),
+            ExprKind::Name(name) if name == "load" => self.paths.extend(literal_path(args)),
             _ => {}
         }
     }

@@ -21,17 +21,22 @@ macro_rules! files {
 
 /// In the order of the manual.
 pub(super) const PRELUDE: &[(&str, &str)] =
-    files!("prelude": create elementwise reduce shape network gradient other moments);
+    files!("prelude": create elementwise reduce shape network gradient other io moments);
 
 const OPERATORS: &[(&str, &str)] = files!(
     "onnx": template arithmetic shape reduce network common activation trigonometry normalization attention
     recurrent quantization packing scatter scan matrix blocks resize sampling signal random optional
 );
 
+const TEXT: &str = "std/text";
+
 /// What each module is imported as, and its text, in the order of the manual.
 pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
     ("std/nn", include_str!("../../../../library/std/nn.cg")),
     ("std/optim", include_str!("../../../../library/std/optim.cg")),
+    (TEXT, include_str!("../../../../library/std/text.cg")),
+    ("std/image", include_str!("../../../../library/std/image.cg")),
+    ("std/audio", include_str!("../../../../library/std/audio.cg")),
     ("std/index", include_str!("../../../../library/std/index.cg")),
     ("std/codec", include_str!("../../../../library/std/codec.cg")),
     ("std/aggregator", include_str!("../../../../library/std/aggregator.cg")),
@@ -48,8 +53,11 @@ impl Workspace {
         module.set_items(&mut self.analysis.db).with_durability(Durability::NEVER_CHANGE).to(items);
     }
 
-    /// ONNX's operators are read only once something mentions one.
-    pub(crate) fn add_wanted_operators(&mut self) {
+    /// ONNX's operators are read only once something mentions one, and `std/text` once a tokenizer is loaded.
+    pub(crate) fn add_wanted_libraries(&mut self) {
+        if std::mem::take(&mut self.wants_text) {
+            _ = self.standard_module(TEXT);
+        }
         if self.wants_operators && self.analysis.operators().is_none() {
             self.add_built_in("onnx", self.analysis.db.operators(), OPERATORS);
         }
@@ -64,7 +72,9 @@ impl Workspace {
         if let Some(&file) = self.standard.get(name) {
             return Ok(file);
         }
-        let module = Module::builder(Vec::new()).is_standard(true).new(&self.analysis.db);
+        let db = &self.analysis.db;
+        let module =
+            if name == TEXT { db.text_module() } else { Module::builder(Vec::new()).is_standard(true).new(db) };
         let file = self.add_file(Path::new(name), module);
         self.standard.insert(name, file);
         self.replace_source(file, Source::new(name, text));

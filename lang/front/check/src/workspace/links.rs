@@ -1,4 +1,4 @@
-//! Loads the files that items name: the modules that they import, and the headers of the tensor files that they load.
+//! Loads the files that items name: the modules that they import, and the headers of the files that they load.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use cg_source::{ItemId, Name};
 use cg_syntax::TokenKind;
 use cg_syntax::ast::ItemKind;
+use cg_types::{Document, Header, locate};
 use salsa::Setter;
 
 use super::Workspace;
@@ -32,8 +33,9 @@ impl Workspace {
     pub(super) fn read_headers(&mut self, id: ItemId) {
         let db = &mut self.analysis.db;
         let item = db.item(id);
-        let read = |path: &Name| self.host.read_header(&item.folder(db).join(path.as_str())).map(Arc::new);
+        let read = |path: &Name| self.host.read_header(&locate(item.folder(db), path)).map(Arc::new);
         let headers: BTreeMap<_, _> = mentions(db, item).paths.iter().map(|path| (path.clone(), read(path))).collect();
+        self.wants_text |= headers.values().flatten().any(|header| **header == Header::Document(Document::Tokenizer));
         if *item.headers(db) != headers {
             item.set_headers(db).to(headers);
         }
@@ -56,7 +58,7 @@ impl Workspace {
             }
         }
 
-        self.add_wanted_operators();
+        self.add_wanted_libraries();
 
         let mut edges = vec![Vec::new(); self.analysis.files.len()];
         for (id, target) in &imports {
@@ -83,7 +85,7 @@ impl Workspace {
         let db = &self.analysis.db;
         match Path::new(path).extension().and_then(|extension| extension.to_str()) {
             None if path.starts_with("std/") => self.standard_module(path).map_err(ImportFault::Unreadable),
-            _ => self.read(&db.item(id).folder(db).join(path)).map_err(ImportFault::Unreadable),
+            _ => self.read(&locate(db.item(id).folder(db), path)).map_err(ImportFault::Unreadable),
         }
     }
 }

@@ -78,7 +78,7 @@ impl Analysis {
         let mut host = Recorded::default();
         for &id in files.iter().flat_map(|&file| self.items(file)) {
             let (item, db) = (self.db.item(id), &self.db);
-            let whole = |path: &str| item.folder(db).join(path);
+            let whole = |path: &str| cg_types::locate(item.folder(db), path);
             host.headers.extend(item.headers(db).iter().map(|(path, header)| (whole(path), header.clone())));
             if let (ItemKind::Import(import), Some(imported)) = (&self.tree(id).kind, self.imported(id)) {
                 host.identities.insert(whole(&import.path.name), self.path(imported).to_owned());

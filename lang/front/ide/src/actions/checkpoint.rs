@@ -48,7 +48,7 @@ fn action(
         }
         Some(_) => return None,
     };
-    let printed = schemas_of(&analysis.path(file).parent()?.join(path.as_str()))?;
+    let printed = schemas_of(&cg_types::locate(analysis.path(file).parent()?, path))?;
     let (schemas, root) = renamed(&printed, wanted, taken)?;
 
     let mut edits = vec![above(analysis, item, &schemas)];

@@ -8,28 +8,30 @@ use cg_syntax::TokenKind as T;
 use super::{Candidate, CandidateKind, Completions};
 use crate::path::words;
 
-/// `None` outside such a string. `list` returns a folder's entries, with a `/` after each subfolder.
+/// `None` outside such a string. `list` returns a folder's entries, with a `/` after each subfolder. `is_data` says
+/// whether `load` reads a file of this name.
 pub fn complete_file(
     analysis: &Analysis,
     file: FileId,
     offset: usize,
+    is_data: fn(&str) -> bool,
     list: impl FnOnce(&Path) -> Vec<String>,
 ) -> Option<Completions> {
     let mut words = words(analysis.source(file).text.get(..offset)?);
     let (string, range) = words.pop().filter(|(token, range)| token.kind == T::Unterminated && range.end == offset)?;
     let typed = string.text.strip_prefix('"')?;
-    let (extensions, library): (&[&str], _) = match &words[..] {
-        [.., (keyword, _)] if keyword.kind == T::Import => (&[".cg", ".onnx"], STANDARD_LIBRARY),
-        [.., (callee, _), (open, _)] if callee.text == "load" && open.kind == T::OpenParen => {
-            (&[".npy", ".npz", ".safetensors"], &[][..])
+    let (is_readable, library): (fn(&str) -> bool, _) = match &words[..] {
+        [.., (keyword, _)] if keyword.kind == T::Import => {
+            (|name| [".cg", ".onnx"].iter().any(|end| name.ends_with(end)), STANDARD_LIBRARY)
         }
+        [.., (callee, _), (open, _)] if callee.text == "load" && open.kind == T::OpenParen => (is_data, &[][..]),
         _ => return None,
     };
 
     let (folder, own) = (&typed[..typed.rfind('/').map_or(0, |slash| slash + 1)], analysis.path(file));
     let on_disk = own.parent()?.join(folder);
     let is_wanted = |name: &String| {
-        let fits = name.ends_with('/') || extensions.iter().any(|extension| name.ends_with(extension));
+        let fits = name.ends_with('/') || is_readable(name);
         fits && !name.starts_with('.') && !name.contains(['"', '\\', '\n', '\r']) && on_disk.join(name) != own
     };
     let mut names: Vec<String> = list(&on_disk).into_iter().filter(is_wanted).collect();

@@ -119,7 +119,13 @@ fn completion_of_paths() {
     };
     let paths = |fixture| {
         ask(fixture, |analysis, file, offset| {
-            let found = complete_file(analysis, file, offset, list)?;
+            let found = complete_file(
+                analysis,
+                file,
+                offset,
+                |name| [".npy", ".npz", ".safetensors"].iter().any(|end| name.ends_with(end)),
+                list,
+            )?;
             let texts: Vec<String> = found.candidates.into_iter().map(|it| it.text).collect();
             Some(format!("{} => {}", &analysis.source(file).text[found.replaces], texts.join(" ")))
         })

@@ -90,6 +90,7 @@ impl Expr {
         let mut expr = |child: &'a Expr| visit(Node::Expr(child));
         match &self.kind {
             ExprKind::Brackets(parts) => parts.iter().for_each(expr),
+            ExprKind::Format { holes, .. } => holes.iter().for_each(|hole| expr(&hole.value)),
             ExprKind::Tuple(parts) => parts.iter().for_each(|part| expr(&part.value)),
             ExprKind::Repeat { value: left, count: right } | ExprKind::Binary { left, right, .. } => {
                 expr(left);

@@ -73,7 +73,9 @@ impl Frame {
             T::Colon if !in_subscript => statement.in_type = true,
             T::As | T::Arrow => statement.in_type = true,
             T::Assign if statement.is_item && statement.head == Some(T::Storage) => {}
-            T::Assign | T::Requires | T::Pipe | T::Semicolon => (statement.in_type, statement.open_angles) = (false, 0),
+            T::Assign | T::Requires | T::Pipe | T::Semicolon | T::FormatMiddle | T::FormatTail => {
+                (statement.in_type, statement.open_angles) = (false, 0)
+            }
             T::Comma if statement.open_angles == 0 => statement.in_type = self.holds_types,
             T::OpenBrace => (statement.in_type, statement.open_angles, statement.awaits_block) = (false, 0, None),
             T::If | T::Else | T::For | T::While if has_blocks && !statement.is_item => {

@@ -75,8 +75,13 @@ pub(super) fn read<'a>(text: &'a str, items: &[RawItem]) -> Vec<Word<'a>> {
     let mut reader = Reader { text, words: Vec::new(), end: 0, line_start: 0, above: Vec::new() };
     for item in items {
         let mut starts_statement = true;
-        for (token, range) in item.tokens.iter().zip(item.ranges()) {
-            if token.kind != T::Newline {
+        let mut tokens = item.tokens.iter().zip(item.ranges());
+        while let Some((token, range)) = tokens.next() {
+            if token.kind == T::FormatHead {
+                // An f-string stays as it is written.
+                let end = tokens.find(|(token, _)| token.kind == T::FormatTail).map_or(range.end, |(_, tail)| tail.end);
+                reader.word(T::String, range.start..end, starts_statement);
+            } else if token.kind != T::Newline {
                 reader.word(token.kind, range, starts_statement);
             }
             starts_statement = matches!(token.kind, T::Newline | T::OpenBrace);

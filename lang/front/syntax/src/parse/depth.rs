@@ -71,7 +71,7 @@ pub(super) fn check(lexemes: &[Lexeme]) -> Result<(), Diagnostic<TokenSpan>> {
             T::Comma | T::Semicolon | T::Newline => {
                 level = Level { is_generics: level.is_generics, finished: level.depth(), ..Level::default() };
             }
-            T::Dot => level.count(Precedence::Postfix),
+            T::FormatHead | T::Dot => level.count(Precedence::Postfix),
             T::Not => level.count(Precedence::Not),
             T::Plus | T::Minus | T::Tilde if !previous.ends_operand() => level.count(Precedence::Sign),
             T::If | T::Arrow => level.count(Precedence::Pipe),

@@ -9,7 +9,7 @@ use super::atoms::*;
 use super::problem::EXPRESSION;
 use super::{Lexeme, literal, operators};
 use crate::TokenKind as T;
-use crate::ast::{Arg, Block, Expr, ExprKind, Ident, Statement, StatementKind, Subscript, TypeExpr, UnaryOp};
+use crate::ast::{Arg, Block, Expr, ExprKind, Hole, Ident, Statement, StatementKind, Subscript, TypeExpr, UnaryOp};
 
 pub(super) fn error(span: TokenSpan) -> Expr {
     Expr { kind: ExprKind::Error, span }
@@ -18,7 +18,13 @@ pub(super) fn error(span: TokenSpan) -> Expr {
 /// Every rule here is chosen by its first tokens, which keeps parsing linear.
 pub(super) fn expression(expr: Rule<Expr>, ty: Rule<TypeExpr>, block: Rule<Block>) -> Rule<Expr> {
     let text = string(T::String).map(|(value, _)| value.map_or(ExprKind::Error, ExprKind::String));
-    let atom = choice((text.boxed(), tuple(expr.clone()), brackets(expr.clone()), conditional(expr.clone(), block)));
+    let atom = choice((
+        text.boxed(),
+        format_string(expr.clone()),
+        tuple(expr.clone()),
+        brackets(expr.clone()),
+        conditional(expr.clone(), block),
+    ));
     let atom = word(|_| false).or(atom.map_with(|kind, matched| Expr { kind, span: span(matched) })).boxed();
     let operand = word(starts_suffix).or(postfix(atom, expr)).boxed();
     // Most expressions are one word, and need not try each thing that could follow one.
@@ -38,6 +44,23 @@ pub(super) fn string(kind: T) -> Rule<(Option<cg_source::Name>, TokenSpan)> {
     token(kind)
         .map_with(|(token, span), matched| {
             (literal::string(&token.text, span).map_err(|error| report(matched, *error)).ok(), span)
+        })
+        .boxed()
+}
+
+fn format_string(expr: Rule<Expr>) -> Rule<ExprKind> {
+    // The format of the hole before a piece of text, and that text.
+    let piece = |kind: T| {
+        token(kind).map_with(|(token, span), matched| {
+            literal::format_piece(&token.text, span).map_err(|error| report(matched, *error)).unwrap_or_default()
+        })
+    };
+    let middle = piece(T::FormatMiddle).then(expr.clone()).repeated().collect::<Vec<_>>();
+    (piece(T::FormatHead).then(expr).then(middle).then(piece(T::FormatTail).labelled("`}`")))
+        .map(|((((_, head), first), middle), tail)| {
+            let (pieces, values): (Vec<_>, Vec<_>) = middle.into_iter().unzip();
+            let holes = [first].into_iter().chain(values).zip(pieces.into_iter().chain([tail]));
+            ExprKind::Format { head, holes: holes.map(|(value, (spec, after))| Hole { value, spec, after }).collect() }
         })
         .boxed()
 }

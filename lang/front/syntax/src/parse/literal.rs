@@ -36,9 +36,24 @@ pub(super) fn number(text: &str, span: TokenSpan) -> Result<ExprKind, Box<Diagno
 /// What stands between the quotes of `text`, with its escapes read.
 pub(super) fn string(text: &str, span: TokenSpan) -> Result<Name, Box<Diagnostic<TokenSpan>>> {
     let inside = text.split_once('"').and_then(|(_, rest)| rest.strip_suffix('"')).unwrap_or_default();
+    unescaped(inside, text.starts_with('f'), span)
+}
+
+/// A piece of an f-string: the format of the hole that it closes, and its text.
+pub(super) fn format_piece(text: &str, span: TokenSpan) -> Result<(Name, Name), Box<Diagnostic<TokenSpan>>> {
+    let (spec, rest) =
+        text.strip_prefix("f\"").map_or_else(|| text.split_once('}').unwrap_or_default(), |rest| ("", rest));
+    Ok((spec.strip_prefix(':').unwrap_or(spec).into(), unescaped(&rest[..rest.len() - 1], true, span)?))
+}
+
+fn unescaped(inside: &str, doubles_braces: bool, span: TokenSpan) -> Result<Name, Box<Diagnostic<TokenSpan>>> {
     let mut value = String::new();
     let mut characters = inside.chars();
     while let Some(character) = characters.next() {
+        if doubles_braces && matches!(character, '{' | '}') && characters.next() != Some(character) {
+            let error = Diagnostic::new(Code::SyntaxError, span, format!("this f-string has a lone `{character}`"));
+            return Err(error.help("write it twice for the character itself").into());
+        }
         if character != '\\' {
             value.push(character);
             continue;

@@ -117,7 +117,8 @@ impl<'a> Surroundings<'a> {
             T::SlashSlash if !self.follows(T::As, at) => return foreign::comment(text, span),
             T::Newline => "the end of the line".to_owned(),
             T::CloseBrace if text.is_empty() => "the end of the block".to_owned(),
-            T::String | T::Mlir => "a string".to_owned(),
+            T::String | T::FormatHead | T::Mlir => "a string".to_owned(),
+            T::FormatMiddle | T::FormatTail => "the end of a hole in an f-string".to_owned(),
             T::QuotedName => text.to_owned(),
             _ => format!("`{text}`"),
         };

@@ -140,18 +140,20 @@ fn line_ends_tabs_and_a_byte_order_mark_make_no_difference() {
     }
 }
 
-/// `text` with one of `fillers`, by a seeded choice, before each token.
+/// `text` with one of `fillers`, by a seeded choice, before each token. An f-string is kept as it is written.
 fn respaced(text: &str, mut seed: u64, fillers: impl Fn(T, T) -> &'static [&'static str]) -> String {
     let (mut result, mut end, mut before) = (String::new(), 0, T::Newline);
+    let mut is_in_string = false;
     for item in cut(text) {
         for (token, range) in item.tokens.iter().zip(item.ranges()).filter(|(_, range)| !range.is_empty()) {
             seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             let (gap, fillers) = (&text[end..range.start], fillers(before, token.kind));
             // An indented one would pass for the body of a graph above it that has none, as the prelude's may.
             let is_attribute = token.kind == T::At && range.start == item.start;
-            let filler = if is_attribute { "" } else { fillers[(seed >> 33) as usize % fillers.len()] };
+            let filler = if is_attribute || is_in_string { "" } else { fillers[(seed >> 33) as usize % fillers.len()] };
             result.extend([gap, filler, &token.text]);
             (end, before) = (range.end, token.kind);
+            is_in_string = token.kind == T::FormatHead || is_in_string && token.kind != T::FormatTail;
         }
     }
     result + &text[end..]

@@ -131,6 +131,10 @@ fn expr(it: &Expr) -> String {
         ExprKind::Float(value) => format!("{value:?}"),
         ExprKind::Nan => "NaN".to_owned(),
         ExprKind::Bool(value) => value.to_string(),
+        ExprKind::Format { head, holes } => {
+            let holes = holes.iter().map(|it| format!(" {}:{} {:?}", expr(&it.value), it.spec, it.after));
+            format!("(f {head:?}{})", holes.collect::<String>())
+        }
         ExprKind::String(value) => format!("{value:?}"),
         ExprKind::None => "none".to_owned(),
         ExprKind::Name(name) => name.to_string(),

@@ -8,6 +8,7 @@ use cg_onnx::OWN_FILE;
 
 use crate::error::Outcome;
 use crate::format::impostor;
+use crate::hub::{self, HubFile};
 use crate::input::Input;
 use crate::links;
 
@@ -31,7 +32,10 @@ impl Files {
         if let Some(&(_, length)) = self.admitted.get(location) {
             return Ok(length);
         }
-        let path = resolve(&std::path::absolute(&self.model)?, location)?;
+        let path = match HubFile::of(&self.model) {
+            Some(_) => hub::normalised(&self.model).with_file_name(location),
+            None => resolve(&std::path::absolute(&self.model)?, location)?,
+        };
         let input = Input::open(&path)?;
         let start = input.signature();
         if let Some(pointer) = impostor(&start, None).filter(|_| start.starts_with(b"version https://")) {

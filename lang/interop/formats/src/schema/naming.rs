@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::fold::{Folded, Part};
+use cg_types::{Folded, Part};
 
 /// Built-in types that a schema should not shadow, and words that the parser takes for Python's.
 const RESERVED: [&str; 7] = ["AnyTensor", "CpuTensor", "Tangent", "Self", "None", "True", "False"];

@@ -67,7 +67,7 @@ fn weights(net: &Net, name: &str, value: &cg_eval::Value, ty: &Type) -> Value {
             .collect(),
         cg_eval::Value::None => Value::from_iter([]),
         cg_eval::Value::Foreign(_) => {
-            net.refuse(format!("`{name}` cannot be exported: only its host can read it"));
+            net.refuse(format!("`{name}` cannot be exported: a model cannot hold a tokenizer or a Rust component"));
             Value::Unknown
         }
     }

@@ -32,6 +32,7 @@ pub fn spelled(op: &Op, inputs: &[String], first: Option<&Type>, names: &dyn Nam
         Op::Element => format!("{}[{}]", inputs[0], inputs[1]),
         Op::SetElement => format!("{} with [{}] = {}", inputs[0], inputs[1], inputs[2]),
         Op::Call { callee, .. } => format!("call {}", applied(&names.graph(*callee))),
+        Op::Extern(function) => applied(&function.name()),
         Op::Host(graph) => format!("host {}", applied(&graph.name)),
         Op::Check(Check::Holds { condition, .. }) => {
             let side = |dim| over(dim, &condition.vars(), inputs);

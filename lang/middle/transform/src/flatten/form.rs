@@ -45,6 +45,10 @@ impl Tracer<'_> {
             Value::Tensor(wire) => self.reachable(&Form::Same(*wire)),
             Value::Filler(_) | Value::Unknown => Form::Nothing,
             Value::Text(text) => Form::Text(text.clone()),
+            Value::Message(_) => {
+                self.net.refuse("a string that only the run knows cannot be exported");
+                Form::Nothing
+            }
             Value::Parts(parts) => Form::Parts(parts.iter().map(|part| self.form(part)).collect()),
             Value::List(list) => Form::List {
                 length: self.reachable(&Form::Same(list.length)).into(),

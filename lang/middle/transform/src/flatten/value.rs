@@ -17,6 +17,8 @@ pub enum Value {
     Parts(Rc<Vec<Value>>),
     List(Rc<List>),
     Text(Name),
+    /// A string with `…` for the parts that only the run knows. It can only name a guard.
+    Message(Name),
     /// What follows from something that was refused, or not looked at.
     #[default]
     Unknown,
@@ -32,6 +34,10 @@ pub fn part<'t>(name: &str, ty: &'t Type, index: usize) -> (String, &'t Type) {
 }
 
 impl Value {
+    pub(super) fn message(&self) -> Option<&str> {
+        if let Value::Text(text) | Value::Message(text) = self { Some(text) } else { None }
+    }
+
     /// A value of this type, of which nothing else is known.
     pub fn stand_in(net: &Net, ty: &Type) -> Value {
         let size = |size: &Dim| size.as_constant().map_or_else(|| net.unknown(), Dim::from);

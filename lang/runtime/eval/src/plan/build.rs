@@ -194,9 +194,11 @@ impl<'a> Planner<'a> {
             }
             Op::Check(Check::Steady) => Effect::Steady.into(),
             Op::Effect(ir::Effect::Print) => {
-                Effect::Print(node.inputs.iter().map(|&input| self.type_of(input)).collect()).into()
+                Effect::Print(node.inputs[1..].iter().map(|&input| self.type_of(input)).collect()).into()
             }
-            Op::Effect(ir::Effect::Plot) => Effect::Plot.into(),
+            Op::Effect(ir::Effect::Plot { kind, folder }) => {
+                Effect::Plot { kind: *kind, folder: folder.clone(), ty: self.type_of(node.inputs[1]) }.into()
+            }
             Op::Effect(ir::Effect::Assert) => Effect::Assert.into(),
             Op::Effect(ir::Effect::AssertClose) => Effect::AssertClose.into(),
             Op::Effect(ir::Effect::Save { folder }) => {
@@ -206,7 +208,10 @@ impl<'a> Planner<'a> {
                 let values = node.inputs[graph.sizes.len()..].iter().chain(&node.outputs);
                 Compute::Host { graph: graph.clone(), types: values.map(|&it| self.type_of(it)).collect() }.into()
             }
-            Op::Load { folder } => Compute::Load { folder: folder.clone(), ty: self.type_of(node.outputs[0]) }.into(),
+            Op::Extern(function) => Compute::Extern(function.clone()).into(),
+            Op::Load { folder, known } => {
+                Compute::Load { folder: folder.clone(), known: known.clone(), ty: self.type_of(node.outputs[0]) }.into()
+            }
         }))
     }
 

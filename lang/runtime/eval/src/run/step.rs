@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cg_kernels::Inputs;
 use cg_source::Code;
-use cg_types::Var;
+use cg_types::{Var, locate};
 
 use super::{Frame, Run};
 use crate::failure::{Failure, Outcome};
@@ -13,7 +13,7 @@ use crate::held::{Bare, Held};
 use crate::plan::{Compute, Effect, Operand, Step};
 use crate::sizes::{self, Sizes};
 use crate::value::not_parts;
-use crate::{Kernel, Value, assertion};
+use crate::{Kernel, Plot, Value, assertion, external};
 
 impl Run<'_> {
     // Neither is inlined, so that their locals take no stack in a deep chain of calls.
@@ -51,9 +51,14 @@ impl Run<'_> {
                 list.into()
             }
             Compute::Host { graph, types } => self.host(graph, types, inputs, frame)?,
-            Compute::Load { folder, ty } => {
-                let path = folder.join(frame.read(&inputs[0]).text()?);
-                let value = self.console.load(path.clone(), ty)?;
+            Compute::Extern(function) if step.is_backward && function.is_input() => {
+                let message = "a gradient would have to ask for this again; bind it in a `let` of its own";
+                return Err(Failure::new(Code::InvalidGradient, message));
+            }
+            Compute::Extern(function) => external::call(function, &values(inputs, frame), self.console)?.into(),
+            Compute::Load { folder, known, ty } => {
+                let path = locate(folder, frame.read(&inputs[0]).text()?);
+                let value = self.console.load(path.clone(), ty, known.as_ref())?;
                 if self.may_be_replayed || step.is_backward {
                     self.machine.versions.note(step.span, &path, &value, step.is_backward)?;
                 }
@@ -76,10 +81,14 @@ impl Run<'_> {
             Effect::Fits(dtype) => sizes::require_fit(input(0).int()?, *dtype),
             Effect::Steady => sizes::require_steady(&input(0).into_tensor()?, &input(1).into_tensor()?),
             Effect::Print(types) => {
-                let values = types.iter().enumerate().map(|(position, ty)| (input(position).into_value(), ty.clone()));
-                self.console.print(&values.collect::<Vec<_>>()).map_err(unwritten)
+                let (end, values) = (input(0), (1..).map(|position| input(position).into_value()));
+                let values: Vec<_> = types.iter().cloned().zip(values).map(|(ty, value)| (value, ty)).collect();
+                self.console.print(&values, end.text()?).map_err(unwritten)
             }
-            Effect::Plot => self.console.plot(&input(0).into_tensor()?).map_err(unwritten),
+            Effect::Plot { kind, folder, ty } => {
+                let plot = Plot::new(*kind, folder, ty, &values(inputs, frame))?;
+                self.console.plot(&plot).map_err(|message| Failure::new(Code::WriteFailed, message))
+            }
             Effect::Assert => {
                 let (condition, message) = (input(0).into_tensor()?, (inputs.len() > 1).then(|| input(1)));
                 assertion::all_true(&condition, message.as_ref().map(Held::text).transpose()?)
@@ -88,10 +97,16 @@ impl Run<'_> {
                 let (actual, expected) = (input(0).into_tensor()?, input(1).into_tensor()?);
                 assertion::all_close(&self.machine.context, actual, expected, input(2).float()?, input(3).float()?)
             }
-            Effect::Save { folder, ty } => self.console.save(folder.join(input(0).text()?), input(1).into_value(), ty),
+            Effect::Save { folder, ty } => {
+                self.console.save(locate(folder, input(0).text()?), input(1).into_value(), ty)
+            }
             Effect::Fail(failure) => Err(failure.clone()),
         }
     }
+}
+
+fn values(operands: &[Operand], frame: &mut Frame) -> Vec<Value> {
+    operands.iter().map(|operand| frame.read(operand).into_value()).collect()
 }
 
 fn tensors(operands: &[Operand], frame: &mut Frame) -> Outcome<Inputs> {

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cg_check::{Analysis, FileId, Workspace};
 use cg_eval::{Console, Machine, Options, Value};
-use cg_kernels::Tensor;
 use cg_source::Diagnostic;
 use cg_types::Type;
 
@@ -31,7 +30,7 @@ pub struct Recorder {
 }
 
 impl Console for Recorder {
-    fn print(&mut self, values: &[(Value, Type)]) -> io::Result<()> {
+    fn print(&mut self, values: &[(Value, Type)], _: &str) -> io::Result<()> {
         for tensor in values.iter().filter_map(|(value, _)| value.as_tensor()) {
             self.numbers.extend(tensor.numbers().next().map(|number| number.to_f64()));
             self.addresses.push(tensor.to_le_bytes().unwrap().as_ptr().addr());
@@ -39,7 +38,7 @@ impl Console for Recorder {
         Ok(())
     }
 
-    fn plot(&mut self, _: &Tensor) -> io::Result<()> {
+    fn plot(&mut self, _: &cg_eval::Plot) -> Result<(), String> {
         self.interrupt.store(true, Ordering::Relaxed);
         Ok(())
     }

@@ -10,7 +10,6 @@ use std::thread;
 
 use cg_eval::{KernelCall, index_of};
 use cg_kernels::{Number, Tensor};
-use cg_render::show::spell;
 use cg_source::Span;
 use cg_types::DType;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -171,9 +170,9 @@ impl Fault {
     /// What each run gives, where `other` names the second.
     pub fn contrast(&self, other: &str) -> String {
         let Some((expected, dtype)) = self.expected else { return format!("it has another shape {other}") };
-        let (actual, at) = (spell(self.actual, self.dtype), at_index(&self.index));
+        let (actual, at) = (self.actual.spelled(self.dtype), at_index(&self.index));
         let Share { good, total } = self.agreeing;
         let extent = if total > 1 { format!(" ({} of {total} elements differ)", total - good) } else { String::new() };
-        format!("it gives {actual}{at}, but {} {other}{extent}", spell(expected, dtype))
+        format!("it gives {actual}{at}, but {} {other}{extent}", expected.spelled(dtype))
     }
 }

@@ -159,13 +159,13 @@ impl Recorder<'_> {
 }
 
 impl Console for Recorder<'_> {
-    fn print(&mut self, values: &[(Value, Type)]) -> io::Result<()> {
+    fn print(&mut self, values: &[(Value, Type)], _: &str) -> io::Result<()> {
         values.iter().for_each(|(value, _)| self.keep(value));
         Ok(())
     }
 
-    fn plot(&mut self, tensor: &Tensor) -> io::Result<()> {
-        self.outputs.push(tensor.clone());
+    fn plot(&mut self, plot: &cg_eval::Plot) -> Result<(), String> {
+        self.outputs.extend(plot.tensors().cloned());
         Ok(())
     }
 
@@ -175,9 +175,9 @@ impl Console for Recorder<'_> {
         Ok(())
     }
 
-    fn load(&mut self, path: PathBuf, ty: &Type) -> Result<Value, Failure> {
+    fn load(&mut self, path: PathBuf, ty: &Type, known: Option<&cg_types::Json>) -> Result<Value, Failure> {
         match self.saved.get(&path) {
-            None => Ok(self.path.change.admit(&cg_eval::load(&path, ty)?)?),
+            None => Ok(self.path.change.admit(&cg_eval::load_known(&path, ty, known)?)?),
             Some((value, saved)) if saved.schema().map(|it| it.item) == ty.schema().map(|it| it.item) => {
                 Ok(value.clone())
             }

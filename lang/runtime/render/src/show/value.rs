@@ -5,7 +5,7 @@ use cg_source::quoted;
 use cg_tensor::Tensor;
 use cg_types::{Shape, Slot, Type};
 
-use super::{grid, number};
+use super::grid;
 use crate::terminal::{self, Screen};
 
 const INDENT: &str = "    ";
@@ -93,6 +93,11 @@ impl Writer {
                     _ => text,
                 }
             }
+            (Value::Parts(parts), _) if self.outline && matches!(parts.first(), Some(Value::Text(_))) => {
+                let inner = Writer { types: false, ..*self };
+                let first = parts.iter().take(OUTLINE_ELEMENTS).map(|part| inner.value(part, &Type::Error, depth + 1));
+                self.group(lead(ty) + "[", first.collect(), parts.len(), "]", depth)
+            }
             (Value::Parts(parts), _) => {
                 let element = if let Type::List(element, _) = ty { element } else { &Type::Error };
                 // The list's type covers its elements, but the slots of a schema are worth their own.
@@ -118,8 +123,7 @@ impl Writer {
     }
 
     fn tensor(&self, lead: String, tensor: &Tensor, depth: usize) -> String {
-        let element =
-            |index: &[usize]| tensor.get(index).map_or_else(String::new, |it| number::spell(it, tensor.dtype()));
+        let element = |index: &[usize]| tensor.get(index).map_or_else(String::new, |it| it.spelled(tensor.dtype()));
         let margin = INDENT.repeat(if lead.is_empty() || depth == 0 { depth } else { depth + 1 });
         let width = self.screen.width.saturating_sub(margin.len());
         let grid = grid::lay_out(tensor.shape(), width, &element);

@@ -1,17 +1,24 @@
 //! One element, in the fewest digits that read back as the same value of its type.
 
-use cg_tensor::{Element, Number};
 use cg_types::DType;
 use half::{bf16, f16};
 
-pub fn spell(number: Number, dtype: DType) -> String {
-    match number {
-        Number::Bool(value) => value.to_string(),
-        Number::Int(value) => value.to_string(),
-        Number::Float(value) => float(value, dtype),
-        Number::Complex(real, imaginary) => {
-            let imaginary = float(imaginary, dtype.real());
-            format!("{}{}{imaginary}j", float(real, dtype.real()), if imaginary.starts_with('-') { "" } else { "+" })
+use crate::{Element, Number};
+
+impl Number {
+    pub fn spelled(self, dtype: DType) -> String {
+        match self {
+            Number::Bool(value) => value.to_string(),
+            Number::Int(value) => value.to_string(),
+            Number::Float(value) => float(value, dtype),
+            Number::Complex(real, imaginary) => {
+                let imaginary = float(imaginary, dtype.real());
+                format!(
+                    "{}{}{imaginary}j",
+                    float(real, dtype.real()),
+                    if imaginary.starts_with('-') { "" } else { "+" }
+                )
+            }
         }
     }
 }
@@ -40,17 +47,17 @@ mod tests {
 
     #[test]
     fn floats_are_as_short_as_their_type_allows() {
-        assert_eq!(spell(0.1f32.to_number(), DType::F32), "0.1");
-        assert_eq!(spell(f16::from_f32(0.1).to_number(), DType::F16), "0.1");
-        assert_eq!(spell(bf16::from_f32(4096.0).to_number(), DType::BF16), "4096.0");
-        assert_eq!(spell(Number::Float(0.1 + 0.2), DType::F64), "0.30000000000000004");
-        assert_eq!(spell(Number::Complex(-0.0, f64::NEG_INFINITY), DType::C64), "-0.0-infj");
+        assert_eq!(0.1f32.to_number().spelled(DType::F32), "0.1");
+        assert_eq!(f16::from_f32(0.1).to_number().spelled(DType::F16), "0.1");
+        assert_eq!(bf16::from_f32(4096.0).to_number().spelled(DType::BF16), "4096.0");
+        assert_eq!(Number::Float(0.1 + 0.2).spelled(DType::F64), "0.30000000000000004");
+        assert_eq!(Number::Complex(-0.0, f64::NEG_INFINITY).spelled(DType::C64), "-0.0-infj");
     }
 
     #[test]
     fn every_half_reads_back() {
         for value in (0..=u16::MAX).map(f16::from_bits).filter(|value| !value.is_nan()) {
-            let read = f16::from_number(Number::Float(spell(value.to_number(), DType::F16).parse().unwrap()));
+            let read = f16::from_number(Number::Float(value.to_number().spelled(DType::F16).parse().unwrap()));
             assert_eq!(read.to_bits(), value.to_bits());
         }
     }

@@ -1,37 +1,38 @@
 //! Folds dotted names into a tree of schemas and lists, in which equal groups are one schema.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::Hash;
 
 /// Past this many dots, the rest of a name is one slot.
 const DEPTH: usize = 24;
 
+/// `T` is the type of a tensor, or its spelling.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Part<'a> {
-    Tensor(&'a str),
-    List(Box<Part<'a>>, usize),
+pub enum Part<'a, T = String> {
+    Tensor(&'a T),
+    List(Box<Part<'a, T>>, usize),
     /// An index into [`Folded::schemas`].
     Schema(usize),
 }
 
-pub type Slots<'a> = Vec<(&'a str, Part<'a>)>;
+type Slots<'a, T> = Vec<(&'a str, Part<'a, T>)>;
 
-#[derive(Default)]
-pub struct Folded<'a> {
+pub struct Folded<'a, T = String> {
     /// Each comes after those that it uses, and the root is last.
-    pub schemas: Vec<Slots<'a>>,
-    indices: HashMap<Slots<'a>, usize>,
+    pub schemas: Vec<Slots<'a, T>>,
+    indices: HashMap<Slots<'a, T>, usize>,
 }
 
-impl<'a> Folded<'a> {
+impl<'a, T: Clone + Eq + Hash> Folded<'a, T> {
     /// From each tensor's name and type.
-    pub fn new(tensors: &'a [(&'a str, String)]) -> Folded<'a> {
-        let mut folded = Folded::default();
-        let root = folded.slots(tensors.iter().map(|(name, ty)| (*name, ty.as_str())).collect(), 0);
+    pub fn new(tensors: &'a [(&'a str, T)]) -> Folded<'a, T> {
+        let mut folded = Folded { schemas: Vec::new(), indices: HashMap::new() };
+        let root = folded.slots(tensors.iter().map(|(name, ty)| (*name, ty)).collect(), 0);
         folded.schemas.push(root);
         folded
     }
 
-    fn slots(&mut self, tensors: Vec<(&'a str, &'a str)>, depth: usize) -> Slots<'a> {
+    fn slots(&mut self, tensors: Vec<(&'a str, &'a T)>, depth: usize) -> Slots<'a, T> {
         let whole_names: HashSet<_> = tensors.iter().map(|(name, _)| *name).collect();
         // A group cannot share its name with a tensor, and no slot's name is empty: such names keep their dots.
         let splits = |&(head, rest): &(&str, &str)| {
@@ -57,8 +58,9 @@ impl<'a> Folded<'a> {
         slots
     }
 
-    fn part(&mut self, slots: Slots<'a>) -> Part<'a> {
-        let repeats = |(index, (name, part)): (usize, &(&str, Part))| *name == index.to_string() && *part == slots[0].1;
+    fn part(&mut self, slots: Slots<'a, T>) -> Part<'a, T> {
+        let repeats =
+            |(index, (name, part)): (usize, &(&str, Part<T>))| *name == index.to_string() && *part == slots[0].1;
         if slots.iter().enumerate().all(repeats) {
             return Part::List(Box::new(slots[0].1.clone()), slots.len());
         }

@@ -1,0 +1,10 @@
+//! Tokenizers, chat templates and formatted numbers. Internal to cg, with no stable API.
+//!
+//! Each error is a sentence for the user.
+
+mod chat;
+mod format;
+mod tokenizer;
+
+pub use format::{formatted, padded};
+pub use tokenizer::Tokenizer;
