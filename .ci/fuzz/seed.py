@@ -5,6 +5,7 @@ import io
 import json
 import runpy
 import warnings
+import wave
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -52,6 +53,16 @@ def tensor_files() -> Iterator[bytes]:
     yield json.dumps({"metadata": {"total_size": 2}, "weight_map": {"w": "shard.safetensors"}}).encode()
 
 
+def documents() -> Iterator[bytes]:
+    yield (ROOT / "examples/data/penguins.csv").read_bytes()[:400]
+    yield 'Title\r\n\r\nname;"size, cm";ok\r\n"a ""b""";1.234,5;TRUE\r\nTotal;NA;false\r\n'.encode("utf-8-sig")
+    yield json.dumps({"n": 1, "rows": [[1, 2.5], [3, None]], "all": [{"a": "b"}, {"a": "c"}], "0": []}).encode()
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((2, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(64)))
+    yield file.getvalue()
+
+
 def fill(target: str, inputs: Iterable[bytes]) -> None:
     folder = HERE / "corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
@@ -64,4 +75,4 @@ if __name__ == "__main__":
     fill("source", sources())
     fill("mlir", types())
     fill("onnx", models())
-    fill("formats", tensor_files())
+    fill("formats", [*tensor_files(), *documents()])

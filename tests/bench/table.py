@@ -12,12 +12,13 @@ import elementwise
 import encoder
 import growth
 import startup
+import tables
 import training
 import vision
 from harness import Row
 
 ROWS = [*encoder.ROWS, *vision.ROWS, *decoding.ROWS, *training.ROWS, *elementwise.ROWS, *startup.ROWS]
-ROWS += [*editing.ROWS, *growth.ROWS]
+ROWS += [*tables.ROWS, *editing.ROWS, *growth.ROWS]
 
 
 def figure(value: float) -> str:

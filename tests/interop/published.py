@@ -4,24 +4,27 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+from binary import run_in
 from huggingface_hub import hf_hub_download
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-CHECKPOINTS = {"resnet.cg": "timm/resnet18.a1_in1k", "gpt2.cg": "distilbert/distilgpt2"}
+CHECKPOINTS = {
+    "minilm.cg": "sentence-transformers/all-MiniLM-L6-v2",
+    "resnet.cg": "timm/resnet18.a1_in1k",
+    "gpt2.cg": "distilbert/distilgpt2",
+}
 
 Floats = NDArray[np.floating]
 Weights = dict[str, Floats]
 
 
 def install(example: str, folder: Path) -> Path:
-    """Puts an example in `folder`, and its weights where it looks for them. Gives the path of the weights."""
+    """Puts an example in `folder`, and its files in the cache. Gives the path of the weights."""
     shutil.copy(EXAMPLES / example, folder)
-    weights = folder / "models" / Path(CHECKPOINTS[example]).name / "model.safetensors"
-    weights.parent.mkdir(parents=True)
-    weights.symlink_to(hf_hub_download(CHECKPOINTS[example], "model.safetensors"))
-    return weights
+    assert run_in(folder, "fetch", example).returncode == 0
+    return Path(hf_hub_download(CHECKPOINTS[example], "model.safetensors"))
 
 
 def resnet_logits(images: Floats, weights: Weights) -> Floats:

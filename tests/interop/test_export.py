@@ -17,7 +17,6 @@ import pytest
 import test_numpy
 import test_numpy_networks
 from binary import run_in
-from huggingface_hub import hf_hub_download
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from operations import COMPLEX, NAMES, Batch, cg, fault, portable, type_of
 
@@ -350,9 +349,6 @@ def test_a_convolutional_network_is_as_pytorch_would_write_it(tmp_path):
 
 
 def test_minilm(tmp_path):
-    weights = tmp_path / "models" / "all-MiniLM-L6-v2" / "model.safetensors"
-    weights.parent.mkdir(parents=True)
-    weights.symlink_to(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"))
     model = Exported(Path(shutil.copy(REPOSITORY / "examples" / "minilm.cg", tmp_path)))
     assert model.operators.count("LayerNormalization") == 13 and len(model.operators) < 260
     assert "bert.encoder.layer.5.output.dense.weight" in [tensor.name for tensor in model.model.graph.initializer]

@@ -1,7 +1,6 @@
 """examples/minilm.cg, on the published weights, against onnxruntime on the published ONNX export."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,11 +9,11 @@ import onnxruntime  # type: ignore[import-untyped]
 import pytest
 from binary import run_in
 from huggingface_hub import hf_hub_download
+from published import install
 from safetensors.numpy import load_file, save_file
 from tokenizers import Padding, Tokenizer
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "minilm.cg"
-CHECKPOINT = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORT = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = [
     "The cat sat on the mat.",
@@ -26,11 +25,8 @@ SENTENCES = [
 
 @pytest.fixture
 def folder(tmp_path: Path) -> Path:
-    """Holds the example, its weights and a padded batch of tokens."""
-    shutil.copy(EXAMPLE, tmp_path)
-    weights = tmp_path / "models" / "all-MiniLM-L6-v2" / "model.safetensors"
-    weights.parent.mkdir(parents=True)
-    weights.symlink_to(hf_hub_download(CHECKPOINT, "model.safetensors"))
+    """Holds the example and a padded batch of tokens."""
+    install("minilm.cg", tmp_path)
     tokenizer = Tokenizer.from_file(hf_hub_download(EXPORT, "tokenizer.json")).compile()
     batch = tokenizer.encode_batch(SENTENCES, padding=Padding())
     tokens = {

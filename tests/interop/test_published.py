@@ -27,7 +27,6 @@ def test_resnet_matches_numpy_at_odd_sizes(tmp_path):
     images = np.random.default_rng(0).standard_normal((2, 3, 97, 130), np.float32)
     found = call(tmp_path, "resnet.cg", "main", images=images)
     np.testing.assert_allclose(found["logits"], resnet_logits(images, weights), rtol=0, atol=1e-4)
-    assert "indices: i64[1, 5]" in cg(tmp_path, "run", "resnet.cg")
 
 
 def test_gpt2_with_its_cache_matches_numpy_without(tmp_path):

@@ -1,4 +1,4 @@
-//! Any bytes, under the name of each kind of tensor file, are refused or give tensors that match their header.
+//! Any bytes, under the name of each kind of file, are refused or give values that match their header.
 
 #![no_main]
 
@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use cg_formats::TensorFile;
-use cg_types::Header;
+use cg_types::{Document, Header};
 
 /// The index in the seeds names `shard.safetensors`.
-const NAMES: [&str; 5] = ["a.npy", "a.npz", "a.safetensors", "index.json", "a.onnx"];
+const TENSOR_FILES: [&str; 6] = ["a.npy", "a.npz", "a.safetensors", "index.json", "a.onnx", "a.pt"];
+/// One name serves for all pictures, and one for all sounds, as their first bytes decide.
+const DOCUMENTS: [&str; 4] = ["a.csv", "a.json", "a.png", "a.wav"];
 const SHARD_TABLE: &[u8] = br#"{"w":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}"#;
 /// A sparse or deflated tensor may rightly be far larger than its file.
 const MOST_ELEMENTS: usize = 1 << 20;
@@ -23,21 +25,33 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    for name in NAMES {
+    for name in TENSOR_FILES.into_iter().chain(DOCUMENTS) {
         let path = FOLDER.join(name);
         fs::write(&path, bytes).unwrap();
-        read(&path);
+        if DOCUMENTS.contains(&name) { read_document(&path) } else { read_tensors(&path) }
         fs::remove_file(&path).unwrap();
     }
 });
 
-fn read(path: &Path) {
+fn read_document(path: &Path) {
+    if let Ok(Header::Document(document)) = cg_formats::read_header(path)
+        && let Ok(ty) = document.ty(None)
+        && let Ok((loaded, _)) = cg_formats::load_document(path, &ty)
+        // A damaged packet may decode to another length, which the run then reports.
+        && !matches!(loaded, Document::Sound { .. })
+    {
+        assert_eq!(loaded.ty(Some(&ty)), Ok(ty));
+    }
+}
+
+fn read_tensors(path: &Path) {
     let Ok(file) = TensorFile::open(path) else { return };
     let header = file.header();
     cg_formats::schema_text(&header, path);
     let entries = match &header {
         Header::Single(info) => vec![(None, info)],
         Header::Named(all) => all.iter().map(|(name, info)| (Some(name), info)).collect(),
+        Header::Document(_) | Header::Pending => unreachable!("a tensor file has tensors"),
     };
     for (name, info) in entries {
         if info.shape.iter().product::<usize>() <= MOST_ELEMENTS
