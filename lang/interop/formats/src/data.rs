@@ -18,12 +18,14 @@ pub enum Data {
     Tensor(Tensor),
     Text(Name),
     Parts(Vec<Data>),
+    /// A list of strings that has been loaded.
+    Lines(Vec<Name>),
     None,
 }
 
 pub(crate) fn describe(format: Format, input: &Input) -> Outcome<Document> {
     match format {
-        Format::Csv | Format::Tsv => Ok(Document::Table(table::Survey::of(&text::read(input)?, format)?.table)),
+        Format::Csv | Format::Tsv => table::describe(input, format),
         Format::Png | Format::Jpeg | Format::WebP => image::describe(input),
         Format::Wav | Format::Flac | Format::Mp3 => sound::describe(input),
         Format::Json => Ok(Document::Json(json::read(input)?)),
@@ -34,7 +36,7 @@ pub(crate) fn describe(format: Format, input: &Input) -> Outcome<Document> {
 /// Reads a document in the form that `ty` asks for, which [`Document::ty`] then tells. Its sizes are the file's own.
 pub fn load_document(path: &Path, ty: &Type) -> Result<(Document, Data), Error> {
     Input::with(path, |format, input| match format {
-        Format::Csv | Format::Tsv => table::load(&text::read(input)?, format, ty),
+        Format::Csv | Format::Tsv => table::load(input, format, ty),
         Format::Png | Format::Jpeg | Format::WebP => image::load(input, ty),
         Format::Wav | Format::Flac | Format::Mp3 => sound::load(input),
         Format::Json => json::load(input, ty),

@@ -28,12 +28,14 @@ pub enum Format {
 }
 
 /// The first that fits a file's name decides.
-const ENDINGS: [(&str, Format); 21] = [
+const ENDINGS: [(&str, Format); 23] = [
     (".npy", Format::Npy),
     (".npz", Format::Npz),
     (".safetensors", Format::Safetensors),
     (".pt", Format::Torch),
     (".pth", Format::Torch),
+    (".pth.tar", Format::Torch),
+    (".ckpt", Format::Torch),
     (".bin", Format::Torch),
     (".index.json", Format::Shards),
     (".onnx", Format::Onnx),

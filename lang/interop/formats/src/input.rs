@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cg_tensor::lock;
 
@@ -45,9 +45,14 @@ pub fn open_ordinary(path: &Path) -> Result<File, Reason> {
     Ok(File::open(path)?)
 }
 
+/// What a file was at one time.
+#[derive(PartialEq)]
+pub(crate) struct Version(PathBuf, usize, SystemTime);
+
 /// Each clone has a position of its own.
 #[derive(Clone)]
 pub(crate) struct Input {
+    path: Arc<Path>,
     file: Arc<File>,
     position: u64,
     /// As it was when the file was opened.
@@ -60,7 +65,15 @@ impl Input {
         let file = open_ordinary(path)?;
         let metadata = file.metadata()?;
         let length = usize::try_from(metadata.len()).map_err(|_| "it is too large for this machine")?;
-        Ok(Input { file: Arc::new(file), position: 0, length, modified: metadata.modified().ok() })
+        Ok(Input { path: path.into(), file: Arc::new(file), position: 0, length, modified: metadata.modified().ok() })
+    }
+
+    /// `None` for a file so new that another write might not change its time.
+    pub fn version(&self) -> Option<Version> {
+        let (modified, path) = (self.modified?, fs::canonicalize(hub::local(&self.path).ok()?).ok()?);
+        let counts_seconds = modified.duration_since(SystemTime::UNIX_EPOCH).ok()?.subsec_nanos() == 0;
+        let tick = Duration::from_millis(if counts_seconds { 2000 } else { 20 });
+        (modified.elapsed().ok()? > tick).then_some(Version(path, self.length, modified))
     }
 
     /// Opens the file for `read`, and explains a failure by what the file really is.

@@ -39,4 +39,5 @@ pub use listing::{exists, files};
 pub use onnx::{Weights, model_mentions, model_tensor, read_model};
 pub use save::{Contents, save, write_whole, write_whole_with};
 pub use schema::{Schemas, Step, schema_text};
+pub use table::expect_loads;
 pub use text::read_text;

@@ -33,6 +33,9 @@ fn matching(folder: &Path, pattern: &str) -> Outcome<Vec<String>> {
             paths.push(path.strip_prefix(folder).unwrap_or(&path).to_str().ok_or(not_text)?.to_owned());
         }
     }
+    if paths.is_empty() && pattern.contains('{') {
+        return Err("a pattern has no `{a,b}`: call `files` once for each".into());
+    }
     paths.sort();
     Ok(paths)
 }

@@ -1,38 +1,53 @@
 //! CSV and TSV files, as people and spreadsheets save them.
 //!
-//! The first rows give the [`Layout`]. A [`Survey`] of all the cells then gives the type of each column, and a second
-//! pass reads the columns that are asked for. Both passes share the rows among threads.
+//! The first rows give the [`Layout`]. A [`Survey`] of all the cells then gives the type of each column. It also reads
+//! each column as the type that the first rows suggest, so a second pass is needed only where another is asked for.
 
 mod cell;
 mod layout;
 mod rows;
 mod survey;
+mod values;
 mod write;
 
-use std::sync::Arc;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use cg_source::Name;
-use cg_tensor::{Number, Tensor};
-use cg_types::{DType, Document, Type};
+use cg_tensor::lock;
+use cg_types::{Document, Type};
 use layout::Layout;
-pub use survey::Survey;
+use survey::Survey;
+use values::Values;
 pub use write::write;
 
 use crate::data::Data;
 use crate::error::Outcome;
 use crate::format::Format;
+use crate::input::{Input, Version};
+use crate::text;
 
-/// The cells of one column, or those of a whole matrix row by row.
-#[derive(Clone)]
-enum Values {
-    Numbers(DType, Vec<u8>),
-    Text(Vec<Name>),
+static EXPECTS_LOADS: AtomicBool = AtomicBool::new(false);
+/// The table that was checked last, until it is loaded.
+static CHECKED: Mutex<Option<(Version, Survey)>> = Mutex::new(None);
+
+/// Says that this process runs what it checks, so that a table need not be read for each of the two.
+pub fn expect_loads() {
+    EXPECTS_LOADS.store(true, Ordering::Relaxed);
 }
 
-pub fn load(text: &str, format: Format, ty: &Type) -> Outcome<(Document, Data)> {
-    let survey = Survey::of(text, format)?;
+pub fn describe(input: &Input, format: Format) -> Outcome<Document> {
+    let version = input.version().filter(|_| EXPECTS_LOADS.load(Ordering::Relaxed));
+    let survey = Survey::of(&text::read(input)?, format, version.is_some())?;
+    let document = Document::Table(survey.table.clone());
+    *lock(&CHECKED) = version.map(|version| (version, survey));
+    Ok(document)
+}
+
+pub fn load(input: &Input, format: Format, ty: &Type) -> Outcome<(Document, Data)> {
+    let checked = lock(&CHECKED).take_if(|(version, _)| Some(&*version) == input.version().as_ref());
+    let mut survey = checked.map_or_else(|| Survey::of(&text::read(input)?, format, true), |(_, survey)| Ok(survey))?;
     let (table, document) = (&survey.table, Document::Table(survey.table.clone()));
-    let found = document.ty(Some(ty))?;
+    let (found, starts_with_data) = (document.ty(Some(ty))?, table.starts_with_data(Some(ty))?);
     // For each value, the columns that it is made of.
     let (types, sources): (Vec<&Type>, Vec<Vec<usize>>) = match (&found, ty) {
         (Type::Record(found), Type::Record(wanted)) => {
@@ -41,67 +56,41 @@ pub fn load(text: &str, format: Format, ty: &Type) -> Outcome<(Document, Data)> 
         (Type::Record(_), _) => return Err(format!("a table does not load as `{ty}`").into()),
         _ => (vec![&found], vec![(0..table.columns.len()).collect()]),
     };
-    let blank = |ty: &&Type| match ty.as_tensor().and_then(|tensor| tensor.storage.dtype()) {
-        Some(dtype) => Values::Numbers(dtype, Vec::new()),
-        None => Values::Text(Vec::new()),
-    };
-    let (layout, blanks): (_, Vec<Values>) = (&survey.layout, types.iter().map(blank).collect());
-    let start = if table.starts_with_data(Some(ty))? { layout.names_at } else { layout.data_at };
-    let parts = rows::fold(text, layout, start, &blanks, |values, row| {
-        for (values, columns) in values.iter_mut().zip(&sources) {
-            for &column in columns {
-                let (position, decimal) = survey.sources[column];
-                values.push(row.cell(position), decimal, layout)?;
-            }
-        }
-        Ok(())
-    })?;
-    let mut parts = parts.into_iter().map(|(_, values)| values);
-    let mut all = parts.next().unwrap_or(blanks);
-    parts.for_each(|part| all.iter_mut().zip(part).for_each(|(all, part)| all.extend(part)));
+    let (mut all, mut unread) = (Vec::new(), Vec::new());
+    for (ty, columns) in types.iter().zip(sources) {
+        let dtype = ty.as_tensor().and_then(|tensor| tensor.storage.dtype());
+        let read =
+            survey.values[columns[0]].take_if(|it| columns.len() == 1 && !starts_with_data && it.dtype() == dtype);
+        unread.push(if read.is_some() { Vec::new() } else { columns });
+        all.push(read.unwrap_or(Values::blank(dtype)));
+    }
+    if unread.iter().any(|columns| !columns.is_empty()) {
+        read_again(&text::read(input)?, &survey, starts_with_data, &unread, &mut all)?;
+    }
     let mut values = all.into_iter().zip(types).map(|(values, ty)| values.finish(ty)).collect::<Outcome<Vec<_>>>()?;
     Ok((document, if matches!(found, Type::Record(_)) { Data::Parts(values) } else { values.remove(0) }))
 }
 
-impl Values {
-    fn push(&mut self, text: &str, decimal: u8, layout: &Layout) -> Result<(), String> {
-        match self {
-            Values::Text(all) => all.push(cell::unescaped(layout.unpadded(text)).into()),
-            Values::Numbers(dtype, bytes) => {
-                let (number, start) = (cell::number(layout.unpadded(text), decimal), bytes.len());
-                bytes.resize(start + dtype.size(), 0);
-                let fits = match (number, dtype.int_range()) {
-                    (Number::Int(number), Some((least, most))) => (least..=most).contains(&number),
-                    (Number::Bool(_), _) => true,
-                    (number, range) => range.is_none() && dtype.holds(number.to_f64()),
-                };
-                if !fits {
-                    return Err(format!("has {}, which does not fit `{dtype}`", text.trim()));
-                }
-                number.write(*dtype, &mut bytes[start..]);
+/// Adds to each of `all` the cells of its `sources`.
+fn read_again(
+    text: &str,
+    survey: &Survey,
+    starts_with_data: bool,
+    sources: &[Vec<usize>],
+    all: &mut [Values],
+) -> Outcome<()> {
+    let (layout, blanks) = (&survey.layout, Vec::from_iter(all.iter().map(|values| Values::blank(values.dtype()))));
+    let start = if starts_with_data { layout.names_at } else { layout.data_at };
+    text.is_char_boundary(start.byte).then_some(()).ok_or("it has changed while it was read")?;
+    let parts = rows::fold(text, layout, start, &blanks, |values, row| {
+        for (values, columns) in values.iter_mut().zip(sources) {
+            for &column in columns {
+                let (position, decimal) = survey.sources[column];
+                values.push(layout.unpadded(row.cell(position)), decimal)?;
             }
         }
         Ok(())
-    }
-
-    fn extend(&mut self, more: Values) {
-        match (self, more) {
-            (Values::Numbers(_, all), Values::Numbers(_, more)) => all.extend(more),
-            (Values::Text(all), Values::Text(more)) => all.extend(more),
-            _ => unreachable!("each thread starts from the same blanks"),
-        }
-    }
-
-    fn finish(self, ty: &Type) -> Outcome<Data> {
-        match self {
-            Values::Text(all) => Ok(Data::Parts(all.into_iter().map(Data::Text).collect())),
-            Values::Numbers(dtype, bytes) => {
-                let (shape, all) =
-                    (ty.as_tensor().and_then(|it| it.shape.constants()).unwrap_or_default(), 0..bytes.len());
-                Ok(Data::Tensor(
-                    Tensor::from_foreign(dtype, &shape, Arc::new(bytes), all).map_err(|error| error.message)?,
-                ))
-            }
-        }
-    }
+    })?;
+    parts.into_iter().for_each(|(_, part)| all.iter_mut().zip(part).for_each(|(all, part)| all.extend(part)));
+    Ok(())
 }

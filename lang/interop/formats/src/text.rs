@@ -49,7 +49,7 @@ pub fn load(input: &Input, ty: &Type) -> Outcome<(Document, Data)> {
     let text = read(input)?;
     let document = Document::Text { lines: text.lines().count() };
     Ok(match ty {
-        Type::List(..) => (document, Data::Parts(text.lines().map(|line| Data::Text(line.into())).collect())),
+        Type::List(..) => (document, Data::Lines(text.lines().map(Into::into).collect())),
         _ => (document, Data::Text(text.into())),
     })
 }

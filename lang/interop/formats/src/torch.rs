@@ -17,6 +17,8 @@ pub enum Entry {
     Stored(pytorch_reader::Tensor),
     /// Such as the `epoch` beside a state dict.
     Number(Tensor),
+    /// It is an error only if it is read.
+    Text,
 }
 
 /// Its tensors and numbers, by dotted name.
@@ -33,10 +35,12 @@ fn gather(value: PickleValue, name: &str, entries: &mut BTreeMap<String, Entry>)
         let class = class.trim_start_matches("builtins.").trim_start_matches("__builtin__.");
         HARMLESS.contains(&class) || class.strip_prefix("torch.").is_some_and(|rest| !rest.contains('.'))
     };
-    let number = match value {
+    let entry = match value {
         PickleValue::Dict(parts) => {
             return BTreeMap::from_iter(parts)
                 .into_iter()
+                // A state dict notes the version of each module there.
+                .filter(|(key, _)| key != "_metadata")
                 .try_for_each(|(key, part)| gather(part, &dotted(name, key), entries));
         }
         PickleValue::List(parts) => {
@@ -52,12 +56,13 @@ fn gather(value: PickleValue, name: &str, entries: &mut BTreeMap<String, Entry>)
             )
             .into());
         }
-        PickleValue::Bool(truth) => Tensor::scalar(truth),
-        PickleValue::Int(number) => Tensor::scalar(number),
-        PickleValue::Float(number) => Tensor::scalar(number),
+        PickleValue::Bool(truth) => Entry::Number(Tensor::scalar(truth)),
+        PickleValue::Int(number) => Entry::Number(Tensor::scalar(number)),
+        PickleValue::Float(number) => Entry::Number(Tensor::scalar(number)),
+        PickleValue::String(_) => Entry::Text,
         _ => return Ok(()),
     };
-    entries.insert(name.to_owned(), Entry::Number(number));
+    entries.insert(name.to_owned(), entry);
     Ok(())
 }
 
@@ -66,12 +71,14 @@ impl Entry {
         match self {
             Entry::Stored(tensor) => TensorInfo { dtype: Ok(dtype(tensor)), shape: tensor.shape().to_vec() },
             Entry::Number(number) => TensorInfo { dtype: Ok(number.dtype()), shape: Vec::new() },
+            Entry::Text => TensorInfo { dtype: Err("str".to_owned()), shape: Vec::new() },
         }
     }
 
     pub fn load(&self) -> Outcome<Tensor> {
         match self {
             Entry::Number(number) => Ok(number.clone()),
+            Entry::Text => Err("it is a string, and cg reads only the numbers of a checkpoint".into()),
             Entry::Stored(tensor) if !cg_tensor::could_hold(tensor.byte_len()) => {
                 Err(format!("its {} bytes do not fit in memory", tensor.byte_len()).into())
             }

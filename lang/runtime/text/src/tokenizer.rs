@@ -117,6 +117,8 @@ impl Tokenizer {
 
     pub fn end_id(&self) -> Outcome<i64> {
         let token = self.settings()?.token("eos_token").or(self.inner.get_token_for_role("eos_token"));
+        // Older models leave it to their class in transformers.
+        let token = token.or(["<|endoftext|>", "</s>"].into_iter().find(|it| self.inner.token_to_id(it).is_some()));
         self.token_id(token.ok_or("no `tokenizer_config.json` beside this tokenizer names an `eos_token`")?)
     }
 

@@ -2,6 +2,8 @@
 
 use cg_tensor::Number;
 
+use super::rows::trimmed;
+
 /// How programs write that a number is missing.
 const MISSING: [&str; 11] = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?"];
 /// A spreadsheet takes a cell that starts with one of these for a formula, unless a `'` is before it.
@@ -14,6 +16,8 @@ pub enum Kind {
     Missing,
     Bool,
     Integer,
+    /// An integer that `f64` may round.
+    Long,
     /// Digits with a leading zero, or too many for `i64`.
     Digits,
     /// A float with no mark, such as `1e5` or `inf`.
@@ -37,12 +41,13 @@ impl Kind {
     pub const COUNT: usize = Kind::Text as usize + 1;
 
     pub fn of(cell: &str) -> Kind {
-        let cell = cell.trim();
+        let cell = trimmed(cell);
         let digits = unsigned(cell);
         let whole = leading_digits(digits);
         match digits.as_bytes()[whole..] {
             [] if whole > 1 && digits.starts_with('0') => Kind::Digits,
             [] if whole > 18 && cell.parse::<i64>().is_err() => Kind::Digits,
+            [] if whole > 15 => Kind::Long,
             [] if whole > 0 => Kind::Integer,
             // The commonest kind by far.
             [b'.', ref fraction @ ..]
@@ -52,6 +57,8 @@ impl Kind {
             }
             [b'.' | b',', b'0'..=b'9', ..] => Kind::of_marked(digits),
             _ if whole > 0 => Kind::of_marked(digits),
+            // So is this, for text.
+            [b'A'..=b'Z' | b'a'..=b'z', ..] if cell.len() > "-infinity".len() => Kind::Text,
             _ if MISSING.contains(&cell) => Kind::Missing,
             _ if ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word)) => Kind::Bool,
             _ if ["inf", "infinity"].iter().any(|word| digits.eq_ignore_ascii_case(word)) => Kind::Float,
@@ -81,7 +88,10 @@ impl Kind {
 }
 
 fn unsigned(cell: &str) -> &str {
-    cell.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(cell)
+    match cell.as_bytes() {
+        [b'-' | b'+', ..] => &cell[1..],
+        _ => cell.strip_prefix('\u{2212}').unwrap_or(cell),
+    }
 }
 
 fn leading_digits(text: &str) -> usize {

@@ -15,11 +15,13 @@ pub struct Layout {
     pub separator: u8,
     /// The cells in a row, without any empty ones at the end of the row of names.
     pub width: usize,
-    pub names: Option<Row>,
+    pub names: Option<Row<'static>>,
     /// Whether the names may be data.
     pub is_doubtful: bool,
     pub names_at: Position,
     pub data_at: Position,
+    /// The first rows after the first.
+    pub sample: Vec<Row<'static>>,
     /// Whether a space follows each separator.
     is_padded: bool,
 }
@@ -33,25 +35,26 @@ impl Layout {
         };
         let sample = |separator| sample(text, separator).into_iter().skip(usize::from(hint.is_some())).collect();
         let separator = hint.unwrap_or_else(|| separator(format, sample));
-        let sample: Vec<Row> = sample(separator);
+        let sample: Vec<Row<'static>> = sample(separator);
         let usual = commonest(sample.iter().map(Row::width)).0;
         let start = (0..sample.len()).find(|&at| !is_title(&sample[at..], usual));
         let [first, rest @ ..] = &sample[start.unwrap_or(0)..] else {
             rows::walk(text, separator, |_| Ok(true)).map_err(|stop| stop.explained(0))?;
             return Err("it has no rows".into());
         };
-        let counts = |from| first.cells.iter().skip(from).enumerate().all(|(at, cell)| cell.trim() == at.to_string());
-        let is_doubtful = first.cells.len() > 1 && counts(0);
-        let is_indexed = first.cells.len() > 1 && first.cell(0).is_empty() && counts(1);
+        let counts = |from| first.cells().skip(from).enumerate().all(|(at, cell)| cell.trim() == at.to_string());
+        let is_doubtful = first.len() > 1 && counts(0);
+        let is_indexed = first.len() > 1 && first.cell(0).is_empty() && counts(1);
         let has_names = is_doubtful || is_indexed || are_names(first, rest.first());
         let after = rest.first().map_or_else(|| end_of(first, text, separator), |row| row.at);
         let widest = sample.iter().skip(start.unwrap_or(0)).map(Row::width).max().unwrap_or(0);
         Ok(Layout {
             separator,
-            width: if has_names { first.cells.len().min(widest) } else { first.cells.len() },
-            is_padded: first.cells.len() > 1 && first.cells.iter().skip(1).all(|cell| cell.starts_with(' ')),
+            width: if has_names { first.len().min(widest) } else { first.len() },
+            is_padded: first.len() > 1 && first.cells().skip(1).all(|cell| cell.starts_with(' ')),
             names: has_names.then(|| first.clone()),
             is_doubtful,
+            sample: rest.to_vec(),
             names_at: first.at,
             data_at: if has_names { after } else { first.at },
         })
@@ -59,7 +62,7 @@ impl Layout {
 
     /// False for an empty row, and for the names again where files have been joined.
     pub fn is_data(&self, row: &Row) -> Result<bool, String> {
-        let (cells, used) = (row.cells.len(), row.width());
+        let (cells, used) = (row.len(), row.width());
         // A lone `""` is how an empty cell of a single column is written.
         if used == 0 && (self.width > 1 || !row.cell(0).is_empty() || cells > 1) {
             return Ok(false);
@@ -68,7 +71,9 @@ impl Layout {
             let (found, line) = (count(if cells < self.width { cells } else { used }, "cell"), self.names_at.lines + 1);
             return Err(format!("has {found}, but line {line} has {}", self.width));
         }
-        Ok(self.width == 1 || self.is_doubtful || self.names.as_ref().is_none_or(|names| names.cells != row.cells))
+        Ok(self.width == 1
+            || self.is_doubtful
+            || self.names.as_ref().is_none_or(|names| names.cell(0) != row.cell(0) || names.cells().ne(row.cells())))
     }
 
     /// The library takes quotes after a space for a part of the text.
@@ -79,11 +84,11 @@ impl Layout {
 }
 
 /// The first rows that are not empty.
-fn sample(text: &str, separator: u8) -> Vec<Row> {
-    let mut sample: Vec<Row> = Vec::new();
+fn sample(text: &str, separator: u8) -> Vec<Row<'static>> {
+    let mut sample: Vec<Row<'static>> = Vec::new();
     // A fault is reported once the separator is known.
     _ = rows::walk(text, separator, |row| {
-        sample.extend((row.width() > 0 || row.cells.len() == 1 && row.cell(0).is_empty()).then(|| row.clone()));
+        sample.extend((row.width() > 0 || row.len() == 1 && row.cell(0).is_empty()).then(|| row.kept()));
         Ok(sample.len() < SAMPLED_ROWS)
     });
     sample
@@ -100,17 +105,17 @@ fn end_of(row: &Row, text: &str, separator: u8) -> Position {
 }
 
 /// The one that cuts the most rows into the same number of cells.
-fn separator(format: Format, sample: impl Fn(u8) -> Vec<Row>) -> u8 {
+fn separator(format: Format, sample: impl Fn(u8) -> Vec<Row<'static>>) -> u8 {
     // A name above numbers with decimal commas is one column, and no title above two.
     if let [name, numbers @ ..] = &sample(b';')[..]
         && !name.cell(0).contains([',', '\t', '|'])
-        && std::iter::once(name).chain(numbers).all(|row| row.cells.len() == 1)
+        && std::iter::once(name).chain(numbers).all(|row| row.len() == 1)
         && numbers.iter().all(|row| Kind::of(row.cell(0)) != Kind::Text)
     {
         return b';';
     }
     let own = if format == Format::Tsv { b'\t' } else { b',' };
-    let score = |separator: u8| match commonest(sample(separator).iter().map(|row| row.cells.len())) {
+    let score = |separator: u8| match commonest(sample(separator).iter().map(|row| row.len())) {
         (..=1, _) => None,
         _ if separator == own && format == Format::Tsv => Some((usize::MAX, separator)),
         (_, rows) => Some((rows, separator)),
@@ -128,12 +133,11 @@ fn commonest(widths: impl Iterator<Item = usize>) -> (usize, usize) {
 /// Whether the first of `rows` is a title or a comment above a table that is `usual` cells wide.
 fn is_title(rows: &[Row], usual: usize) -> bool {
     let [row, next, ..] = rows else { return false };
-    let is_text =
-        row.cells.iter().map(Kind::of).find(|kind| *kind != Kind::Missing).is_none_or(|kind| kind == Kind::Text);
+    let is_text = row.cells().map(Kind::of).find(|kind| *kind != Kind::Missing).is_none_or(|kind| kind == Kind::Text);
     let stands_apart =
         next.at.lines > row.at.lines + 1 && rows.get(2).is_none_or(|third| third.at.lines == next.at.lines + 1);
-    let is_comment = row.cell(0).starts_with("# ")
-        && (row.width() != usual || next.cells.iter().all(|it| !Kind::of(it).is_number()));
+    let is_comment =
+        row.cell(0).starts_with("# ") && (row.width() != usual || next.cells().all(|it| !Kind::of(it).is_number()));
     let tops_names = usual == 1
         && stands_apart
         && rows.len() > 2
@@ -146,8 +150,8 @@ fn are_names(first: &Row, second: Option<&Row>) -> bool {
     let below = |at: usize| second.map_or("", |row| row.cell(at));
     let is_year = |cell: &str| cell.trim().parse().is_ok_and(|year: u32| (1800..2200).contains(&year));
     let is_value = |cell: &str| Kind::of(cell).is_number() || Kind::of(cell) == Kind::Bool;
-    let cells = || first.cells.iter().enumerate();
+    let cells = || first.cells().enumerate();
     let mut values = cells().filter(|(_, cell)| is_value(cell));
     cells().any(|(at, cell)| Kind::of(cell) == Kind::Text && is_value(below(at)))
-        || values.all(|(at, cell)| first.cells.len() > 1 && is_year(cell) && !is_year(below(at)))
+        || values.all(|(at, cell)| first.len() > 1 && is_year(cell) && !is_year(below(at)))
 }

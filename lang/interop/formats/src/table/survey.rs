@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use cg_source::Name;
-use cg_types::{Cells, Column, Table};
+use cg_types::{Cells, Column, DType, Table};
 
 use super::Layout;
 use super::cell::{self, Kind};
 use super::rows::{self, Row};
+use super::values::Values;
 use crate::error::Outcome;
 use crate::format::Format;
 
@@ -19,6 +20,8 @@ pub struct Survey {
     pub(super) layout: Layout,
     /// For each column, its position in a row and its decimal mark.
     pub(super) sources: Vec<(usize, u8)>,
+    /// Each column, if it has been read as the first rows suggest and that has turned out right.
+    pub(super) values: Vec<Option<Values>>,
 }
 
 /// The kinds of cell in one column.
@@ -28,38 +31,42 @@ struct Tally {
     /// The first cell of each kind that occurs, with its line.
     firsts: Vec<(Kind, usize, String)>,
     has_several_texts: bool,
+    /// The cells so far, with their supposed decimal mark.
+    guess: Option<(Values, u8)>,
 }
 
 #[derive(Clone, Default)]
 struct Tallies {
     columns: Vec<Tally>,
     rows: usize,
-    /// The last row, if it is called a total.
-    total: Option<Row>,
+    /// Where the last row starts in its part.
+    last: rows::Position,
 }
 
 impl Survey {
-    pub fn of(text: &str, format: Format) -> Outcome<Survey> {
+    pub fn of(text: &str, format: Format, reads_values: bool) -> Outcome<Survey> {
         let layout = Layout::of(text, format)?;
-        let blank = Tallies { columns: vec![Tally::default(); layout.width], ..Tallies::default() };
+        let guess = |column| Tally { guess: reads_values.then(|| guess(&layout, column)), ..Tally::default() };
+        let blank = Tallies { columns: (0..layout.width).map(guess).collect(), ..Tallies::default() };
         let parts = rows::fold(text, &layout, layout.data_at, &blank, |tallies, row| {
-            let cells = row.cells.iter().map(|cell| layout.unpadded(cell));
+            let cells = row.cells().map(|cell| layout.unpadded(cell));
             tallies.columns.iter_mut().zip(cells).for_each(|(tally, cell)| tally.add(cell, row.line()));
             tallies.rows += 1;
-            tallies.total = is_called_total(row.cell(0)).then(|| row.clone());
+            tallies.last = row.at;
             Ok(())
         })?;
         let mut all = blank;
-        for (above, Tallies { columns, rows, total }) in parts.into_iter().filter(|(_, part)| part.rows > 0) {
-            all.columns.iter_mut().zip(columns).for_each(|(all, part)| all.merge(part, above));
+        for (start, Tallies { columns, rows, last }) in parts.into_iter().filter(|(_, part)| part.rows > 0) {
+            all.columns.iter_mut().zip(columns).for_each(|(all, part)| all.merge(part, start.lines));
             all.rows += rows;
-            all.total = total.map(|row| Row { at: rows::Position { lines: above + row.at.lines, ..row.at }, ..row });
+            all.last = rows::Position { byte: start.byte + last.byte, lines: start.lines + last.lines };
         }
 
         let has = |kinds: &[Kind]| all.columns.iter().any(|tally| tally.is_numeric() && tally.first(kinds).is_some());
         let marks = Marks { has_points: has(&POINTS), has_commas: has(&COMMAS), separator: layout.separator };
         let (mut columns, mut sources, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
-        for (position, tally) in all.columns.iter().enumerate() {
+        let mut values = Vec::new();
+        for (position, mut tally) in all.columns.into_iter().enumerate() {
             let written =
                 layout.names.as_ref().map(|names| cell::unescaped(layout.unpadded(names.cell(position)).trim()));
             let is_blank = tally.firsts.iter().all(|(.., cell)| cell.is_empty());
@@ -70,16 +77,22 @@ impl Survey {
             let decimal = tally.decimal_mark(marks);
             let name = written.map(|written| distinct_name(written, position, &mut taken));
             sources.push((position, *decimal.as_ref().unwrap_or(&b'.')));
+            values.push(tally.guess.take().filter(|(_, mark)| Ok(*mark) == decimal).map(|(values, _)| values));
             columns.push(Column { name, cells: tally.cells(decimal) });
         }
         let doubtful_names = layout.is_doubtful.then_some(layout.names_at.lines + 1);
-        let survey = Survey { table: Table { rows: all.rows, columns, doubtful_names }, layout, sources };
-        all.total.filter(|_| all.rows > 2).map_or(Ok(()), |row| survey.refuse_totals(text, &row))?;
+        let survey = Survey { table: Table { rows: all.rows, columns, doubtful_names }, layout, sources, values };
+        let mut total = None;
+        _ = rows::walk(&text[all.last.byte..], survey.layout.separator, |row| {
+            total = (all.rows > 2 && row.cells().any(is_called_total)).then(|| row.kept());
+            Ok(false)
+        });
+        total.map_or(Ok(()), |row| survey.refuse_totals(text, &row, all.last.lines + 1))?;
         Ok(survey)
     }
 
     /// A last row of sums would count as one more observation.
-    fn refuse_totals(&self, text: &str, last: &Row) -> Outcome<()> {
+    fn refuse_totals(&self, text: &str, last: &Row, line: usize) -> Outcome<()> {
         let number = |row: &Row, &(position, decimal): &(usize, u8)| cell::number(row.cell(position), decimal).to_f64();
         let parts =
             rows::fold(text, &self.layout, self.layout.data_at, &vec![0.0; self.sources.len()], |sums, row| {
@@ -89,19 +102,38 @@ impl Survey {
             })?;
         let is_sum = |(column, source)| {
             let (all, own) =
-                (parts.iter().map(|(_, sums): &(usize, Vec<f64>)| sums[column]).sum::<f64>(), number(last, source));
+                (parts.iter().map(|(_, sums): &(_, Vec<f64>)| sums[column]).sum::<f64>(), number(last, source));
             (all - 2.0 * own).abs() < 1e-3 * own.abs()
         };
         match self.sources.iter().enumerate().any(is_sum) {
-            true => Err(format!("line {} holds the totals of the rows above it; delete that line", last.line()).into()),
+            true => {
+                let advice = "delete that line, or rename it if it is data";
+                Err(format!("line {line} holds the totals of the rows above it; {advice}").into())
+            }
             false => Ok(()),
         }
     }
 }
 
+/// What a column is, if the first rows are anything to go by.
+fn guess(layout: &Layout, column: usize) -> (Values, u8) {
+    let mut tally = Tally::default();
+    layout.sample.iter().for_each(|row| tally.add(layout.unpadded(row.cell(column)), 0));
+    let decimal = tally.decimal_mark(Marks { has_points: false, has_commas: false, separator: layout.separator });
+    let dtype = match tally.cells(decimal.clone()) {
+        Cells::Bools => Some(DType::Bool),
+        Cells::Integers => Some(DType::I64),
+        Cells::Floats(_) | Cells::Ambiguous(_) => Some(DType::F64),
+        Cells::Digits | Cells::Text(_) => None,
+    };
+    (Values::blank(dtype), decimal.unwrap_or(b'.'))
+}
+
+/// pandas calls its margins `All`.
 fn is_called_total(cell: &str) -> bool {
     let cell = cell.trim().trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+    let words = ["total", "totals", "totale", "totaal", "grand total", "sum", "summe", "gesamt", "all"];
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// NumPy writes `# ` before the first name.
@@ -129,6 +161,9 @@ impl Tally {
     fn add(&mut self, cell: &str, line: usize) {
         let kind = Kind::of(cell);
         self.counts[kind as usize] += 1;
+        if self.guess.as_mut().is_some_and(|(values, decimal)| values.push(cell, *decimal).is_err()) {
+            self.guess = None;
+        }
         let shown = || cell.trim().chars().take(SHOWN);
         if self.counts[kind as usize] == 1 {
             self.firsts.push((kind, line, shown().collect()));
@@ -140,6 +175,10 @@ impl Tally {
     /// Adds that of the next part, which has this many lines above it.
     fn merge(&mut self, next: Tally, above: usize) {
         self.has_several_texts |= next.has_several_texts;
+        self.guess = self.guess.take().zip(next.guess).map(|((mut values, decimal), (more, _))| {
+            values.extend(more);
+            (values, decimal)
+        });
         for (kind, line, cell) in next.firsts {
             match self.firsts.iter().find(|first| first.0 == kind) {
                 Some(first) => self.has_several_texts |= kind == Kind::Text && first.2 != cell,
@@ -173,7 +212,7 @@ impl Tally {
             [Some(point), Some(comma), ..] => Err(format!("the decimal mark changes: {point}, and {comma}")),
             [None, Some(_), ..] => Ok(b','),
             [Some(_), None, ..] | [.., None, None] => Ok(b'.'),
-            [.., Some(point), None] if file.has_commas => doubt(point),
+            [.., Some(point), None] if file.has_commas || file.separator == b';' && !file.has_points => doubt(point),
             [.., Some(_), None] => Ok(b'.'),
             [.., None, Some(comma)] => match (file.has_points, file.has_commas, file.separator) {
                 (false, true, _) | (false, false, b';') => Ok(b','),
@@ -190,6 +229,11 @@ impl Tally {
         if all > 0 && self.count(&[Kind::Bool]) == all {
             return Cells::Bools;
         }
+        if let Some(gap) =
+            self.first(&[Kind::Missing]).filter(|_| missing < all && missing + self.count(&[Kind::Bool]) == all)
+        {
+            return Cells::Text(gap);
+        }
         if let Some(other) = self.first(&[Kind::Text, Kind::Bool]) {
             // One stray word, or a very few, is a slip in a column of numbers.
             let is_stray = all - missing - others >= others * if self.has_several_texts { 100 } else { 2 };
@@ -200,9 +244,10 @@ impl Tally {
         }
         let either = if decimal == Ok(b'.') { Kind::EitherPoint } else { Kind::EitherComma };
         let fractions = [Kind::Float, Kind::PointFloat, Kind::CommaFloat, either];
+        let would_be_spoilt = self.count(&[Kind::Digits]) > 0 || self.count(&[Kind::Long]) > 0 && missing > 0;
         match (decimal, self.first(&[&fractions[..], &[Kind::Missing]].concat())) {
             (Err(doubt), _) => Cells::Ambiguous(doubt),
-            _ if self.count(&[Kind::Digits]) > 0 && self.count(&fractions) == 0 => Cells::Digits,
+            _ if would_be_spoilt && self.count(&fractions) == 0 => Cells::Digits,
             (_, Some(cell)) => Cells::Floats(cell),
             (_, None) => Cells::Integers,
         }
