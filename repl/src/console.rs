@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use cg_eval::{Console, Plot, Value, Watcher};
@@ -18,12 +19,16 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// Set where the standard input is the script itself, whose lines a program must not take.
 pub static INPUT_IS_SCRIPT: AtomicBool = AtomicBool::new(false);
 
+/// The REPL's Ctrl-C, which does not end the process.
+pub static INTERRUPT: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
 /// Results to stdout, and progress to stderr if that is a terminal.
 pub struct Terminal {
     screen: Screen,
     progress: Progress,
     /// Whether the last text has left its line open.
     is_mid_line: bool,
+    has_read_ahead: bool,
     pub trap: Option<Trap>,
 }
 
@@ -37,7 +42,7 @@ enum Progress {
 impl Terminal {
     pub fn new() -> Terminal {
         let progress = if io::stderr().is_terminal() { Progress::Idle } else { Progress::Unwatched };
-        Terminal { screen: Screen::stdout(), progress, is_mid_line: false, trap: None }
+        Terminal { screen: Screen::stdout(), progress, is_mid_line: false, has_read_ahead: false, trap: None }
     }
 
     /// The value of a top-level expression.
@@ -88,12 +93,18 @@ impl Console for Terminal {
     fn has_line(&mut self) -> io::Result<bool> {
         if io::stdin().is_terminal() {
             self.stop_watching();
+            #[cfg(unix)]
+            if !self.has_read_ahead {
+                await_input()?;
+            }
         }
-        Ok(!INPUT_IS_SCRIPT.load(Ordering::Relaxed) && !io::stdin().lock().fill_buf()?.is_empty())
+        self.has_read_ahead = !INPUT_IS_SCRIPT.load(Ordering::Relaxed) && !io::stdin().lock().fill_buf()?.is_empty();
+        Ok(self.has_read_ahead)
     }
 
     fn read_line(&mut self) -> io::Result<String> {
         let line = if self.has_line()? { io::stdin().lines().next().transpose()? } else { None };
+        self.has_read_ahead = false;
         self.is_mid_line &= line.is_none() || !io::stdin().is_terminal();
         Ok(line.unwrap_or_default())
     }
@@ -121,6 +132,20 @@ impl Console for Terminal {
         }
         self.progress = Progress::Idle;
     }
+}
+
+/// A read would outlast the REPL's Ctrl-C.
+#[cfg(unix)]
+fn await_input() -> io::Result<()> {
+    use nix::poll::{PollFd, PollFlags, poll};
+    let (stdin, Some(interrupt)) = (io::stdin(), INTERRUPT.get()) else { return Ok(()) };
+    while !interrupt.load(Ordering::Relaxed) {
+        match poll(&mut [PollFd::new(std::os::fd::AsFd::as_fd(&stdin), PollFlags::POLLIN)], 50_u8) {
+            Ok(0) | Err(nix::errno::Errno::EINTR) => {}
+            ready => return Ok(ready.map(drop)?),
+        }
+    }
+    Err(io::ErrorKind::Interrupted.into())
 }
 
 fn bar(total: Option<u64>) -> ProgressBar {

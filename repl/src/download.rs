@@ -2,16 +2,13 @@
 
 use std::env;
 use std::io::{self, IsTerminal};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::Ordering;
 
 use cg_formats::hub::{self, HubFile};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::console::INTERRUPT;
 use crate::terminal::{harmless, remark};
-
-/// The REPL's Ctrl-C, which does not end the process.
-pub static INTERRUPT: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// While `work` runs, the files that it needs from the hub are downloaded.
 pub fn allowed<T>(work: impl FnOnce() -> T) -> T {

@@ -15,7 +15,7 @@ syntax match cgKeyword "\<test\ze\s*[\"']"
 syntax keyword cgInclude import
 syntax keyword cgKeyword dim storage schema contract impl graph requires let var as
 syntax keyword cgConditional if else
-syntax keyword cgRepeat for in while
+syntax keyword cgRepeat for in while break continue return
 syntax keyword cgWordOperator and or not
 syntax keyword cgBoolean true false
 syntax keyword cgConstant none inf nan pi

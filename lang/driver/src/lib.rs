@@ -10,12 +10,14 @@ mod inputs;
 mod literal;
 mod seeds;
 mod sources;
+mod test;
 
 pub use call::{Call, Output};
 pub use error::{Error, Result};
 pub use graphs::{DEFAULT_GRAPH, Graphs};
 pub use inputs::Inputs;
 pub use sources::{Sources, read_source, session};
+pub use test::run_test;
 
 /// Checking recurses deeply, which a host's thread may have no room for. Only the pages that are used take memory.
 pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {

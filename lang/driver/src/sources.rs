@@ -19,6 +19,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn for_running() -> Sources {
+        cg_formats::expect_loads();
         Sources::new(Workspace::new(Disk))
     }
 

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cg_driver::{Error, Sources};
+use cg_driver::{Sources, run_test};
 use cg_eval::Machine;
-use cg_ir::Program;
 
 use super::sources::{leak, open_all};
 use crate::arguments::Kernels;
@@ -22,21 +21,25 @@ pub fn test(paths: &[PathBuf], only: Option<&str>, kernels: Kernels) -> Outcome 
     for file in open_all(sources, paths, &["cg"], &mut reporter) {
         let checks = reporter.checked(sources.check(file)).is_ok();
         let analysis = sources.analysis();
-        for (name, test) in analysis.tests(file).into_iter().filter(|(name, _)| only.is_none_or(|only| name == only)) {
-            let Some(function) = analysis.function(test).filter(|_| checks) else {
+        let tests = analysis.tests(file);
+        // An editor asks for one test by its whole name, which may be a part of another's.
+        let is_whole = tests.iter().any(|(name, _)| Some(name.as_str()) == only);
+        let is_chosen = |name: &str| only.is_none_or(|only| name == only || !is_whole && name.contains(only));
+        for (name, test) in tests.iter().cloned().filter(|(name, _)| is_chosen(name)) {
+            if !checks {
                 not_run += 1;
                 continue;
-            };
+            }
             let title = format!("{}: {name}", analysis.path(file).display());
-            match machine.call(analysis, &function, Vec::new(), &mut Terminal::new()) {
-                Ok(_) => {
+            match run_test(analysis, test, &mut machine, &mut Terminal::new()) {
+                Ok(()) => {
                     passed += 1;
                     say(format!("{}   {title}", screen.paint(terminal::SUCCESS, "ok")));
                 }
                 Err(error) => {
                     failed += 1;
                     say(format!("{} {title}", screen.paint(terminal::ERROR, "FAIL")));
-                    reporter.fail(Error::of_run(analysis, error));
+                    reporter.fail(error);
                 }
             }
         }

@@ -18,7 +18,7 @@ const PROMPT: &str = "cg> ";
 
 pub fn run(state: State, file: Option<&Path>) -> Outcome {
     let brake = state.brake.clone();
-    crate::download::INTERRUPT.get_or_init(|| brake.flag());
+    crate::console::INTERRUPT.get_or_init(|| brake.flag());
     ctrlc::set_handler(move || interrupted::press(&brake)).map_err(Stop::failure)?;
     let screen = Screen::stderr();
     remark(screen.paint(terminal::FAINT, format!("cg {}. Type :help for help.", env!("CARGO_PKG_VERSION"))));

@@ -8,7 +8,6 @@ use cg_check::{Accepted, Host, Proposal, Session};
 use cg_driver::Error;
 use cg_eval::{Brake, Machine, Options, Stopped};
 use cg_formats::Disk;
-use cg_ir::Program;
 use cg_source::wording::listed;
 use cg_source::{Diagnostic, ItemId, Source, Span};
 use cg_syntax::TokenKind;
@@ -208,9 +207,8 @@ impl State {
         })?;
         let analysis = self.session.analysis();
         for &item in proposal.items.iter().filter(|_| runs_tests && stopped.is_none()) {
-            if let (ItemKind::Test { name, .. }, Some(test)) = (&analysis.tree(item).kind, analysis.function(item)) {
-                let ran = self.machine.call(analysis, &test, Vec::new(), &mut terminal);
-                ran.map_err(|error| Error::of_run(analysis, error))?;
+            if let ItemKind::Test { name, .. } = &analysis.tree(item).kind {
+                cg_driver::run_test(analysis, item, &mut self.machine, &mut terminal)?;
                 stream(format!("{}   {}", Screen::stdout().paint(terminal::SUCCESS, "ok"), name.name));
             }
         }

@@ -206,5 +206,21 @@ fn bench_prints_one_row_and_none_of_the_output() {
 fn one_test_can_be_run_by_its_name() {
     let sandbox = Sandbox::with(&[("a.cg", "test \"good\" { assert(true) }\ntest \"bad\" { assert(false) }\n")]);
     assert!(sandbox.cg(&["test", "a.cg", "--name", "good"]).output().ends_with("1 passed, 0 failed\n"));
-    sandbox.cg(&["test", "a.cg", "--name", "goo"]).fails(2, &["no test `goo`"]);
+    assert!(sandbox.cg(&["test", "a.cg", "--name", "oo"]).output().ends_with("1 passed, 0 failed\n"));
+    sandbox.cg(&["test", "a.cg", "--name", "goods"]).fails(2, &["no test", "`goods`"]);
+}
+
+#[test]
+fn a_test_that_asks_to_be_refused_fails_if_it_is_not() {
+    let source = "@rejects(shape-mismatch)\ntest \"fine\" { assert(true) }\n\
+                  @rejects(shape-mismatch)\ntest \"other\" { assert(sum(normal([2], 1)) > 99) }\n";
+    let ran = Sandbox::with(&[("a.cg", source)]).cg(&["test", "a.cg"]);
+    assert!(ran.stdout.ends_with("0 passed, 2 failed\n"), "{}", ran.stdout);
+    ran.fails(1, &["shape-mismatch"]);
+}
+
+#[test]
+fn a_failed_assertion_shows_its_values_and_steps() {
+    let source = "var x = 1.5\nfor i in range(9) {\n    x *= 2\n    assert(x < 20)\n}\n";
+    Sandbox::with(&[("a.cg", source)]).cg(&["run", "a.cg"]).fails(1, &["24.0", "20", "in step 3"]);
 }

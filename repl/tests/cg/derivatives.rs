@@ -1,4 +1,5 @@
 //! Every operation's derivatives, in both modes and up to the third order, against finite differences in `f64`.
+//! Each also runs batched, against one element at a time.
 
 mod table;
 mod top_level;
@@ -33,6 +34,15 @@ test \"derivatives\" {
     assert_close(jvp(second(p), p, v), (second(p + h * v) - second(p - h * v)) / (2 * h), rtol = 1e-4, atol = 1e-6)
 }
 
+test \"batched\" {
+    let ps = reshape(noise(3 * SIZE, 3) * 2, [3, SIZE])
+    let (ys, slopes) = stack([(f(p), first(p)) for p in ps])
+    for i in range(3) {
+        assert_close(ys[i], f(ps[i]), rtol = 1e-10, atol = 1e-12)
+        assert_close(slopes[i], first(ps[i]), rtol = 1e-9, atol = 1e-11)
+    }
+}
+
 test \"in f32\" {
     let p = cast(noise(SIZE, 3) * 2, f32)
     let y = f(p)
@@ -64,7 +74,7 @@ fn derivatives_agree_with_finite_differences() {
         CASES.iter().map(|(operands, body)| (format!("{operands}: {body}"), program(operands, body))).collect();
     assert_faultless(&cases, |_, program| {
         let ran = Sandbox::with(&[("case.cg", program)]).cg(&["test", "case.cg"]);
-        (!ran.stdout.contains("2 passed, 0 failed")).then(|| ran.stdout + &ran.stderr).into_iter().collect()
+        (!ran.stdout.contains("3 passed, 0 failed")).then(|| ran.stdout + &ran.stderr).into_iter().collect()
     });
 }
 

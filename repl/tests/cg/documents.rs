@@ -101,6 +101,23 @@ fn a_script_resumes_from_a_checkpoint_that_may_be_absent() {
 }
 
 #[test]
+fn the_parts_of_a_checkpoint_never_change_places() {
+    let sandbox = Sandbox::new();
+    for (file, saved) in [("named.npz", "(w = w, b = b)"), ("plain.npz", "(w, b)")] {
+        let source = format!(
+            "var (w, b) = ([1.0], [10.0])
+            if exists(\"{file}\") {{ (w, b) = load(\"{file}\") }}
+            w += 1
+            save(\"{file}\", {saved})
+            print(w[0], b[0])"
+        );
+        assert_eq!([(); 2].map(|()| sandbox.run(&source).output()), ["2.0 10.0\n", "3.0 10.0\n"]);
+    }
+    assert_eq!(sandbox.run("let (w, b) = load(\"plain.npz\")\nprint(w[0], b[0])").output(), "3.0 10.0\n");
+    sandbox.run("let all = load(\"named.npz\")\nlet (w, b) = all").fails(1, &["not their order"]);
+}
+
+#[test]
 fn lines_are_read_from_the_standard_input() {
     let sandbox = Sandbox::with(&[("a.cg", "while has_line() { print(f\"[{read_line()}]\", end = \"\") }")]);
     assert_eq!(sandbox.pipe(&["run", "a.cg"], "é\r\n\nlast").output(), "[é][][last]");

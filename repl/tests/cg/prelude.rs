@@ -5,11 +5,16 @@ use std::{env, fs};
 use crate::support::{Sandbox, assert_faultless, repository};
 
 /// In the order of the page.
-const FILES: [&str; 9] = [
+const FILES: [&str; 14] = [
     "create.cg",
+    "random.cg",
     "elementwise.cg",
+    "trigonometry.cg",
     "reduce.cg",
+    "statistics.cg",
     "shape.cg",
+    "algebra.cg",
+    "fourier.cg",
     "network.cg",
     "gradient.cg",
     "moments.cg",
@@ -32,7 +37,7 @@ is made from the doc comments in `lang/library/prelude`; after changing one, run
 | `/` | floats, complex numbers | of two literals or dims, a float |
 | `// %` | integers, floats | round down, as in Python; an integer divisor of zero is an error |
 | `@` | numbers | vectors, matrices, and batches that broadcast |
-| `== !=` | any tensor, strings, addresses, `none` | |
+| `== !=` | any tensor, strings, addresses, `none` | of two schema values, one `bool` for all their slots |
 | `< <= > >=` | all but complex numbers | |
 | `and or not` | `bool` | elementwise; on scalars they short-circuit |
 | `& \\| ^ ~` | integers, `bool` | |
@@ -51,7 +56,8 @@ stretches only if it is provably 1.
 | `table[ids]`, `x[rows, columns]` | the entries that tensors of integers name, arranged as in NumPy |
 | `x[mask]` | the entries where a `bool` tensor is true, along one axis of size `?` |
 
-Each form may also be assigned to on a `var`, and the value broadcasts to it.
+Each form may also be assigned to on a `var`, and the value broadcasts to it. A list takes one index, slice, mask or
+vector of positions.
 ";
 
 /// An item whose name does not start with `_`.
@@ -124,4 +130,15 @@ fn the_manual_is_made_from_the_prelude() {
     }
     let written = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     assert!(written == page, "docs/operations.md is out of date: run this test with CG_REWRITE=1");
+}
+
+#[test]
+fn no_built_in_name_is_declared_twice() {
+    let folders = ["prelude", "onnx"].map(|name| fs::read_dir(repository().join("lang/library").join(name)).unwrap());
+    let texts: Vec<_> =
+        folders.into_iter().flatten().map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let graphs = texts.iter().flat_map(|text| text.split("\ngraph ").skip(1));
+    let mut names: Vec<_> = graphs.filter_map(|graph| graph.split(['(', '<']).next()).collect();
+    names.sort_unstable();
+    assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
 }

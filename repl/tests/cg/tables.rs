@@ -39,7 +39,9 @@ fn each_way_of_saving_gives_the_same_table() {
 
 #[test]
 fn what_is_ambiguous_is_refused_with_its_line() {
-    let cases: [(&[u8], &[&str]); 7] = [
+    let cases: [(&[u8], &[&str]); 9] = [
+        (b"a;b\nx;1.234\ny;987\n", &["line 2", "between thousands"]),
+        (b"n,k\n1,x\n2,y\n4,z\n7,All\n", &["line 5", "totals"]),
         (b"a,b\n1,2\n3\n", &["line 3 has 1 cell"]),
         (b"a,b\n1,2\n3,\"4\n5,6\n", &["line 3", "never closed"]),
         (b"a;b\n1,5;1\n2.5;2\n", &["decimal mark changes", "line 2", "line 3"]),
@@ -67,6 +69,13 @@ fn columns_are_checked_before_the_run() {
         sandbox.cg(&["check", "main.cg"]).fails(1, parts);
     }
     with_table("n\n1\n300\n").run("let t: (n: u8[?]) = load(\"t.csv\")").fails(1, &["line 3", "300", "u8"]);
+}
+
+#[test]
+fn a_gap_never_rounds_a_long_id_or_makes_up_a_truth() {
+    let sandbox = with_table("id,ok,n\n9007199254740993,False,1\n,,2\n");
+    assert_eq!(sandbox.run("print(load(\"t.csv\").id[0])").output(), "9007199254740993\n");
+    sandbox.run("let t: (ok: bool[?]) = load(\"t.csv\")").fails(1, &["line 3 has an empty cell"]);
 }
 
 #[test]

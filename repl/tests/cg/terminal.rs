@@ -206,6 +206,14 @@ fn ctrl_c_leaves_a_step_that_never_ends() {
 }
 
 #[test]
+fn ctrl_c_ends_a_wait_for_input() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::repl(&sandbox);
+    terminal.press("let line = if true { print(-7); read_line() } else { \"\" }\r").expect("-7\r\n");
+    terminal.press("\x03").expect("interrupted");
+}
+
+#[test]
 fn reports_are_coloured_unless_that_is_refused() {
     let sandbox = Sandbox::with(&[("a.cg", "nowhere\nelsewhere\n")]);
     assert!(Terminal::start(&sandbox, &["check", "a.cg"], "").expect("2 errors").contains("\x1b[31m"));

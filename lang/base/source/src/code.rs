@@ -67,6 +67,7 @@ codes! {
     AssertionFailed = "assertion-failed", Error;
     DivisionByZero = "division-by-zero", Error;
     EmptyReduction = "empty-reduction", Error;
+    SingularMatrix = "singular-matrix", Error;
     NonFinite = "non-finite", Error;
     OutOfMemory = "out-of-memory", Error;
     WriteFailed = "write-failed", Error;

@@ -54,6 +54,12 @@ impl FromStr for FormatSpec {
             () if spec.width.max(spec.precision.unwrap_or(0)) > LONGEST => {
                 Err(format!("a width or a precision is at most {LONGEST}"))
             }
+            () if matches!(spec.kind, Some('d' | 'x' | 'b')) && spec.precision.is_some() => {
+                Err("an integer has no precision".to_owned())
+            }
+            () if matches!(spec.kind, Some('x' | 'b')) && spec.grouping.is_some() => {
+                Err("only decimal digits can be grouped".to_owned())
+            }
             () => Ok(spec),
         }
     }
@@ -66,8 +72,6 @@ impl FormatSpec {
         let is_text = matches!(storage.base(), Storage::String | Storage::Address);
         let is_numeric = self.sign.or(self.grouping).is_some() || self.pads_with_zeros;
         match self.kind {
-            Some('d' | 'x' | 'b') if self.precision.is_some() => Some("nothing, as an integer has no precision"),
-            Some('x' | 'b') if self.grouping.is_some() => Some("nothing, as only decimal digits are grouped"),
             Some('d' | 'x' | 'b') => (!storage.is(Class::Int)).then_some("an integer"),
             Some('s') => (!is_text || is_numeric).then_some("a string"),
             None if !is_numeric && (is_text || self.precision.is_none()) => None,

@@ -49,8 +49,8 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Abstract {
     pub var: Var,
-    /// The contract that it implements, with its arguments, or `None` for any schema.
-    pub contract: Option<SchemaName>,
+    /// The contracts that it implements, with their arguments.
+    pub contracts: Vec<SchemaName>,
     /// Whether this is its `Tangent<…>`.
     pub is_tangent: bool,
 }
@@ -133,14 +133,14 @@ impl Type {
         if let Type::Record(record) = self { record.schema.as_ref() } else { None }
     }
 
-    /// The arguments of a schema, or of a slot's contract.
-    pub fn arguments(&self) -> &[TypeArgument] {
+    /// The arguments of a schema, or of a slot's contracts.
+    pub fn arguments(&self) -> impl Iterator<Item = &TypeArgument> {
         let named = match self {
-            Type::Record(record) => record.schema.as_ref(),
-            Type::Abstract(schema) => schema.contract.as_ref(),
-            _ => None,
+            Type::Record(record) => record.schema.as_slice(),
+            Type::Abstract(schema) => &schema.contracts,
+            _ => &[],
         };
-        named.map_or(&[], |named| &named.arguments)
+        named.iter().flat_map(|named| &named.arguments[..])
     }
 
     /// Visits this type and every type inside it, outermost first.
@@ -194,7 +194,7 @@ impl Type {
             Type::Graph(graph) => graph.types().map(Type::node_count).sum(),
             Type::Error | Type::Tensor(_) | Type::Abstract(_) | Type::None => 0,
         };
-        1 + inside + self.arguments().iter().map(of_argument).sum::<usize>()
+        1 + inside + self.arguments().map(of_argument).sum::<usize>()
     }
 
     /// Whether it is a schema or a tuple with no other inside it. Such a type is no larger than the text that spells it.
@@ -210,7 +210,7 @@ impl Type {
                 _ => None,
             }
         }
-        let arguments = self.arguments().iter().flat_map(|argument| match argument {
+        let arguments = self.arguments().flat_map(|argument| match argument {
             TypeArgument::Dim(dim) => dim.vars(),
             TypeArgument::Storage(storage) => Vec::from_iter(of_storage(storage)),
             TypeArgument::Type(ty) => ty.vars(),

@@ -79,9 +79,9 @@ fn mentions(ty: &Type, item: ItemId) -> bool {
         TypeArgument::Dim(_) => false,
     };
     ty.any(|part| {
-        let named = if let Type::Abstract(slot) = part { slot.contract.as_ref() } else { part.schema() };
-        named.is_some_and(|named| named.item == item)
+        let contracts = if let Type::Abstract(slot) = part { &slot.contracts[..] } else { &[] };
+        contracts.iter().chain(part.schema()).any(|named| named.item == item)
             || part.as_tensor().is_some_and(|tensor| in_storage(&tensor.storage))
-            || part.arguments().iter().any(in_argument)
+            || part.arguments().any(in_argument)
     })
 }

@@ -80,9 +80,12 @@ impl<'a> Speller<'a> {
     /// A variable with its bound.
     pub fn generic(&mut self, generic: &Generic) -> Result<String, Error> {
         let own = name(generic.var.name.as_deref().unwrap_or_default())?;
-        Ok(match (generic.bound, &generic.contract) {
+        Ok(match (generic.bound, &generic.contracts[..]) {
             (Some(class), _) => format!("{own}: {}", class.name()),
-            (_, Some(contract)) => format!("{own}: {}", self.named(&self.fixed.named(contract))?),
+            (_, contracts @ [_, ..]) => {
+                let contracts = contracts.iter().map(|contract| self.named(&self.fixed.named(contract)));
+                format!("{own}: {}", contracts.collect::<Result<Vec<_>, _>>()?.join(" + "))
+            }
             _ if generic.var.kind == VarKind::Type => format!("{own}: schema"),
             _ => own,
         })

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cg_ir::{Function, Program};
-use cg_source::{Diagnostic, ItemId, Location, Name, Source, Span};
+use cg_source::{Code, Diagnostic, ItemId, Location, Name, Source, Span};
 use cg_syntax::RawItem;
 use cg_syntax::ast::{self, ItemKind};
 use cg_types::Type;
@@ -177,6 +177,27 @@ impl Analysis {
 
     /// Their fixes are offered only after [`Analysis::try_fixes`].
     pub fn item_diagnostics(&self, item: ItemId) -> Vec<Diagnostic<Location>> {
+        let mut all = self.all_diagnostics(item);
+        // What else is said of a test that is rightly refused may only follow from that.
+        if self.rejection(item).is_some_and(|code| all.iter().any(|it| it.code == code)) {
+            all.retain(|it| it.is_error() && Some(it.code) != self.rejection(item));
+        }
+        all.into_iter().map(|diagnostic| self.locate_diagnostic(diagnostic)).collect()
+    }
+
+    /// The code with which a test asks to be refused.
+    pub fn rejection(&self, test: ItemId) -> Option<Code> {
+        let wanted =
+            (self.kind(test) == Kind::Test).then(|| self.tree(test).attribute("rejects"))??.arguments.first()?;
+        Code::ALL.iter().copied().find(|code| code.name() == wanted.name)
+    }
+
+    /// Whether the solver refuses a test as it asks.
+    pub fn is_rejected(&self, test: ItemId) -> bool {
+        self.rejection(test).is_some_and(|code| self.all_diagnostics(test).iter().any(|it| it.code == code))
+    }
+
+    fn all_diagnostics(&self, item: ItemId) -> Vec<Diagnostic> {
         let input = self.db.item(item);
         if input.settled(&self.db).is_some() {
             return Vec::new();
@@ -195,7 +216,7 @@ impl Analysis {
             all.extend(crate::activity::diagnostics(&self.db, input).cloned());
         }
         all.sort_by_key(|diagnostic| diagnostic.at.tokens.start);
-        all.into_iter().map(|diagnostic| self.locate_diagnostic(diagnostic)).collect()
+        all
     }
 
     /// Every binding whose type is known, in order of position.

@@ -1,5 +1,6 @@
 //! The type rules of operators, indexing, and the operations that the prelude declares without a body.
 
+mod algebra;
 mod argument;
 mod arrange;
 mod broadcast;
@@ -12,6 +13,7 @@ mod effect;
 mod einsum;
 mod elementwise;
 mod plot;
+mod query;
 mod text;
 
 mod fold;
@@ -31,7 +33,8 @@ mod window;
 
 use cg_types::Storage;
 pub(crate) use container::contained;
-pub(crate) use index::{Subscript, read as index, row, update};
+pub(crate) use grow::padded_axes;
+pub(crate) use index::{Subscript, iota, read as index, row, update};
 pub(crate) use native::kernel as native;
 pub(crate) use onnx::call_operator;
 pub(crate) use operator::{binary, prefix, relation};
@@ -57,6 +60,8 @@ pub(crate) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option
         .or_else(|| join::call(cx, name, args))
         .or_else(|| grow::call(cx, name, args))
         .or_else(|| scan::call(cx, name, args))
+        .or_else(|| algebra::call(cx, name, args))
+        .or_else(|| query::call(cx, name, args))
         .or_else(|| window::call(cx, name, args))
         .or_else(|| text::call(cx, name, args))
         .or_else(|| effect::call(cx, name, args))

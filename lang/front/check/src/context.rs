@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use cg_ir::{Global, ValueId};
 use cg_source::{Code, Diagnostic, ItemId, Name, Span, TokenSpan};
+use cg_syntax::TokenKind;
 use cg_types::{Facts, Substitution, Type, Var};
 pub(crate) use constraints::{Assumptions, Constraints, Reachability};
 pub(crate) use diagnostics::{Diagnostics, Reported};
@@ -63,6 +64,8 @@ pub(crate) struct Context<'db> {
     pub emitter: Emitter,
     pub diagnostics: Diagnostics,
     pub dialect: Dialect,
+    /// The latest comparison: its result, and its two operands. An `assert` of that result shows them.
+    pub comparison: Option<[ValueId; 3]>,
     /// The arithmetic behind each variable that may have overflowed `i64`.
     unchecked: FxHashMap<Var, overflow::Operation>,
     /// The known elements of small tensors, which ONNX's operators propagate.
@@ -82,6 +85,7 @@ impl<'db> Context<'db> {
             emitter: Emitter::new(goal),
             diagnostics: Diagnostics::default(),
             dialect: Dialect::default(),
+            comparison: None,
             unchecked: FxHashMap::default(),
             constants: FxHashMap::default(),
         }
@@ -128,6 +132,13 @@ impl<'db> Context<'db> {
         if self.is_written_here() {
             self.operation = operation.into();
         }
+    }
+
+    /// Whether the subscript that ends the expression at `span` has a token of this kind.
+    pub fn spells(&self, span: TokenSpan, kind: TokenKind) -> bool {
+        let mut backwards = self.items.tokens(self.span_of(span)).iter().rev().map(|token| token.kind);
+        backwards.next() == Some(TokenKind::CloseBracket)
+            && backwards.take_while(|&it| it != TokenKind::OpenBracket).any(|it| it == kind)
     }
 
     pub fn diagnostic(&self, code: Code, span: TokenSpan, message: impl Into<String>) -> Diagnostic {

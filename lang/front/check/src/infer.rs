@@ -5,18 +5,22 @@
 
 mod arguments;
 mod assign;
+mod attributes;
 mod bind;
 mod binding;
 mod brackets;
 mod branch;
 mod call;
 mod checkpoint;
+mod closure;
 mod coerce;
+mod comprehension;
 mod contract;
 mod convert;
 mod declare;
 mod document;
 mod entry;
+mod exits;
 mod expand;
 mod expr;
 mod gradient;
@@ -31,18 +35,22 @@ mod loops;
 mod method;
 mod model;
 mod onnx;
+mod rearrange;
 mod roles;
 mod slots;
 mod slotwise;
 mod stamp;
 mod statement;
+mod structural;
 mod suggest;
 mod tangent;
 mod top_level;
 mod type_expr;
 mod uses;
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use cg_ir::{Block, Global, ValueId};
 use cg_source::{ItemId, Name, Span, TokenSpan};
@@ -63,6 +71,7 @@ use crate::context::{
     counted, fits, forget, has_wildcard, is_foreign, listed, unmet,
 };
 use crate::db::{self, Db};
+use crate::interface::Signature;
 use crate::interface::{Interface, RequirementOrigin};
 
 struct Checker<'db> {
@@ -83,6 +92,12 @@ struct Checker<'db> {
     /// The index of each loop around this point. A `while` has none until a random operator asks for it.
     steps: Vec<Option<ValueId>>,
 
+    exits: exits::Exits,
+    enclosure: closure::Enclosure,
+    /// The graphs that this body declares, by their functions. Any other closure takes the inputs of a port's type.
+    local_graphs: HashMap<ItemId, Arc<Signature>>,
+    /// Those before the graph that is about to be defined.
+    derivative: Option<attributes::Derivative>,
     impls: uses::Impls<'db>,
     reads: top_level::Reads,
     outcomes: onnx::Outcomes,
@@ -115,6 +130,10 @@ impl<'db> Checker<'db> {
             in_body: false,
             in_ports: false,
             steps: Vec::new(),
+            exits: Default::default(),
+            enclosure: Default::default(),
+            local_graphs: HashMap::new(),
+            derivative: None,
             impls: Default::default(),
             reads: Default::default(),
             outcomes: onnx::Outcomes::default(),

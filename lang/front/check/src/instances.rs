@@ -3,6 +3,7 @@
 mod faults;
 mod needs;
 
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cg_ir::Function;
@@ -23,8 +24,28 @@ pub(crate) struct Instance {
     pub member: Option<usize>,
     /// What each schema variable is, and each storage variable, as a scalar. The caller's own variables stay in them.
     pub types: Vec<Type>,
-    /// The graph for each port that takes one.
+    /// The graph for each port that takes one. For each that is lifted, `types` ends in the type of its closure.
     pub graphs: Vec<ItemId>,
+    /// Set if it is a part of `item` that has become a function of its own.
+    pub lifted: Option<Lifted>,
+}
+
+/// Equal functions are one instance, so checking an item again gives the same IR.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Lifted(pub Arc<Function>);
+
+impl Eq for Lifted {}
+
+impl Hash for Lifted {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.0.name, &self.0.body.results).hash(state);
+    }
+}
+
+impl Instance {
+    pub fn of(item: ItemId, member: Option<usize>) -> Instance {
+        Instance { item, member, types: Vec::new(), graphs: Vec::new(), lifted: None }
+    }
 }
 
 /// An id always means the same instance, so reading this needs no tracking.
@@ -58,6 +79,7 @@ impl Instances {
 /// The IR of an item or an instance. Inference may ask for an instance's only where `names::feeds_impl` is false.
 pub(crate) fn function(db: &dyn Db, id: ItemId) -> Option<Arc<Function>> {
     match db.instances().get(id) {
+        Some(Instance { lifted: Some(lifted), .. }) => Some(lifted.0),
         Some(instance) => instance_function(db, db.item(instance.item), id).function.clone().ok(),
         None => db::function(db, db.item(id)).clone(),
     }
@@ -66,7 +88,7 @@ pub(crate) fn function(db: &dyn Db, id: ItemId) -> Option<Arc<Function>> {
 /// The graphs of an impl that have no slots, each with its id.
 fn plain_members<'a>(db: &'a dyn Db, of: &'a Impl) -> impl Iterator<Item = (ItemId, &'a Signature)> {
     of.graphs.iter().filter(|graph| !graph.is_template()).map(move |graph| {
-        let instance = Instance { item: of.declared.item, member: graph.member, types: Vec::new(), graphs: Vec::new() };
+        let instance = Instance::of(of.declared.item, graph.member);
         (db.instances().id(instance), &**graph)
     })
 }

@@ -79,7 +79,7 @@ pub struct Generic {
     /// For a storage.
     pub bound: Option<Class>,
     /// For a schema, the contract that it must keep.
-    pub contract: Option<SchemaName>,
+    pub contracts: Vec<SchemaName>,
     pub declared: Span,
 }
 
@@ -227,9 +227,11 @@ impl fmt::Display for Signature {
         f.write_str(&quoted(&self.name))?;
         let bounded = |generic: &Generic| {
             let name = generic.var.name.as_ref().filter(|name| *name != "Self")?;
-            match (generic.bound, &generic.contract) {
+            match (generic.bound, &generic.contracts[..]) {
                 (Some(bound), _) => Some(format!("{name}: {}", bound.name())),
-                (_, Some(contract)) => Some(format!("{name}: {contract}")),
+                (_, all @ [_, ..]) => {
+                    Some(format!("{name}: {}", Vec::from_iter(all.iter().map(ToString::to_string)).join(" + ")))
+                }
                 _ => (generic.var.kind == VarKind::Type).then(|| format!("{name}: schema")),
             }
         };

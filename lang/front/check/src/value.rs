@@ -32,10 +32,34 @@ pub(crate) enum Known {
     Parts(Arc<[Value]>),
     /// The values in a file that `load` has read, or in a part of it.
     Json(Json),
+    /// A checkpoint that was loaded with no type, or a part of one. Its names are in no order that the user gave them.
+    Unordered,
     /// A storage given as an argument: `dtype = f16`. Its type is `none`, and it never reaches the IR.
     Storage(Storage),
     /// A graph for a port that takes one, or `None` for a port that is not bound yet. It never reaches the IR either.
     Graph(Option<cg_source::ItemId>),
+    Closure(Arc<Closure>),
+}
+
+/// A function that was lifted out of a body, with what it reads there.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Closure {
+    pub function: cg_source::ItemId,
+    /// A tuple of the values that it has captured, which is its first input.
+    pub environment: ValueId,
+    pub environment_type: Type,
+    /// What its leading storage variables stand for.
+    pub storages: Vec<Storage>,
+    /// The `var`s that it reads: the position of each among the locals, and the value that it had.
+    pub vars: Vec<(usize, Option<ValueId>)>,
+}
+
+impl Closure {
+    /// All that an instance needs to know of it, beside its function.
+    pub fn ty(&self) -> Type {
+        let storages = self.storages.iter().cloned().map(Type::scalar);
+        Type::tuple([self.environment_type.clone()].into_iter().chain(storages))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! Files, and the edits to them. An edit changes only the inputs of the items whose tokens it changed.
 
 mod hosted;
-mod library;
+pub(crate) mod library;
 mod links;
 mod trial;
 

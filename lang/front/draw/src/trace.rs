@@ -211,6 +211,15 @@ impl Tracer<'_> {
                 self.bind(pattern, element);
                 self.repeat(body, &format!("repeat {}", self.text(head)), None);
             }
+            StatementKind::Exit { kind, value } => {
+                let value = value.as_ref().map(|value| self.shown(value));
+                return Some(self.value(Kind::Frame, vec![kind.word().to_owned()], statement.span, value));
+            }
+            StatementKind::Graph(graph) => {
+                let inputs = self.read_in(statement.span);
+                let node = self.node(Kind::Frame, vec![format!("graph {}", graph.name.name)], statement.span, inputs);
+                self.set(&graph.name.name, graph.name.span, Flow { node, label: graph.name.name.to_string() });
+            }
             StatementKind::While { condition, body } => {
                 let test = self.expr(condition);
                 self.repeat(body, &format!("repeat while {}", self.text(condition.span)), test);
@@ -241,6 +250,14 @@ impl Tracer<'_> {
             }
             _ => {}
         }
+    }
+
+    /// The values from outside `span` that are read inside it.
+    fn read_in(&self, span: TokenSpan) -> Vec<Flow> {
+        let inside = self.resolution.references.iter().filter(|it| (span.start..span.end).contains(&it.span.start));
+        let mut seen = HashSet::new();
+        let variables = inside.map(|it| (it.name.clone(), it.binding)).filter(|it| seen.insert(it.clone()));
+        variables.filter_map(|variable| self.flows.get(&variable).cloned()).collect()
     }
 
     /// The outer variables that are assigned inside `span`, with their current values.

@@ -118,9 +118,10 @@ impl Written<'_> {
     }
 
     fn generics(&self, generics: &[ast::Generic]) -> String {
-        let generic = |generic: &ast::Generic| match &generic.bound {
-            Some(bound) => format!("{}: {}", quoted(&generic.name.name), self.text(bound.span)),
-            None => quoted(&generic.name.name),
+        let generic = |generic: &ast::Generic| {
+            let name = quoted(&generic.name.name);
+            let bounds: Vec<_> = generic.bounds.iter().map(|bound| self.text(bound.span)).collect();
+            if bounds.is_empty() { name } else { format!("{name}: {}", bounds.join(" + ")) }
         };
         let generics: Vec<String> = generics.iter().map(generic).collect();
         if generics.is_empty() { String::new() } else { format!("<{}>", generics.join(", ")) }

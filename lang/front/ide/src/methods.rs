@@ -9,7 +9,7 @@ use crate::solve::Matcher;
 /// A slot's contract, or those of a schema's impls, with their arguments substituted.
 pub(crate) fn contracts(analysis: &Analysis, file: FileId, ty: &Type) -> Vec<SchemaName> {
     if let Type::Abstract(slot) = ty {
-        return slot.contract.iter().filter(|_| !slot.is_tangent).cloned().collect();
+        return slot.contracts.iter().filter(|_| !slot.is_tangent).cloned().collect();
     }
     let Some(schema) = ty.schema().filter(|schema| !schema.is_tangent) else { return Vec::new() };
     let items = analysis.with_imports(file).into_iter().flat_map(|file| analysis.items(file));

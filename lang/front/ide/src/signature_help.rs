@@ -81,7 +81,7 @@ impl Caller<'_> {
             } else if let (Some(pattern), Some(actual)) = (&port.ty, self.ty(argument)) {
                 matcher.ty(pattern, &actual);
                 if let Type::Abstract(slot) = pattern
-                    && let Some(wanted) = &slot.contract
+                    && let Some(wanted) = slot.contracts.first()
                     && let Some(implemented) =
                         contracts(self.analysis, self.file, &actual).iter().find(|it| it.item == wanted.item)
                 {

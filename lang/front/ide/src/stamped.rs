@@ -15,7 +15,7 @@ pub(crate) fn stamped_port(analysis: &Analysis, span: Span) -> Option<String> {
     let role = port.role.unwrap_or(ty.default_role());
     let mut code = port.with_role(role).to_string();
     let implemented =
-        if let Type::Abstract(slot) = ty { slot.contract.as_ref().filter(|_| !slot.is_tangent) } else { None };
+        if let Type::Abstract(slot) = ty { slot.contracts.first().filter(|_| !slot.is_tangent) } else { None };
     if let Some(implemented) = implemented
         && let Interface::Contract(contract) = analysis.interface(implemented.item)
     {

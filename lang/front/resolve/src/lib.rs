@@ -8,6 +8,7 @@ mod resolver;
 mod tests;
 
 use cg_source::{Name, TokenSpan};
+use cg_syntax::ast::Exit;
 pub use resolver::lone_dims;
 
 /// An index into one item's [`Resolution::bindings`].
@@ -43,6 +44,8 @@ pub enum BindingKind {
     Port,
     /// A port whose written type is a graph's.
     GraphPort,
+    /// A graph that is declared in a body.
+    Graph,
     /// Bound by `let` or `for`.
     Let,
     Var,
@@ -83,11 +86,22 @@ pub enum Section {
     Other,
 }
 
+/// A `break`, `continue` or `return` that has something to leave.
+#[derive(Debug)]
+struct Departure {
+    kind: Exit,
+    at: u32,
+    /// Where the body that it leaves starts.
+    body: u32,
+}
+
 #[derive(Debug, Default)]
 pub struct Resolution {
     pub bindings: Vec<Binding>,
     /// In source order. An implicit dim's declaration is also its first reference.
     pub references: Vec<Reference>,
+    /// In source order.
+    departures: Vec<Departure>,
     /// The source map: for each token, the binding of the name that starts there.
     by_token: Vec<Option<BindingId>>,
 }
@@ -109,6 +123,13 @@ impl Resolution {
         assigned.sort_by_key(|reference| &reference.name);
         assigned.dedup_by(|a, b| a.name == b.name);
         assigned
+    }
+
+    /// The early exits in `span` that leave it, or the body that it is.
+    pub fn exits_from(&self, span: TokenSpan) -> impl Iterator<Item = Exit> {
+        let first = self.departures.partition_point(|departure| departure.at < span.start);
+        let inside = self.departures[first..].iter().take_while(move |departure| departure.at < span.end);
+        inside.filter(move |departure| departure.body <= span.start).map(|departure| departure.kind)
     }
 
     /// Whether `reference` may name a top-level binding.

@@ -2,12 +2,12 @@
 
 use cg_source::{Name, TokenSpan};
 use cg_syntax::ast::{
-    Argument, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Node, Pattern, Port, Statement, StatementKind,
-    TypeExpr, TypeKind,
+    Argument, Attribute, Block, Exit, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Node, Pattern, Port,
+    Statement, StatementKind, TypeExpr, TypeKind,
 };
 use rustc_hash::FxHashMap;
 
-use crate::{Binding, BindingId, BindingKind, Reference, Resolution, Section, Usage};
+use crate::{Binding, BindingId, BindingKind, Departure, Reference, Resolution, Section, Usage};
 
 impl Resolution {
     /// Resolves an item, or a part of one in isolation, such as a port's default.
@@ -15,6 +15,7 @@ impl Resolution {
         let mut resolver = Resolver { scope_end: u32::MAX, ..Resolver::default() };
         resolver.node(node);
         resolver.resolution.references.sort_by_key(|reference| reference.span.start);
+        resolver.resolution.departures.sort_by_key(|departure| departure.at);
         resolver.resolution
     }
 }
@@ -29,6 +30,14 @@ struct Resolver {
     /// The token at which the innermost scope ends.
     scope_end: u32,
     section: Section,
+    bodies: Bodies,
+}
+
+/// Where the bodies start that an early exit may leave.
+#[derive(Clone, Copy, Default)]
+struct Bodies {
+    of_graph: Option<u32>,
+    of_loop: Option<u32>,
 }
 
 impl Resolver {
@@ -53,27 +62,55 @@ impl Resolver {
                 schema.slots.iter().flat_map(|slot| &slot.ty).for_each(|ty| self.ty(ty));
                 schema.slots.iter().flat_map(|slot| &slot.default).for_each(|default| self.expr(default));
             }
-            ItemKind::Contract(contract) => self.generics(&contract.generics),
+            ItemKind::Contract(contract) => {
+                self.generics(&contract.generics);
+                contract.graphs.iter().for_each(|(attributes, _)| self.attributes(attributes));
+            }
             ItemKind::Impl(implementation) => {
                 self.generics(&implementation.generics);
                 self.ty(&implementation.contract);
                 self.ty(&implementation.schema);
+                implementation.graphs.iter().for_each(|(attributes, _)| self.attributes(attributes));
             }
-            ItemKind::Graph(_) => {}
+            ItemKind::Graph(_) => self.attributes(&item.attributes),
+            ItemKind::Test { body, .. } => self.body(body),
             _ => self.children(Node::Item(item)),
         }
-        for graph in item.graphs() {
-            self.scoped(graph.body.as_ref().map_or(u32::MAX, |body| body.span.end), |this| this.graph(graph));
-        }
+        item.graphs().for_each(|graph| self.scoped_graph(graph));
+    }
+
+    /// `@vjp(rule)` names a graph.
+    fn attributes(&mut self, attributes: &[Attribute]) {
+        let rules = attributes.iter().filter(|it| it.name.name == "vjp").flat_map(|it| &it.arguments);
+        self.in_section(Section::GraphBody, |this| rules.for_each(|it| this.refer(&it.name, it.span, Usage::Call)));
+    }
+
+    fn scoped_graph(&mut self, graph: &Graph) {
+        self.scoped(graph.body.as_ref().map_or(u32::MAX, |body| body.span.end), |this| this.graph(graph));
+    }
+
+    /// That of a graph or a test.
+    fn body(&mut self, body: &Block) {
+        self.in_bodies(Bodies { of_graph: Some(body.span.start), of_loop: None }, |this| this.node(Node::Block(body)));
+    }
+
+    fn loop_body(&mut self, body: &Block) {
+        self.in_bodies(Bodies { of_loop: Some(body.span.start), ..self.bodies }, |this| this.node(Node::Block(body)));
+    }
+
+    fn in_bodies(&mut self, bodies: Bodies, walk: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.bodies, bodies);
+        walk(self);
+        self.bodies = outer;
     }
 
     /// All are declared first, since a bound may name a later one: `<M: Layer<N>, N>`.
     fn generics(&mut self, generics: &[Generic]) {
-        for Generic { name, bound } in generics {
-            let is_dim = bound.as_ref().is_none_or(TypeExpr::is_dim_word);
+        for Generic { name, bounds } in generics {
+            let is_dim = bounds.first().is_none_or(TypeExpr::is_dim_word);
             self.bind(name, if is_dim { BindingKind::DimParameter } else { BindingKind::TypeParameter }, name.span.end);
         }
-        self.port_types(generics.iter().flat_map(|generic| &generic.bound));
+        self.port_types(generics.iter().flat_map(|generic| &generic.bounds));
     }
 
     fn port_types<'a>(&mut self, types: impl Iterator<Item = &'a TypeExpr>) {
@@ -94,7 +131,7 @@ impl Resolver {
         }
         graph.output.iter().for_each(|output| self.ty(output));
         graph.requires.iter().for_each(|requirement| self.expr(requirement));
-        self.in_section(Section::GraphBody, |this| graph.body.iter().for_each(|body| this.node(Node::Block(body))));
+        self.in_section(Section::GraphBody, |this| graph.body.iter().for_each(|body| this.body(body)));
     }
 
     fn port(&mut self, port: &Port) {
@@ -120,10 +157,24 @@ impl Resolver {
                 self.expr(over);
                 self.scoped(body.span.end, |this| {
                     this.pattern(pattern, BindingKind::Let, body.span.start);
-                    this.children(Node::Block(body));
+                    this.loop_body(body);
                 });
             }
-            StatementKind::While { .. } | StatementKind::Expr(_) => self.children(Node::Statement(statement)),
+            StatementKind::While { condition, body } => {
+                self.expr(condition);
+                self.loop_body(body);
+            }
+            &StatementKind::Exit { kind, ref value } => {
+                let body = if kind == Exit::Return { self.bodies.of_graph } else { self.bodies.of_loop };
+                self.resolution.departures.extend(body.map(|body| Departure { kind, at: statement.span.start, body }));
+                value.iter().for_each(|value| self.expr(value));
+            }
+            StatementKind::Graph(graph) => {
+                self.attributes(&statement.attributes);
+                self.scoped_graph(graph);
+                self.bind(&graph.name, BindingKind::Graph, statement.span.end);
+            }
+            StatementKind::Expr(_) => self.children(Node::Statement(statement)),
         }
     }
 
@@ -154,6 +205,13 @@ impl Resolver {
             ExprKind::Call { callee, args, .. } if let ExprKind::Name(name) = &callee.kind => {
                 self.refer(name, callee.span, Usage::Call);
                 args.iter().for_each(|arg| self.node(Node::Expr(&arg.value)));
+            }
+            ExprKind::Comprehension { element, pattern, over } => {
+                self.node(Node::Expr(over));
+                self.scoped(expr.span.end, |this| {
+                    this.pattern(pattern, BindingKind::Let, expr.span.start);
+                    this.in_bodies(Bodies::default(), |this| this.node(Node::Expr(element)));
+                });
             }
             _ => self.children(Node::Expr(expr)),
         }
@@ -229,9 +287,9 @@ impl Resolver {
     }
 
     fn in_section(&mut self, section: Section, walk: impl FnOnce(&mut Self)) {
-        self.section = section;
+        let outer = std::mem::replace(&mut self.section, section);
         walk(self);
-        self.section = Section::Other;
+        self.section = outer;
     }
 }
 

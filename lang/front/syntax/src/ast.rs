@@ -99,7 +99,8 @@ pub struct Graph {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Generic {
     pub name: Ident,
-    pub bound: Option<TypeExpr>,
+    /// Several are contracts, joined by `+`.
+    pub bounds: Vec<TypeExpr>,
 }
 
 /// A graph's input or a schema's slot.
@@ -194,7 +195,31 @@ pub enum StatementKind {
         condition: Expr,
         body: Block,
     },
+    /// Only a `return` may have a value.
+    Exit {
+        kind: Exit,
+        value: Option<Expr>,
+    },
+    /// A graph inside a body.
+    Graph(Box<Graph>),
     Expr(Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Continue,
+    Break,
+    Return,
+}
+
+impl Exit {
+    pub fn word(self) -> &'static str {
+        match self {
+            Exit::Continue => "continue",
+            Exit::Break => "break",
+            Exit::Return => "return",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -244,6 +269,12 @@ pub enum ExprKind {
     Repeat {
         value: Box<Expr>,
         count: Box<Expr>,
+    },
+    /// `[element for pattern in over]`.
+    Comprehension {
+        element: Box<Expr>,
+        pattern: Box<Pattern>,
+        over: Box<Expr>,
     },
     /// `()`, `(a, b)`, `(a,)` or `(loss = a, n = b)`.
     Tuple(Vec<Arg>),

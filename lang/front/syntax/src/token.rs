@@ -131,9 +131,9 @@ pub enum TokenKind {
 
 /// The words worth completing and highlighting, including those that are keywords only in some positions.
 pub const KEYWORDS: &[&str] = &[
-    "and", "as", "aux", "contract", "diff", "dim", "else", "false", "fixed", "for", "graph", "if", "impl", "import",
-    "in", "inf", "let", "nan", "none", "not", "or", "pi", "requires", "schema", "storage", "test", "true", "var",
-    "while",
+    "and", "as", "aux", "break", "continue", "contract", "diff", "dim", "else", "false", "fixed", "for", "graph", "if",
+    "impl", "import", "in", "inf", "let", "nan", "none", "not", "or", "pi", "requires", "return", "schema", "storage",
+    "test", "true", "var", "while",
 ];
 
 /// Whether `name` is a keyword or a reserved word wherever it stands, which role words and `test` are not.

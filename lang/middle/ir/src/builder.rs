@@ -21,6 +21,7 @@ pub struct Builder {
     /// Those of the nodes to come.
     pub span: Span,
     pub nofold: bool,
+    pub is_forward: bool,
     nodes: Vec<Node>,
 }
 
@@ -77,7 +78,7 @@ impl Builder {
             outputs,
             span: self.span,
             nofold: self.nofold,
-            is_backward: true,
+            is_backward: !self.is_forward,
             inlined: None,
         });
     }
@@ -86,6 +87,10 @@ impl Builder {
         let output = self.define(ty);
         self.push(op, inputs, vec![output]);
         output
+    }
+
+    pub fn extend(&mut self, nodes: impl IntoIterator<Item = Node>) {
+        self.nodes.extend(nodes);
     }
 
     pub fn take_nodes(&mut self) -> Vec<Node> {

@@ -7,7 +7,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use cg_source::Name;
+use cg_source::{ItemId, Name};
 use cg_types::Storage;
 
 use crate::{Block, Native, Node, Op, Scalar, ValueId, with_stack};
@@ -23,6 +23,20 @@ pub struct Composite {
     /// How many outputs the operation has. Any after those are steps of its body that later nodes read: sizes, and
     /// what a derivative needs.
     pub arity: usize,
+    pub construct: Option<Construct>,
+}
+
+/// A form of the language that a transform treats in a way of its own. Its body does the same without that.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Construct {
+    /// The body ends in a loop from 0 that appends one element in each step to an empty list. The steps may run in any
+    /// order, or all at once.
+    Comprehension,
+    /// A derivative runs the body again, and keeps nothing from its first run.
+    Recompute,
+    /// The derivative is a call of `rule`, which takes the first input and the output's tangent, and gives a tuple with
+    /// a tangent for each other input. The attributes are the call's storages.
+    Vjp { rule: ItemId },
 }
 
 /// A setting that is known when checking. A single value is a list of one.
@@ -34,6 +48,18 @@ pub enum Attribute {
 }
 
 impl Op {
+    pub fn construct(&self) -> Option<&Construct> {
+        if let Op::Composite { composite, .. } = self { composite.construct.as_ref() } else { None }
+    }
+
+    /// The function that it calls, or that its derivative would.
+    pub fn callee(&self) -> Option<ItemId> {
+        match (self, self.construct()) {
+            (&Op::Call { callee, .. }, _) | (_, Some(&Construct::Vjp { rule: callee })) => Some(callee),
+            _ => None,
+        }
+    }
+
     /// A composite with one output and a kernel, which holds its settings.
     pub fn with_kernel(name: Name, kernel: Native, body: Block) -> Op {
         let composite = Arc::new(Composite { name, arity: 1, ..Composite::default() });
@@ -41,7 +67,7 @@ impl Op {
     }
 
     pub fn opaque(name: &str, attributes: Vec<(Name, Attribute)>, arity: usize) -> Op {
-        let composite = Arc::new(Composite { name: name.into(), attributes, opsets: None, arity });
+        let composite = Arc::new(Composite { name: name.into(), attributes, arity, ..Composite::default() });
         Op::Composite { composite, kernel: None, body: Block::default() }
     }
 }

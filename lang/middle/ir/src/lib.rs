@@ -16,13 +16,14 @@ pub mod print;
 pub mod rules;
 mod verify;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use builder::Builder;
 use cg_source::{ItemId, Name, Span};
 pub use cg_types::Scalar;
 use cg_types::{Storage, Substitution, Type, Var};
-pub use composite::{Attribute, Composite};
+pub use composite::{Attribute, Composite, Construct};
 pub use external::{Extern, TextOp, TokenizerOp};
 pub use fused::{Activation, Epilogue, Link};
 pub use native::Native;
@@ -34,7 +35,7 @@ pub use verify::verify;
 pub struct ValueId(pub u32);
 
 /// A graph, a test or a top-level statement.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Function {
     /// A graph's name, for the chain of calls in an error.
     pub name: Name,
@@ -137,6 +138,20 @@ impl Block {
             visit(node);
             node.op.blocks_mut().for_each(|block| block.walk_mut(visit));
         }
+    }
+
+    /// The values that it defines, inner blocks included.
+    pub fn defined(&self) -> BTreeSet<ValueId> {
+        let mut defined = BTreeSet::from_iter(self.parameters.iter().copied());
+        self.walk(&mut |node| defined.extend(node.op.blocks().flat_map(|it| &it.parameters).chain(&node.outputs)));
+        defined
+    }
+
+    /// The values that it reads from the blocks around it.
+    pub fn captured(&self) -> BTreeSet<ValueId> {
+        let mut read = BTreeSet::from_iter(self.results.iter().copied());
+        self.walk(&mut |node| read.extend(node.op.blocks().flat_map(|it| &it.results).chain(&node.inputs)));
+        &read - &self.defined()
     }
 
     /// Puts every value that it defines or reads through `change`.

@@ -2,7 +2,7 @@
 
 use cg_types::{Shape, Storage};
 
-use crate::rules::{Effects, Evident, Pullback};
+use crate::rules::{Batch, Effects, Evident, Pullback};
 use crate::{BinaryOp, Epilogue, Link, Primitive, Reduction, UnaryOp, ValueId, Window, ops};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +69,16 @@ impl Native {
             (Native::Gelu { .. } | Native::Relu | Native::Sigmoid | Native::Silu, _) => Effects::None,
             _ => Effects::Guarded,
         }
+    }
+
+    /// The kernel for a batch of examples, if there is one where these inputs have the batch's axis.
+    pub fn batched(&self, varies: &[bool]) -> Option<Native> {
+        let leading = if let Native::Attention { .. } = self { 3 } else { 1 };
+        varies.iter().enumerate().all(|(input, &varies)| varies == (input < leading)).then(|| match *self {
+            Native::Softmax { axis } => Native::Softmax { axis: Batch::axis(axis) },
+            Native::LogSoftmax { axis } => Native::LogSoftmax { axis: Batch::axis(axis) },
+            _ => self.clone(),
+        })
     }
 
     /// A derivative that reads only the output, so that the kernel can still run. Without one, the body is

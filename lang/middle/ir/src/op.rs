@@ -151,9 +151,9 @@ pub enum Effect {
     Print,
     /// What is left out is `none`. (x, series, a scatter's line or a histogram's bins, title, xlabel, ylabel, to)
     Plot { kind: PlotKind, folder: PathBuf },
-    /// That every element is true. (condition, and perhaps a message)
+    /// That every element is true. (condition; perhaps a message or `none`; perhaps the two values that it compares)
     Assert,
-    /// (actual, expected, rtol: `f64`, atol: `f64`)
+    /// (actual, expected, rtol: `f64`, atol: `f64`, and perhaps a message)
     AssertClose,
     /// A relative path starts at `folder`. (path, value)
     Save { folder: PathBuf },

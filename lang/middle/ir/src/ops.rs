@@ -15,9 +15,11 @@ mod cofactors;
 mod compact;
 mod concat;
 mod cumsum;
+mod fft;
 mod index;
 mod iota;
 mod last_picks;
+mod linalg;
 mod matmul;
 mod nonzero;
 mod or_zero;
@@ -48,8 +50,10 @@ pub use binary::BinaryOp;
 pub use cofactors::Cofactors;
 pub use concat::Concat;
 pub use cumsum::CumSum;
+pub use fft::Fft;
 pub use index::{Index, Subscript};
 pub use last_picks::LastPicks;
+pub use linalg::Linalg;
 pub use or_zero::OrZero;
 pub use random::Distribution;
 pub use reduce::{Reduce, Reduction};
@@ -100,6 +104,8 @@ pub enum Primitive {
 
     MatMul,
     Windowed(Windowed),
+    Linalg(Linalg),
+    Fft(Fft),
 
     // Only derivatives make those below.
     Adjoint(Adjoint),
@@ -143,6 +149,8 @@ impl Deref for Primitive {
             Primitive::TakeAlongAxis(op) => op,
             Primitive::MatMul => &matmul::MatMul,
             Primitive::Windowed(op) => op,
+            Primitive::Linalg(op) => op,
+            Primitive::Fft(op) => op,
             Primitive::Adjoint(op) => op,
             Primitive::OrZero(op) => op,
             Primitive::Compact => &compact::Compact,

@@ -1,5 +1,6 @@
 //! What every primitive says about itself, and the helpers that it says it with.
 
+mod batch;
 mod effects;
 mod entry;
 mod evident;
@@ -7,6 +8,7 @@ mod fold;
 mod pullback;
 mod shape;
 
+pub use batch::{Batch, Batched, Operand};
 pub(crate) use cg_source::Code;
 pub(crate) use cg_types::{Condition, Dim, Extent, Relation, Shape, TensorType};
 pub use effects::{Effects, Site};
@@ -47,6 +49,10 @@ pub trait Operation {
 
     /// Its derivative: gives each input its share of the output's cotangent. A zero cotangent must give zero.
     fn pull_back(&self, back: &mut Pullback);
+
+    /// The same for a whole batch of examples, of which some inputs have one each. `None` if the shape of its output
+    /// may differ among them, or a rank that the rule needs is not known.
+    fn batch(&self, batch: &mut Batch) -> Option<Batched>;
 
     /// The same over simpler primitives, for a consumer that lacks this one. Its inputs and its output are ranked.
     fn decompose(&self, _build: &mut Builder, _inputs: &[ValueId], _output: &TensorType) -> Option<ValueId> {

@@ -1,4 +1,4 @@
-//! Replaces each [`Op::Derivative`] by the nodes that compute it.
+//! Replaces each [`Op::Derivative`] by the nodes that compute it, and batches the comprehensions on the way.
 //!
 //! For one derivative, the nodes that follow `x` are traced, which inlines the calls that may depend on it. The tensors
 //! that lie on a way from `x` to `y` are active, and one sweep in reverse gives each its cotangent. Nothing in a
@@ -17,7 +17,7 @@ use std::mem;
 use std::sync::Arc;
 
 use activity::Activity;
-use cg_ir::{Block, Builder, Function, Mode, Node, Op, PathStep, Program, ValueId, with_stack};
+use cg_ir::{Block, Builder, Construct, Function, Mode, Node, Op, PathStep, Program, ValueId, with_stack};
 use cg_source::{Code, Diagnostic, ItemId, Span};
 use cg_types::Storage;
 pub use history::{History, with_callees};
@@ -25,6 +25,7 @@ use reverse::Reverse;
 use trace::Tracer;
 
 use crate::Derived;
+use crate::batch::Columns;
 use crate::inline::{Library, Scope};
 
 /// A function with no derivative and no storage variable left in it.
@@ -36,7 +37,7 @@ pub struct Expansion {
 
 /// `None` if there is nothing to expand. There is a storage for each of the function's variables.
 pub fn expand(function: &Function, storages: &[Storage], program: &dyn Program) -> Derived<Option<Expansion>> {
-    if !has_derivative(&function.body) {
+    if !needs_expanding(&function.body) {
         return Ok(None);
     }
     let mut library = Library::new(program);
@@ -63,20 +64,25 @@ fn refuse_repeated_effects(body: &Block, spare: &[bool]) -> Derived<()> {
 
 /// Expands the derivatives in a body whose storages are filled in.
 pub(crate) fn expand_in(body: &mut Block, build: Builder, library: &mut Library, scope: Scope) -> Derived<Builder> {
-    if !has_derivative(body) {
+    if !needs_expanding(body) {
         return Ok(build);
     }
-    let mut expander = Expander { library, scope, build, open: Vec::new(), asked: Vec::new() };
+    let mut expander =
+        Expander { library, scope, build, open: Vec::new(), asked: Vec::new(), columns: Columns::default() };
     with_stack(|| expander.block(body))?;
     body.close_composites(expander.build.types.len());
     crate::prune::prune(body, &expander.build.spare);
     Ok(expander.build)
 }
 
-fn has_derivative(body: &Block) -> bool {
+fn needs_expanding(body: &Block) -> bool {
     let mut found = false;
-    body.walk(&mut |node| found |= matches!(node.op, Op::Derivative { .. }));
+    body.walk(&mut |node| found |= matches!(node.op, Op::Derivative { .. }) || is_comprehension(node));
     found
+}
+
+fn is_comprehension(node: &Node) -> bool {
+    node.op.construct() == Some(&Construct::Comprehension)
 }
 
 /// The derivative of `y` with respect to the tensors of `x` that lie under `slots`.
@@ -109,6 +115,7 @@ struct Expander<'a, 'p> {
     open: Vec<Open>,
     /// Those asked so far, each with the depth of the block that defines its `x`.
     asked: Vec<(Question, usize)>,
+    columns: Columns,
 }
 
 impl Expander<'_, '_> {
@@ -125,7 +132,10 @@ impl Expander<'_, '_> {
                 Op::For { body } | Op::While { body, .. } => Some((body.parameters.clone(), node.span)),
                 _ => None,
             };
-            self.innermost().push(node);
+            self.columns.see(&mut node, &mut self.build);
+            let batched =
+                is_comprehension(&node).then(|| self.columns.batch(&node, &mut self.build, self.library, self.scope));
+            self.innermost().extend(batched.flatten().unwrap_or(vec![node]));
             carried.map_or(Ok(()), |(carried, span)| self.refuse_feedback(earlier, &carried, span))?;
         }
         block.nodes = self.open.pop().expect("just pushed").nodes;

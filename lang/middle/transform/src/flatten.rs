@@ -155,7 +155,7 @@ impl Tracer<'_> {
                 return Some(Vec::new());
             }
             Op::Effect(Effect::AssertClose) => {
-                let operands = inputs.iter().map(Value::wire).collect::<Option<Vec<_>>>()?.try_into().ok()?;
+                let operands = inputs[..4].iter().map(Value::wire).collect::<Option<Vec<_>>>()?.try_into().ok()?;
                 net.guard("the values differ", || net.are_close(operands));
                 return Some(Vec::new());
             }

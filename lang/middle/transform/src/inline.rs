@@ -151,7 +151,7 @@ impl<'a> Library<'a> {
     }
 
     /// Inlines every call, and drops the other nodes that are not `wanted`.
-    fn inline_all(
+    pub fn inline_all(
         &mut self,
         build: &mut Builder,
         scope: Scope,

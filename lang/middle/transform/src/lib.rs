@@ -3,6 +3,7 @@
 //! [`derivative`] serves every run. An export goes on with [`specialise`] and [`flatten`], which builds the ranked core
 //! in a [`net`].
 
+mod batch;
 pub mod derivative;
 pub mod flatten;
 mod inline;

@@ -6,18 +6,33 @@ use cg_source::Code;
 use cg_types::{DType, spelled_type};
 use smallvec::smallvec;
 
+use crate::Value;
 use crate::failure::{Failure, Outcome};
 use crate::value::index_of;
 
-pub(crate) fn all_true(condition: &Tensor, message: Option<&str>) -> Outcome<()> {
+/// `details` are the further inputs of [`cg_ir::Effect::Assert`].
+pub(crate) fn all_true(condition: &Tensor, details: &[Value]) -> Outcome<()> {
     let mut failures = condition.numbers().enumerate().filter(|(_, truth)| *truth == Number::Bool(false));
     let Some((first, _)) = failures.next() else { return Ok(()) };
+    let message = details.first().and_then(|message| message.as_text().ok());
     let mut text = message.map_or("assertion failed".to_owned(), |message| format!("assertion failed: {message}"));
     if condition.rank() > 0 {
         let (count, position) = (1 + failures.count(), index_of(first, condition.shape()));
         text += &format!(" (false in {count} of {} places, first at {position:?})", condition.len());
     }
+    if let [_, left, right] = details
+        && let [Some(left), Some(right)] = [left, right].map(|it| element_at(it, &index_of(first, condition.shape())))
+    {
+        text += &format!("; it compared {left} with {right}");
+    }
     Err(Failure::new(Code::AssertionFailed, text))
+}
+
+/// What an operand has at an index of the shape that it was broadcast to.
+fn element_at(operand: &Value, index: &[usize]) -> Option<String> {
+    let Value::Tensor(tensor) = operand else { return operand.as_text().ok().map(|text| format!("{text:?}")) };
+    let own = index.get(index.len().checked_sub(tensor.rank())?..)?.iter().zip(tensor.shape());
+    Some(shown(tensor.get(&Vec::from_iter(own.map(|(&at, &size)| at.min(size - 1))))?, tensor.dtype()))
 }
 
 /// As NumPy's `assert_allclose`: `|actual - expected| <= atol + rtol * |expected|`, and NaN is close to NaN.

@@ -12,7 +12,10 @@ use crate::value::not_parts;
 use crate::{Console, Value};
 
 pub(crate) fn call(function: &Extern, inputs: &[Value], console: &mut dyn Console) -> Outcome<Value> {
-    let unread = |error| Failure::new(Code::UnreadableFile, format!("cannot read the input: {error}"));
+    let unread = |error: std::io::Error| match error.kind() {
+        std::io::ErrorKind::Interrupted => Failure::new(Code::Interrupted, "interrupted"),
+        _ => Failure::new(Code::UnreadableFile, format!("cannot read the input: {error}")),
+    };
     Ok(match function {
         Extern::Text(op) => on_text(*op, inputs)?,
         Extern::Tokenizer(op) => on_tokenizer(*op, inputs)?,

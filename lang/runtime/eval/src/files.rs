@@ -177,18 +177,31 @@ impl Checker<'_> {
                 let part = |(index, part)| self.admit(&dotted(name, record.key(index)), part, &record.slots[index].ty);
                 parts.into_iter().enumerate().map(part).collect()
             }
-            (Data::Parts(parts), Type::List(_, length)) if self.expected(length, parts.len()) != parts.len() => {
-                Err(mismatch(format!("{what} in {path} has {} elements, but `{ty}` was expected", parts.len())))
+            (Data::Parts(parts), Type::List(element, length)) => {
+                self.require_length(&what, parts.len(), length, ty)?;
+                parts
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, part)| self.admit(&dotted(name, index), part, element))
+                    .collect()
             }
-            (Data::Parts(parts), Type::List(element, _)) => {
-                let is_string = **element == Type::scalar(Storage::String);
-                let part = |(index, part)| match part {
-                    Data::Text(text) if is_string => Ok(Value::Text(text)),
-                    part => self.admit(&dotted(name, index), part, element),
-                };
-                parts.into_iter().enumerate().map(part).collect()
+            (Data::Lines(lines), Type::List(element, length))
+                if element.as_tensor().is_some_and(|it| *it.storage.base() == Storage::String) =>
+            {
+                self.require_length(&what, lines.len(), length, ty)?;
+                Ok(lines.into_iter().map(Value::Text).collect())
             }
             _ => Err(mismatch(format!("{what} in {path} is not a `{ty}`"))),
+        }
+    }
+
+    fn require_length(&mut self, what: &str, found: usize, length: &Dim, ty: &Type) -> Outcome<()> {
+        match self.expected(length, found) == found {
+            true => Ok(()),
+            false => Err(mismatch(format!(
+                "{what} in {} has {found} elements, but `{ty}` was expected",
+                self.path.display()
+            ))),
         }
     }
 

@@ -10,7 +10,9 @@ use crate::epilogue::Ending;
 use crate::movement::{self, along_axis};
 use crate::network::Scoring;
 use crate::or_zero::product_or_zero;
-use crate::{Context, Result, Tensor, adjoint, create, elementwise, index, matmul, network, reduce, sort, window};
+use crate::{
+    Context, Result, Tensor, adjoint, algebra, create, elementwise, index, matmul, network, reduce, sort, window,
+};
 
 /// A node's inputs, in the IR's order. The parts of a list count one by one. They are passed by value, so that a kernel
 /// can write its result over a tensor that nothing else holds.
@@ -73,6 +75,8 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
         }
 
         Primitive::MatMul => matmul::matmul(context, inputs.tensor()?, inputs.tensor()?),
+        Primitive::Linalg(op) => algebra::linalg(context, *op, inputs.rest()),
+        Primitive::Fft(ops::Fft { inverse }) => algebra::fft(context, inputs.tensor()?, *inverse),
         Primitive::Windowed(op) => window::run(context, op, inputs),
 
         Primitive::Adjoint(ops::Adjoint { of, operand }) => {

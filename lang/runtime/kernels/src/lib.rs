@@ -4,6 +4,7 @@
 //! Arithmetic has a fast path, and a plain one that [`Context::reference`] selects and that the tests hold it to.
 
 mod adjoint;
+mod algebra;
 mod arguments;
 mod context;
 mod convert;

@@ -18,7 +18,8 @@ type Bilinear<'a> = &'a dyn Fn(Tensor, Tensor) -> Result<Tensor>;
 
 pub fn product_or_zero(context: &Context, a: Tensor, b: Tensor, product: Bilinear) -> Result<Tensor> {
     let plain = product(a.clone(), b.clone())?;
-    if plain.is_empty() {
+    // A complex infinity has no sign, so its terms are not told apart.
+    if plain.is_empty() || plain.dtype().is_complex() {
         return Ok(plain);
     }
     let greatest = reduce(context, Reduction::Max, plain.clone(), None, false)?;
@@ -33,7 +34,7 @@ pub fn matmul_or_zero(context: &Context, a: Tensor, b: Tensor) -> Result<Tensor>
 /// Whether a matrix product shows that its factors are finite. An element that is not spoils a whole row or column, so
 /// the first of each is enough to look at. `rank` is the lesser of the factors'.
 pub fn shows_finite_factors(product: &Tensor, rank: usize) -> Result<bool> {
-    if product.is_empty() {
+    if product.is_empty() || product.dtype().is_complex() {
         return Ok(true);
     }
     let (len, width) = match *product.shape() {

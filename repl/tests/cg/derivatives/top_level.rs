@@ -66,7 +66,7 @@ fn the_repl_remembers_what_was_computed_before_a_branch() {
 }
 
 #[test]
-fn complex_values_on_the_way_are_an_error() {
-    let script = "let x = 2.0\nlet z = cast(x, c64)\nprint(grad(abs(z * z), x))";
-    Sandbox::with(&[("script.cg", script)]).cg(&["run", "script.cg"]).fails(1, &["complex"]);
+fn a_gradient_passes_through_complex_values() {
+    let script = "let x = 3.0\nlet z = cast(x, c64)\nprint(grad(abs(z * z), x))";
+    assert_eq!(Sandbox::with(&[("script.cg", script)]).cg(&["run", "script.cg"]).output(), "6.0\n");
 }

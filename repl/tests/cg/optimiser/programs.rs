@@ -21,6 +21,8 @@ const MATRICES: &[&str] = &[
     "flip(M, axis = 1)", "concat([M])", "cumsum(M, axis = 0)", "(M, M).1", "[M, M][I % 2]", "stop_gradient(M)",
     "(if B { M } else { M })", "H(M, V, w, I)", "H(M, V, w, I)", "((M as T[?, C]) as T[R, C])",
     "(((M as T[..]) * (V as T[..])) as T[R, C])", "transpose(_same(transpose(M)))", "cast(cast(M, f32), T)",
+    "stack([row * V for row in M])", "stack([if row[0] > S { -row } else { V } for row in M])", "_again(M)",
+    "rearrange(rearrange(M, \"r c -> (c r)\"), \"(c r) -> r c\", r = R)", "roll(M, I, axis = 1)",
 ];
 #[rustfmt::skip]
 const EXACT_MATRICES: &[&str] = &[
@@ -37,7 +39,8 @@ const ROUNDED_MATRICES: &[&str] = &[
     "(X * rsqrt(mean(X * X, axis = -1, keepdims = true) + 0.5) * V)", "batch_norm(M @ w + V, V, V, V, exp(sin(V)))",
     "transpose(relu(batch_norm(conv(transpose(M)[none], w[:, :, none], V), V, V, V, exp(sin(V))))[0])",
     "transpose((conv(transpose(M)[none], w[:, :, none]) * V[:, none] + transpose(M))[0])",
-    "(M + sum(transpose(M), axis = 1))",
+    "(M + sum(transpose(M), axis = 1))", "stack([softmax(row @ w + V) for row in M])",
+    "stack([grad(sum(sin(row @ w)), w)[0] for row in M])",
 ];
 const ROWS: &[&str] =
     &["(V * S)", "sin(V)", "(V + V)", "M[0]", "w[1]", "full([C], 2.0, dtype = T)", "cast(arange(C), T)"];
@@ -51,6 +54,9 @@ const STATEMENTS: &[&str] = &[
     "P.0 = M", "P.1[0] = V", "P = (P.1, M)", "print(V)", "print(I, B)", "let _N = M",
     "for i in range(I % 3) {\n{}\n}", "for i in range(2) {\n{}\n}", "for i in range(0) {\n{}\n}",
     "if B {\n{}\n} else {\n{}\n}", "var count = 0\nwhile count < I % 3 {\ncount += 1\n{}\n}",
+    "for i in range(3) {\n{}\nif B { break }\n{}\n}", "for i in range(3) {\nif B { continue }\n{}\n}",
+    "if isnan(sum(M)) { return M }", "if n > 2 {\n{}\nreturn M\n}",
+    " graph local_count(y: T[R, C]) { y * v + x }\nZ = local_count(M)",
 ];
 /// Some of these stop the run, though nothing reads them.
 #[rustfmt::skip]
@@ -64,6 +70,7 @@ pub fn program(seed: u64, kind: Kind) -> String {
     let mut maker = Maker { state: seed, kind, graphs: 0, matrices: Vec::new(), in_loop: false, names: 0 };
     let ty = maker.element();
     let mut text = format!("graph _same(x: {ty}[..S]) -> {ty}[..S] {{ x }}\n");
+    text += &format!("@recompute\ngraph _again(x: {ty}[R, C]) -> {ty}[R, C] {{ sin(x) * x }}\n");
     text += &format!("graph _first(x: {ty}[R, C], v: {ty}[C], w: {ty}[C, C], n: i64) -> {ty}[R, C] {{ x - v }}\n");
     for number in 0..GRAPHS {
         maker.matrices = vec!["x".to_owned()];
@@ -148,7 +155,8 @@ impl Maker {
         for piece in pieces {
             let (scope, in_loop) = (self.matrices.len(), self.in_loop);
             self.in_loop |= pattern.starts_with("for");
-            text += &(self.statements(2, depth - 1) + &piece);
+            text += &self.statements(2, depth - 1);
+            text += &self.expand(&piece, 1);
             self.matrices.truncate(scope);
             self.in_loop = in_loop;
         }

@@ -99,7 +99,7 @@ impl Display for Type {
                 (Some(schema), _) => schema.fmt(f),
             },
             Type::Abstract(schema) => {
-                let name = match (&schema.var.name, &schema.contract) {
+                let name = match (&schema.var.name, schema.contracts.first()) {
                     (Some(name), _) => cg_source::quoted(name),
                     (None, Some(contract)) => contract.to_string(),
                     (None, None) => "schema".to_owned(),

@@ -166,10 +166,10 @@ impl Map<'_> {
                 Some(chosen) if schema.is_tangent => chosen.tangent(),
                 Some(chosen) => chosen.clone(),
                 None => {
-                    let contract = schema.contract.as_ref().map(|contract| self.named(contract));
+                    let contracts = schema.contracts.iter().map(|contract| self.named(contract)).collect();
                     Type::Abstract(Arc::new(Abstract {
                         var: schema.var.clone(),
-                        contract,
+                        contracts,
                         is_tangent: schema.is_tangent,
                     }))
                 }

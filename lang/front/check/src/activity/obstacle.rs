@@ -29,7 +29,6 @@ pub(super) enum Cause {
     Barrier(Barrier),
     /// As a message names it.
     Operation(&'static str),
-    Complex,
     /// The graph of this name, which a host has written.
     Component(Name),
 }
@@ -53,7 +52,7 @@ impl Barrier {
 
 impl Obstacle {
     pub fn is_fatal(&self) -> bool {
-        matches!(self.cause, Cause::Complex | Cause::Component(_))
+        matches!(self.cause, Cause::Component(_))
     }
 }
 
@@ -100,9 +99,8 @@ fn cause(db: &dyn Db, function: &Function, node: &Node, input: usize) -> Option<
             Some(barrier.map_or(Cause::Operation("`stop_gradient`"), |(_, barrier)| Cause::Barrier(barrier.clone())))
         }
         Op::Host(graph) => Some(Cause::Component(graph.name.clone())),
-        Op::Primitive(_) if is_complex(to) => Some(Cause::Complex),
         Op::Primitive(primitive) if from.may_hold_float() || is_complex(from) => {
-            flat(primitive, to.may_hold_float()).map(Cause::Operation)
+            flat(primitive, to.may_hold_float() || is_complex(to)).map(Cause::Operation)
         }
         _ => None,
     }
@@ -138,7 +136,6 @@ impl fmt::Display for Cause {
             Cause::Barrier(barrier) => barrier.fmt(f),
             Cause::Operation(name) => f.write_str(name),
             Cause::Component(graph) => write!(f, "`{graph}`, which a Rust component implements"),
-            Cause::Complex => f.write_str("a complex value"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use cg_ir::{Block, Function, Node, Op, Primitive, ValueId, with_stack};
+use cg_ir::{Block, Construct, Function, Node, Op, Primitive, ValueId, with_stack};
 use cg_source::ItemId;
 use cg_types::Type;
 use rustc_hash::FxHashMap;
@@ -98,6 +98,11 @@ impl<'a> Walk<'a> {
         node.outputs.iter().for_each(|&output| _ = any.add(&Demand::Whole(self.at(output).best().clone())));
         // A block is walked whatever is asked of it, as the gradient may start inside.
         match &node.op {
+            op if let Some(Construct::Vjp { .. }) = op.construct() => {
+                node.inputs[1..].iter().for_each(|&port| _ = self.add(port, &any));
+                // Only a gradient that starts inside it is asked of its body.
+                op.blocks().try_for_each(|body| self.block(body))
+            }
             Op::Composite { body, .. } => self.arms(node, &[body]),
             Op::If { then, otherwise } => {
                 self.add(node.inputs[0], &any);
@@ -183,6 +188,7 @@ impl<'a> Walk<'a> {
             },
             Op::Repeat | Op::Element => vec![asked.clone(), any.clone()],
             Op::SetElement => vec![asked.clone(), any.clone(), asked.clone()],
+            Op::Append => vec![asked.clone(); 2],
             Op::Global(global) => {
                 self.activity.globals.entry(*global).or_default().add(asked);
                 Vec::new()

@@ -44,7 +44,9 @@ fn warn_if_all_grow(cx: &mut Context, operands: &[&Operand], result: &Shape) {
         result.0.iter().rev().any(|full| own.next().is_none_or(|extent| is_one(cx, extent)) && !is_one(cx, full))
     };
     let ranks_differ = tensors.windows(2).any(|pair| pair[0].shape.0.len() != pair[1].shape.0.len());
-    if !ranks_differ || result.is_unranked() || !tensors.iter().all(grows) {
+    // Whoever writes `a[:, none] * b` means it.
+    let is_spelt = |operand: &&Operand| cx.spells(operand.span, cg_syntax::TokenKind::None);
+    if tensors.iter().any(is_spelt) || !ranks_differ || result.is_unranked() || !tensors.iter().all(grows) {
         return;
     }
     let shapes = listed(tensors.iter().map(|operand| &operand.shape));

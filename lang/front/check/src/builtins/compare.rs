@@ -26,6 +26,7 @@ pub(super) fn compare(cx: &mut Context, op: BinaryOp, left: &Value, right: &Valu
     let context = (fold::has_fraction(left) || fold::has_fraction(right)).then_some(&Storage::F64);
     let [a, b] = domain::tensors(cx, [left, right], if is_equality { Domain::Any } else { Domain::Ordered }, context)?;
     let result = broadcast::binary(cx, op, &a, &b, &Storage::BOOL)?;
+    cx.comparison = result.ir.map(|result| [result, a.ir, b.ir]);
     let known = match decided {
         Some(outcome) => Value::truth(outcome, cx.here).known,
         None if a.storage == Storage::I64 && result.is_scalar() => {
@@ -62,6 +63,8 @@ fn texts(cx: &mut Context, op: BinaryOp, left: &Value, right: &Value) -> Inferre
     if let Some((a, b)) = left.as_text().zip(right.as_text()) {
         return Ok(Value::truth((a == b) == (op == BinaryOp::Eq), cx.here));
     }
-    let inputs = vec![cx.ir(left)?, cx.ir(right)?];
-    cx.primitive(Primitive::Binary(op), inputs, Storage::BOOL, Shape::default())
+    let (a, b) = (cx.ir(left)?, cx.ir(right)?);
+    let result = cx.primitive(Primitive::Binary(op), vec![a, b], Storage::BOOL, Shape::default())?;
+    cx.comparison = result.ir.map(|result| [result, a, b]);
+    Ok(result)
 }

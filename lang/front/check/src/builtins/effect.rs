@@ -13,7 +13,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
     Some(match (name, args) {
         ("print", [end, ..]) => text::string(cx, end, "its `end`").and_then(|_| effect(cx, Effect::Print, args)),
         ("assert", [condition, message]) => assert(cx, condition, message),
-        ("assert_close", [a, b, rtol, atol]) => assert_close(cx, a, b, [rtol, atol]),
+        ("assert_close", [a, b, rtol, atol, message]) => assert_close(cx, a, b, [rtol, atol], message),
         _ => return None,
     })
 }
@@ -25,20 +25,32 @@ fn effect(cx: &mut Context, effect: Effect, values: &[Value]) -> Inferred {
 
 fn assert(cx: &mut Context, condition: &Value, message: &Value) -> Inferred {
     let condition = domain::tensor(cx, condition, Domain::Bool)?.value();
-    if message.is_none() {
-        return effect(cx, Effect::Assert, &[condition]);
+    let compared = cx.comparison.filter(|[result, ..]| cx.is_written_here() && Some(*result) == condition.ir);
+    let mut inputs = vec![cx.ir(&condition)?];
+    if !message.is_none() || compared.is_some() {
+        inputs.push(message_ir(cx, message)?);
     }
-    text::string(cx, message, "its message")?;
-    effect(cx, Effect::Assert, &[condition, message.clone()])
+    inputs.extend(compared.iter().flat_map(|[_, operands @ ..]| operands));
+    Ok(cx.effect(Op::Effect(Effect::Assert), inputs))
 }
 
-fn assert_close(cx: &mut Context, actual: &Value, expected: &Value, tolerances: [&Value; 2]) -> Inferred {
+fn message_ir(cx: &mut Context, message: &Value) -> Inferred<cg_ir::ValueId> {
+    if message.is_none() { cx.ir(message) } else { text::string(cx, message, "its message") }
+}
+
+fn assert_close(
+    cx: &mut Context,
+    actual: &Value,
+    expected: &Value,
+    tolerances: [&Value; 2],
+    message: &Value,
+) -> Inferred {
     if actual.shape().is_none()
         && let Some((actual, expected)) = cx.parts(actual)?.zip(cx.parts(expected)?)
         && actual.len() == expected.len()
     {
         for (actual, expected) in actual.iter().zip(&expected) {
-            assert_close(cx, actual, expected, tolerances)?;
+            assert_close(cx, actual, expected, tolerances, message)?;
         }
         return Ok(Value::unit(cx.here));
     }
@@ -52,7 +64,9 @@ fn assert_close(cx: &mut Context, actual: &Value, expected: &Value, tolerances: 
     }
     let [rtol, atol] = tolerances;
     let (rtol, atol) = (convert::scalar(cx, rtol, &Storage::F64)?, convert::scalar(cx, atol, &Storage::F64)?);
-    effect(cx, Effect::AssertClose, &[a.value(), b.value(), rtol, atol])
+    let mut inputs = vec![a.ir, b.ir, cx.ir(&rtol)?, cx.ir(&atol)?];
+    inputs.extend((!message.is_none()).then(|| message_ir(cx, message)).transpose()?);
+    Ok(cx.effect(Op::Effect(Effect::AssertClose), inputs))
 }
 
 /// The storage in which two literals keep all their digits, or else the most.

@@ -82,7 +82,7 @@ fn function(name: &str) -> Option<UnaryOp> {
         "erf" => UnaryOp::Erf,
         "floor" => UnaryOp::Floor,
         "ceil" => UnaryOp::Ceil,
-        "round" => UnaryOp::Round,
+        "_round" => UnaryOp::Round,
         "isnan" => UnaryOp::IsNan,
         "isinf" => UnaryOp::IsInf,
         "real" => UnaryOp::Real,

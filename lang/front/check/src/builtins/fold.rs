@@ -4,7 +4,7 @@
 
 use cg_ir::{BinaryOp, Primitive, UnaryOp, ValueId};
 use cg_source::{Code, limits};
-use cg_types::{Condition, DType, Dim, DimFault, Relation, Shape, Storage, Type};
+use cg_types::{Condition, DType, Dim, DimFault, Relation, Shape, Storage};
 
 use crate::context::{Context, Inferred, Known, Number, Value};
 

@@ -16,7 +16,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
         ("broadcast_to", [x, shape]) => broadcast_to(cx, x, shape),
         ("tile", [x, reps]) => tile(cx, x, reps),
         ("repeat", [x, repeats, axis]) => repeat(cx, x, repeats, axis),
-        ("pad", [x, low, high, value]) => pad(cx, x, low, high, value),
+        ("_pad", [x, low, high, value]) => pad(cx, x, low, high, value),
         _ => return None,
     })
 }
@@ -88,6 +88,17 @@ fn refuse_negative(cx: &mut Context, counts: &Operand) -> Inferred<()> {
     let any = convert::to(cx, any, &Storage::I64)?;
     let none = Condition::new(cx.integer(&any.value())?, Relation::Eq, Dim::from(0));
     cx.require(none, Code::InvalidDim, "`repeat` is given a negative count")
+}
+
+/// Each axis that these widths add to, with its size and the two widths.
+pub(crate) fn padded_axes(cx: &mut Context, x: &Value, [low, high]: [&Value; 2]) -> Inferred<Vec<(i64, [Dim; 3])>> {
+    let x = domain::tensor(cx, x, Domain::Any)?;
+    let (low, high) = (widths(cx, &x, low, "`low`")?, widths(cx, &x, high, "`high`")?);
+    let axis = |position: usize| {
+        let [size, low, high] = [&x.shape, &low, &high].map(|shape| shape.0[position].as_dim().cloned());
+        Some((x.shape.axis(position), [size?, low?, high?])).filter(|(_, [_, low, high])| low + high != Dim::from(0))
+    };
+    Ok((0..x.shape.0.len()).filter_map(axis).collect())
 }
 
 fn pad(cx: &mut Context, x: &Value, low: &Value, high: &Value, value: &Value) -> Inferred {

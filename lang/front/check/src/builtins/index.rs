@@ -224,7 +224,7 @@ fn not_an_index(cx: &mut Context, value: &Value) -> Reported {
 }
 
 /// `0..count`, as `i64`.
-pub(super) fn iota(cx: &mut Context, count: &Dim) -> Inferred<Operand> {
+pub(crate) fn iota(cx: &mut Context, count: &Dim) -> Inferred<Operand> {
     let count = Argument::integer(cx.dim_ir(count), count.clone());
     rule::apply(cx, Primitive::Iota, &[count], &Storage::I64)
 }

@@ -24,7 +24,7 @@ pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<O
             let eps = convert::scalar(cx, eps, &Storage::F64)?;
             (if name == "rms_norm" { Native::RmsNorm } else { Native::LayerNorm }, [tensors, &[eps]].concat())
         }
-        ("attention", [q, k, v, mask, causal]) if let Some(causal) = causal.as_bool() => {
+        ("_attention", [q, k, v, mask, causal]) if let Some(causal) = causal.as_bool() => {
             if !mask.is_none() {
                 require_mask_fits(cx, q, k, mask)?;
             }

@@ -16,6 +16,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
         ("top_k", [x, k]) => top_k(cx, x, k),
         ("nonzero", [x]) => nonzero(cx, x),
         ("take_along_axis", [x, indices, axis]) => take_along_axis(cx, x, indices, axis),
+        ("_add_along", [terms, positions, size]) => add_along(cx, terms, positions, size),
         ("take", [x, indices, axis]) => take(cx, x, indices, axis),
         _ => return None,
     })
@@ -69,6 +70,14 @@ fn take_along_axis(cx: &mut Context, x: &Value, indices: &Value, axis: &Value) -
     index::require_known_positions(cx, &x, position, indices)?;
     let take = Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis: x.shape.axis(position) });
     Ok(rule::apply(cx, take, &Argument::tensors([&x, &positions]), &x.storage)?.value())
+}
+
+/// A vector of zeros, with each term added at its position.
+fn add_along(cx: &mut Context, terms: &Value, positions: &Value, size: &Value) -> Inferred {
+    let (terms, shape) = (domain::tensor(cx, terms, Domain::Number)?, cg_types::Shape::of([cx.integer(size)?]));
+    let of = Box::new(Primitive::TakeAlongAxis(ops::TakeAlongAxis { axis: 0 }));
+    let inputs = vec![terms.ir, cx.shape_ir(&shape)?, cx.ir(positions)?];
+    Ok(domain::apply(cx, Primitive::Adjoint(ops::Adjoint { of, operand: 0 }), inputs, &terms.storage, shape)?.value())
 }
 
 fn take(cx: &mut Context, x: &Value, indices: &Value, axis: &Value) -> Inferred {

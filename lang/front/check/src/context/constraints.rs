@@ -147,6 +147,16 @@ impl Constraints {
         self.is_member_body = true;
     }
 
+    /// Goes on to a graph inside this one. It knows all that is known here, and has generics and callers of its own.
+    pub fn enter_local_graph(&mut self) -> Constraints {
+        let assumptions = Assumptions { facts: self.facts().clone(), ..Assumptions::default() };
+        mem::replace(self, Constraints { var_count: self.var_count, assumptions, ..Constraints::new(self.item, true) })
+    }
+
+    pub fn leave_local_graph(&mut self, outer: Constraints) {
+        *self = Constraints { var_count: self.var_count, ..outer };
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         Snapshot(self.facts().clone(), self.requirements.len())
     }

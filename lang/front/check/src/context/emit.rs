@@ -70,8 +70,8 @@ impl Context<'_> {
                 let problem = format!("expected a value, found the storage `{storage}`");
                 return self.error_at(Code::TypeMismatch, value.span, problem);
             }
-            (Known::Graph(_), _) => {
-                let problem = "a graph in a port can be called or passed on, but not stored or returned";
+            (Known::Graph(_) | Known::Closure(_), _) => {
+                let problem = "a graph can be called or passed on, but not stored or returned";
                 return self.error_at(Code::TypeMismatch, value.span, problem);
             }
             (Known::Json(_), _) => {

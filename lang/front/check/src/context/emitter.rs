@@ -74,7 +74,7 @@ impl Emitter {
         ValueId(self.types.len() as u32 - 1)
     }
 
-    pub(super) fn type_of(&self, value: ValueId) -> &Type {
+    pub fn type_of(&self, value: ValueId) -> &Type {
         &self.types[value.0 as usize]
     }
 
@@ -164,6 +164,21 @@ impl Emitter {
 
     pub fn dropped_axis(&self, value: ValueId) -> Option<TokenSpan> {
         self.dropped_axes.get(&self.origin(value).span).copied()
+    }
+
+    /// Changes the types of the values from the one at `first` on.
+    pub fn retype_from(&mut self, first: usize, change: impl Fn(&mut Type)) {
+        self.types[first..].iter_mut().for_each(change);
+    }
+
+    /// A function of its own for a block that reads nothing from around it. Its values keep their ids.
+    pub fn lifted(&self, name: Name, storages: Vec<Var>, mut body: Block) -> Function {
+        body.close_composites(self.types.len());
+        let defined = body.defined();
+        let sizes = self.sizes.iter().filter(|(_, holder)| defined.contains(holder));
+        let mut sizes: Vec<_> = sizes.map(|(var, &holder)| (var.clone(), holder)).collect();
+        sizes.sort();
+        Function { name, storages, body, types: self.types.clone(), sizes }
     }
 
     pub fn finish(&mut self, name: Name, storages: Vec<Var>, results: Vec<ValueId>) -> Function {

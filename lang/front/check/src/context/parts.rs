@@ -50,7 +50,11 @@ impl Context<'_> {
         if let Some(literal) = known.and_then(|json| literal(json, ty, self.here)) {
             return Ok(literal);
         }
-        let known = known.filter(|_| ty.as_tensor().is_none()).map_or(Known::Nothing, |json| Known::Json(json.clone()));
+        let known = match known {
+            _ if ty.as_tensor().is_some() => Known::Nothing,
+            None if whole.known == Known::Unordered => Known::Unordered,
+            known => known.map_or(Known::Nothing, |json| Known::Json(json.clone())),
+        };
         if whole.ir.is_none() && known != Known::Nothing {
             return Ok(Value::pending(ty.clone(), known, self.here));
         }
@@ -62,6 +66,11 @@ impl Context<'_> {
     pub fn parts(&mut self, value: &Value) -> Inferred<Option<Vec<Value>>> {
         match (&value.known, &value.ty) {
             (Known::Parts(parts), _) => Ok(Some(parts.to_vec())),
+            (Known::Unordered, Type::Record(record)) if let Some(name) = record.slots.iter().find_map(word_name) => {
+                let message = "a checkpoint keeps its names but not their order, so it is not taken apart by position";
+                let problem = self.diagnostic(cg_source::Code::TypeMismatch, value.span, message);
+                self.fail(problem.help(format!("read each part by its name, as in `.{name}`")))
+            }
             (_, Type::Record(record)) if record.schema.is_none() => {
                 (0..record.slots.len()).map(|index| self.slot_value(value, index)).collect::<Inferred<_>>().map(Some)
             }
@@ -71,6 +80,11 @@ impl Context<'_> {
             _ => Ok(None),
         }
     }
+}
+
+/// A slot's name, unless that is its position.
+fn word_name(slot: &cg_types::Slot) -> Option<&cg_source::Name> {
+    slot.name.as_ref().filter(|name| name.parse::<usize>().is_err())
 }
 
 /// Numbers adapt to their context, unless an annotation has given them a type other than their own.

@@ -140,9 +140,9 @@ impl Context<'_> {
     /// Checks a call against its callee's requirements.
     pub fn meet_requirements(&mut self, callee: &Signature, arguments: &Substitution) -> Inferred<()> {
         for (index, requirement) in callee.requirements.iter().enumerate() {
-            let origin = Some(match callee.member {
-                Some(_) => RequirementOrigin::Line(callee.declared),
-                None => RequirementOrigin::Callee(callee.declared.item, index),
+            let origin = Some(match callee.member.is_some() || callee.declared.item == self.item {
+                true => RequirementOrigin::Line(callee.declared),
+                false => RequirementOrigin::Callee(callee.declared.item, index),
             });
             match requirement {
                 Requirement::Fits(number, storage) => {

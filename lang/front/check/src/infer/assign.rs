@@ -2,7 +2,7 @@
 
 use cg_ir::{Op, with_stack};
 use cg_source::{Code, Name};
-use cg_syntax::ast::{BinaryOp, Expr, ExprKind};
+use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind};
 use cg_types::Type;
 
 use super::coerce::Wanted;
@@ -19,9 +19,22 @@ struct Step {
 impl Checker<'_> {
     pub(super) fn assign(&mut self, target: &Expr, op: Option<BinaryOp>, value: &Expr) -> Inferred<()> {
         match (&target.kind, op) {
-            (ExprKind::Tuple(_), None) => self.expr(value, None).and_then(|value| self.assign_parts(target, value)),
+            (ExprKind::Tuple(parts), None) => {
+                let hint = self.names_to_load(parts, value);
+                self.expr(value, hint.as_ref()).and_then(|value| self.assign_parts(target, value))
+            }
             _ => self.assign_with(target, op, |this, hint| this.expr(value, hint)),
         }
+    }
+
+    /// `(model, step) = load(…)` asks the file for the names and the types of those `var`s.
+    fn names_to_load(&self, targets: &[ast::Arg], value: &Expr) -> Option<Type> {
+        let slot = |target: &ast::Arg| match &target.value.kind {
+            ExprKind::Name(name) => Some((name.clone(), self.locals.named(name, target.value.span)?.var_type.clone()?)),
+            _ => None,
+        };
+        let slots = targets.iter().map(slot).collect::<Option<Vec<_>>>();
+        slots.filter(|_| self.is_load(value)).map(Type::named_tuple)
     }
 
     /// `(a, b) = …`, where `_` leaves a part out.
@@ -106,6 +119,12 @@ impl Checker<'_> {
         let declared = match (self.locals.find(name, target.span), self.find_binding(name)) {
             (Some(position), _) => match &self.locals[position].var_type {
                 Some(Type::Error) => return self.cx.give_up(),
+                Some(_) if position < self.enclosure.outer_locals && self.expansion.is_none() => {
+                    let problem = self
+                        .cx
+                        .problem(Code::NotAssignable, format!("a graph cannot assign `{name}`, which is outside it"));
+                    return self.cx.fail(problem.help("return the new value instead"));
+                }
                 Some(_) => return Ok(position),
                 None => self.locals[position].declared,
             },

@@ -280,7 +280,7 @@ impl Checker<'_> {
             }
             self.give_rank(value, &wanted.shape, pattern)?;
         }
-        if matches!(pattern, Type::Abstract(slot) if slot.contract.is_some() && !slot.is_tangent) {
+        if matches!(pattern, Type::Abstract(slot) if !slot.contracts.is_empty() && !slot.is_tangent) {
             self.give_arguments(value)?;
         }
         let fits = binder.types(pattern, &value.ty, value);

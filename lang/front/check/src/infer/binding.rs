@@ -93,7 +93,7 @@ impl<'db> Checker<'db> {
     fn find_impl(&mut self, value: &Value, wanted: &SchemaName) -> Inferred<Resolved<'db>> {
         let found = match (&value.ty, value.ty.schema()) {
             (Type::Abstract(slot), _) => {
-                match slot.contract.as_ref().filter(|own| own.item == wanted.item && !slot.is_tangent) {
+                match slot.contracts.iter().find(|own| own.item == wanted.item && !slot.is_tangent) {
                     Some(own) => return Ok(Resolved { contract: own.clone(), implementation: None }),
                     None => None,
                 }
@@ -193,7 +193,10 @@ impl<'db> Checker<'db> {
     }
 
     fn bind_from_impl(&mut self, binder: &mut Binder<'_>, slot: &Generic, decider: &Value) -> Inferred<()> {
-        let Some(wanted) = &slot.contract else { return Ok(()) };
+        slot.contracts.iter().try_for_each(|wanted| self.bind_from_contract(binder, wanted, decider))
+    }
+
+    fn bind_from_contract(&mut self, binder: &mut Binder<'_>, wanted: &SchemaName, decider: &Value) -> Inferred<()> {
         let is_decided = |argument: &TypeArgument| {
             variables(argument).iter().all(|var| !binder.owns(var) || binder.values.binds(var))
         };
@@ -220,7 +223,7 @@ impl<'db> Checker<'db> {
     /// Checks each bound schema against its slot, now that the slot's arguments are decided.
     pub(super) fn check_bindings(&mut self, binder: &Binder<'_>) -> Inferred<()> {
         for (generic, value) in binder.slots() {
-            if let Some(wanted) = &generic.contract {
+            for wanted in &generic.contracts {
                 self.check_binding(&value, &binder.values.named(wanted), generic.declared)?;
             }
         }

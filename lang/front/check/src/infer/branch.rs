@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cg_ir::{Block, Op};
 use cg_source::{Code, TokenSpan};
 use cg_syntax::ast::{self, BinaryOp, Expr};
-use cg_types::{Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type};
+use cg_types::{Condition, Dim, Extent, Facts, Record, Relation, Shape, Slot, Storage, Type};
 
 use super::brackets::slot_hint;
 use super::coerce::{Coercion, Refusal, Wanted, same_slots};
@@ -13,6 +13,8 @@ use super::{Assumptions, Checker, Inferred, Known, Number, Reachability, Test, V
 
 /// One branch. Its block stays open, so that its value can still be coerced to the type of both.
 struct Arm {
+    /// What holds after it, or `None` if it always ends in an early exit.
+    onward: Option<Vec<Condition>>,
     block: Block,
     assumptions: Assumptions,
     value: Inferred,
@@ -47,7 +49,9 @@ impl Checker<'_> {
     pub(super) fn carried(&self, span: TokenSpan) -> Vec<usize> {
         let is_var = |&position: &usize| self.locals[position].var_type.as_ref().is_some_and(|ty| !ty.has_error());
         let assigned = self.locals.resolution.assigned_in(span);
-        assigned.iter().filter_map(|target| self.locals.find(&target.name, target.span)).filter(is_var).collect()
+        let assigned = assigned.iter().filter_map(|target| self.locals.find(&target.name, target.span));
+        let is_left = self.locals.resolution.exits_from(span).next().is_some();
+        assigned.filter(is_var).chain(self.exits.vars().filter(|_| is_left)).collect()
     }
 
     pub(super) fn set_carried(&mut self, carried: &[usize], values: Vec<Value>) {
@@ -71,12 +75,13 @@ impl Checker<'_> {
             Err(_) => (Vec::new(), false),
         };
         let at_most = if is_ruled_out { Reachability::Never } else { Reachability::Sometimes };
-        let assumptions = self.cx.constraints.given(implications, at_most);
+        let assumptions = self.cx.constraints.given(implications.clone(), at_most);
+        let earlier = self.exits.onward.replace(implications);
         let before = self.locals.carried_values(carried);
         let (assumptions, block, value) = self.inside_assuming(assumptions, Block::default(), check);
         let vars = self.locals.carried_values(carried);
         carried.iter().zip(before).for_each(|(&position, value)| self.locals[position].value = value);
-        Arm { block, assumptions, value, vars }
+        Arm { onward: std::mem::replace(&mut self.exits.onward, earlier), block, assumptions, value, vars }
     }
 
     /// Closes an arm. Its results are `result` of its value, and then its `var`s.
@@ -103,20 +108,31 @@ impl Checker<'_> {
         hint: Option<&Type>,
     ) -> Inferred {
         let condition = self.condition(condition);
-        let other = |this: &mut Self, hint: Option<&Type>| {
-            otherwise.map_or(Ok(Value::unit(this.cx.here)), |block| this.block(block, hint))
-        };
+        self.choose(condition, then.span.to(otherwise.unwrap_or(then).span), hint, &mut |this, outcome, hint| match (
+            outcome, otherwise,
+        ) {
+            (true, None) => this.block(then, hint).map(|it| Value::unit(it.span)),
+            (true, _) => this.block(then, hint),
+            (false, _) => otherwise.map_or(Ok(Value::unit(this.cx.here)), |block| this.block(block, hint)),
+        })
+    }
+
+    /// A branch between two arms, which are written in `span`. `check` is told the outcome that leads to each.
+    pub(super) fn choose(
+        &mut self,
+        condition: Inferred,
+        span: TokenSpan,
+        hint: Option<&Type>,
+        check: &mut dyn FnMut(&mut Self, bool, Option<&Type>) -> Inferred,
+    ) -> Inferred {
         if let Some(outcome) = condition.as_ref().ok().and_then(|condition| self.static_outcome(condition)) {
-            return if outcome { self.block(then, hint) } else { other(self, hint) };
+            return check(self, outcome, hint);
         }
-        let carried = self.carried(then.span.to(otherwise.unwrap_or(then).span));
-        let mark = self.cx.constraints.var_count();
-        let mut first = self.arm(&condition, true, &carried, |this| this.block(then, hint));
+        let (carried, mark) = (self.carried(span), self.cx.constraints.var_count());
+        let mut first = self.arm(&condition, true, &carried, |this| check(this, true, hint));
         let lead = first.value.as_ref().ok().filter(|value| !value.adapts).map(|value| value.ty.clone());
-        let second = self.arm(&condition, false, &carried, |this| other(this, hint.or(lead.as_ref())));
-        if otherwise.is_none() {
-            first.value = first.value.map(|value| Value::unit(value.span));
-        }
+        let mut second = self.arm(&condition, false, &carried, |this| check(this, false, hint.or(lead.as_ref())));
+        self.exits.join(first.onward.take(), second.onward.take());
         let (Ok(condition), Ok(a), Ok(b)) = (&condition, first.value.clone(), second.value.clone()) else {
             // What the branches would have assigned is no longer known.
             self.gradients.has_gap |= !carried.is_empty();

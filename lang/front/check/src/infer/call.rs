@@ -83,7 +83,9 @@ impl Checker<'_> {
             graph.or_else(|| this.defined(module, name, Namespace::Types))
         };
         let is_port = |name: &Name| {
-            self.locals.named(name, callee.span).is_some_and(|local| matches!(local.value.known, Known::Graph(_)))
+            self.locals
+                .named(name, callee.span)
+                .is_some_and(|local| matches!(local.value.known, Known::Graph(_) | Known::Closure(_)))
         };
         Ok(match &callee.kind {
             ExprKind::Name(name) if !is_port(name) => {
@@ -112,6 +114,10 @@ impl Checker<'_> {
         let message = format!("only a graph can be called, and this is {}", value.described());
         let problem = self.cx.diagnostic(Code::TypeMismatch, value.span, message);
         match (&value.ty, &value.known) {
+            (_, Known::Closure(closure)) if let Some(graph) = &self.signature_of_local(closure) => {
+                self.cx.note(callee.span, || (None, Subject::Graph(graph.clone())));
+                self.arguments(graph, None, args, hint).and_then(|bound| self.call_local(closure, &bound))
+            }
             (Type::Graph(ty), _) => self.port_call(&value, ty, args),
             (_, Known::Storage(storage)) => {
                 let to = match storage {

@@ -170,7 +170,7 @@ impl Checker<'_> {
     }
 
     fn conform_arguments(&mut self, found: &Type, target: &Type, coercion: Coercion<'_>) -> Result<(), Refusal> {
-        for pair in found.arguments().iter().zip(target.arguments()) {
+        for pair in found.arguments().zip(target.arguments()) {
             match pair {
                 (TypeArgument::Dim(size), TypeArgument::Dim(wanted)) if !size.is_wildcard() => {
                     self.conform_size(size, wanted, (found, target), "one of its sizes", coercion)?;

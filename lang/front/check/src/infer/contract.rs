@@ -16,7 +16,7 @@ use crate::interface::{Contract, Generic, Interface, Port, Signature, Subject};
 impl Generic {
     /// One with no bound and no contract.
     pub(super) fn plain(var: Var, declared: Span) -> Generic {
-        Generic { var, bound: None, contract: None, declared }
+        Generic { var, bound: None, contracts: Vec::new(), declared }
     }
 
     /// The variable, as it stands between `<` and `>`.
@@ -29,7 +29,7 @@ impl Generic {
     }
 
     pub(super) fn as_type(&self) -> Type {
-        Type::Abstract(Arc::new(Chosen { var: self.var.clone(), contract: self.contract.clone(), is_tangent: false }))
+        Type::Abstract(Arc::new(Chosen { var: self.var.clone(), contracts: self.contracts.clone(), is_tangent: false }))
     }
 }
 
@@ -41,7 +41,7 @@ impl Signature {
 
     /// Whether `var` is in an output position. A schema's arguments count, since they are invariant.
     pub(super) fn gives(&self, var: &Var) -> bool {
-        let is_in_schema = |ty: &Type| !ty.arguments().is_empty() && ty.vars().contains(var);
+        let is_in_schema = |ty: &Type| ty.arguments().next().is_some() && ty.vars().contains(var);
         let is_self =
             |ty: &Type| self.ports[0].ty.as_ref().and_then(schema_var) == schema_var(ty) && schema_var(ty).is_some();
         let is_in_tensor = |ty: &Type| ty.as_tensor().is_some() && ty.vars().contains(var);
@@ -111,7 +111,7 @@ impl<'db> Checker<'db> {
         let arguments = self.cx.constraints.generics().iter().map(Generic::as_argument).collect();
         let own = SchemaName { item: self.item, name: contract.name.name.clone(), arguments, is_tangent: false };
         let name = Ident { name: "Self".into(), span: contract.name.span };
-        let receiver = self.declare_schema(Some(&name), Some(own), name.span);
+        let receiver = self.declare_schema(Some(&name), vec![own], name.span);
 
         (self.cx.here, self.member) = (graph.name.span, Some(index));
         let mut graph = graph.clone();
@@ -139,15 +139,10 @@ impl<'db> Checker<'db> {
         }
     }
 
-    /// A new schema variable, bounded by `contract` if there is one.
-    pub(super) fn declare_schema(
-        &mut self,
-        name: Option<&Ident>,
-        contract: Option<SchemaName>,
-        span: TokenSpan,
-    ) -> Type {
+    /// A new schema variable, bounded by `contracts`.
+    pub(super) fn declare_schema(&mut self, name: Option<&Ident>, contracts: Vec<SchemaName>, span: TokenSpan) -> Type {
         let var = self.cx.constraints.fresh(name.map(|ident| ident.name.clone()), VarKind::Type);
-        let generic = Generic { var, bound: None, contract, declared: self.cx.span_of(span) };
+        let generic = Generic { var, bound: None, contracts, declared: self.cx.span_of(span) };
         let ty = generic.as_type();
         self.declare_generic(generic);
         self.locals.schemas.extend(name.map(|ident| (ident.name.clone(), ty.clone())));
@@ -177,7 +172,7 @@ impl<'db> Checker<'db> {
     ) -> Inferred<Type> {
         let applied = self.apply_contract(contract, arguments)?;
         if abstracts == Abstract::Variable {
-            return Ok(self.declare_schema(None, Some(applied), self.cx.here));
+            return Ok(self.declare_schema(None, vec![applied], self.cx.here));
         }
         let message = format!("`{}` is a contract, which can type only a port", contract.name);
         let problem = self.cx.problem(Code::InvalidType, message);

@@ -66,7 +66,7 @@ impl Checker<'_> {
         let same_schema = record.schema.as_ref().and_then(|name| {
             let Interface::Schema(schema) = self.interface(name.item) else { return None };
             let mut binder = Binder::new(&schema.generics, false);
-            for (general, own) in schema.output.arguments().iter().zip(&name.arguments) {
+            for (general, own) in schema.output.arguments().zip(&name.arguments) {
                 let argument = match own {
                     TypeArgument::Storage(own) if is_converted(own, to) => TypeArgument::Storage(to.clone()),
                     TypeArgument::Type(own) => TypeArgument::Type(self.converted_type(own, to)),

@@ -86,26 +86,46 @@ impl Checker<'_> {
         self.refuse_duplicates(generics.iter().map(|generic| &generic.name));
         // A contract's arguments may name variables that are written after it.
         let (mark, mut order) = (self.cx.constraints.generics().len(), Vec::from_iter(generics));
-        order.sort_by_key(|generic| generic.bound.as_ref().is_some_and(|bound| bound.bare_name().is_none()));
-        for ast::Generic { name, bound } in order {
-            match bound.as_ref().filter(|bound| !bound.is_dim_word()) {
-                None => _ = self.declare_size(name, VarKind::Size),
-                Some(bound) => {
-                    if self.declare_bounded(name, bound).is_err() {
-                        self.locals.broken_types.push(name.name.clone());
-                    }
+        order.sort_by_key(|generic| generic.bounds.iter().any(|bound| bound.bare_name().is_none()));
+        for ast::Generic { name, bounds } in order {
+            let declared = match &bounds[..] {
+                all if all.iter().all(TypeExpr::is_dim_word) => {
+                    self.declare_size(name, VarKind::Size);
+                    Ok(())
                 }
-            }
+                [only] => self.declare_bounded(name, only),
+                several => self.declare_joint(name, several),
+            };
+            self.locals.broken_types.extend(declared.is_err().then(|| name.name.clone()));
         }
         let position = |own: &Generic| generics.iter().position(|written| written.name.span == own.declared.tokens);
         self.cx.constraints.sort_generics(mark, |own| position(own).unwrap_or(usize::MAX));
+    }
+
+    /// `<M: A + B>`
+    fn declare_joint(&mut self, name: &Ident, bounds: &[TypeExpr]) -> Inferred<()> {
+        let mut contracts: Vec<SchemaName> = Vec::new();
+        for bound in bounds {
+            match self.contract_named(bound)? {
+                Some(contract) if contracts.iter().all(|it| it.item != contract.item) => contracts.push(contract),
+                _ => {
+                    return self.cx.error_at(
+                        Code::InvalidType,
+                        bound.span,
+                        "`+` joins different contracts, and nothing else",
+                    );
+                }
+            }
+        }
+        self.declare_schema(Some(name), contracts, name.span);
+        Ok(())
     }
 
     fn declare_bounded(&mut self, name: &Ident, bound: &TypeExpr) -> Inferred<()> {
         let is_any_schema = bound.bare_name().is_some_and(|ident| ident.name == "schema");
         let contract = if is_any_schema { None } else { self.contract_named(bound)? };
         if is_any_schema || contract.is_some() {
-            self.declare_schema(Some(name), contract, name.span);
+            self.declare_schema(Some(name), Vec::from_iter(contract), name.span);
             return Ok(());
         }
         match self.ty(bound, Abstract::Keep)? {

@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use cg_ir::{Block, Extern, Native, Op};
+use cg_ir::{Block, Extern, Native, Op, with_stack};
 use cg_resolve::Resolution;
 use cg_source::{Code, ItemId};
-use cg_syntax::ast::{self, Arg, Ident, ItemKind};
+use cg_syntax::ast::{self, Arg, BinaryOp, ExprKind, Ident, ItemKind};
 use cg_types::{Substitution, Type};
 
 use super::arguments::Bound;
@@ -15,6 +15,7 @@ use super::{Checker, Goal, Inferred, Known, Number, Value};
 use crate::builtins;
 use crate::context::Text;
 use crate::interface::Signature;
+use crate::names::Namespace;
 
 impl<'db> Checker<'db> {
     /// The arguments of an attribute on a built-in.
@@ -31,6 +32,15 @@ impl<'db> Checker<'db> {
         let name = graph.name.as_str();
         let bound = match (name, args) {
             ("grad" | "vjp" | "jvp", _) => return self.derivative(graph, args),
+            ("assert", [Arg { name: None, value }, message @ ..])
+                if matches!(value.kind, ExprKind::Binary { op: BinaryOp::And, .. })
+                    && message.len() <= 1
+                    && message.iter().flat_map(|it| &it.name).all(|it| it.name == "message") =>
+            {
+                let message = message.first().map_or(Ok(Value::none(self.cx.here)), |it| self.expr(&it.value, None))?;
+                return self.assert_each(graph, value, &message).map(|_| Value::unit(self.cx.here));
+            }
+            ("rearrange", _) => return self.rearrange(args),
             ("print", _) => self.print_arguments(graph, args)?,
             ("einsum", _) | ("min" | "max", [Arg { name: None, .. }, Arg { name: None, .. }]) => {
                 self.loose_arguments(graph, args)?
@@ -63,6 +73,7 @@ impl<'db> Checker<'db> {
             ("load", [path], _) => self.load(path, hint),
             ("save", [path, value], _) => self.save(path, value),
             ("_stepped", [seed], _) => self.stepped(seed),
+            ("_pad_with_copies", [x, low, high, mode], _) => self.extended(x, [low, high], mode),
             ("append", [list, element], _) => self.append(list, element),
             (_, _, None) if let Some(function) = Extern::named(name, folder) => {
                 let inputs = values.iter().map(|value| self.cx.ir(value)).collect::<Inferred<_>>()?;
@@ -76,6 +87,32 @@ impl<'db> Checker<'db> {
             }
             (_, _, Some(body)) => self.expand(graph, body, Bound { values, generics: bound.generics }, hint),
         }
+    }
+
+    /// `pad` in a mode that copies elements. The prelude cannot go through a tensor's axes by itself.
+    fn extended(&mut self, x: &Value, widths: [&Value; 2], mode: &Value) -> Inferred {
+        let sources = self.built_in_item(&"_sources".into(), Namespace::Values).expect("the prelude has it");
+        builtins::padded_axes(&mut self.cx, x, widths)?.into_iter().try_fold(x.clone(), |x, (axis, sizes)| {
+            let sizes = sizes.map(|size| Value::dim(size, self.cx.here));
+            let positions = self.call_item(sources, [&sizes[..], std::slice::from_ref(mode)].concat(), None)?;
+            self.built_in("take", &[x, positions, Value::dim(axis.into(), self.cx.here)])
+        })
+    }
+
+    /// Asserts each side of an `and` by itself, so that a failure shows what that side compared.
+    fn assert_each(&mut self, assert: &Signature, condition: &ast::Expr, message: &Value) -> Inferred {
+        if let ExprKind::Binary { op: BinaryOp::And, left, right } = &condition.kind {
+            let left = with_stack(|| self.assert_each(assert, left, message));
+            return self.short_circuit(
+                BinaryOp::And,
+                left,
+                &mut |this| this.assert_each(assert, right, message),
+                &[right],
+            );
+        }
+        let value = self.expr(condition, None)?;
+        let bound = Bound { values: vec![value.clone(), message.clone()], generics: Substitution::default() };
+        self.apply_built_in(assert, bound, None).map(|_| value)
     }
 
     /// Its `end`, and then the values.
@@ -114,7 +151,11 @@ impl<'db> Checker<'db> {
         };
         let Some((kernel, inputs)) = native else { return check(self) };
         if let Some(ty) = known_type {
-            return Ok(self.cx.emit(Op::with_kernel(graph.name.clone(), kernel, Block::default()), inputs, ty));
+            return Ok(self.cx.emit(
+                Op::with_kernel(graph.name.trim_start_matches('_').into(), kernel, Block::default()),
+                inputs,
+                ty,
+            ));
         }
 
         let mark = self.cx.constraints.var_count();
@@ -124,7 +165,7 @@ impl<'db> Checker<'db> {
         // The kernel may run in place of the body, so the body's checks move out of it.
         let body = self.hoist_checks(Block { results: result.ir.into_iter().collect(), ..block });
         let ty = self.cx.constraints.closed(&result.ty, mark);
-        Ok(self.cx.emit(Op::with_kernel(graph.name.clone(), kernel, body), inputs, ty))
+        Ok(self.cx.emit(Op::with_kernel(graph.name.trim_start_matches('_').into(), kernel, body), inputs, ty))
     }
 
     /// Moves out of `block` the checks whose inputs are all defined outside it.

@@ -43,6 +43,7 @@ impl Checker<'_> {
             ExprKind::Run(_) => self.cx.error(Code::InvalidDim, "a run stands only in a shape, as in `[..S, 1]`"),
             ExprKind::Brackets(parts) => self.brackets(parts, hint, false),
             ExprKind::Repeat { value, count } => self.repeated(value, count, hint),
+            ExprKind::Comprehension { element, pattern, over } => self.comprehension(element, pattern, over, hint),
             ExprKind::Tuple(parts) => self.tuple_expr(parts, hint),
             ExprKind::Slot { of, name } => match self.module_named(of) {
                 Some(module) => self.member(module?, name),
@@ -81,6 +82,9 @@ impl Checker<'_> {
                 let value = self.expr(value, target.as_ref().ok());
                 let wanted = Wanted { what: "`as`", declared: Some(self.cx.span_of(self.cx.shown(ty.span))) };
                 self.coerce_as(&value?, &target?, &wanted, true)
+            }
+            ExprKind::If { .. } if let Some(rest) = self.exits.rest_after(expr.span) => {
+                self.value_or_exit(expr, rest, hint)
             }
             ExprKind::If { condition, then, otherwise } => self.if_expr(condition, then, otherwise.as_deref(), hint),
             ExprKind::Error => self.cx.give_up(),

@@ -30,10 +30,19 @@ struct Path {
 struct Binding {
     name: Name,
     is_var: bool,
+    /// Among the locals, if it is one.
+    position: Option<usize>,
 }
 
 impl Checker<'_> {
     pub(super) fn derivative(&mut self, graph: &Signature, args: &[Arg]) -> Inferred {
+        if let Some(ExprKind::Name(name)) = args.first().map(|arg| &arg.value.kind)
+            && self.names_graph(name, args[0].value.span)
+        {
+            let message = format!("`{}` takes a value and a binding, and `{name}` is a graph", graph.name);
+            let problem = self.cx.problem(Code::ForeignSyntax, message);
+            return self.cx.fail(problem.help(format!("call it, and name the binding: `grad({name}(x), x)`")));
+        }
         let given = self.assign_ports(graph, args)?;
         let (Some(y), Some(x)) = (given[0], given[1]) else { return self.cx.give_up() };
         let (y, x) = (self.path(y), self.path(x));
@@ -43,6 +52,9 @@ impl Checker<'_> {
         self.check_result(&y, seed.is_none())?;
         let path = self.check_variable(&x)?;
         self.check_order(&y, &x)?;
+        if let Some(binding) = x.binding.as_ref().filter(|_| self.cx.is_written_here()) {
+            self.refuse_gradient_across_capture(&binding.name, binding.position)?;
+        }
 
         let (of_y, of_x) = (self.tangent_type(&y.part.ty)?, self.tangent_type(&x.part.ty)?);
         let (mode, seed_type, result) =
@@ -109,17 +121,32 @@ impl Checker<'_> {
     fn root(&mut self, expr: &Expr) -> Inferred<Path> {
         let root = self.expr(expr, None)?;
         let (binding, text) = match &expr.kind {
-            ExprKind::Name(name) => {
-                (Some(Binding { name: name.clone(), is_var: self.is_var(name, expr.span) }), quoted(name))
-            }
+            ExprKind::Name(name) => (
+                Some(Binding {
+                    name: name.clone(),
+                    is_var: self.is_var(name, expr.span),
+                    position: self.locals.find(name, expr.span),
+                }),
+                quoted(name),
+            ),
             ExprKind::Slot { name, .. } => {
-                (Some(Binding { name: name.name.clone(), is_var: false }), quoted(&name.name))
+                (Some(Binding { name: name.name.clone(), is_var: false, position: None }), quoted(&name.name))
             }
             _ => (None, String::new()),
         };
         let barrier = root.ir.and_then(|ir| self.gradients.barriers.get(&ir));
         let barrier = barrier.map(|(barrier, declared)| (barrier.clone(), Some(*declared)));
         Ok(Path { part: root.clone(), root, binding, steps: Some(Vec::new()), indices: Vec::new(), text, barrier })
+    }
+
+    fn names_graph(&self, name: &Name, span: TokenSpan) -> bool {
+        match self.locals.named(name, span) {
+            Some(local) => matches!(local.value.ty, Type::Graph(_)),
+            None if self.find_binding(name).is_some() => false,
+            None => {
+                self.find_item(name, names::Namespace::Values).is_some_and(|it| self.kind(it) == names::Kind::Graph)
+            }
+        }
     }
 
     fn is_var(&mut self, name: &Name, span: TokenSpan) -> bool {

@@ -39,12 +39,27 @@ impl Checker<'_> {
     pub(super) fn define_graph(
         &mut self,
         graph: &ast::Graph,
-        mut ports: Vec<Port>,
+        ports: Vec<Port>,
         stamped: Option<&Signature>,
         with_body: bool,
     ) -> (Arc<Signature>, Option<Arc<Function>>) {
-        let generics = self.cx.constraints.generics().to_vec();
-        self.enter_instance();
+        let (signature, result) = self.graph_body(graph, ports, stamped, with_body, 0);
+        (signature, result.ok().and_then(|result| self.finish(graph.name.name.clone(), &[result])))
+    }
+
+    /// The variables before `first_var` belong to the graphs around this one.
+    pub(super) fn graph_body(
+        &mut self,
+        graph: &ast::Graph,
+        mut ports: Vec<Port>,
+        stamped: Option<&Signature>,
+        with_body: bool,
+        first_var: u32,
+    ) -> (Arc<Signature>, Inferred) {
+        let (generics, derivative) = (self.cx.constraints.generics().to_vec(), self.derivative.take());
+        if !self.enclosure.is_local {
+            self.enter_instance();
+        }
         let (result, declared, output_name, stated) = self.scoped(|this| {
             this.check_defaults(&mut ports, Self::declare_port);
             // A contract names these ports, so no one body can drop or rename them.
@@ -67,15 +82,17 @@ impl Checker<'_> {
             this.enter_body();
             let result = match with_body {
                 true if this.is_hosted() => this.hosted_body(&graph.name.name, &ports, declared.as_ref()),
-                true => this.body(graph, declared.as_ref()),
+                true => this.with_derivative(derivative, graph, &ports, |this| this.body(graph, declared.as_ref())),
                 false => this.cx.give_up(),
             };
             (result, declared, output_name, stated)
         });
         let (result, output_name) = self.single_output(result, output_name);
         // Sizes that are found in the body mean nothing to a caller.
-        let is_local =
-            |var: &Var| var.name.is_none() || (var.item() == Some(self.item) && !self.cx.constraints.is_generic(var));
+        let is_local = |var: &Var| {
+            var.name.is_none()
+                || (var.item() == Some(self.item) && var.index >= first_var && !self.cx.constraints.is_generic(var))
+        };
         let output = declared.map(|(ty, _)| ty).or(result.as_ref().ok().map(|result| result.ty.clone()));
         let output = forget(&output.unwrap_or(Type::Error), is_local);
         let output_role = stamped.map_or_else(|| super::roles::output_role(graph), |stamped| stamped.output_role);
@@ -89,7 +106,7 @@ impl Checker<'_> {
         if self.member.is_some() {
             self.cx.note(graph.name.span, || (None, Subject::Graph(signature.clone())));
         }
-        (signature, result.ok().and_then(|result| self.finish(graph.name.name.clone(), &[result])))
+        (signature, result)
     }
 
     /// The output's type and where it is written, unless it is to be inferred; and its name.
@@ -116,14 +133,13 @@ impl Checker<'_> {
             }
             return self.cx.error(Code::SyntaxError, format!("`{}` has no body", graph.name.name));
         };
-        let result = self.block(body, declared.map(|(ty, _)| ty))?;
+        let what = format!("the output of `{}`", graph.name.name);
+        let wanted = Wanted { what: &what, declared: declared.map(|(_, span)| *span) };
+        let result = self.body_value(body, declared.map(|(ty, _)| (ty, &wanted)))?;
         match declared {
             // A body that did not parse may have lost its last expression.
             Some(_) if result.ty.is_unit() && self.cx.diagnostics.has_failed() => self.cx.give_up(),
-            Some((ty, span)) => {
-                let what = format!("the output of `{}`", graph.name.name);
-                self.coerce(&result, ty, &Wanted { what: &what, declared: Some(*span) })
-            }
+            Some((ty, _)) => self.coerce(&result, ty, &wanted),
             None => self.cx.materialise(&result),
         }
     }
@@ -132,9 +148,9 @@ impl Checker<'_> {
         let (Some(ty), None) = (&port.ty, &port.dim) else { return };
         let name = &ast::Ident { name: port.name.clone(), span: port.declared.tokens };
         if let Type::Graph(_) = ty {
-            let earlier = self.locals.iter().filter(|local| matches!(local.value.known, Known::Graph(_))).count();
-            let graph =
-                Known::Graph(self.impls.instance.as_ref().and_then(|instance| instance.graphs.get(earlier).copied()));
+            let earlier = self.locals.iter().filter(|local| matches!(local.value.ty, Type::Graph(_))).count();
+            let item = self.impls.instance.as_ref().and_then(|instance| instance.graphs.get(earlier).copied());
+            let graph = self.closure_parameter(earlier).unwrap_or(Known::Graph(item));
             return self.bind_name(name, Value::pending(ty.clone(), graph, name.span), None);
         }
         if index == 0 && self.member.is_some() {
@@ -260,6 +276,6 @@ fn lone_vars(ty: &Type) -> Vec<Var> {
     match ty {
         Type::Tensor(tensor) => tensor.shape.0.iter().filter_map(of_extent).collect(),
         Type::List(_, length) => length.as_var().cloned().into_iter().collect(),
-        _ => ty.arguments().iter().flat_map(of_argument).collect(),
+        _ => ty.arguments().flat_map(of_argument).collect(),
     }
 }

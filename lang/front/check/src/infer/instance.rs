@@ -19,6 +19,9 @@ use crate::instances::{Instance, Lowered, Target};
 use crate::interface::{Generic, Signature};
 
 pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lowered {
+    if let Some(lifted) = &instance.lifted {
+        return Lowered { function: Ok(lifted.0.clone()), body: Default::default() };
+    }
     let (mut checker, function) = walk_instance(db, item, instance);
     let body = checker.take_body();
     let error =
@@ -28,6 +31,10 @@ pub(crate) fn lower_instance(db: &dyn Db, item: Item, instance: &Instance) -> Lo
 
 /// The gradients that an instance takes, at the types of its binding.
 pub(crate) fn instance_gradients(db: &dyn Db, item: Item, instance: &Instance) -> Vec<Request> {
+    // They are those of the graph that it was lifted from.
+    if instance.lifted.is_some() {
+        return Vec::new();
+    }
     let (Checker { gradients, cx, .. }, _) = walk_instance(db, item, instance);
     gradients.uses.requests.into_iter().map(|request| Request { ty: cx.type_args.ty(&request.ty), ..request }).collect()
 }
@@ -88,7 +95,7 @@ impl Checker<'_> {
             }
         }
         for (var, bound) in variables(&instance.types) {
-            let generic = Generic { var, bound, contract: None, declared: self.cx.span() };
+            let generic = Generic { var, bound, contracts: Vec::new(), declared: self.cx.span() };
             self.declare_generic(generic);
         }
     }
@@ -122,9 +129,32 @@ impl Checker<'_> {
         self.cx.retyped(&lowered?, result)
     }
 
-    /// Graphs are bound statically, and so are no inputs.
-    fn port_inputs(&mut self, values: &[Value]) -> Inferred<Vec<ValueId>> {
-        values.iter().filter(|value| !matches!(value.ty, Type::Graph(_))).map(|value| self.cx.ir(value)).collect()
+    /// Graphs are bound statically, so only what a closure has captured is an input.
+    pub(super) fn port_inputs(&mut self, values: &[Value]) -> Inferred<Vec<ValueId>> {
+        let input = |value: &Value| match (&value.known, &value.ty) {
+            (Known::Closure(closure), _) => Some(Ok(closure.environment)),
+            (_, Type::Graph(_)) => None,
+            _ => Some(self.cx.ir(value)),
+        };
+        values.iter().filter_map(input).collect()
+    }
+
+    /// The sizes and the storages that a call gives for the generics of `graph`.
+    pub(super) fn generic_inputs(
+        &mut self,
+        graph: &Signature,
+        bound: &Bound,
+    ) -> Inferred<(Vec<ValueId>, Vec<Storage>)> {
+        let (mut inputs, mut storages) = (Vec::new(), Vec::new());
+        for var in graph.generics.iter().map(|generic| &generic.var) {
+            match var.kind {
+                VarKind::Type => {}
+                VarKind::Storage => storages.push(bound.generics.storages[var].clone()),
+                VarKind::Run => inputs.push(self.cx.shape_ir(&bound.generics.runs[var])?),
+                VarKind::Size | VarKind::Integer => inputs.push(self.cx.dim_ir(&bound.generics.dims[var])),
+            }
+        }
+        Ok((inputs, storages))
     }
 
     /// The node that calls `graph`, and its inputs.
@@ -137,22 +167,25 @@ impl Checker<'_> {
             Some(self.cx.type_args.ty(storage.as_ref().or(bound.generics.types.get(var))?))
         });
         let schemas: Vec<Type> = schemas.collect();
-        let schemas = schemas.into_iter().map(|schema| self.cx.within_limits(schema)).collect::<Inferred<Vec<_>>>()?;
-        let graphs =
-            values.iter().filter_map(|value| if let Known::Graph(graph) = value.known { Some(graph) } else { None });
-        let (Some(graphs), false) = (graphs.collect::<Option<Vec<_>>>(), schemas.iter().any(is_abstract)) else {
+        let mut schemas =
+            schemas.into_iter().map(|schema| self.cx.within_limits(schema)).collect::<Inferred<Vec<_>>>()?;
+        let mut graphs = Vec::new();
+        for value in &values {
+            match &value.known {
+                Known::Graph(graph) => graphs.push(*graph),
+                Known::Closure(closure) => {
+                    graphs.push(Some(closure.function));
+                    schemas.push(self.cx.type_args.ty(&closure.ty()));
+                }
+                _ => {}
+            }
+        }
+        let (Some(graphs), false) = (graphs.into_iter().collect::<Option<Vec<_>>>(), schemas.iter().any(is_abstract))
+        else {
             return Ok((Op::Unbound, self.port_inputs(&values)?));
         };
 
-        let (mut inputs, mut storages) = (Vec::new(), Vec::new());
-        for var in graph.generics.iter().map(|generic| &generic.var) {
-            match var.kind {
-                VarKind::Type => {}
-                VarKind::Storage => storages.push(bound.generics.storages[var].clone()),
-                VarKind::Run => inputs.push(self.cx.shape_ir(&bound.generics.runs[var])?),
-                VarKind::Size | VarKind::Integer => inputs.push(self.cx.dim_ir(&bound.generics.dims[var])),
-            }
-        }
+        let (mut inputs, mut storages) = self.generic_inputs(graph, bound)?;
         let (mut canonical, mut back) = (Substitution::default(), Substitution::default());
         for (index, (var, bound)) in variables(&schemas).into_iter().enumerate() {
             let own = Var { owner: cg_types::Owner::Instance, index: index as u32, ..var.clone() };
@@ -173,7 +206,11 @@ impl Checker<'_> {
         let (item, member) = (graph.declared.item, graph.member);
         let types = schemas.iter().map(|schema| canonical.ty(schema)).collect();
         let is_item = member.is_none() && !graph.is_template();
-        let callee = if is_item { item } else { self.db.instances().id(Instance { item, member, types, graphs }) };
+        let callee = if is_item {
+            item
+        } else {
+            self.db.instances().id(Instance { types, graphs, ..Instance::of(item, member) })
+        };
         if !is_item || graph.uses_impls {
             back.dims.extend(bound.generics.dims.clone());
             back.runs.extend(bound.generics.runs.clone());

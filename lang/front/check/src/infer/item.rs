@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use cg_ir::{Function, with_stack};
-use cg_source::{Code, Diagnostic, Name, Severity};
-use cg_syntax::ast::{self, Attribute, ItemKind};
+use cg_source::{Code, Diagnostic, Name};
+use cg_syntax::ast::{self, ItemKind};
 
 use super::{Checker, Goal, Inferred, Unit, Value};
 use crate::activity::GradientUses;
@@ -75,7 +75,7 @@ impl Checker<'_> {
                 }
                 ItemKind::Statement(statement) => return this.top_level_statement(statement),
                 ItemKind::Test { name, body } => {
-                    _ = this.block(body, None);
+                    _ = this.body_value(body, None);
                     return (Interface::Nothing, this.finish(name.name.clone(), &[Value::unit(body.span)]));
                 }
                 ItemKind::Import(import) => this.import(import),
@@ -119,39 +119,6 @@ impl Checker<'_> {
         }
     }
 
-    /// Runs `check` under `@nofold` and `@allow`.
-    pub(super) fn with_attributes<T>(&mut self, attributes: &[Attribute], check: impl FnOnce(&mut Self) -> T) -> T {
-        let (nofold, allowed) = (self.cx.emitter.nofold, self.cx.diagnostics.allowed_count());
-        for Attribute { name, arguments } in attributes {
-            match (name.name.as_str(), &arguments[..]) {
-                ("nofold", []) => self.cx.emitter.nofold = true,
-                ("onnx", []) if self.unit == Unit::Graph && !self.in_body => self.cx.dialect.enter_model(),
-                ("allow", [_, ..]) => arguments.iter().for_each(|code| self.allow(code)),
-                _ => {
-                    let problem =
-                        self.cx.diagnostic(Code::UnknownName, name.span, "expected `@nofold` or `@allow(code)`");
-                    self.cx.report(self.suggest(problem, &name.name, ["nofold", "allow"]));
-                }
-            }
-        }
-        let result = check(self);
-        self.cx.emitter.nofold = nofold;
-        self.cx.diagnostics.truncate_allowed(allowed);
-        result
-    }
-
-    fn allow(&mut self, code: &ast::Ident) {
-        let warnings = Code::ALL.iter().copied().filter(|code| code.severity() != Severity::Error);
-        match warnings.clone().find(|warning| warning.name() == code.name) {
-            Some(warning) => self.cx.diagnostics.allow(warning),
-            None => {
-                let message = format!("`{}` is not the code of a warning", code.name);
-                let problem = self.cx.diagnostic(Code::UnknownName, code.span, message);
-                self.cx.report(self.suggest(problem, &code.name, warnings.map(Code::name)));
-            }
-        }
-    }
-
     /// The finished function, unless anything failed.
     pub(super) fn finish(&mut self, name: Name, results: &[Value]) -> Option<Arc<Function>> {
         let results = results.iter().map(|result| self.cx.ir(result)).collect::<Inferred<_>>().ok()?;
@@ -162,7 +129,11 @@ impl Checker<'_> {
             function.types.iter_mut().for_each(|ty| *ty = self.cx.type_args.ty(ty));
         }
         let function = Arc::new(function);
-        self.gradients.uses.requests.iter_mut().for_each(|request| request.function = Some(function.clone()));
+        self.gradients
+            .uses
+            .requests
+            .iter_mut()
+            .for_each(|request| _ = request.function.get_or_insert(function.clone()));
         (!self.cx.diagnostics.has_failed()).then_some(function)
     }
 }

@@ -2,7 +2,8 @@
 
 use cg_ir::Op;
 use cg_source::{Code, Name};
-use cg_types::{Class, Header, RESULT, Storage, Type, Var, VarKind, type_of_all};
+use cg_syntax::ast::{Expr, ExprKind};
+use cg_types::{Class, Header, RESULT, Storage, Type, Var, VarKind, has_part, type_of_all};
 
 use super::bind::Binder;
 use super::checkpoint::Tensors;
@@ -50,7 +51,9 @@ impl<'db> Checker<'db> {
             }
             (Some(Err(reason)), _) if !may_be_absent => {
                 let message = format!("cannot load `{}`: {reason}", name.unwrap_or(&Name::default()));
-                return self.cx.error_at(Code::UnreadableFile, path.span, message);
+                let mut problem = self.cx.diagnostic(Code::UnreadableFile, path.span, message);
+                problem.help = self.is_under_exists().then(|| "a file that may be absent needs a type".to_owned());
+                return self.cx.fail(problem);
             }
             // The evaluator checks the constant sizes, and the coercion that follows checks the others.
             (_, Some(hint)) if is_decided => forget(hint, |_| true),
@@ -62,7 +65,16 @@ impl<'db> Checker<'db> {
         };
         let (inputs, ty) = (vec![self.cx.ir(path)?], self.cx.within_limits(ty)?);
         let value = self.cx.emit(Op::Load { folder: self.folder(), known: known.clone() }, inputs, ty);
-        Ok(value.with_known(known.map_or(Known::Nothing, Known::Json)))
+        let is_untyped = matches!(value.ty, Type::Record(_)) && !matches!(hint, Some(Type::Record(_)));
+        let is_checkpoint = header.is_some_and(|header| matches!(header.as_deref(), Ok(Header::Named(_))));
+        let plain = if is_untyped && is_checkpoint { Known::Unordered } else { Known::Nothing };
+        Ok(value.with_known(known.map_or(plain, Known::Json)))
+    }
+
+    pub(super) fn is_load(&self, expr: &Expr) -> bool {
+        let ExprKind::Call { callee, .. } = &expr.kind else { return false };
+        let is_built_in = |name| self.defined(self.module(), name, names::Namespace::Values).is_none();
+        matches!(&callee.kind, ExprKind::Name(name) if name == "load" && is_built_in(name))
     }
 
     /// Whether `hint` is a generic schema whose arguments are left to the file.
@@ -123,6 +135,12 @@ impl<'db> Checker<'db> {
             Header::Named(tensors) => tensors.get(RESULT),
         };
         match (header, hint, lone) {
+            // A tuple that was saved with no names flows into one that has them.
+            (Header::Named(tensors), Some(Type::Record(record)), _)
+                if record.schema.is_none() && has_part(tensors, "0") && !has_part(tensors, &record.key(0)) =>
+            {
+                self.fitted(&Type::tuple(record.slots.iter().map(|slot| slot.ty.clone())), tensors, file)
+            }
             (Header::Named(tensors), Some(ty @ (Type::Record(_) | Type::List(..))), _) => {
                 self.fitted(ty, tensors, file)
             }

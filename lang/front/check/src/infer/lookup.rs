@@ -85,6 +85,7 @@ impl<'db> Checker<'db> {
     pub(super) fn name(&mut self, name: &Name, written: TokenSpan) -> Inferred {
         let span = self.cx.shown(written);
         if let Some(position) = self.locals.find(name, written) {
+            self.note_capture(position);
             let local = &mut self.locals[position];
             local.used = true;
             let (value, declared) = (local.value.clone(), local.declared);

@@ -2,23 +2,28 @@
 
 use cg_ir::{BinaryOp, Block, Op, Primitive, ValueId};
 use cg_source::Code;
-use cg_syntax::ast::{self, Arg, Expr, ExprKind, Pattern};
+use cg_syntax::ast::{self, Arg, Exit, Expr, ExprKind, Pattern};
 use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
 use super::{Checker, Inferred, Known, Number, Origin, Reachability, Reported, Value};
 use crate::builtins::{Bound, Subscript};
 use crate::names::Namespace;
 
-struct Range {
-    start: Dim,
-    stop: Dim,
-    step: Dim,
+pub(super) struct Range {
+    pub start: Dim,
+    pub stop: Dim,
+    pub step: Dim,
 }
 
 impl Range {
-    fn up_to(stop: Dim) -> Range {
+    pub fn up_to(stop: Dim) -> Range {
         Range { start: Dim::from(0), stop, step: Dim::from(1) }
     }
+}
+
+/// What messages call a loop's index.
+pub(super) fn index_name(pattern: &Pattern, collection: &Option<Value>) -> Option<cg_source::Name> {
+    if let (Pattern::Name(ident), None) = (pattern, collection) { Some(ident.name.clone()) } else { None }
 }
 
 impl Checker<'_> {
@@ -27,25 +32,39 @@ impl Checker<'_> {
             return unrolled;
         }
         let carried = self.carried(body.span);
+        let (range, collection) = self.iteration_over(over);
+        let name = index_name(pattern, &collection);
+        let may_stop = self.locals.resolution.exits_from(body.span).any(|exit| exit != Exit::Continue);
+        let state = self.exits.state().filter(|_| may_stop);
+        self.counted_loop_until(&range, name, &carried, state, |this, index| {
+            this.with_element(pattern, (collection, over), index, |this| this.loop_body(body))
+        })
+    }
+
+    /// As [`Checker::iterated`]. After a mistake, the body can still be checked.
+    pub(super) fn iteration_over(&mut self, over: &Expr) -> (Range, Option<Value>) {
         let source = self.at(self.cx.shown(over.span), |this| this.iterated(over));
-        let (range, collection) =
-            source.unwrap_or_else(|_| (Range::up_to(Dim::from(1)), Some(Value::error(over.span))));
-        let name = match (pattern, &collection) {
-            (Pattern::Name(ident), None) => Some(ident.name.clone()),
-            _ => None,
+        source.unwrap_or_else(|_| (Range::up_to(Dim::from(1)), Some(Value::error(over.span))))
+    }
+
+    /// Runs `check` with `pattern` bound to the element at `index`, or for a `range`, to the index itself.
+    pub(super) fn with_element<T>(
+        &mut self,
+        pattern: &Pattern,
+        (collection, written): (Option<Value>, &Expr),
+        index: Value,
+        check: impl FnOnce(&mut Self) -> Inferred<T>,
+    ) -> Inferred<T> {
+        let element = match collection {
+            None => Ok(index),
+            Some(collection) if collection.ty.has_error() => self.cx.give_up(),
+            Some(collection) => self.at(self.cx.shown(written.span), |this| {
+                this.subscripted(collection, vec![Subscript::Value(Bound { value: index, negated: false })])
+            }),
         };
-        self.counted_loop(&range, name, &carried, |this, index| {
-            let element = match collection {
-                None => Ok(index),
-                Some(collection) if collection.ty.has_error() => this.cx.give_up(),
-                Some(collection) => this.at(this.cx.shown(over.span), |this| {
-                    this.subscripted(collection, vec![Subscript::Value(Bound { value: index, negated: false })])
-                }),
-            };
-            this.scoped(|this| {
-                let bound = this.bind_pattern(pattern, element, None);
-                this.block(body, None).and(bound)
-            })
+        self.scoped(|this| {
+            let bound = this.bind_pattern(pattern, element, None);
+            check(this).and_then(|checked| bound.map(|()| checked))
         })
     }
 
@@ -96,7 +115,7 @@ impl Checker<'_> {
     }
 
     /// What holds of a loop's index.
-    fn index_facts(&self, index: &Dim, range: &Range) -> Vec<Condition> {
+    pub(super) fn index_facts(&self, index: &Dim, range: &Range) -> Vec<Condition> {
         let zero = Dim::from(0);
         let (from, until) = match () {
             () if self.cx.proves(&range.step, Relation::Gt, &zero) => (Relation::Ge, Relation::Lt),
@@ -109,11 +128,23 @@ impl Checker<'_> {
         ]
     }
 
-    fn counted_loop<E: From<Reported>>(
+    pub(super) fn counted_loop<E: From<Reported>>(
         &mut self,
         range: &Range,
         index_name: Option<cg_source::Name>,
         carried: &[usize],
+        check: impl FnOnce(&mut Self, Value) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.counted_loop_until(range, index_name, carried, None, check)
+    }
+
+    /// If there is a `state` among the carried `var`s, the loop also ends once that is no longer 0.
+    fn counted_loop_until<E: From<Reported>>(
+        &mut self,
+        range: &Range,
+        index_name: Option<cg_source::Name>,
+        carried: &[usize],
+        state: Option<usize>,
         check: impl FnOnce(&mut Self, Value) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut inputs = vec![self.cx.dim_ir(&range.start), self.cx.dim_ir(&range.stop), self.cx.dim_ir(&range.step)];
@@ -128,8 +159,38 @@ impl Checker<'_> {
             this.iteration(carried, |this| check(this, counter.with_known(Known::Numbers([Number::Int(index)].into()))))
         });
         self.steps.pop();
-        self.close_loop(Op::For { body }, inputs, carried, None);
+        match carried.iter().position(|&position| Some(position) == state) {
+            Some(state) => self.close_as_while(body, &inputs, carried, state),
+            None => self.close_loop(Op::For { body }, inputs, carried, None),
+        }
         checked
+    }
+
+    /// From the body and the inputs of a `For`. The index becomes the last of the carried values.
+    fn close_as_while(&mut self, mut body: Block, inputs: &[ValueId], carried: &[usize], state: usize) {
+        let [start, stop, step, ref initial @ ..] = *inputs else { unreachable!("a range has three parts") };
+        let (index, counter) = (body.parameters[0], Type::scalar(Storage::I64));
+        body.parameters.rotate_left(1);
+        let (mut body, next) = self.inside(body, |this| this.wrapping(BinaryOp::Add, index, step));
+        body.results.push(next);
+        let (condition, goes_on) = self.inside(Block::default(), |this| {
+            let types = this.locals.carried_types(carried).into_iter().chain([counter.clone()]);
+            let values: Vec<_> = types.filter_map(|ty| this.cx.parameter(ty, this.cx.span()).ir).collect();
+            let (index, zero) = (values[carried.len()], this.cx.dim_ir(&Dim::from(0)));
+            let mut test = |op, a, b| {
+                this.cx
+                    .emit(Op::Primitive(Primitive::Binary(op)), vec![a, b], Type::scalar(Storage::BOOL))
+                    .ir
+                    .expect("just emitted")
+            };
+            let (rises, is_below) = (test(BinaryOp::Gt, step, zero), test(BinaryOp::Lt, index, stop));
+            let (faces_stop, is_short) = (test(BinaryOp::Eq, rises, is_below), test(BinaryOp::Ne, index, stop));
+            let (is_inside, is_running) =
+                (test(BinaryOp::And, faces_stop, is_short), test(BinaryOp::Eq, values[state], zero));
+            test(BinaryOp::And, is_inside, is_running)
+        });
+        let condition = Block { results: vec![goes_on], ..condition };
+        self.close_loop(Op::While { condition, body }, [initial, &[start]].concat(), carried, Some(counter));
     }
 
     /// Emits a loop that runs `check` on each element of a list.
@@ -173,12 +234,11 @@ impl Checker<'_> {
         let sometimes = self.cx.constraints.given(Vec::new(), Reachability::Sometimes);
         let (_, test, tested) = self.inside_assuming(sometimes.clone(), Block::default(), |this| {
             this.carried_parameters(&carried);
-            this.condition(condition).and_then(|condition| this.cx.ir(&condition))
+            this.loop_condition(condition, body).and_then(|condition| this.cx.ir(&condition))
         });
         self.steps.push(None);
-        let (_, mut body, checked) = self.inside_assuming(sometimes, Block::default(), |this| {
-            this.iteration(&carried, |this| this.block(body, None).map(drop))
-        });
+        let (_, mut body, checked) = self
+            .inside_assuming(sometimes, Block::default(), |this| this.iteration(&carried, |this| this.loop_body(body)));
         let mut condition = Block { results: tested.into_iter().collect(), ..test };
         let step = self.steps.pop().flatten();
         if let Some(step) = step {

@@ -5,10 +5,11 @@ use cg_source::{Code, ItemId};
 use cg_syntax::ast::{Arg, Expr, ExprKind, Ident};
 use cg_types::{GraphType, SchemaName, Substitution, Type};
 
+use super::arguments::Bound;
 use super::bind::Binder;
 use super::coerce::Wanted;
 use super::{Checker, Inferred, Known, Reachability, Value, counted, listed};
-use crate::interface::{Contract, Interface, Port, Subject};
+use crate::interface::{Contract, Interface, Port, Signature, Subject};
 use crate::names::{self, Kind, Namespace};
 
 impl<'db> Checker<'db> {
@@ -36,7 +37,7 @@ impl<'db> Checker<'db> {
     fn method(&mut self, receiver: &Value, ident: &Ident) -> Inferred<(&'db Contract, usize)> {
         let mut kept: Vec<Option<SchemaName>> = Vec::new();
         match (&receiver.ty, receiver.ty.schema()) {
-            (Type::Abstract(slot), _) if !slot.is_tangent => kept.extend(slot.contract.clone().map(Some)),
+            (Type::Abstract(slot), _) if !slot.is_tangent => kept.extend(slot.contracts.iter().cloned().map(Some)),
             (_, Some(schema)) if !schema.is_tangent => {
                 let own = [self.module_of(schema.item), self.module()];
                 for &module in own.iter().chain(names::imports(self.db, self.module())) {
@@ -88,7 +89,9 @@ impl<'db> Checker<'db> {
     /// Calls the impl's graph, or else the contract's default. `generics` are the contract's, from the call.
     fn dispatch(&mut self, contract: &Contract, index: usize, values: Vec<Value>, generics: &Substitution) -> Inferred {
         let promised = &contract.graphs[index];
-        let Some(wanted) = &promised.generics[contract.generics.len()].contract else { return self.cx.give_up() };
+        let Some(wanted) = promised.generics[contract.generics.len()].contracts.first() else {
+            return self.cx.give_up();
+        };
         let wanted = self.cx.type_args.named(&generics.named(wanted));
         let Some((implementation, mut context)) = self.check_binding(&values[0], &wanted, contract.declared)? else {
             return self.cx.give_up();
@@ -136,7 +139,7 @@ impl<'db> Checker<'db> {
         graph: &Value,
     ) -> Inferred<Value> {
         let assumptions = self.cx.constraints.given(Vec::new(), Reachability::Always);
-        let (.., fits) = self.inside_assuming(assumptions, Block::default(), |this| {
+        let (_, adapter, fits) = self.inside_assuming(assumptions, Block::default(), |this| {
             this.at(graph.span, |this| {
                 if let Some(var) =
                     wanted.inputs.iter().flat_map(Type::vars).find(|var| binder.owns(var) && !binder.values.binds(var))
@@ -151,11 +154,21 @@ impl<'db> Checker<'db> {
                 binder.types(&wanted.output, &this.cx.constraints.closed(&result.ty, mark), graph);
                 let what = format!("the output of `{}`", port.name);
                 let wanted_here = Wanted { what: &what, declared: Some(port.declared) };
-                this.coerce(&Value { span: graph.span, ..result }, &binder.so_far(&wanted.output), &wanted_here)
+                let result =
+                    this.coerce(&Value { span: graph.span, ..result }, &binder.so_far(&wanted.output), &wanted_here)?;
+                this.cx.ir(&result)
             })
         });
 
-        fits.map(|_| Value { ty: binder.values.ty(&Type::Graph(wanted.clone().into())), ..graph.clone() })
+        let adapter = Block { results: vec![fits?], ..adapter };
+        let known = match &graph.known {
+            // That call is what the port gets, so whoever has the port needs to know no more than its type.
+            Known::Closure(closure) if let Some(declared) = &self.signature_of_local(closure) => {
+                Known::Closure(self.lift(declared.name.clone(), adapter, self.storage_variables()).0.into())
+            }
+            other => other.clone(),
+        };
+        Ok(Value { ty: binder.values.ty(&Type::Graph(wanted.clone().into())), known, ..graph.clone() })
     }
 
     /// `f(args)`, where `f` is a port.
@@ -170,6 +183,10 @@ impl<'db> Checker<'db> {
         values.push(graph.clone());
         self.on_concrete(&values, ty.output.clone(), |this, mut values| match values.pop().map(|graph| graph.known) {
             Some(Known::Graph(Some(item))) => this.call_item(item, values, Some(&this.cx.type_args.ty(&ty.output))),
+            Some(Known::Closure(closure)) => {
+                let (inputs, output) = (this.port_inputs(&values)?, this.cx.type_args.ty(&ty.output));
+                Ok(this.call_closure(&closure, Vec::new(), inputs, output))
+            }
             _ => this.cx.give_up(),
         })
     }
@@ -184,10 +201,13 @@ impl<'db> Checker<'db> {
     }
 
     /// A named graph is called. One that is passed on from a port is known only by that port's type.
-    fn apply_graph(&mut self, graph: &Value, inputs: Vec<Value>, hint: Option<&Type>) -> Inferred {
+    pub(super) fn apply_graph(&mut self, graph: &Value, inputs: Vec<Value>, hint: Option<&Type>) -> Inferred {
         match (&graph.known, &graph.ty) {
             (Known::Graph(Some(item)), _) if !self.is_port(graph) => self.call_item(*item, inputs, hint),
-            (Known::Graph(_), Type::Graph(ty)) => {
+            (Known::Closure(closure), _) if let Some(declared) = &self.signature_of_local(closure) => {
+                self.bind_in_order(declared, inputs, hint).and_then(|bound| self.call_local(closure, &bound))
+            }
+            (Known::Graph(_) | Known::Closure(_), Type::Graph(ty)) => {
                 self.coerce_inputs(ty, inputs)?;
                 Ok(self.cx.parameter(ty.output.clone(), self.cx.span_of(graph.span)))
             }
@@ -201,15 +221,19 @@ impl<'db> Checker<'db> {
         self.locals.iter().any(|local| local.value.known == graph.known && local.value.ty == graph.ty)
     }
 
-    fn call_item(&mut self, item: ItemId, values: Vec<Value>, hint: Option<&Type>) -> Inferred {
+    pub(super) fn call_item(&mut self, item: ItemId, values: Vec<Value>, hint: Option<&Type>) -> Inferred {
         let Interface::Graph(graph) = self.interface(item) else { return self.cx.give_up() };
+        let bound = self.bind_in_order(graph, values, hint)?;
+        if self.is_built_in(item) { self.apply_built_in(graph, bound, hint) } else { self.call_graph(graph, &bound) }
+    }
+
+    fn bind_in_order(&mut self, graph: &Signature, values: Vec<Value>, hint: Option<&Type>) -> Inferred<Bound> {
         let needed = graph.ports.iter().rposition(|port| port.default.is_none()).map_or(0, |last| last + 1);
         if !(needed..=graph.ports.len()).contains(&values.len()) {
             let (takes, found) = (counted(needed, "argument", "arguments"), values.len());
-            let message = format!("`{}` takes {takes}, but the port gives it {found}", graph.name);
+            let message = format!("`{}` takes {takes}, but is given {found}", graph.name);
             return self.cx.error(Code::BadArguments, message);
         }
-        let bound = self.bind_values(graph, values, &self.expected_generics(graph, hint))?;
-        if self.is_built_in(item) { self.apply_built_in(graph, bound, hint) } else { self.call_graph(graph, &bound) }
+        self.bind_values(graph, values, &self.expected_generics(graph, hint))
     }
 }

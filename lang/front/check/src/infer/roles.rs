@@ -51,7 +51,7 @@ impl Checker<'_> {
                 };
                 Known::Parts(parts.iter().enumerate().map(reread).collect())
             }
-            (Known::Json(_), _) => value.known.clone(),
+            (Known::Json(_) | Known::Unordered, _) => value.known.clone(),
             _ => Known::Nothing,
         };
         Ok(Value { known, span: value.span, ..copy })

@@ -2,7 +2,7 @@
 
 use cg_source::{Code, Span};
 use cg_syntax::ast::Ident;
-use cg_types::{Condition, Dim, Record, Relation, Type};
+use cg_types::{Condition, Dim, Record, Relation, Shape, Type};
 
 use super::{Checker, Inferred, Known, Value, counted, listed};
 use crate::builtins::{self, Bound, Subscript};
@@ -36,7 +36,9 @@ impl Checker<'_> {
         {
             return Ok(index);
         }
-        let problem = self.cx.diagnostic(Code::UnknownSlot, span, format!("`{}` has no slot `{name}`", of.ty));
+        // A checkpoint's type may fill a screen.
+        let whole = Some(format!("`{}`", of.ty)).filter(|spelt| spelt.len() <= 100).unwrap_or("this value".to_owned());
+        let problem = self.cx.diagnostic(Code::UnknownSlot, span, format!("{whole} has no slot `{name}`"));
         let problem = match &of.ty {
             Type::Record(record) => match self.explain_missing_slot(&problem, record, name) {
                 Some(problem) => problem,
@@ -91,6 +93,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn subscripted(&mut self, of: Value, subscripts: Vec<Subscript>) -> Inferred {
+        if let Type::List(_, length) = &of.ty
+            && !matches!(&subscripts[..], [Subscript::Value(index)] if index.value.shape().is_none_or(Shape::is_scalar))
+        {
+            self.cx.name_operation("[…]");
+            return self.sublist(&of, length, &subscripts);
+        }
         let part = self.part_named(&of, subscripts)?;
         self.read_part(&of, &part)
     }
@@ -120,8 +128,10 @@ impl Checker<'_> {
             }
             (Type::List(..), _) => {
                 let found = counted(subscripts.len(), "slice", "subscripts");
-                let problem =
-                    self.cx.problem(Code::TypeMismatch, format!("a list takes one integer index, found {found}"));
+                let problem = self.cx.problem(
+                    Code::TypeMismatch,
+                    format!("only one element of a list can be assigned or differentiated, found {found}"),
+                );
                 self.cx.fail(problem.help("`stack` makes a tensor of a list of tensors"))
             }
             _ => Ok(Part::Elements(subscripts)),

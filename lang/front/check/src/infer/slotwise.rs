@@ -8,6 +8,7 @@ use cg_syntax::ast::{BinaryOp, UnaryOp};
 use cg_types::{Class, Dim, Storage, Substitution, Type};
 
 use super::coerce::Wanted;
+use super::structural::has_parts;
 use super::tangent::{AtSlot, is_tangent};
 use super::{Checker, Inferred, Known, Reported, Value};
 use crate::builtins;
@@ -37,6 +38,10 @@ fn is_movable(value: &Value) -> bool {
 impl<'db> Checker<'db> {
     /// `left op right`, on tensors, tangents or schema values.
     pub(super) fn operator(&mut self, op: BinaryOp, left: Value, right: Value) -> Inferred {
+        let are_tangents = is_tangent(&left.ty) && is_tangent(&right.ty);
+        if matches!(op, BinaryOp::Eq | BinaryOp::Ne) && has_parts(&left) && has_parts(&right) && !are_tangents {
+            return self.compare_parts(op, &left, &right);
+        }
         let has_slots = |value: &Value| is_tangent(&value.ty) || has_schema(&value.ty);
         if !(has_slots(&left) || has_slots(&right)) || left.is_none() || right.is_none() {
             return builtins::binary(&mut self.cx, op, &left, &right);
@@ -87,6 +92,19 @@ impl<'db> Checker<'db> {
                 self.convert_slots(name, value, to)
             }
             ("stop_gradient", [value]) if is_movable(value) => self.passed_through(Op::Detach, value.clone()),
+            ("stack", [list @ Value { ty: Type::List(element, _), .. }, axis])
+                if element.as_tensor().is_none() && !element.is_unit() =>
+            {
+                self.stack_slots(list, axis)
+            }
+            ("assert_close", [a, b, settings @ ..])
+                if has_parts(a)
+                    && has_parts(b)
+                    && !is_tangent(&a.ty)
+                    && (has_schema(&a.ty) || [a, b].iter().all(|it| it.ir.is_some())) =>
+            {
+                self.assert_parts_close(a, b, settings)
+            }
             _ if !values.iter().any(|value| self.is_taken_by_slot(graph, value)) => return None,
             ("sum" | "any" | "all", [tangent, axis, keepdims, dtype @ ..]) => {
                 self.total(name, tangent, [axis, keepdims], dtype.first())

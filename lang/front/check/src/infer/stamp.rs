@@ -145,8 +145,8 @@ impl<'db> Checker<'db> {
         let notes = self.cx.diagnostics.replace_notes(None);
         match (var.kind, generic.bound, &name) {
             (VarKind::Type, ..) => {
-                let contract = generic.contract.as_ref().map(|contract| values.named(contract));
-                values.types.insert(var, self.declare_schema(name.as_ref(), contract, span));
+                let contracts = generic.contracts.iter().map(|contract| values.named(contract)).collect();
+                values.types.insert(var, self.declare_schema(name.as_ref(), contracts, span));
             }
             (_, Some(bound), _) => {
                 let storage = self.declare_storage(name.as_ref(), bound, span);

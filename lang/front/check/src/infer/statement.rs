@@ -1,7 +1,7 @@
 //! Blocks, statements and `let`.
 
 use cg_source::{Code, TokenSpan};
-use cg_syntax::ast::{self, Expr, ExprKind, Ident, Pattern, Statement, StatementKind, TypeExpr, TypeKind};
+use cg_syntax::ast::{self, Expr, Ident, Pattern, Statement, StatementKind, TypeExpr, TypeKind};
 use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
 use super::bind::Binder;
@@ -39,11 +39,16 @@ impl Checker<'_> {
                     }
                     StatementKind::Assign { target, op, value } => this.assign(target, *op, value),
                     StatementKind::For { pattern, over, body } => {
-                        this.widened_loop(|this| this.for_loop(pattern, over, body))
+                        this.with_exits(body, |this| this.widened_loop(|this| this.for_loop(pattern, over, body)))
                     }
                     StatementKind::While { condition, body } => {
-                        this.widened_loop(|this| this.while_loop(condition, body))
+                        let looped =
+                            this.with_exits(body, |this| this.widened_loop(|this| this.while_loop(condition, body)));
+                        this.note_endless(condition, body);
+                        looped
                     }
+                    StatementKind::Exit { kind, .. } => this.misplaced_exit(*kind, statement.span),
+                    StatementKind::Graph(graph) => this.local_graph(graph),
                 }
                 .map(|()| Value::unit(span))
             })
@@ -126,8 +131,7 @@ impl Checker<'_> {
     /// In `let p: Model = load(…)`, the type of a generic schema whose arguments are left out.
     fn left_to_file(&mut self, annotation: &TypeExpr, value: &Expr) -> Option<Type> {
         let TypeKind::Named { module, name, arguments, shape: None } = &annotation.kind else { return None };
-        let ExprKind::Call { callee, .. } = &value.kind else { return None };
-        let is_load = matches!(&callee.kind, ExprKind::Name(it) if it == "load" && self.defined(self.module(), it, Namespace::Values).is_none());
+        let is_load = self.is_load(value);
         let module =
             module.as_ref().filter(|_| is_load).map(|module| self.import_named(&module.name, module.span)?.ok());
         let item = self

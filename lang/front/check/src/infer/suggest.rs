@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::{Checker, Reported};
 use crate::db::Module;
 use crate::names::{self, Namespace};
+use crate::workspace::library::{OPERATORS, PRELUDE, graph_names};
 
 /// Names that other tools have for built-in things.
 const SYNONYMS: &[(&str, &str)] = &[
@@ -29,6 +30,48 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("amin", "min"),
     ("mse_loss", "mse"),
     ("println", "print"),
+    ("randperm", "permutation"),
+    ("shuffle", "permutation"),
+    ("inverse", "inv"),
+    ("pinverse", "pinv"),
+    ("ravel", "flatten"),
+    ("view", "reshape"),
+    ("expand", "broadcast_to"),
+    ("gather", "take_along_axis"),
+    ("index_select", "take"),
+    ("interpolate", "resize"),
+    ("diagonal", "diag"),
+    ("detach", "stop_gradient"),
+    ("repeat_interleave", "repeat"),
+    ("scaled_dot_product_attention", "attention"),
+    ("swish", "silu"),
+    ("absolute", "abs"),
+    ("around", "round"),
+];
+
+/// Other tools' functions that cg spells in another way, so that no edit of the name will do.
+const IDIOMS: &[(&str, &str)] = &[
+    ("matmul dot mm bmm", "`a @ b`"),
+    ("pow power square", "`x ** y`"),
+    ("array tensor asarray", "`[1.0, 2.0]`, with brackets alone"),
+    ("var", "`variance`"),
+    ("vmap vectorize apply_along_axis", "`[f(x) for x in xs]`"),
+    ("vstack hstack column_stack", "`concat` or `stack`, with an `axis`"),
+    ("moveaxis movedim", "`rearrange` or `transpose`"),
+    ("percentile", "`quantile`, with a share from 0 to 1"),
+    ("multinomial choice", "`categorical`, which takes logits"),
+    ("allclose", "`all(isclose(a, b))`"),
+    ("isfinite", "`not (isnan(x) or isinf(x))`"),
+    ("masked_fill nan_to_num", "`where`"),
+    ("nanmean nansum nanmax nanmin nanstd nanmedian", "a reduction of `x[not isnan(x)]`"),
+    ("eigvalsh", "`eigh(a).values`"),
+    ("svdvals", "`svd(a).s`"),
+    ("logical_and logical_or logical_not", "`and`, `or` and `not`"),
+    ("size numel", "`shape(x)` or `len(x)`"),
+    ("backward", "`grad(loss, weights)`"),
+    ("no_grad", "`stop_gradient`"),
+    ("dropout embedding linear", "`nn.dropout`, `nn.embed` and `nn.dense`, after `import \"std/nn\"`"),
+    ("np numpy torch jnp jax F linalg", "the function's own name, with no prefix"),
 ];
 
 /// Prefixes that other tools spell out, as in `float32`.
@@ -81,6 +124,18 @@ pub(crate) fn near_name<S: AsRef<str>>(name: &str, candidates: impl IntoIterator
     near_names(name, candidates).into_iter().next().map(|(_, candidate)| candidate)
 }
 
+/// How cg spells a function of another tool, if not by a name of its own.
+fn idiom(name: &str) -> Option<String> {
+    let listed =
+        IDIOMS.iter().find(|(theirs, _)| theirs.split(' ').any(|it| it == name)).map(|(_, ours)| ours.to_string());
+    let is_built_in = || graph_names(PRELUDE).any(|ours| folded(ours) == folded(name));
+    let operator =
+        || graph_names(OPERATORS).find(|it| it.starts_with(char::is_uppercase) && folded(it) == folded(name));
+    listed
+        .or_else(|| operator().filter(|_| !is_built_in()).map(|it| format!("`onnx.{it}`")))
+        .map(|ours| format!("in cg, write {ours}"))
+}
+
 /// What tells the members of a family apart: the digits of `layer2`, and the letter of `q_proj`.
 fn marks(name: &str) -> (String, Vec<&str>) {
     (name.chars().filter(char::is_ascii_digit).collect(), name.split('_').filter(|word| word.len() == 1).collect())
@@ -110,6 +165,11 @@ impl Checker<'_> {
         if let Some(ours) = self.synonym(name) {
             let problem = problem.help(format!("did you mean `{ours}`?")).replace(self.cx.span_of(span), ours);
             return self.cx.report(problem);
+        }
+        if let Some(help) = idiom(name).filter(|_| {
+            namespace == Namespace::Values && near_name(name, self.searched_locals().map(|it| &it.name)).is_none()
+        }) {
+            return self.cx.report(problem.help(help));
         }
         if name == "onnx" {
             return self.cx.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));

@@ -127,7 +127,7 @@ impl<'db> Checker<'db> {
         Ok(self.cx.emit(Op::If { then, otherwise }, inputs, ty))
     }
 
-    fn block_of(&mut self, result: impl FnOnce(&mut Self) -> Inferred) -> Inferred<Block> {
+    pub(super) fn block_of(&mut self, result: impl FnOnce(&mut Self) -> Inferred) -> Inferred<Block> {
         let (block, result) = self.inside(Block::default(), |this| result(this).and_then(|it| this.cx.ir(&it)));
         Ok(Block { results: vec![result?], ..block })
     }

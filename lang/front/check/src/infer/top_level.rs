@@ -56,7 +56,7 @@ impl<'db> Checker<'db> {
                 Known::Numbers(numbers) if !numbers.iter().flat_map(Number::vars).any(|var| is_lost(&var)) => {
                     local.value.known.clone()
                 }
-                Known::Text(_) | Known::Json(_) => local.value.known.clone(),
+                Known::Text(_) | Known::Json(_) | Known::Unordered => local.value.known.clone(),
                 _ => Known::Nothing,
             };
             Export {

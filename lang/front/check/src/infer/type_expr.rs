@@ -280,7 +280,7 @@ impl Checker<'_> {
     ) -> Inferred<Substitution> {
         // The last ones may be left out where the impls of the schemas before them decide them.
         let is_implied = |generic: &Generic| {
-            let mut bounds = generics.iter().take(arguments.len()).flat_map(|it| &it.contract);
+            let mut bounds = generics.iter().take(arguments.len()).flat_map(|it| &it.contracts);
             bounds.any(|contract| contract.arguments.contains(&generic.as_argument()))
         };
         if arguments.len() > generics.len() || !generics[arguments.len()..].iter().all(is_implied) {
@@ -298,7 +298,8 @@ impl Checker<'_> {
             values = self.implied_arguments(general, generics, values)?;
         }
         for generic in generics {
-            if let (Some(contract), Some(ty)) = (&generic.contract, values.types.get(&generic.var)) {
+            let Some(ty) = values.types.get(&generic.var) else { continue };
+            for contract in &generic.contracts {
                 let value = super::Value::pending(ty.clone(), super::Known::Nothing, self.cx.here);
                 self.check_binding(&value, &values.named(contract), generic.declared)?;
             }

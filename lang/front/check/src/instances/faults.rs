@@ -1,6 +1,5 @@
 //! Mistakes that show only once slots are bound: recursion that names cannot show, and what a body needs of a binding.
 
-use cg_ir::Op;
 use cg_source::{Code, Diagnostic, ItemId, Severity, Span, limits};
 use rustc_hash::FxHashSet;
 
@@ -26,18 +25,16 @@ pub(crate) fn binding_fault(db: &dyn Db, item: Item) -> Option<Diagnostic> {
 pub(crate) fn calls(db: &dyn Db, caller: ItemId) -> Vec<(ItemId, Span)> {
     let mut calls = Vec::new();
     if let Some(function) = function(db, caller) {
-        function.body.walk(&mut |node| {
-            if let Op::Call { callee, .. } = node.op {
-                calls.push((callee, node.span));
-            }
-        });
+        function.body.walk(&mut |node| calls.extend(node.op.callee().map(|callee| (callee, node.span))));
     }
     calls
 }
 
 /// Whether `id` is an instance with a bound slot, whose errors no item reports as its own.
 pub(crate) fn is_bound(db: &dyn Db, id: ItemId) -> bool {
-    db.instances().get(id).is_some_and(|instance| !instance.types.is_empty() || !instance.graphs.is_empty())
+    db.instances()
+        .get(id)
+        .is_some_and(|instance| !instance.types.is_empty() || !instance.graphs.is_empty() || instance.lifted.is_some())
 }
 
 /// A call in `start` that leads back to it.

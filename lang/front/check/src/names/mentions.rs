@@ -47,7 +47,9 @@ impl Mentions {
             let (usage, is_free) = (reference.usage, resolution.may_be_free(reference));
             let is_value = matches!(usage, Usage::Read | Usage::Write | Usage::Argument);
             let in_ports = reference.section == Section::PortTypes;
-            let is_graph_port = reference.binding.is_some_and(|id| resolution[id].kind == BindingKind::GraphPort);
+            let is_graph_port = reference
+                .binding
+                .is_some_and(|id| matches!(resolution[id].kind, BindingKind::GraphPort | BindingKind::Graph));
             let add = |set: &mut BTreeSet<Name>, belongs: bool| set.extend(belongs.then(|| reference.name.clone()));
             add(&mut found.reads, is_value && is_free && !in_ports);
             add(&mut found.port_dims, is_value && in_ports);

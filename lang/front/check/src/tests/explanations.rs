@@ -98,9 +98,9 @@ fn a_fix_that_does_not_check_is_not_offered() {
 
 #[test]
 fn a_function_of_another_library_is_no_slip() {
-    for call in ["median", "tan", "log10", "inv", "sinh", "nanmax", "gru", "selu", "cumprod", "onnx.Tanhshrink"] {
+    for call in ["nanmax", "sinc", "eig", "logit", "selu", "onnx.Tanhshrink"] {
         let problem = the_problem(&format!("{call}([1.0])"));
-        assert_eq!((problem.help, problem.fix), (None, None), "for {call}");
+        assert!(problem.fix.is_none() && !problem.help.unwrap_or_default().contains("did you mean"), "for {call}");
     }
 }
 

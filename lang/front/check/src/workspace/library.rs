@@ -1,6 +1,8 @@
 //! The standard library, which is built into the binary.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use cg_source::Source;
 use salsa::{Durability, Setter};
@@ -20,10 +22,9 @@ macro_rules! files {
 }
 
 /// In the order of the manual.
-pub(super) const PRELUDE: &[(&str, &str)] =
-    files!("prelude": create elementwise reduce shape network gradient other io moments);
+pub(crate) const PRELUDE: &[(&str, &str)] = files!("prelude": create random elementwise trigonometry reduce statistics shape algebra fourier network gradient other io moments);
 
-const OPERATORS: &[(&str, &str)] = files!(
+pub(crate) const OPERATORS: &[(&str, &str)] = files!(
     "onnx": template arithmetic shape reduce network common activation trigonometry normalization attention
     recurrent quantization packing scatter scan matrix blocks resize sampling signal random optional
 );
@@ -34,6 +35,9 @@ const TEXT: &str = "std/text";
 pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
     ("std/nn", include_str!("../../../../library/std/nn.cg")),
     ("std/optim", include_str!("../../../../library/std/optim.cg")),
+    ("std/loss", include_str!("../../../../library/std/loss.cg")),
+    ("std/data", include_str!("../../../../library/std/data.cg")),
+    ("std/sample", include_str!("../../../../library/std/sample.cg")),
     (TEXT, include_str!("../../../../library/std/text.cg")),
     ("std/image", include_str!("../../../../library/std/image.cg")),
     ("std/audio", include_str!("../../../../library/std/audio.cg")),
@@ -42,6 +46,39 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
     ("std/aggregator", include_str!("../../../../library/std/aggregator.cg")),
     ("std/backend", include_str!("../../../../library/std/backend.cg")),
 ];
+
+/// The text of each graph in some files, from its name on.
+fn graphs(files: &'static [(&str, &str)]) -> impl Iterator<Item = &'static str> {
+    files.iter().flat_map(|(_, text)| text.split("\ngraph ").skip(1))
+}
+
+fn name_of(graph: &str) -> &str {
+    graph.split(['(', '<']).next().unwrap_or(graph)
+}
+
+pub(crate) fn graph_names(files: &'static [(&str, &str)]) -> impl Iterator<Item = &'static str> {
+    graphs(files).map(name_of)
+}
+
+/// Whether this name is `onnx`, or that of a graph in the prelude that reaches one of ONNX's operators.
+pub(super) fn needs_operators(name: &str) -> bool {
+    static USERS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let mut users = HashSet::from(["onnx"]);
+        let reaches = |graph: &str, users: &HashSet<&str>| {
+            let code = graph.split("\n#").next().unwrap_or(graph);
+            code.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| users.contains(word))
+        };
+        while let new @ [_, ..] = &graphs(PRELUDE)
+            .filter(|graph| !users.contains(name_of(graph)) && reaches(graph, &users))
+            .map(name_of)
+            .collect::<Vec<_>>()[..]
+        {
+            users.extend(new);
+        }
+        users
+    });
+    USERS.contains(name)
+}
 
 impl Workspace {
     /// Makes one module of the files in a folder that is built into the binary.

@@ -11,6 +11,7 @@ use cg_types::{Document, Header, locate};
 use salsa::Setter;
 
 use super::Workspace;
+use super::library::needs_operators;
 use crate::analysis::FileId;
 use crate::db::{Db, ImportFault};
 use crate::names::{components, mentions};
@@ -20,8 +21,8 @@ impl Workspace {
     pub(super) fn find_links(&mut self, id: ItemId) {
         let has_string = self.analysis.layout(id).raw.tokens.iter().any(|token| token.kind == TokenKind::String);
         let is_user_item = !self.analysis.is_built_in(self.analysis.file_of(id));
-        let mut pairs = self.analysis.layout(id).raw.tokens.windows(2);
-        self.wants_operators |= pairs.any(|pair| pair[1].kind == TokenKind::Dot && pair[0].name() == "onnx");
+        let mut tokens = self.analysis.layout(id).raw.tokens.iter();
+        self.wants_operators |= is_user_item && tokens.any(|token| needs_operators(&token.name()));
         if has_string && is_user_item {
             self.linked.insert(id);
             self.read_headers(id);

@@ -45,6 +45,10 @@ impl Tracer<'_> {
             ExprKind::Call { callee, args, .. } => {
                 let mut inputs: Vec<Flow> = match &callee.kind {
                     ExprKind::Slot { of, .. } => self.expr(of).into_iter().collect(),
+                    ExprKind::Name(name) if let local @ (_, Some(_)) = self.variable(name, callee.span) => {
+                        let is_graph = |id| self.resolution[id].kind == cg_resolve::BindingKind::Graph;
+                        self.flows.get(&local).filter(|_| local.1.is_some_and(is_graph)).cloned().into_iter().collect()
+                    }
                     _ => Vec::new(),
                 };
                 let mut settings = Vec::new();
@@ -78,6 +82,15 @@ impl Tracer<'_> {
             ExprKind::Tuple(parts) => self.operation("(…)".to_owned(), parts.iter().map(|part| &part.value), span),
             ExprKind::Repeat { value, count } => {
                 self.operation(format!("[…; {}]", self.text(count.span)), [&**value], span)
+            }
+            ExprKind::Format { holes, .. } => self.operation(self.text(span), holes.iter().map(|it| &it.value), span),
+            ExprKind::Comprehension { element, pattern, over } => {
+                let head = TokenSpan { start: element.span.end, end: over.span.end };
+                let collection = if self.types.contains_key(&over.span) { self.expr(over) } else { None };
+                let each = self.node(Kind::Frame, vec![self.text(head)], head, collection);
+                self.bind(pattern, each);
+                let element = self.shown(element);
+                Some(self.value(Kind::Frame, vec!["[…]".to_owned()], span, [element]))
             }
             ExprKind::As { value, ty } => self.operation(format!("as {}", self.text(ty.span)), [&**value], span),
             ExprKind::If { condition, then, otherwise } => {

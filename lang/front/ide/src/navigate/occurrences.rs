@@ -132,6 +132,7 @@ impl<'a> Finder<'a> {
             }
             BindingKind::Let => (None, SymbolKind::Let),
             BindingKind::Var => (None, SymbolKind::Var),
+            BindingKind::Graph => (None, SymbolKind::Graph),
         };
         let access = if promised.is_some() && kind != SymbolKind::Port { Access::Read } else { Access::Declare };
         let meaning = promised.unwrap_or(self.own(span, kind));

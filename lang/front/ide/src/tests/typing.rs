@@ -91,7 +91,7 @@ fn completion_of_named_arguments() {
         ("sum(input, axis = keep$", &[]),
         ("input |> heads(H$)", &["H = "]),
         ("input |> heads(x$)", &[]),
-        ("Net(`o$", &["`out put` = ", "one_hot", "ones", "ones_like", "opaque", "or"]),
+        ("Net(`o$", &["`out put` = ", "one_hot", "ones", "ones_like", "outer", "opaque", "or"]),
     ]);
 }
 

@@ -1,8 +1,8 @@
 //! Traversals of the tree.
 
 use super::{
-    Argument, Block, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Pattern, Port, Statement, StatementKind,
-    Subscript, TypeExpr, TypeKind,
+    Argument, Attribute, Block, Expr, ExprKind, Generic, Graph, Ident, Item, ItemKind, Pattern, Port, Statement,
+    StatementKind, Subscript, TypeExpr, TypeKind,
 };
 
 #[derive(Clone, Copy)]
@@ -29,6 +29,8 @@ impl<'a> Node<'a> {
                 StatementKind::For { over: head, body, .. } | StatementKind::While { condition: head, body } => {
                     [Node::Expr(head), Node::Block(body)].into_iter().for_each(visit)
                 }
+                StatementKind::Exit { value, .. } => value.iter().map(Node::Expr).for_each(visit),
+                StatementKind::Graph(graph) => graph.children().for_each(visit),
                 StatementKind::Expr(expr) => visit(Node::Expr(expr)),
             },
             Node::Expr(expr) => expr.each_child(visit),
@@ -72,17 +74,25 @@ impl Item {
             ItemKind::Statement(statement) => vec![Node::Statement(statement)],
             ItemKind::Graph(_) | ItemKind::Import(_) | ItemKind::Error { .. } => Vec::new(),
         };
-        for graph in self.graphs() {
-            children.extend(header(&graph.generics, &graph.ports).chain(graph.output.iter().map(Node::Type)));
-            children.extend(graph.requires.iter().map(Node::Expr).chain(graph.body.iter().map(Node::Block)));
-        }
+        children.extend(self.graphs().flat_map(Graph::children));
         children
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|attribute| attribute.name.name == name)
+    }
+}
+
+impl Graph {
+    fn children(&self) -> impl Iterator<Item = Node<'_>> {
+        let header = header(&self.generics, &self.ports).chain(self.output.iter().map(Node::Type));
+        header.chain(self.requires.iter().map(Node::Expr)).chain(self.body.iter().map(Node::Block))
     }
 }
 
 fn header<'a>(generics: &'a [Generic], ports: &'a [Port]) -> impl Iterator<Item = Node<'a>> {
     let port = |port: &'a Port| port.ty.iter().map(Node::Type).chain(port.default.iter().map(Node::Expr));
-    generics.iter().flat_map(|generic| &generic.bound).map(Node::Type).chain(ports.iter().flat_map(port))
+    generics.iter().flat_map(|generic| &generic.bounds).map(Node::Type).chain(ports.iter().flat_map(port))
 }
 
 impl Expr {
@@ -92,7 +102,9 @@ impl Expr {
             ExprKind::Brackets(parts) => parts.iter().for_each(expr),
             ExprKind::Format { holes, .. } => holes.iter().for_each(|hole| expr(&hole.value)),
             ExprKind::Tuple(parts) => parts.iter().for_each(|part| expr(&part.value)),
-            ExprKind::Repeat { value: left, count: right } | ExprKind::Binary { left, right, .. } => {
+            ExprKind::Repeat { value: left, count: right }
+            | ExprKind::Comprehension { element: left, over: right, .. }
+            | ExprKind::Binary { left, right, .. } => {
                 expr(left);
                 expr(right);
             }

@@ -103,10 +103,27 @@ impl Words {
     pub fn starts_statement(&self, index: usize) -> bool {
         let next = self.next_on_line(index);
         match self.kind(index) {
+            T::For if self.continues_comprehension(index) => false,
             T::Let | T::For | T::While => !matches!(next, T::Colon | T::Assign),
             T::Var => next.is_name() || next == T::OpenParen,
             _ => self.starts_item(index),
         }
+    }
+
+    /// Whether the `for` at `index` meets the `]` of brackets around it, before anything that a loop would have.
+    fn continues_comprehension(&self, index: usize) -> bool {
+        let mut depth = 0;
+        for next in index + 1..self.words.len() {
+            match self.kind(next) {
+                T::CloseBracket if depth == 0 => return true,
+                T::OpenBracket => depth += 1,
+                T::CloseBracket => depth -= 1,
+                T::OpenBrace | T::CloseBrace | T::For | T::Let => break,
+                _ if self.words[next].starts_line && (self.starts_item(next) || self.kind(next) == T::At) => break,
+                _ => {}
+            }
+        }
+        false
     }
 
     pub fn attribute_end(&self, index: usize) -> Option<usize> {

@@ -38,7 +38,7 @@ pub(super) enum Holds {
     Slots,
     /// Elements that may take a trailing comma.
     List,
-    /// `(a)`, `(a,)` or `[a; N]`.
+    /// `(a)`, `(a,)`, `[a; N]` or a comprehension.
     One,
 }
 
@@ -179,7 +179,7 @@ fn pair_brackets(words: &mut [Word]) {
             (T::OpenParen, _) if !follows_operand(words, index) => open.push((index, Holds::One)),
             (T::OpenParen | T::OpenBracket | T::OpenAngle, _) => open.push((index, Holds::List)),
             (T::Comma, Some((_, holds @ Holds::One))) if !words[index + 1].closes() => *holds = Holds::List,
-            (T::Semicolon, Some((_, holds @ Holds::List))) => *holds = Holds::One,
+            (T::Semicolon | T::For, Some((_, holds @ Holds::List))) => *holds = Holds::One,
             (T::Semicolon, Some((_, Holds::Statements))) | (T::Comma | T::Semicolon, Some((_, Holds::Slots))) => {
                 words[index + 1].starts_statement = true;
             }

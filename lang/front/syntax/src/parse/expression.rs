@@ -9,7 +9,9 @@ use super::atoms::*;
 use super::problem::EXPRESSION;
 use super::{Lexeme, literal, operators};
 use crate::TokenKind as T;
-use crate::ast::{Arg, Block, Expr, ExprKind, Hole, Ident, Statement, StatementKind, Subscript, TypeExpr, UnaryOp};
+use crate::ast::{
+    Arg, Block, Expr, ExprKind, Hole, Ident, Pattern, Statement, StatementKind, Subscript, TypeExpr, UnaryOp,
+};
 
 pub(super) fn error(span: TokenSpan) -> Expr {
     Expr { kind: ExprKind::Error, span }
@@ -127,16 +129,30 @@ fn tuple(expr: Rule<Expr>) -> Rule<ExprKind> {
         .boxed()
 }
 
+/// What follows the first expression in brackets.
+enum Rest {
+    Elements(Vec<Expr>),
+    Count(Expr),
+    Iteration(Pattern, Expr),
+}
+
 fn brackets(expr: Rule<Expr>) -> Rule<ExprKind> {
     let count = one(T::Semicolon).ignore_then(expr.clone());
     let more = expect(T::Comma, "`,`").ignore_then(commas(size(expr.clone())));
-    let rest = count.map(Err).or(more.or_not().map(|more| Ok(more.unwrap_or_default())));
+    let rest = choice((
+        count.map(Rest::Count),
+        super::statement::iteration(expr.clone()).map(|(pattern, over)| Rest::Iteration(pattern, over)),
+        more.or_not().map(|more| Rest::Elements(more.unwrap_or_default())),
+    ));
     let inside = size(expr).then(rest).map(|(first, rest)| match rest {
-        Ok(mut elements) => {
+        Rest::Elements(mut elements) => {
             elements.insert(0, first);
             ExprKind::Brackets(elements)
         }
-        Err(count) => ExprKind::Repeat { value: Box::new(first), count: Box::new(count) },
+        Rest::Count(count) => ExprKind::Repeat { value: first.into(), count: count.into() },
+        Rest::Iteration(pattern, over) => {
+            ExprKind::Comprehension { element: first.into(), pattern: pattern.into(), over: over.into() }
+        }
     });
     bracketed(inside.or_not().map(|kind| kind.unwrap_or(ExprKind::Brackets(Vec::new()))).boxed())
 }

@@ -25,17 +25,10 @@ struct Translator<'a> {
     tokens: &'a [Token],
     lexemes: Vec<Lexeme>,
     diagnostics: Vec<Diagnostic<TokenSpan>>,
-    blocks: Vec<Block>,
-    /// Between `graph name` and its `{`.
-    in_graph_header: bool,
+    /// For each open block, the diagnostic of any `:` that opened it, whose fix must also insert the `}`.
+    blocks: Vec<Option<usize>>,
     /// The diagnostic of a `def` or `elif` whose block has not opened yet. A `:` there joins that diagnostic.
     foreign_header: Option<usize>,
-}
-
-struct Block {
-    is_graph_body: bool,
-    /// The diagnostic of the `:` that opened it, whose fix must also insert the `}`.
-    report: Option<usize>,
 }
 
 impl Translator<'_> {
@@ -59,7 +52,6 @@ impl Translator<'_> {
         let span = TokenSpan { start: index as u32, end: index as u32 + 1 };
         let previous = self.lexemes.last().map_or(T::Newline, |lexeme| lexeme.token.kind);
         let names_slot = previous == T::Dot || matches!(next, T::Colon | T::Assign);
-        self.in_graph_header |= token.kind == T::Graph && next.is_name();
         match (token.kind, token.text.as_str()) {
             (T::ForeignComment, text) => self.diagnostics.push(comment(text, span)),
             (T::Name, "True") if !names_slot => self.respell(T::True, "True", "true", span),
@@ -87,21 +79,9 @@ impl Translator<'_> {
                 return 2;
             }
             (T::String, text) if text.starts_with('\'') => self.single_quotes(text, span),
-            (T::Return, _) if !names_slot => self.return_statement(next, span),
-            (T::Break | T::Continue, text) if !names_slot => {
-                let error = Diagnostic::new(Code::ForeignSyntax, span, format!("cg has no `{text}`"));
-                self.diagnostics.push(error.help(match token.kind {
-                    T::Break => "use `while`, with a condition that says when to stop",
-                    _ => "put the rest of the loop's body under an `if`",
-                }));
-                self.keep(token.kind, text, span);
-            }
             (T::OpenBrace, text) => self.open_block(text, span),
             (T::CloseBrace, text) => self.close_block(text, span),
-            (kind, _) => {
-                self.in_graph_header &= kind != T::Newline;
-                self.lexemes.push(Lexeme { token: token.clone(), span });
-            }
+            _ => self.lexemes.push(Lexeme { token: token.clone(), span }),
         }
         1
     }
@@ -134,19 +114,6 @@ impl Translator<'_> {
         self.keep(T::String, &spelling, span);
     }
 
-    /// Directly in a graph's body, dropping the word leaves what was meant. Anywhere else it has no equivalent.
-    fn return_statement(&mut self, next: T, span: TokenSpan) {
-        let error =
-            Diagnostic::new(Code::ForeignSyntax, span, "cg has no `return`: a graph's result is its last expression");
-        let has_value = !matches!(next, T::Newline | T::Semicolon | T::CloseBrace);
-        if has_value && self.blocks.last().is_some_and(|block| block.is_graph_body) {
-            self.diagnostics.push(error.help("remove `return`").replace(span, ""));
-        } else {
-            self.diagnostics.push(error.help("to choose between results, end with `if condition { a } else { b }`"));
-            self.keep(T::Return, "return", span);
-        }
-    }
-
     fn open_block(&mut self, text: &str, span: TokenSpan) {
         let header = self.foreign_header.take();
         let report = (text == ":").then(|| {
@@ -163,12 +130,12 @@ impl Translator<'_> {
             diagnostic.fix.get_or_insert_default().push((span, Edit::Replace(" {".to_owned())));
             report
         });
-        self.blocks.push(Block { is_graph_body: std::mem::take(&mut self.in_graph_header), report });
+        self.blocks.push(report);
         self.keep(T::OpenBrace, text, span);
     }
 
     fn close_block(&mut self, text: &str, span: TokenSpan) {
-        if let Some(Block { report: Some(report), .. }) = self.blocks.pop() {
+        if let Some(Some(report)) = self.blocks.pop() {
             self.diagnostics[report].fix.get_or_insert_default().push((span, Edit::Replace(" }".to_owned())));
         }
         self.keep(T::CloseBrace, text, span);

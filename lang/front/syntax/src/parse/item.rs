@@ -12,10 +12,10 @@ use crate::ast::{
 };
 
 /// The rules that refer to one another.
-struct Grammar {
-    expr: Rule<Expr>,
-    ty: Rule<TypeExpr>,
-    block: Rule<Block>,
+pub(super) struct Grammar {
+    pub expr: Rule<Expr>,
+    pub ty: Rule<TypeExpr>,
+    pub block: Rule<Block>,
 }
 
 pub(super) fn item() -> Rule<Item> {
@@ -92,8 +92,9 @@ impl Grammar {
     }
 
     fn generics(&self) -> Rule<Vec<Generic>> {
-        let bound = one(T::Colon).ignore_then(self.ty.clone()).or_not();
-        angled(name().then(bound).map(|(name, bound)| Generic { name, bound }).boxed())
+        let bounds = self.ty.clone().separated_by(one(T::Plus)).at_least(1).collect();
+        let bounds = one(T::Colon).ignore_then(bounds).or_not().map(Option::unwrap_or_default);
+        angled(name().then(bounds).map(|(name, bounds)| Generic { name, bounds }).boxed())
     }
 
     fn port(&self, name: Rule<Ident>, ty: Rule<Option<TypeExpr>>) -> Rule<Port> {
@@ -122,11 +123,11 @@ impl Grammar {
             .boxed()
     }
 
-    fn body(&self) -> Rule<Option<Block>> {
+    pub fn body(&self) -> Rule<Option<Block>> {
         self.block.clone().map(Some).boxed()
     }
 
-    fn graph(&self, body: Rule<Option<Block>>) -> Rule<Graph> {
+    pub fn graph(&self, body: Rule<Option<Block>>) -> Rule<Graph> {
         let ports = parenthesized(commas(self.port(new_name(), self.annotation().or_not().boxed())));
         let output = expect(T::Arrow, "`->`").ignore_then(self.ty.clone()).or_not();
         let conditions = self.expr.clone().separated_by(one(T::Comma)).at_least(1).allow_trailing().collect();

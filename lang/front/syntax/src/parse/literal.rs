@@ -43,6 +43,9 @@ pub(super) fn string(text: &str, span: TokenSpan) -> Result<Name, Box<Diagnostic
 pub(super) fn format_piece(text: &str, span: TokenSpan) -> Result<(Name, Name), Box<Diagnostic<TokenSpan>>> {
     let (spec, rest) =
         text.strip_prefix("f\"").map_or_else(|| text.split_once('}').unwrap_or_default(), |rest| ("", rest));
+    if spec.contains('{') {
+        return Err(Diagnostic::new(Code::SyntaxError, span, "a format cannot have a `{…}` of its own").into());
+    }
     Ok((spec.strip_prefix(':').unwrap_or(spec).into(), unescaped(&rest[..rest.len() - 1], true, span)?))
 }
 

@@ -6,10 +6,11 @@ use logos::Logos;
 
 use super::atoms::*;
 use super::expression::error;
+use super::item::Grammar;
 use super::problem::STATEMENT_END;
 use super::{point_after, recovery};
 use crate::TokenKind as T;
-use crate::ast::{Arg, Block, Expr, ExprKind, Pattern, Statement, StatementKind, TypeExpr};
+use crate::ast::{Arg, Block, Exit, Expr, ExprKind, Pattern, Statement, StatementKind, TypeExpr};
 
 fn is_separator(kind: T) -> bool {
     matches!(kind, T::Newline | T::Semicolon)
@@ -74,25 +75,34 @@ fn finish_block(mut statements: Vec<Statement>, is_closed: bool, span: TokenSpan
 }
 
 pub(super) fn statement(expr: Rule<Expr>, ty: Rule<TypeExpr>, block: Rule<Block>) -> Rule<Statement> {
-    let for_loop = one(T::For)
-        .ignore_then(pattern())
-        .then_ignore(expect(T::In, "`in`"))
-        .then(sequence(expr.clone()))
-        .then(block.clone())
-        .map(|((pattern, over), body)| StatementKind::For { pattern, over, body });
+    let grammar = Grammar { expr: expr.clone(), ty: ty.clone(), block: block.clone() };
+    let for_loop = iteration(expr.clone()).then(block.clone()).map(|((pattern, over), body)| StatementKind::For {
+        pattern,
+        over,
+        body,
+    });
     let while_loop = one(T::While)
         .ignore_then(expr.clone())
         .then(block)
         .map(|(condition, body)| StatementKind::While { condition, body });
-    // These were reported as foreign, unless they stood where a slot's name could.
-    let jump = one_if(|kind| matches!(kind, T::Return | T::Break | T::Continue))
-        .then(one_if(|kind| matches!(kind, T::Colon | T::Assign)).not())
-        .ignore_then(rest_of_statement())
-        .map_with(|(), matched| StatementKind::Expr(error(span(matched))));
-    choice((binding(expr.clone(), ty), for_loop.boxed(), while_loop.boxed(), jump.boxed(), assignment(expr)))
+    let exit = select! { T::Continue => Exit::Continue, T::Break => Exit::Break }
+        .map(|kind| (kind, None))
+        .or(one(T::Return).to(Exit::Return).then(expr.clone().or_not()))
+        .map(|(kind, value)| StatementKind::Exit { kind, value });
+    let graph = at(|kind| kind == T::Graph)
+        .ignore_then(before(T::is_name))
+        .ignore_then(grammar.graph(grammar.body()))
+        .map(|graph| StatementKind::Graph(Box::new(graph)));
+    let (for_loop, while_loop) = (for_loop.boxed(), while_loop.boxed());
+    choice((binding(expr.clone(), ty), for_loop, while_loop, exit.boxed(), graph.boxed(), assignment(expr)))
         .map_with(|kind, matched| Statement { attributes: Vec::new(), kind, span: span(matched) })
         .then_ignore(statement_end())
         .boxed()
+}
+
+/// `for pattern in sequence`
+pub(super) fn iteration(expr: Rule<Expr>) -> Rule<(Pattern, Expr)> {
+    one(T::For).ignore_then(pattern()).then_ignore(expect(T::In, "`in`")).then(sequence(expr)).boxed()
 }
 
 fn pattern() -> Rule<Pattern> {

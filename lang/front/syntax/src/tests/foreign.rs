@@ -13,7 +13,6 @@ fn a_habit_is_one_error_whose_fix_gives_the_same_tree() {
         ("def f(x: f32) { x }", "graph f(x: f32) { x }"),
         ("fn f<T>(x: T) -> T { x }", "graph f<T>(x: T) -> T { x }"),
         ("struct S { a: f32 }", "schema S { a: f32 }"),
-        ("graph f() {return 1 + 2}", "graph f() { 1 + 2}"),
         ("if a { 1 }\nelif b { 2 } else { 3 }", "if a { 1 }\nelse if b { 2 } else { 3 }"),
         ("a&&b", "a and b"),
         ("a||b", "a or b"),
@@ -56,15 +55,8 @@ fn habits_that_change_the_tree() {
 
 #[test]
 fn habits_with_no_fix() {
-    for (text, expected) in [
-        ("while a { break }", "while a {error}"),
-        ("while a { continue; b }", "while a {error; b}"),
-        ("graph f() { if a { return 1 }; 2 }", "graph f() {if a {error}; 2}"),
-        ("f(/* a */ 1)", "f(1)"),
-    ] {
-        let (broken, error) = only_error(text);
-        assert_eq!((broken.as_str(), error.code, error.fix), (expected, Code::ForeignSyntax, None));
-    }
+    let (broken, error) = only_error("f(/* a */ 1)");
+    assert_eq!((broken.as_str(), error.code, error.fix), ("f(1)", Code::ForeignSyntax, None));
 }
 
 #[test]

@@ -181,7 +181,12 @@ fn line_breaks_and_comments_may_be_anywhere() {
             let may_break = before.is_opener()
                 || matches!(before, T::Comma | T::Assign | T::Star | T::Arrow | T::OpenAngle)
                 || matches!(next, T::Pipe | T::Else | T::CloseParen | T::CloseBracket | T::CloseBrace | T::OpenBrace);
-            if may_break { &["", "", "", "\n", "\n\n\n ", "   # after\n", "\n# above\n\n"] } else { &["", " "] }
+            // In the first column, a local graph would start an item.
+            if may_break && next != T::Graph {
+                &["", "", "", "\n", "\n\n\n ", "   # after\n", "\n# above\n\n"]
+            } else {
+                &["", " "]
+            }
         }));
     }
 }

@@ -65,7 +65,7 @@ fn graph(it: &Graph) -> String {
 }
 
 fn generics(generics: &[Generic]) -> String {
-    angled(generics, |it| ident(&it.name) + &after(": ", &it.bound, ty))
+    angled(generics, |it| ident(&it.name) + &it.bounds.iter().map(|it| format!(": {}", ty(it))).collect::<String>())
 }
 
 fn roles(roles: &[(Role, TokenSpan)]) -> String {
@@ -112,6 +112,8 @@ fn statement(it: &Statement) -> String {
             format!("for {} in {} {}", pattern(names), expr(over), block(body))
         }
         StatementKind::While { condition, body } => format!("while {} {}", expr(condition), block(body)),
+        StatementKind::Exit { kind, value } => kind.word().to_owned() + &after(" ", value, expr),
+        StatementKind::Graph(it) => graph(it),
         StatementKind::Expr(it) => expr(it),
     };
     attributes(&it.attributes) + &kind
@@ -129,6 +131,9 @@ fn expr(it: &Expr) -> String {
     match &it.kind {
         ExprKind::Int(value) => value.to_string(),
         ExprKind::Float(value) => format!("{value:?}"),
+        ExprKind::Comprehension { element, pattern: names, over } => {
+            format!("[{} for {} in {}]", expr(element), pattern(names), expr(over))
+        }
         ExprKind::Nan => "NaN".to_owned(),
         ExprKind::Bool(value) => value.to_string(),
         ExprKind::Format { head, holes } => {

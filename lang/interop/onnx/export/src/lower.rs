@@ -144,6 +144,7 @@ impl Lowering<'_> {
             Primitive::TakeAlongAxis(it) => self.lower_take_along(x, rest[0], self.position(x, it.axis)?),
 
             Primitive::MatMul => self.op("MatMul", inputs, &[], shape),
+            Primitive::Linalg(_) | Primitive::Fft(_) => return None,
             Primitive::Windowed(op) => self.lower_windowed(op, inputs, shape)?,
 
             Primitive::Adjoint(ops::Adjoint { of, operand }) => match &**of {

@@ -31,6 +31,10 @@ impl Operation for AddAt {
         back.give(back.inputs[0], |back| back.cotangent);
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        index::batch_write(&self.0, |each| Primitive::AddAt(AddAt(each)), batch)
+    }
+
     fn flops(&self, inputs: &[Vec<usize>], _: &[usize]) -> f64 {
         elements(&inputs[1])
     }

@@ -2,7 +2,7 @@
 //! to that operand. That of a product treats zeros as [`OrZero`] does.
 //! (cotangent, the inputs of `of` with that operand's shape in its place…)
 
-use super::{BinaryOp, OrZero, Reduce, Reduction, ShapeOf, Subscript, SwapAxes};
+use super::{BinaryOp, OrZero, Reduce, Reduction, ShapeOf, Subscript, SwapAxes, TakeAlongAxis};
 use crate::rules::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +38,33 @@ impl Operation for Adjoint {
         back.give(given, |back| back.build.like(forward, filled.clone(), given));
         for (other, &input) in operands.iter().enumerate().filter(|(other, _)| self.of.is_differentiable(*other)) {
             back.give(input, |back| back.adjoint(&self.of, &filled, other, given));
+        }
+    }
+
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let (cotangent, shape) = (batch.inputs[0], batch.inputs[1 + self.operand]);
+        if shape.varies {
+            return None;
+        }
+        match (&*self.of, batch.inputs.get(2 - self.operand.min(1)), batch.output.shape.rank()) {
+            // Each example's gradient of a matrix that met a vector is an outer product.
+            (Primitive::MatMul, Some(other), Some(2)) if other.rank == Some(1) => {
+                let axes = if self.operand == 0 { [-1, -2] } else { [-2, -1] };
+                let factors =
+                    [batch.build.unsqueeze(cotangent.value, axes[0]), batch.build.unsqueeze(other.value, axes[1])];
+                batch.give(Primitive::Binary(BinaryOp::MulOrZero), factors.into())
+            }
+            (Primitive::MatMul, Some(other), _) if self.operand == 0 && !other.varies && other.rank? <= 2 => {
+                let inputs = vec![cotangent.value, batch.shape(shape.value), other.value];
+                batch.give(batch.primitive.clone(), inputs)
+            }
+            (Primitive::TakeAlongAxis(TakeAlongAxis { axis }), ..) => {
+                let of = Primitive::TakeAlongAxis(TakeAlongAxis { axis: Batch::axis(*axis) }).into();
+                let inputs = vec![batch.stretched(0), batch.shape(shape.value), batch.stretched(2)];
+                batch.give(Primitive::Adjoint(Adjoint { of, operand: 0 }), inputs)
+            }
+            (Primitive::Windowed(_), ..) => Some(Batched::OneByOne),
+            _ => Some(Batched::Decomposed),
         }
     }
 

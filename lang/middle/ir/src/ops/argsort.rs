@@ -28,6 +28,10 @@ impl Operation for ArgSort {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.unary(Primitive::ArgSort(ArgSort { axis: Batch::axis(self.axis), ..*self }))
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         Some("`argsort`")
     }

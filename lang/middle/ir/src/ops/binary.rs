@@ -180,6 +180,10 @@ impl Operation for BinaryOp {
         }
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         if *self == FloorDiv { Some("`//`") } else { self.relation().map(|_| "a comparison") }
     }

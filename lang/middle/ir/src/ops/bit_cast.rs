@@ -19,6 +19,10 @@ impl Operation for BitCast {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         Some("`onnx.BitCast`")
     }

@@ -29,6 +29,12 @@ impl Operation for Broadcast {
         back.give(x, |back| back.summed_to(back.cotangent, x));
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let shape = batch.shares_from(1).then(|| batch.shape(batch.inputs[1].value))?;
+        let x = batch.aligned(0, batch.output.shape.rank()?)?;
+        batch.give(Primitive::Broadcast, vec![x, shape])
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

@@ -25,4 +25,8 @@ impl Operation for Cast {
         let x = back.inputs[0];
         back.give(x, |back| back.build.cast(back.cotangent, back.build.storage(x)));
     }
+
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
+    }
 }

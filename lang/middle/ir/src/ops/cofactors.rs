@@ -37,6 +37,10 @@ impl Operation for Cofactors {
         }
     }
 
+    fn batch(&self, _: &mut Batch) -> Option<Batched> {
+        Some(Batched::OneByOne)
+    }
+
     /// The product of the factors before each element, times that of those after it. Nothing is divided.
     fn decompose(&self, build: &mut Builder, inputs: &[ValueId], output: &TensorType) -> Option<ValueId> {
         let axes = positions(&output.shape, self.axes.as_deref())?;

@@ -21,6 +21,10 @@ impl Operation for Compact {
         back.give(back.inputs[0], |back| back.cotangent);
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

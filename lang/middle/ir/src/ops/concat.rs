@@ -47,6 +47,11 @@ impl Operation for Concat {
         }
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let parts = batch.all_stretched();
+        batch.give(Primitive::Concat(Concat { axis: Batch::axis(self.axis) }), parts)
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

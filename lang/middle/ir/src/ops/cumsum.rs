@@ -35,4 +35,8 @@ impl Operation for CumSum {
             back.build.flipped(sums, self.axis, count)
         });
     }
+
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.unary(Primitive::CumSum(CumSum { axis: Batch::axis(self.axis) }))
+    }
 }

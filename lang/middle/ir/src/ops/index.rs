@@ -78,9 +78,66 @@ impl Operation for Index {
         });
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let (x, subscripts) = (batch.inputs[0], &self.0[..]);
+        let is_one_pick = subscripts.iter().filter(|it| it.is_pick()).count() == 1;
+        match subscripts {
+            _ if let Some(subscripts) = batched(subscripts, &batch.inputs[1..]) => {
+                batch.give(Primitive::Index(Index(subscripts)), batch.values())
+            }
+            // Each example takes its own row, so this is a view.
+            [Subscript::At, rest @ ..]
+                if !x.varies
+                    && batch.inputs[1].value == batch.indices
+                    && let Some(rest) = batched(rest, &batch.inputs[2..])
+                    && (is_one_pick || !rest.contains(&Subscript::Positions) && !rest.contains(&Subscript::Mask)) =>
+            {
+                let zero = batch.build.integer(0);
+                let rows = batch.build.slice(x.value, 0, zero, batch.size);
+                batch.give(Primitive::Index(Index(rest)), [&[rows], &batch.values()[2..]].concat())
+            }
+            [Subscript::Positions, ..] if !x.varies && is_one_pick && batch.shares_from(2) => {
+                batch.give(Primitive::Index(self.clone()), batch.values())
+            }
+            _ => has_fixed_shape(subscripts, &batch.inputs[1..]).then_some(Batched::OneByOne),
+        }
+    }
+
     fn only_moves(&self) -> bool {
         true
     }
+}
+
+/// The subscripts that address the same part of each example in a batch, if there are any.
+fn batched(subscripts: &[Subscript], inputs: &[Operand]) -> Option<Vec<Subscript>> {
+    // What tensors pick out would go before the batch's axis, unless the picks stand together.
+    let has_tensor = subscripts.iter().any(|it| matches!(it, Subscript::Positions | Subscript::Mask));
+    let groups = subscripts.chunk_by(|a, b| a.is_pick() == b.is_pick()).filter(|group| group[0].is_pick()).count();
+    let is_shared = inputs.iter().all(|input| !input.varies);
+    (is_shared && (!has_tensor || groups == 1)).then(|| [&[Subscript::Whole], subscripts].concat())
+}
+
+/// Whether the part that they address has one shape for all the examples.
+pub(super) fn has_fixed_shape(subscripts: &[Subscript], mut inputs: &[Operand]) -> bool {
+    subscripts.iter().all(|subscript| match (subscript, inputs.split_off(..subscript.input_count())) {
+        (Subscript::Slice, Some([_, count, _])) => !count.varies,
+        (Subscript::Mask, Some([mask])) => !mask.varies,
+        _ => true,
+    })
+}
+
+/// The batching rule of a primitive that writes its second input to a part of its first.
+pub(super) fn batch_write(
+    subscripts: &[Subscript],
+    write: fn(Vec<Subscript>) -> Primitive,
+    batch: &mut Batch,
+) -> Option<Batched> {
+    let Some(each) = batched(subscripts, &batch.inputs[2..]) else { return Some(Batched::OneByOne) };
+    let vague = |input: &Operand| Some(Input::from(Shape::of(vec![Dim::wildcard(); input.rank?])));
+    let inputs = batch.inputs.iter().map(vague).collect::<Option<Vec<_>>>()?;
+    let rank = part(subscripts, &inputs, 2, &mut Evident::default()).ok()?.rank()?;
+    let operands = [batch.stretched(0), batch.aligned(1, rank)?];
+    batch.give(write(each), [&operands, &batch.values()[2..]].concat())
 }
 
 /// One subscript, with the position of its first input and the extents of `x` that it addresses.

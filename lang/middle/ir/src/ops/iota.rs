@@ -22,4 +22,8 @@ impl Operation for Iota {
     }
 
     fn pull_back(&self, _: &mut Pullback) {}
+
+    fn batch(&self, _: &mut Batch) -> Option<Batched> {
+        None
+    }
 }

@@ -22,6 +22,11 @@ impl Operation for LastPicks {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        (!batch.inputs[0].varies && super::index::has_fixed_shape(&self.0, &batch.inputs[1..]))
+            .then_some(Batched::OneByOne)
+    }
+
     /// Writes the number of each pick into a table, and sees which numbers are left there.
     fn decompose(&self, build: &mut Builder, inputs: &[ValueId], _: &TensorType) -> Option<ValueId> {
         let (zero, arguments) = (build.integer(0), &inputs[1..]);

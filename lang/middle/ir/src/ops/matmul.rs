@@ -1,5 +1,6 @@
 //! NumPy's `@`, for vectors and batches too. (a, b)
 
+use super::{Subscript, Transpose};
 use crate::rules::*;
 
 pub struct MatMul;
@@ -41,6 +42,30 @@ impl Operation for MatMul {
 
     fn pull_back(&self, back: &mut Pullback) {
         back.multilinear(&Primitive::MatMul, back.inputs);
+    }
+
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let [a, b] = *batch.inputs else { unreachable!("a product has two factors") };
+        let product = batch.primitive.clone();
+        // With a shared matrix or vector, the whole batch is one product.
+        match b.rank? {
+            ..=2 if !b.varies => return batch.give(product, vec![a.value, b.value]),
+            1 if !a.varies && a.rank? <= 2 => {
+                let turned = batch.build.apply(Primitive::Transpose(Transpose(None)), &[a.value]);
+                return batch.give(product, vec![b.value, turned]);
+            }
+            _ => {}
+        }
+        let (ranks, mut factors) = ([a.rank?, b.rank?], Vec::new());
+        for (factor, own, axis) in [(a, ranks[0], -2), (b, ranks[1], -1)] {
+            let matrix = if own == 1 { batch.build.unsqueeze(factor.value, axis) } else { factor.value };
+            let missing = if factor.varies { ranks[0].max(ranks[1]).max(2) - own.max(2) } else { 0 };
+            factors.push(batch.widened(matrix, missing));
+        }
+        let (matrices, zero) = (batch.build.apply(product, &factors), batch.build.integer(0));
+        let kept = ranks.map(|rank| if rank == 1 { Subscript::At } else { Subscript::Whole });
+        let dropped = vec![zero; ranks.iter().filter(|&&rank| rank == 1).count()];
+        Some(Batched::Each(batch.build.part(matrices, [&[Subscript::Rest], &kept[..]].concat(), &dropped)))
     }
 
     fn is_product(&self) -> bool {

@@ -20,6 +20,10 @@ impl Operation for NonZero {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, _: &mut Batch) -> Option<Batched> {
+        None
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         Some("`nonzero`")
     }

@@ -26,6 +26,10 @@ impl Operation for OrZero {
         back.multilinear(&self.0, back.inputs);
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        self.0.batch(batch)
+    }
+
     fn flops(&self, inputs: &[Vec<usize>], output: &[usize]) -> f64 {
         self.0.flops(inputs, output)
     }

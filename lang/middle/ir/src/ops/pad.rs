@@ -41,6 +41,16 @@ impl Operation for Pad {
         });
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let [x, low, high, value] = *batch.inputs else { unreachable!("`Pad` has four inputs") };
+        if value.varies {
+            return (!low.varies && !high.varies).then_some(Batched::OneByOne);
+        }
+        let zero = batch.shares_from(1).then(|| batch.build.integer(0))?;
+        let [low, high] = [low, high].map(|widths| batch.build.prefixed(&[zero], widths.value));
+        batch.give(Primitive::Pad, vec![x.value, low, high, value.value])
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

@@ -28,6 +28,10 @@ impl Operation for Distribution {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        (!batch.inputs[0].varies).then_some(Batched::OneByOne)
+    }
+
     /// The kernel's generator, step for step.
     fn decompose(&self, build: &mut Builder, inputs: &[ValueId], output: &TensorType) -> Option<ValueId> {
         let count = build.reduce(Reduction::Prod, inputs[0], vec![0], false);

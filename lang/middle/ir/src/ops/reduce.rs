@@ -113,6 +113,17 @@ impl Operation for Reduce {
         }
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let axes: Vec<i64> = match &self.axes {
+            Some(axes) => axes.iter().copied().map(Batch::axis).collect(),
+            None => (1..=batch.inputs[0].rank? as i64).collect(),
+        };
+        if axes.is_empty() || matches!(self.kind, ArgMax | ArgMin) && axes.len() > 1 {
+            return Some(Batched::OneByOne);
+        }
+        batch.unary(Primitive::Reduce(Reduce { axes: Some(axes), ..self.clone() }))
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         match self.kind {
             ArgMax => Some("`argmax`"),

@@ -33,6 +33,11 @@ impl Operation for Reshape {
         });
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let shape = batch.shares_from(1).then(|| batch.shape(batch.inputs[1].value))?;
+        batch.give(Primitive::Reshape, vec![batch.inputs[0].value, shape])
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

@@ -39,4 +39,8 @@ impl Operation for Select {
             });
         }
     }
+
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
+    }
 }

@@ -29,6 +29,11 @@ impl Operation for ShapeOf {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let shape = Primitive::Shape(ShapeOf { skip_front: self.skip_front + 1, ..*self });
+        Some(Batched::Shared(batch.build.unranked(shape, batch.values(), cg_types::Storage::I64)))
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

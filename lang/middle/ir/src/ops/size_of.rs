@@ -27,6 +27,10 @@ impl Operation for SizeOf {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        Some(Batched::Shared(batch.build.size(batch.inputs[0].value, Batch::axis(self.axis))))
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

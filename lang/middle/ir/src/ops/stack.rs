@@ -49,6 +49,11 @@ impl Operation for Stack {
         }
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let parts = batch.all_stretched();
+        batch.give(Primitive::Stack(Stack { axis: Batch::axis(self.axis) }), parts)
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

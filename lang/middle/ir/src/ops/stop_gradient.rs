@@ -23,6 +23,10 @@ impl Operation for StopGradient {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         Some("`stop_gradient`")
     }

@@ -23,6 +23,14 @@ impl Operation for SumTo {
         back.give(x, |back| back.summed_to(back.cotangent, x));
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let (sizes, own, wanted) = (batch.inputs[1].value, batch.inputs[0].rank?, batch.output.shape.rank()?);
+        let x = batch.shares_from(1).then(|| batch.aligned(0, own.max(wanted)))??;
+        let x = batch.build.reduce(Sum, x, (1..=own.saturating_sub(wanted) as i64).collect(), false);
+        let shape = batch.shape(sizes);
+        batch.give(Primitive::SumTo, vec![x, shape])
+    }
+
     fn decompose(&self, build: &mut Builder, inputs: &[ValueId], output: &TensorType) -> Option<ValueId> {
         let (own, wanted) = (build.extents(inputs[0]).dims()?, output.shape.dims()?);
         let extra = own.len().saturating_sub(wanted.len());

@@ -44,6 +44,10 @@ impl Operation for SwapAxes {
         back.give(x, |back| back.build.like(Primitive::SwapAxes(*self), vec![back.cotangent], x));
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.unary(Primitive::SwapAxes(SwapAxes(Batch::axis(self.0), Batch::axis(self.1))))
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

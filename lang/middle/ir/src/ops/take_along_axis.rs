@@ -33,6 +33,11 @@ impl Operation for TakeAlongAxis {
         back.multilinear(&Primitive::TakeAlongAxis(*self), back.inputs);
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let inputs = batch.all_stretched();
+        batch.give(Primitive::TakeAlongAxis(TakeAlongAxis { axis: Batch::axis(self.axis) }), inputs)
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

@@ -26,6 +26,10 @@ impl Operation for TopK {
 
     fn pull_back(&self, _: &mut Pullback) {}
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.unary(Primitive::TopK)
+    }
+
     fn gradient_barrier(&self) -> Option<&'static str> {
         Some("taking the indices of `top_k`")
     }

@@ -51,6 +51,12 @@ impl Operation for Transpose {
         back.give(x, |back| back.build.like(Primitive::Transpose(self.inverse()), vec![back.cotangent], x));
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        let own = self.0.clone().or_else(|| Some((0..batch.inputs[0].rank?).rev().collect()))?;
+        let order = [0].into_iter().chain(own.into_iter().map(|axis| axis + 1));
+        batch.unary(Primitive::Transpose(Transpose(Some(order.collect()))))
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

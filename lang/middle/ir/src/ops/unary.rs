@@ -110,7 +110,20 @@ impl Operation for UnaryOp {
     fn pull_back(&self, back: &mut Pullback) {
         let (x, y, cotangent) = (back.inputs[0], back.output, back.cotangent);
         match self {
-            Real | Conj => back.give(x, |_| cotangent),
+            Real => back.give(x, |back| back.build.cast(cotangent, back.build.storage(x))),
+            Conj => back.give(x, |back| back.build.unary(Conj, cotangent)),
+            Imag if back.build.is_complex(x) => back.give(x, |back| {
+                let (wide, minus_one) = (back.build.cast(cotangent, back.build.storage(x)), back.build.number(-1.0, x));
+                let i = back.build.unary(Sqrt, minus_one);
+                let minus_i = back.build.unary(Conj, i);
+                back.build.times(wide, minus_i)
+            }),
+            Abs if back.build.is_complex(x) => back.give(x, |back| {
+                let [wide, size] = [cotangent, y].map(|it| back.build.cast(it, back.build.storage(x)));
+                let turned = back.build.unary(Conj, x);
+                let scaled = back.build.times(wide, turned);
+                back.build.over(scaled, size)
+            }),
             Neg => back.give(x, |back| back.build.unary(Neg, cotangent)),
             Log => over(back, |_| x),
             Log1p => over(back, |build| build.with_number(Add, x, 1.0)),
@@ -143,6 +156,10 @@ impl Operation for UnaryOp {
             }),
             Not | Sign | Floor | Ceil | Round | IsNan | IsInf | Imag => {}
         }
+    }
+
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        batch.elementwise()
     }
 
     fn gradient_barrier(&self) -> Option<&'static str> {

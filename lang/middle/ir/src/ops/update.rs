@@ -56,6 +56,10 @@ impl Operation for Update {
         });
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        index::batch_write(&self.0, |each| Primitive::Update(Update(each)), batch)
+    }
+
     fn only_moves(&self) -> bool {
         true
     }

@@ -227,6 +227,18 @@ impl Operation for Windowed {
         back.multilinear(&Primitive::Windowed(self.clone()), &linear);
     }
 
+    fn batch(&self, batch: &mut Batch) -> Option<Batched> {
+        if !batch.shares_from(1) {
+            return (!self.is_dynamic || batch.shares_from(batch.inputs.len() - 1)).then_some(Batched::OneByOne);
+        }
+        let x = batch.inputs[0].value;
+        let inputs = [&[batch.merged(x)], &batch.values()[1..]].concat();
+        let all = batch.build.apply(batch.primitive.clone(), &inputs);
+        let (count, rest) = (batch.build.size(x, 1), batch.build.sizes_after(all, 1));
+        let shape = batch.build.prefixed(&[batch.size, count], rest);
+        batch.give(Primitive::Reshape, vec![all, shape])
+    }
+
     fn is_differentiable(&self, input: usize) -> bool {
         input == 0 || !matches!(self.op, WindowOp::Pool(_))
     }

@@ -86,8 +86,8 @@ impl<'f> Source<'f> {
     /// Nothing relies on the sizes in a schema or a list, but a listing shows them.
     fn with_known_sizes(&self, ty: Type) -> Type {
         let is_generic = match &ty {
-            Type::List(element, _) => !element.arguments().is_empty(),
-            ty => !ty.arguments().is_empty(),
+            Type::List(element, _) => element.arguments().next().is_some(),
+            ty => ty.arguments().next().is_some(),
         };
         let known = |dim: &Dim| dim.substitute(&mut |var| Some(self.sizes.get(var)?.as_ref()?.count()));
         if is_generic && !self.sizes.is_empty() { ty.map_dims(&known) } else { ty }

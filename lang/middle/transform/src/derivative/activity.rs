@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use cg_ir::{Block, Builder, Node, Op, ValueId, with_stack};
+use cg_ir::{Block, Builder, Construct, Node, Op, ValueId, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cell::{self, Cell};
@@ -44,6 +44,10 @@ impl Activity {
     /// The cell that gathers this one's cotangent, if it needs one.
     pub fn original(&self, cell: &Cell) -> Option<&Cell> {
         self.originals.get(cell).filter(|original| self.active.contains(original))
+    }
+
+    pub fn passes_through(&self, value: ValueId) -> bool {
+        self.originals.range(Cell::all_of(value)).any(|(_, original)| self.active.contains(original))
     }
 
     /// The active cells that are a value's own.
@@ -137,6 +141,7 @@ impl Linker<'_> {
                 self.nested(node, |this| this.block(body, carried));
                 self.link_each(carried, outputs);
             }
+            op if let Some(Construct::Vjp { .. }) = op.construct() => self.operation(op, &inputs[1..], outputs[0]),
             Op::Composite { kernel: None, body, .. } => self.block(body, &[]),
             _ => outputs.iter().for_each(|&output| self.operation(&node.op, inputs, output)),
         }

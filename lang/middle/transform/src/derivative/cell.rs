@@ -31,7 +31,7 @@ impl Cell {
     }
 }
 
-/// Complex tensors count, so that a gradient that meets one is refused rather than lost.
+/// The cotangent of `x + iy` is `dx - i dy`, so that the rule of an analytic function is the same as for real numbers.
 fn is_continuous(ty: &Type) -> bool {
     ty.as_tensor().map(|tensor| tensor.storage.element()).is_some_and(|it| it.is(Class::Float) || it.is(Class::Complex))
 }

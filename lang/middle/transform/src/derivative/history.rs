@@ -111,9 +111,8 @@ impl<'a> History<'a> {
         if let Some(function) = self.function(scope, item) {
             function.body.walk(&mut |node| match node.op {
                 Op::Global(global) => drop(values.insert(node.outputs[0], global)),
-                Op::Call { callee, .. } => drop(callees.insert(callee)),
                 Op::Derivative { .. } => reads.sources.extend(values.get(&node.inputs[1])),
-                _ => {}
+                _ => callees.extend(node.op.callee()),
             });
         }
         reads.named.extend(values.into_values());
@@ -133,11 +132,7 @@ pub fn with_callees(program: &dyn Program, item: ItemId) -> FxHashMap<ItemId, Ar
         if !functions.contains_key(&item)
             && let Some(function) = program.function(item)
         {
-            function.body.walk(&mut |node| {
-                if let Op::Call { callee, .. } = node.op {
-                    pending.push(callee);
-                }
-            });
+            function.body.walk(&mut |node| pending.extend(node.op.callee()));
             functions.insert(item, function);
         }
     }

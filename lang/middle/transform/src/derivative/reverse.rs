@@ -1,5 +1,6 @@
 //! The sweep from `y` back to `x`.
 
+mod construct;
 mod control;
 mod list;
 mod tape;
@@ -8,7 +9,7 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use cg_ir::rules::{self, Pullback};
-use cg_ir::{Builder, Node, Op, ValueId};
+use cg_ir::{Builder, Construct, Node, Op, Primitive, UnaryOp, ValueId};
 use cg_source::{Code, Diagnostic};
 
 use super::Derived;
@@ -96,6 +97,11 @@ impl<'a> Reverse<'a> {
     }
 
     fn node(&mut self, node: &mut Node) -> Derived<()> {
+        match node.op.construct() {
+            Some(&Construct::Vjp { rule }) => return self.by_given_rule(node, rule),
+            Some(Construct::Recompute) => return self.recomputed(node),
+            Some(Construct::Comprehension) | None => {}
+        }
         if let Op::Composite { kernel: None, body, .. } = &mut node.op {
             return self.sweep(&mut body.nodes);
         }
@@ -111,8 +117,8 @@ impl<'a> Reverse<'a> {
             Op::Host(graph) => {
                 return refuse(&format!("a gradient cannot pass through `{}`, which is a Rust component", graph.name));
             }
-            _ if node.inputs.iter().chain(&node.outputs).any(|&value| self.build.is_complex(value)) => {
-                return refuse("a gradient cannot pass through complex values");
+            Op::Primitive(Primitive::Unary(UnaryOp::Sign)) if self.build.is_complex(node.inputs[0]) => {
+                return refuse("a gradient cannot pass through the `sign` of a complex value; write `z / abs(z)`");
             }
             Op::Primitive(primitive) => self.by_rule(node, |back| primitive.pull_back(back)),
             Op::Composite { kernel: Some(kernel), .. } => self.by_rule(node, |back| {

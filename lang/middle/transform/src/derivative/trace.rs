@@ -1,7 +1,7 @@
 //! Opens up whatever may depend on `x`: calls, composite operations and earlier statements.
 
-use cg_ir::{Builder, Global, Node, Op, Primitive, ValueId, with_stack};
-use cg_source::ItemId;
+use cg_ir::{Builder, Construct, Global, Node, Op, Primitive, ValueId, with_stack};
+use cg_source::{Code, Diagnostic, ItemId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Derived;
@@ -46,6 +46,12 @@ impl<'a, 'p> Tracer<'a, 'p> {
                 nodes.push(node);
                 continue;
             }
+            if let Some(Construct::Vjp { .. }) = node.op.construct() {
+                self.refuse_rule_past_global(&node)?;
+                self.vary(&node.outputs[..1]);
+                nodes.push(node);
+                continue;
+            }
             match &mut node.op {
                 Op::Call { .. } => {
                     pending.extend(self.library.inline(self.build, self.scope, &node)?.into_iter().rev());
@@ -83,6 +89,20 @@ impl<'a, 'p> Tracer<'a, 'p> {
         Ok(())
     }
 
+    /// A rule gives tangents only for ports, so it would lose what passes through a top-level binding.
+    fn refuse_rule_past_global(&mut self, node: &Node) -> Derived<()> {
+        let Some(body) = node.op.blocks().next() else { return Ok(()) };
+        let (ports, varied) = (&node.inputs[1..], std::mem::take(&mut self.varied));
+        let reads_varied = body.captured().iter().any(|value| varied.contains(value) && !ports.contains(value));
+        let is_touched = body.nodes.iter().any(|inner| self.is_touched(inner));
+        self.varied = varied;
+        if !reads_varied && !is_touched {
+            return Ok(());
+        }
+        let message = "a gradient cannot reach what a graph with `@vjp` reads from outside its ports";
+        Err(Diagnostic::new(Code::InvalidGradient, node.span, message).help("pass that value to a port").into())
+    }
+
     fn vary(&mut self, values: &[ValueId]) {
         self.varied.extend(values.iter().filter(|&&value| can_vary(self.build.type_of(value))));
     }
@@ -94,7 +114,11 @@ impl<'a, 'p> Tracer<'a, 'p> {
             (Op::Global(read), Some(source)) => return *read == source || history.depends(*read, source),
             // An earlier derivative may have linked it to a replay, but no local value reaches a global.
             (Op::Global(_), None) => return false,
-            (Op::Composite { kernel: None, body, .. }, _) => return body.nodes.iter().any(|it| self.is_touched(it)),
+            (Op::Composite { kernel: None, body, .. }, _)
+                if !node.inputs.iter().any(|it| self.varied.contains(it)) || node.op.callee().is_none() =>
+            {
+                return body.nodes.iter().any(|it| self.is_touched(it));
+            }
             (Op::Call { callee, .. }, Some(source)) => history.reads_from(self.scope, *callee, source),
             _ => false,
         };

@@ -1,7 +1,7 @@
 //! Blocks, branches and loops.
 
 use cg_ir::with_stack;
-use cg_source::{Code, Span};
+use cg_source::{Code, Diagnostic, Span, TokenSpan};
 
 use super::{Frame, Ran, Run, element, in_step};
 use crate::brake::{Keeper, Stopped};
@@ -110,7 +110,7 @@ impl Run<'_> {
         let mut stopped = None;
         let mut ran: Ran<()> = with_stack(|| {
             let mut done = 0;
-            while advance(self, done)? {
+            while advance(self, done).map_err(|error| in_loop(error, step, done, range))? {
                 done += 1;
                 let is_due = done < FIRST_STEPS || done % PROGRESS_STRIDE == 0;
                 if let Some(keeper) = &mut keeper
@@ -147,6 +147,17 @@ impl Run<'_> {
     pub(super) fn poll(&self, span: Span) -> Ran<()> {
         self.machine.context.poll().map_err(|error| Failure::from(error).at(span).into())
     }
+}
+
+/// Says in which step of a loop an assertion failed. The loops in a built-in operation are at the error's own place.
+fn in_loop(error: Box<Diagnostic>, step: &Step, done: u64, range: Option<(i64, i64, u64)>) -> Box<Diagnostic> {
+    if error.code != Code::AssertionFailed || error.at == step.span || step.is_backward {
+        return error;
+    }
+    let index = range.map(|(start, stride, _)| start.wrapping_add(stride.wrapping_mul(done as i64)));
+    let index = index.filter(|&index| index != done as i64).map(|index| format!(", where the index is {index}"));
+    let keyword = Span { tokens: TokenSpan { end: step.span.tokens.start + 1, ..step.span.tokens }, ..step.span };
+    error.label(keyword, format!("in step {done}, counting from 0{}", index.unwrap_or_default())).into()
 }
 
 /// A `for` loop's first index, its stride and its number of steps.

@@ -89,13 +89,15 @@ impl Run<'_> {
                 let plot = Plot::new(*kind, folder, ty, &values(inputs, frame))?;
                 self.console.plot(&plot).map_err(|message| Failure::new(Code::WriteFailed, message))
             }
-            Effect::Assert => {
-                let (condition, message) = (input(0).into_tensor()?, (inputs.len() > 1).then(|| input(1)));
-                assertion::all_true(&condition, message.as_ref().map(Held::text).transpose()?)
-            }
+            Effect::Assert => assertion::all_true(&input(0).into_tensor()?, &values(&inputs[1..], frame)),
             Effect::AssertClose => {
-                let (actual, expected) = (input(0).into_tensor()?, input(1).into_tensor()?);
-                assertion::all_close(&self.machine.context, actual, expected, input(2).float()?, input(3).float()?)
+                let [actual, expected] = [input(0).into_tensor()?, input(1).into_tensor()?];
+                let (rtol, atol) = (input(2).float()?, input(3).float()?);
+                let compared = assertion::all_close(&self.machine.context, actual, expected, rtol, atol);
+                compared.map_err(|failure| match inputs.get(4).and_then(|it| frame.peek(it).text().ok()) {
+                    Some(message) => Failure { message: format!("{message}: {}", failure.message), ..failure },
+                    None => failure,
+                })
             }
             Effect::Save { folder, ty } => {
                 self.console.save(locate(folder, input(0).text()?), input(1).into_value(), ty)

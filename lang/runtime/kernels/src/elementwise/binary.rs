@@ -169,6 +169,8 @@ fn complex(op: BinaryOp) -> Option<Loop> {
         Sub => each!(scalar |a, b: C| -> C { a - b }),
         Mul => each!(scalar |a, b: C| -> C { a * b }),
         Div => each!(scalar |a, b: C| -> C { divide(a, b) }),
+        MulOrZero => each!(scalar |a, b: C| -> C { if a == C::ZERO || b == C::ZERO { C::ZERO } else { a * b } }),
+        DivOrZero => each!(scalar |a, b: C| -> C { if a == C::ZERO { C::ZERO } else { divide(a, b) } }),
         Pow => each!(scalar |a, b: C| -> C { complex_power(a, b) }),
         Eq => each!(scalar |a, b: C| -> Flag { (a == b).into() }),
         Ne => each!(scalar |a, b: C| -> Flag { (a != b).into() }),

@@ -8,6 +8,7 @@ use bytemuck::{Pod, cast_slice_mut};
 use cg_ir::{BinaryOp, Subscript};
 use cg_tensor::{Layout, Shape, resolve_axis};
 use cg_types::DType;
+use num_complex::Complex64;
 
 use super::selection::{Picks, Selection, checked_offsets};
 use crate::adjoint::zeros;
@@ -37,15 +38,24 @@ pub fn add_at(
             Ok(x)
         }
         Selection::Picks(picks) => {
-            let wide = if dtype.is_int() { DType::I64 } else { dtype.wide() };
+            let wide = accumulator(dtype);
             let (mut x, value) = (owned(context, x, wide)?, contiguous(context, value, wide)?);
             match wide {
                 DType::I64 => add_picks::<Wrapping<i64>>(&mut x, &value, &picks)?,
                 DType::F32 => add_picks::<f32>(&mut x, &value, &picks)?,
-                _ => add_picks::<f64>(&mut x, &value, &picks)?,
+                DType::F64 => add_picks::<f64>(&mut x, &value, &picks)?,
+                _ => add_picks::<Complex64>(&mut x, &value, &picks)?,
             }
             cast(context, x, dtype)
         }
+    }
+}
+
+fn accumulator(dtype: DType) -> DType {
+    match dtype {
+        DType::C64 => DType::C128,
+        _ if dtype.is_int() => DType::I64,
+        _ => dtype.wide(),
     }
 }
 
@@ -78,11 +88,13 @@ pub fn add_along_axis(
     let offsets = broadcast(checked_offsets(context, positions, &whole, axis)?, terms.shape())?;
     let firsts = whole.narrow(axis, 0..1).broadcast(terms.shape())?.coalesced();
     let offsets = contiguous(context, offsets, DType::I64)?;
-    let mut sums = owned(context, zeros(&terms, shape)?, dtype.wide())?;
-    let terms = contiguous(context, terms, dtype.wide())?;
-    match dtype.wide() {
+    let wide = accumulator(dtype);
+    let (mut sums, terms) = (owned(context, zeros(&terms, shape)?, wide)?, contiguous(context, terms, wide)?);
+    match wide {
+        DType::I64 => add_each::<Wrapping<i64>>(&mut sums, terms.elements()?, &firsts, offsets.elements()?),
         DType::F32 => add_each::<f32>(&mut sums, terms.elements()?, &firsts, offsets.elements()?),
-        _ => add_each::<f64>(&mut sums, terms.elements()?, &firsts, offsets.elements()?),
+        DType::F64 => add_each::<f64>(&mut sums, terms.elements()?, &firsts, offsets.elements()?),
+        _ => add_each::<Complex64>(&mut sums, terms.elements()?, &firsts, offsets.elements()?),
     }
     cast(context, sums, dtype)
 }

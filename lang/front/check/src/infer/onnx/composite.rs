@@ -76,7 +76,7 @@ impl<'db> Checker<'db> {
         self.cx.dialect.set_in_operator(in_operator);
 
         let (name, arity) = (format!("onnx.{}", graph.name).into(), outputs.len());
-        let composite = Arc::new(Composite { name, attributes, opsets, arity });
+        let composite = Arc::new(Composite { name, attributes, opsets, arity, construct: None });
         let op = Op::Composite { composite, kernel: None, body: Block { results: outputs.clone(), ..body } };
         let span = self.cx.span();
         let node = Node { op, inputs: inputs?, outputs, span, nofold, is_backward: false, inlined: None };

@@ -72,11 +72,11 @@ impl<'a> Finder<'a> {
         }
         match owner.ty? {
             Type::Record(record) => self.slot(record, name),
-            Type::Abstract(slot) => match self.analysis.interface(slot.contract.as_ref()?.item) {
+            Type::Abstract(slot) => slot.contracts.iter().find_map(|it| match self.analysis.interface(it.item) {
                 Interface::Contract(contract) => (contract.graphs.iter().find(|graph| graph.name == *name))
                     .map(|graph| Meaning::declared(graph.declared, SymbolKind::Method).into()),
                 _ => None,
-            },
+            }),
             _ => None,
         }
     }

@@ -31,6 +31,7 @@ impl Lowering<'_> {
             "Reshape" if self.is_known(inputs[1]) && self.constant(inputs[1]).is_none() => true,
             // onnxruntime has no recurrent layers with the batch first.
             _ if attributes.contains(&int("layout", 1)) => true,
+            "MaxPool" if attributes.contains(&int("ceil_mode", 1)) => may_start_in_padding(&attributes),
             // ONNX's shape inference and its runtimes disagree on `ceil_mode`, which the body spells as padding.
             _ if attributes.contains(&int("ceil_mode", 1)) => {
                 matches!(self.definition(results[0]), Some((Primitive::Windowed(_), _)))
@@ -131,4 +132,16 @@ impl Lowering<'_> {
         };
         formals(&schema.inputs).zip(&inputs).map(convert).collect()
     }
+}
+
+/// Whether the last window of a pool in `ceil_mode` may start past the image. Only then do runtimes count differently.
+fn may_start_in_padding(attributes: &[Named]) -> bool {
+    let sizes = |key: &str| match attributes.iter().find(|(own, _)| own == key) {
+        Some((_, Attribute::Numbers(all))) => {
+            all.iter().filter_map(|it| if let Scalar::Int(size) = it { Some(*size) } else { None }).collect()
+        }
+        _ => Vec::new(),
+    };
+    let most = |key, default| sizes(key).into_iter().fold(default, i128::max);
+    sizes("kernel_shape").into_iter().any(|taps| taps < most("strides", 1) + most("pads", 0))
 }

@@ -14,9 +14,14 @@ pub fn rule(call: Call) -> Option<Term> {
     match name {
         "Abs" | "Sign" | "Relu" => function(&name.to_lowercase()),
         "Exp" | "Log" | "Sqrt" | "Sin" | "Cos" | "Tanh" | "Erf" | "Floor" | "Ceil" | "Round" | "Sigmoid" | "IsNaN"
+        | "Tan" | "Asin" | "Acos" | "Atan" | "Sinh" | "Cosh" | "Asinh" | "Acosh" | "Atanh" | "Softplus"
             if dtype.is_float() =>
         {
             function(&name.to_lowercase())
+        }
+        "LeakyRelu" | "Elu" if dtype.is_float() => {
+            let alpha = call.operator.attribute("alpha").map(|alpha| Term::from(alpha.to_string()));
+            Some(Term::call(if name == "Elu" { "elu" } else { "leaky_relu" }, [x].into_iter().chain(alpha)))
         }
         "Neg" => Some(Term::of(Level::Sign, ["-".into(), x.at(Level::Power)])),
         "Not" => Some(Term::of(Level::Not, ["not ".into(), x.at(Level::Not)])),
