@@ -6,6 +6,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import batching
 import decoding
 import editing
 import elementwise
@@ -18,7 +19,7 @@ import vision
 from harness import Row
 
 ROWS = [*encoder.ROWS, *vision.ROWS, *decoding.ROWS, *training.ROWS, *elementwise.ROWS, *startup.ROWS]
-ROWS += [*tables.ROWS, *editing.ROWS, *growth.ROWS]
+ROWS += [*batching.ROWS, *tables.ROWS, *editing.ROWS, *growth.ROWS]
 
 
 def figure(value: float) -> str:

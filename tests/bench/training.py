@@ -9,6 +9,7 @@ import numpy as np
 from harness import Contest, Job, Row, agree, median_ms
 
 STEPS = 20
+SHAPES = {"w1": (784, 256), "b1": (256,), "w2": (256, 10), "b2": (10,)}
 SOURCE = f"""
 schema Mlp {{ w1: f32[784, 256], b1: f32[256], w2: f32[256, 10], b2: f32[10] }}
 
@@ -42,8 +43,7 @@ def step(p: Parameters, x: jax.Array, y: jax.Array) -> Parameters:
 def mlp(folder: Path) -> Iterator[Contest]:
     """Each step has new weights and a new batch, so that neither side can keep anything from the step before."""
     random = np.random.default_rng(0)
-    shapes = {"w1": (784, 256), "b1": (256,), "w2": (256, 10), "b2": (10,)}
-    start = {name: 0.05 * random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    start = {name: 0.05 * random.standard_normal(shape, np.float32) for name, shape in SHAPES.items()}
     x, y = random.random((STEPS, 128, 784), np.float32), random.integers(10, size=(STEPS, 128), dtype=np.int32)
     (folder / "mlp.cg").write_text(SOURCE, encoding="utf-8")
     job = Job(folder, "mlp.cg", {f"p.{name}": value for name, value in start.items()} | {"x": x, "y": y})

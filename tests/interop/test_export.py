@@ -16,6 +16,7 @@ import onnxruntime
 import pytest
 import test_numpy
 import test_numpy_networks
+import test_numpy_science
 from binary import run_in
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from operations import COMPLEX, NAMES, Batch, cg, fault, portable, type_of
@@ -74,12 +75,12 @@ def as_one_graph(cases, items=""):
 
 TABLES = {
     name: test
-    for module in (test_numpy, test_numpy_networks)
+    for module in (test_numpy, test_numpy_networks, test_numpy_science)
     for name, test in vars(module).items()
-    if hasattr(test, "rounds")
+    if hasattr(test, "rounds") and name not in ("test_linear_algebra", "test_fourier")
 }
 # What each of these opsets is the first to have in full.
-NEWER = {13: "bf16", 16: "conv_transpose", 18: r"[&|^] |normal\(|uniform\("}
+NEWER = {13: "bf16", 16: "conv_transpose|histogram|bincount|return_counts", 18: r"[&|^] |normal\(|uniform\("}
 
 
 def numpy_cases(table, opset):
@@ -121,6 +122,7 @@ def derivative_cases():
     text = (REPOSITORY / "repl/tests/cg/derivatives/table.rs").read_text(encoding="utf-8")
     items = re.search(r'ITEMS: &str = "(.*?)";', text, re.DOTALL)[1]
     rows = re.findall(r'^    \("(.*?)", "(.*)"\),$', text, re.MULTILINE)
+    rows = [row for row in rows if not re.search(r"\b(solve|lstsq|pinv|det|cholesky|qr|eigh|svd|r?fft)\(", row[1])]
     return items, [(re.findall(r"(\w+)\[(.*?)\]", operands), body.replace('\\"', '"')) for operands, body in rows]
 
 
@@ -197,6 +199,10 @@ SIZED = [
     "avg_pool(pad(x, [2, 2], [1, 1])[none, none], [N + 1, 2], stride = M + 1)",
     "loose(x, y) * loose(x[:, : min(M, 1)], x[:, : min(M, 1)] * 2) as f32[N, M]",
     "twice(layers[0], z)",
+    "[softmax(row * y) @ row for row in x]",
+    "[if sum(row) > 0 { sum(row[row > 0]) } else { 1.0 } for row in x]",
+    "var s = 0.0; for row in z { if row[0] < 0 { continue }; s += row[1]; if s > 0.5 { break } }; s",
+    'rearrange(z, "n c -> (c n) r", r = 2)',
     "mapped(halved, y)",
     "var h = z; for layer in layers { h = layer.forward(h) }; h",
     "var h = z; for i in range(M) { h = layers[i % 2].forward(h) * y[i] }; h",

@@ -73,7 +73,67 @@ let mixed = reshape(transpose(attention(q, k, v, causal = true), [0, 2, 1, 3]), 
 mean(gelu(p.x + mixed @ p.o) ** 2)
 """
 
+
+def algebra(p):
+    la, a, b = jnp.linalg, p["a"] + 2 * jnp.eye(5), p["b"]
+    gram = a @ a.T
+    (values, vectors), (u, s, vh), (q, r) = la.eigh(gram), la.svd(b, full_matrices=False), la.qr(b)
+    parts = [la.solve(a, b), la.inv(a), la.det(a) / 32, la.slogdet(gram)[1], la.cholesky(gram), values, vectors**2]
+    parts += [s, u @ vh, q, r, la.lstsq(b, a)[0], la.norm(b), jnp.trace(a) * jnp.outer(jnp.diag(a), s)]
+    return sum(jnp.sum(jnp.sin(part)) for part in parts)
+
+
+ALGEBRA = """
+let (a, b) = (p.a + 2 * eye(5), p.b)
+let gram = a @ transpose(a)
+let (values, vectors) = eigh(gram)
+let (u, s, vh) = svd(b)
+let (q, r) = qr(b)
+let all = concat([
+    flatten(solve(a, b)), flatten(inv(a)), [det(a) / 32, slogdet(gram).logabsdet, norm(b)], flatten(cholesky(gram)),
+    values, flatten(vectors ** 2), s, flatten(u @ vh), flatten(q), flatten(r), flatten(lstsq(b, a)),
+    flatten(trace(a) * outer(diag(a), s)),
+])
+sum(sin(all))
+"""
+
+
+def signal(p):
+    x, k = p["x"], p["k"]
+    filtered = jnp.fft.irfft(jnp.fft.rfft(x) * jnp.conj(jnp.fft.rfft(k, 12)))
+    parts = [filtered, jnp.abs(jnp.fft.ifft(jnp.fft.fft(x, axis=0) ** 2)), jnp.cumprod(x + 1, 1), jnp.roll(x, 5, 1) * x]
+    parts += [jnp.std(x, 1), jnp.median(x, 1), jnp.quantile(x, 0.3, 0), jnp.pad(x, [(0, 1), (2, 3)], "reflect")]
+    parts += [jnp.arctan2(x, filtered), jnp.tan(k), jnp.arcsin(k / 2), jnp.arccos(k / 2), jnp.arctan(k), jnp.sinh(k)]
+    parts += [jnp.cosh(k), jnp.arcsinh(k), jnp.arccosh(k + 3), jnp.arctanh(k / 2), jnp.log2(k + 2), jnp.log10(k + 2)]
+    parts += [jax.nn.softplus(x), jax.nn.leaky_relu(x), jax.nn.elu(x), jax.image.resize(x, (6, 24), "linear")]
+    return sum(jnp.sum(jnp.sin(part)) for part in parts)
+
+
+SIGNAL = """
+let (x, k) = (p.x, p.k)
+let filtered = irfft(rfft(x) * conj(rfft(k, 12)))
+let all = concat([
+    flatten(filtered), flatten(abs(ifft(fft(x, axis = 0) ** 2))), flatten(cumprod(x + 1, axis = 1)),
+    flatten(roll(x, 5, axis = 1) * x), std(x, axis = 1), median(x, axis = 1), quantile(x, 0.3, axis = 0),
+    flatten(pad(x, [0, 2], [1, 3], mode = "reflect")), flatten(atan2(x, filtered)), tan(k), asin(k / 2), acos(k / 2),
+    atan(k), sinh(k), cosh(k), asinh(k), acosh(k + 3), atanh(k / 2), log2(k + 2), log10(k + 2),
+    flatten([softplus(x), leaky_relu(x), elu(x)] |> stack), flatten(resize(x[none, none], [6, 24], mode = "linear")),
+])
+sum(sin(all))
+"""
+
+
+def each_example(p):
+    slopes = jax.vmap(jax.grad(lambda w, x: jnp.sum(jnp.tanh(x @ w) ** 2)), (None, 0))(p["w"], p["x"])
+    return jnp.sum(jnp.sqrt(jnp.sum(slopes**2, (1, 2))))
+
+
+EACH_EXAMPLE = "sum([norm(grad(sum(tanh(x @ p.w) ** 2), p.w)) for x in p.x])"
+
 MODELS = {
+    "algebra": (algebra, ALGEBRA, {"a": [5, 5], "b": [5, 3]}),
+    "signal": (signal, SIGNAL, {"x": [3, 12], "k": [5]}),
+    "each example": (each_example, EACH_EXAMPLE, {"x": [7, 4], "w": [4, 3]}),
     "mlp": (
         mlp,
         MLP,

@@ -42,6 +42,12 @@ def test_a_training_checkpoint_gives_a_generic_schema_its_sizes(cg):
     assert np.array_equal(found["model.layers.1.bias"], model["layers"][1].bias.detach().float())
 
 
+def test_a_sequence_of_equal_layers_is_a_list(cg):
+    torch.save({"net": nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)).state_dict(), "name": "a"}, "a.ckpt")
+    assert cg.run('for layer in load("a.ckpt").net { print(len(layer.bias)) }') == "2\n2\n"
+    assert "str" in cg.refusal('let p: (name: i64) = load("a.ckpt")')
+
+
 def test_shards_load_through_their_index(cg):
     torch.save({"a": torch.ones(2)}, "m-1.bin")
     torch.save({"b": torch.zeros(3)}, "m-2.bin")

@@ -112,3 +112,46 @@ def test_the_regression_is_numpys(cg):
     printed = cg.example("regression.cg")
     assert f"mass = {slope:.3f} * flipper {intercept:+.1f}, from {len(table)} penguins" in printed
     assert "Palmer penguins" in printed and "└──" in printed
+
+
+def test_finetuning_has_pytorchs_losses_and_resumes(cg):
+    text = (EXAMPLES.parent / "docs/language.md").read_text(encoding="utf-8")[:3000].strip()
+    Path("notes.txt").write_text(text, encoding="utf-8")
+
+    def train(steps, state):
+        printed = cg.example("finetune.cg", lines="notes.txt", state=Path(state).resolve(), Steps=steps, Batch=2, Context=32)
+        return [float(loss) for loss in re.findall(r"loss (.*)", printed)]
+
+    def lora(layer, name, part):
+        return start[f"lora.layers.{layer}.{name}.{part}"]
+
+    # The first of any number of steps is at the full rate, so these two runs are as one of four steps.
+    losses = train(1, "state.safetensors")
+    start = load_file("state.safetensors")
+    losses += train(4, "state.safetensors")
+    assert train(4, "state.safetensors") == []
+
+    # After one step `down` has only decayed, as `up` was zero.
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32).requires_grad_(False)
+    weights = []
+    for number, layer in enumerate(model.model.layers):
+        for name in "qv":
+            down = (lora(number, name, "down") / (1 - 1e-5)).requires_grad_()
+            up = torch.zeros_like(lora(number, name, "up")).requires_grad_()
+            weights += [down, up]
+            getattr(layer.self_attn, f"{name}_proj").register_forward_hook(
+                lambda _, x, y, down=down, up=up: y + x[0] @ down.T @ up.T
+            )
+    optimizer = torch.optim.AdamW(weights, 1e-3)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 4)
+    ids = torch.tensor(transformers.AutoTokenizer.from_pretrained(SMOL)(text).input_ids)
+    expected = []
+    for batch in ids.unfold(0, 33, 32).split(2)[:4]:
+        loss = torch.nn.functional.cross_entropy(model(batch[:, :-1]).logits.flatten(0, 1), batch[:, 1:].flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1)
+        optimizer.step()
+        schedule.step()
+        expected.append(loss.item())
+    np.testing.assert_allclose(losses, expected, atol=2e-3)
