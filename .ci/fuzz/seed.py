@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import runpy
+import struct
 import warnings
 import wave
 from collections.abc import Iterable, Iterator
@@ -53,6 +54,17 @@ def tensor_files() -> Iterator[bytes]:
     yield json.dumps({"metadata": {"total_size": 2}, "weight_map": {"w": "shard.safetensors"}}).encode()
 
 
+def gguf_files() -> Iterator[bytes]:
+    def text(value: str) -> bytes:
+        return struct.pack("<Q", len(value)) + value.encode()
+
+    entries = text("general.alignment") + struct.pack("<II", 4, 8) + text("tokenizer.ggml.model") + b"\x08\0\0\0"
+    entries += text("gpt2") + text("tokenizer.ggml.tokens") + struct.pack("<IIQ", 9, 8, 2) + text("a") + text("b")
+    for kind in range(32):
+        tensor = text("blk.0.w") + struct.pack("<IQQIQ", 2, 256, 1, kind, 0)
+        yield b"GGUF" + struct.pack("<IQQ", 3, 1, 3) + entries + tensor + bytes(1100)
+
+
 def documents() -> Iterator[bytes]:
     yield (ROOT / "examples/data/penguins.csv").read_bytes()[:400]
     yield 'Title\r\n\r\nname;"size, cm";ok\r\n"a ""b""";1.234,5;TRUE\r\nTotal;NA;false\r\n'.encode("utf-8-sig")
@@ -75,4 +87,4 @@ if __name__ == "__main__":
     fill("source", sources())
     fill("mlir", types())
     fill("onnx", models())
-    fill("formats", [*tensor_files(), *documents()])
+    fill("formats", [*tensor_files(), *gguf_files(), *documents()])

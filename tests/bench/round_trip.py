@@ -1,6 +1,6 @@
 """Times onnxruntime on each model of a folder, before and after `cg import` and then `cg export`.
 
-    python tests/bench/exported_models.py models
+    PYTHONPATH=tests/pytorch target/torch/bin/python -m zoo models
     CG=target/release/cg python tests/bench/round_trip.py models
 
 The target is at most 1.05 times the original's time on average, and 1.25 at worst.

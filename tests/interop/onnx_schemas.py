@@ -16,6 +16,7 @@ HEAD = """\
 #   name opset | inputs | outputs | attributes, with their kinds and defaults | the element types of each variable
 # `?` marks what is optional, `*` any number, and `#` a vector. The element types are those that onnxruntime has too.
 """
+LIBRARY = "".join(path.read_text(encoding="utf-8") for path in (TABLE.parents[4] / "library" / "onnx").glob("*.cg"))
 OLDEST, NEWEST_THAT_RUNS = 7, 28
 TYPES = {"bool": "bool", "float16": "f16", "bfloat16": "bf16", "float": "f32", "double": "f64"}
 TYPES |= {f"{sign}int{bits}": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -73,7 +74,6 @@ def form(schema: Any, kernels: list[Any]) -> str:
 
 
 def lines() -> Iterator[str]:
-    library = "".join(path.read_text(encoding="utf-8") for path in (TABLE.parents[4] / "library" / "onnx").glob("*.cg"))
     kernels = defaultdict(list)
     versions: dict[str, list[Any]] = defaultdict(list)
     for kernel in runtime.get_all_opkernel_def():
@@ -83,15 +83,34 @@ def lines() -> Iterator[str]:
         if not schema.domain:
             earlier = versions[schema.name] if schema.since_version > OLDEST else []
             versions[schema.name] = [*earlier, schema]
-    for name in sorted(set(re.findall(r"^graph ([A-Z]\w*)", library, re.MULTILINE))):
+    for name in sorted(set(re.findall(r"^graph ([A-Z]\w*)", LIBRARY, re.MULTILINE))):
         forms = [(schema.since_version, form(schema, kernels[name])) for schema in versions[name]]
         yield from (
             f"{name} {since} {it}\n" for at, (since, it) in enumerate(forms) if not at or it != forms[at - 1][1]
         )
 
 
+def microsoft_lines() -> Iterator[str]:
+    kernels = [kernel for kernel in runtime.get_all_opkernel_def() if kernel.provider == "CPUExecutionProvider"]
+    schemas = {it.name: it for it in runtime.get_all_operator_schema() if it.domain == "com.microsoft"}
+    for name in sorted(re.findall(r"^graph `com\.microsoft\.(\w+)`", LIBRARY, re.MULTILINE)):
+        schema, own = schemas[name], [it for it in kernels if (it.domain, it.op_name) == ("com.microsoft", name)]
+        ports = [
+            [f"{it.name}:{''.join(names([it.typeStr])) or it.typeStr}{MARKS[it.option.name]}" for it in side]
+            for side in (schema.inputs, schema.outputs)
+        ]
+        attributes = [f"{key}:{schema.attributes[key].type.name.lower()}" for key in sorted(schema.attributes)]
+        types = []
+        for constraint in schema.type_constraints:
+            variable, allowed = constraint.type_param_str, names(constraint.allowed_type_strs)
+            theirs = {name for kernel in own for name in names(kernel.type_constraints.get(variable, []))}
+            types.append(f"{variable}={','.join(name for name in allowed if name in (theirs or allowed))}")
+        parts = [*ports, attributes, types] if own else [[]] * 4
+        yield f"com.microsoft.{name} 1 " + " ".join(" ".join(["|", *part]) for part in parts) + "\n"
+
+
 def table() -> str:
-    return HEAD + "".join(lines())
+    return HEAD + "".join([*lines(), *microsoft_lines()])
 
 
 if __name__ == "__main__":

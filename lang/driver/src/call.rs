@@ -4,7 +4,6 @@ use std::path::Path;
 
 use cg_check::{Analysis, Entry, Signature};
 use cg_eval::{Console, Machine, Value};
-use cg_formats::{Contents, Format};
 use cg_source::Name;
 use cg_source::wording::listed;
 use cg_types::{RESULT, Type};
@@ -56,14 +55,6 @@ impl Call {
 
 impl Output {
     pub fn save(&self, path: &Path) -> Result<()> {
-        if Format::of(path).is_some_and(|format| !format.holds_tensors()) {
-            return cg_eval::save(path, &self.value, &self.ty).map_err(Error::failure);
-        }
-        let mut tensors = cg_eval::named_tensors(&self.name, &self.value, &self.ty).map_err(Error::failure)?;
-        let contents = match (Format::of(path), tensors.len()) {
-            (Some(Format::Npy), 1) => Contents::Single(tensors.remove(0).1),
-            _ => Contents::Named(tensors),
-        };
-        cg_formats::save(path, &contents).map_err(Error::failure)
+        cg_eval::save_named(path, &self.name, &self.value, &self.ty).map_err(Error::failure)
     }
 }

@@ -47,10 +47,7 @@ fn tensors_in(header: Header) -> BTreeMap<String, TensorInfo> {
         Header::Named(tensors) => tensors,
         Header::Document(document) => {
             let info = |ty: Type| {
-                Some(TensorInfo {
-                    dtype: Ok(ty.as_tensor()?.storage.dtype()?),
-                    shape: ty.as_tensor()?.shape.constants()?,
-                })
+                Some(TensorInfo::new(Ok(ty.as_tensor()?.storage.dtype()?), ty.as_tensor()?.shape.constants()?))
             };
             document.ty(None).ok().and_then(info).map(|info| (String::new(), info)).into_iter().collect()
         }
@@ -111,7 +108,7 @@ impl<'a> Bindings<'a> {
     }
 
     fn assign_literal(&mut self, port: &Port, value: Value) -> Result<()> {
-        let info = value.as_tensor().map(|tensor| TensorInfo { dtype: Ok(tensor.dtype()), shape: Vec::new() });
+        let info = value.as_tensor().map(|tensor| TensorInfo::new(Ok(tensor.dtype()), Vec::new()));
         self.origins.insert(port.name.clone(), Origin::Literal(value));
         match info {
             Some(info) => self.describe(port, "", &BTreeMap::from([(String::new(), info)])),

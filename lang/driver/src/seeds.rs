@@ -72,7 +72,7 @@ fn describe_part(port: &Port, key: String, ty: &Type, tensors: &mut BTreeMap<Str
         Type::Tensor(tensor) => {
             let sizes = tensor.shape.0.iter().map(|extent| size(extent.as_dim().ok_or_else(|| needs_file(port))?));
             let dtype = element_type(tensor).ok_or_else(|| needs_file(port))?;
-            tensors.insert(key, TensorInfo { dtype: Ok(dtype), shape: sizes.collect::<Result<_>>()? });
+            tensors.insert(key, TensorInfo::new(Ok(dtype), sizes.collect::<Result<_>>()?));
         }
         Type::Record(record) => {
             for (index, slot) in record.slots.iter().enumerate() {

@@ -7,7 +7,7 @@ use cg_check::{Analysis, FileId, Host, Session, Workspace};
 use cg_formats::{Disk, Format};
 use cg_model::ModelFile;
 use cg_onnx::{Options, spelled_name};
-use cg_source::{Diagnostic, Location, Source};
+use cg_source::{Code, Diagnostic, Location, Source};
 
 use crate::{Error, Inputs, Result};
 
@@ -46,10 +46,11 @@ impl Sources {
         Ok(self.workspace.set_text(path, text))
     }
 
-    /// Translates a model for one run on `inputs`, which also outputs the values named in `keep`.
+    /// Translates a model for one run on `inputs`, which also outputs the values named in `keep`. If cg lacks a part
+    /// of the model, it outputs only those.
     pub fn open_model(&mut self, path: &Path, keep: &[String], inputs: Inputs) -> Result<FileId> {
         let unreadable = |reason: String| Error::unreadable(path, reason);
-        let file = ModelFile::outline(path).map_err(unreadable)?;
+        let mut file = ModelFile::outline(path).map_err(unreadable)?;
         let keep = keep.iter().map(|name| file.value_to_keep(name).map_err(Error::Misuse)).collect::<Result<_>>()?;
         let mut options = Options { keep, given: Some(inputs.shapes()), ..Options::default() };
         // Dims have the names that `cg check --types` shows, unless one has a name that unification replaced.
@@ -59,6 +60,12 @@ impl Sources {
                 options.sizes = unified;
             }
         }
+        let whole = self.workspace.set_source(file.source(&options).map_err(unreadable)?);
+        let has_gap = || self.analysis().diagnostics(whole).iter().any(|problem| problem.code == Code::Unsupported);
+        if options.keep.is_empty() || !has_gap() {
+            return Ok(whole);
+        }
+        file.model.cut_at(&options.keep);
         Ok(self.workspace.set_source(file.source(&options).map_err(unreadable)?))
     }
 

@@ -81,7 +81,7 @@ fn keep_work(output: &Path, checkpoint: Option<&Path>, new: Stamp) -> Outcome {
 /// The checkpoint is saved while the source is written out but not yet in place, so that a failure of either leaves
 /// both files as they were.
 fn write(output: &Path, source: &str, checkpoint: Option<&Path>, tensors: Vec<(String, Tensor)>) -> Result<(), Error> {
-    let (contents, mut saved) = (cg_formats::Contents::Named(tensors), Ok(()));
+    let (contents, mut saved) = (cg_formats::Contents::from_iter(tensors), Ok(()));
     let written = cg_formats::write_whole_with(output, |out| {
         out.write_all(source.as_bytes())?;
         out.flush()?;

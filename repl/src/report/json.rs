@@ -40,9 +40,20 @@ pub enum Row<'a> {
     Profile {
         file: &'a str,
         line: usize,
-        ms: f64,
-        share: f64,
-        gflops: f64,
+        #[serde(flatten)]
+        timing: Timing,
+    },
+    ProfileOperation {
+        name: &'a str,
+        #[serde(flatten)]
+        timing: Timing,
+    },
+    ProfileCall {
+        graph: &'a str,
+        file: &'a str,
+        line: usize,
+        #[serde(flatten)]
+        timing: Timing,
     },
     Validation {
         #[serde(flatten)]
@@ -132,4 +143,12 @@ impl Extent {
             end_column: end.column,
         }
     }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Timing {
+    pub ms: f64,
+    pub backward_ms: f64,
+    pub share: f64,
+    pub gflops: f64,
 }

@@ -1,48 +1,87 @@
-//! A profile, by source line.
+//! A profile: by operation, by call and by source line.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use cg_check::Analysis;
 use cg_inspect::{Cost, Profile};
 use cg_render::report::printable;
+use cg_source::Span;
 
+use super::json::Timing;
 use super::{Reporter, Row};
 use crate::arguments::Format;
 use crate::terminal::{Screen, say};
 
-/// Room that a line's text has however narrow the screen is.
-const LEAST_TEXT: usize = 24;
+/// Room that a row's text has however narrow the screen is.
+const LEAST_TEXT: usize = 40;
+
+struct Tables {
+    format: Format,
+    total: Cost,
+    runs: usize,
+}
 
 impl Reporter {
-    /// The costliest line comes first. Times are for one of the `runs`.
+    /// Times are for one of the `runs`.
     pub fn profile(&mut self, analysis: &Analysis, profile: &Profile, runs: usize) {
-        let mut lines: BTreeMap<(String, usize), (Cost, String)> = BTreeMap::new();
-        for (&span, &cost) in &profile.costs {
+        let mut place = |span: Span| {
             let at = analysis.locate(span);
             let file = self.files.get(&at.source);
             let text = at.source.text[file.lines.around(&(at.range.start..at.range.start))].trim();
-            let key = (file.name.clone(), file.lines.position(at.range.start).line);
-            lines.entry(key).or_insert_with(|| (Cost::default(), printable(text))).0 += cost;
+            (file.name.clone(), file.lines.position(at.range.start).line, printable(text))
+        };
+        let (mut lines, mut calls, mut total) = (BTreeMap::new(), BTreeMap::new(), Cost::default());
+        for (&span, &cost) in &profile.places {
+            *lines.entry(place(span)).or_default() += cost;
+            total += cost;
         }
-        let total: f64 = lines.values().map(|(cost, _)| cost.time.as_secs_f64()).sum();
-        let width = lines.keys().map(|(file, line)| format!("{file}:{line}").chars().count()).max().unwrap_or(0);
-        let mut lines: Vec<_> = lines.into_iter().collect();
-        lines.sort_by_key(|(_, (cost, _))| std::cmp::Reverse(cost.time));
-        if self.format == Format::Text {
-            say(format!("{:>10} {:>6} {:>8}  line", "ms", "share", "GFLOP/s"));
+        for ((span, graph), &cost) in &profile.calls {
+            *calls.entry((place(*span), printable(graph))).or_default() += cost;
         }
-        for ((file, line), (cost, text)) in lines {
-            let seconds = cost.time.as_secs_f64().max(1e-9);
-            let (ms, share, gflops) =
-                (seconds * 1e3 / runs as f64, (seconds / total).min(1.0), cost.flops / seconds / 1e9);
+        let tables = Tables { format: self.format, total, runs };
+        tables.show("operation", &profile.operations, |name, timing| {
+            (Row::ProfileOperation { name, timing }, name.clone())
+        });
+        tables.show("call, with those inside it", &calls, |&((ref file, line, _), ref graph), timing| {
+            (Row::ProfileCall { graph, file, line, timing }, format!("{graph} at {file}:{line}"))
+        });
+        tables.show("line", &lines, |&(ref file, line, ref text), timing| {
+            (Row::Profile { file, line, timing }, format!("{file}:{line}  {text}"))
+        });
+    }
+}
+
+impl Tables {
+    /// The costliest row comes first.
+    fn show<'a, K>(&self, title: &str, costs: &'a BTreeMap<K, Cost>, row: impl Fn(&'a K, Timing) -> (Row<'a>, String)) {
+        let backward = |text: String| if self.total.backward.is_zero() { String::new() } else { format!(" {text:>9}") };
+        if self.format == Format::Text && !costs.is_empty() {
+            say(format!("\n{:>10}{} {:>6} {:>8}  {title}", "ms", backward("backward".into()), "share", "GFLOP/s"));
+        }
+        let mut costs = Vec::from_iter(costs);
+        costs.sort_by_key(|(_, cost)| Reverse(cost.time));
+        for (key, cost) in costs {
+            let timing @ Timing { ms, backward_ms, share, gflops } = self.timing(cost);
+            let (row, text) = row(key, timing);
             if self.format == Format::Json {
-                Row::Profile { file: &file, line, ms, share, gflops }.say();
+                row.say();
                 continue;
             }
             let rate = if cost.flops > 0.0 { format!("{gflops:.2}") } else { "-".to_owned() };
-            let figures = format!("{ms:10.3} {:5.1}% {rate:>8}  {:width$}  ", share * 100.0, format!("{file}:{line}"));
-            let room = Screen::stdout().width.saturating_sub(figures.chars().count()).max(LEAST_TEXT);
+            let figures = format!("{ms:10.3}{} {:5.1}% {rate:>8}  ", backward(format!("{backward_ms:.3}")), share * 100.0);
+            let room = Screen::stdout().width.saturating_sub(figures.len()).max(LEAST_TEXT);
             say(figures + &text.chars().take(room).collect::<String>());
+        }
+    }
+
+    fn timing(&self, cost: &Cost) -> Timing {
+        let (seconds, to_ms) = (cost.time.as_secs_f64().max(1e-9), 1e3 / self.runs as f64);
+        Timing {
+            ms: seconds * to_ms,
+            backward_ms: cost.backward.as_secs_f64() * to_ms,
+            share: (seconds / self.total.time.as_secs_f64()).min(1.0),
+            gflops: cost.flops / seconds / 1e9,
         }
     }
 }

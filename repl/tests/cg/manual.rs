@@ -136,7 +136,7 @@ It is written in cg and built into the binary: `import \"std/nn\"` gives `nn.den
 /// One paragraph of a module, without the bodies of its graphs.
 fn entry(paragraph: &str) -> String {
     let (doc, code): (Vec<&str>, Vec<&str>) = paragraph.lines().partition(|line| line.starts_with("##"));
-    let header = |line: &str| line.split(" {").next().unwrap_or(line).to_owned();
+    let header = |line: &str| line.split(" {").flat_map(|it| it.split("\n{")).next().unwrap_or(line).to_owned();
     let code = match code[0].split(' ').next() {
         Some("import") => return String::new(),
         _ if code.iter().any(|line| line.starts_with("graph _")) => return String::new(),

@@ -179,3 +179,19 @@ fn the_profile_charges_each_line_its_time_and_arithmetic() {
     assert!((rows.iter().map(|row| figure(row, "share")).sum::<f64>() - 1.0).abs() < 1e-6);
     assert_eq!((rows.len(), ran.rows("bench").len()), (2, 1));
 }
+
+#[test]
+fn the_profile_totals_by_operation_and_by_call_and_keeps_gradients_apart() {
+    let source = "graph square(a: f32[N, N]) { a @ a }\ngraph main(a: f32[N, N]) {\n let b = square(a)\n \
+                  (grad(sum(b), a), square(b))\n}";
+    let ran =
+        Sandbox::with(&[("a.cg", source)]).cg(&["bench", "a.cg", "--dim", "N=50", "--profile", "--format", "json"]);
+    let calls = ran.rows("profile-call");
+    let backward = |line: i64| {
+        let call = calls.iter().find(|row| row["graph"] == "square" && row["line"] == line).unwrap();
+        call["backward_ms"].as_f64().unwrap()
+    };
+    assert_eq!(backward(4), 0.0);
+    assert!(calls.len() >= 2 && ran.rows("profile").iter().any(|row| row["backward_ms"].as_f64() > Some(0.0)));
+    assert!(ran.rows("profile-operation").iter().any(|row| row["name"] == "matmul"));
+}

@@ -10,7 +10,7 @@ use cg_formats::TensorFile;
 use cg_types::{Document, Header};
 
 /// The index in the seeds names `shard.safetensors`.
-const TENSOR_FILES: [&str; 6] = ["a.npy", "a.npz", "a.safetensors", "index.json", "a.onnx", "a.pt"];
+const TENSOR_FILES: [&str; 7] = ["a.gguf", "a.npy", "a.npz", "a.safetensors", "index.json", "a.onnx", "a.pt"];
 /// One name serves for all pictures, and one for all sounds, as their first bytes decide.
 const DOCUMENTS: [&str; 4] = ["a.csv", "a.json", "a.png", "a.wav"];
 const SHARD_TABLE: &[u8] = br#"{"w":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}"#;
@@ -54,11 +54,15 @@ fn read_tensors(path: &Path) {
         Header::Document(_) | Header::Pending => unreachable!("a tensor file has tensors"),
     };
     for (name, info) in entries {
-        if info.shape.iter().product::<usize>() <= MOST_ELEMENTS
+        if let (Some(_), Some(ty)) = (info.document(), info.ty()) {
+            _ = file.document(name.map_or("", |name| name), info, &ty);
+        } else if info.shape.iter().product::<usize>() <= MOST_ELEMENTS
             && let Ok(tensor) = name.map_or_else(|| file.single(), |name| file.named(name))
         {
             assert_eq!((Ok(tensor.dtype()), tensor.shape()), (info.dtype.clone(), &info.shape[..]));
-            assert_eq!(tensor.to_le_bytes().unwrap().len(), tensor.len() * tensor.dtype().size());
+            if tensor.format().is_none() {
+                assert_eq!(tensor.to_le_bytes().unwrap().len(), tensor.len() * tensor.dtype().size());
+            }
         }
     }
 }

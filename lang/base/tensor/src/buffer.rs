@@ -1,8 +1,12 @@
 //! The memory behind a tensor.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use cg_types::BlockFormat;
+
+use crate::Tensor;
 use crate::{Block, Layout, Result};
 
 /// Read-only memory that belongs to someone else, such as a memory map.
@@ -16,6 +20,9 @@ impl Foreign for Vec<u8> {}
 /// The views of a buffer that a matmul has read, each with its packed copy if it has one. A write clears them.
 pub type Packings = Mutex<Vec<(Layout, Option<Arc<Block>>)>>;
 
+/// What the kernels have made from a buffer, and keep. A write clears it.
+pub type Derived = Mutex<Option<Box<dyn Any + Send>>>;
+
 pub const INLINE_BYTES: usize = 32;
 
 #[derive(Clone)]
@@ -28,6 +35,7 @@ pub enum Data {
 pub struct Buffer {
     memory: Memory,
     packings: Packings,
+    derived: Derived,
     /// How often an update has had to copy it, counting the buffers that it was copied from.
     forced_copies: u8,
 }
@@ -39,6 +47,17 @@ enum Memory {
         source: Arc<dyn Foreign>,
         range: Range<usize>,
         aligned: OnceLock<Block>,
+    },
+    /// `bytes` is a vector of `u8` that fills its buffer.
+    Blocks {
+        format: BlockFormat,
+        bytes: Box<Tensor>,
+    },
+    /// The `f32` values of a row-major tensor, which `widen` writes out only if something needs them so.
+    Widened {
+        source: Box<Tensor>,
+        widen: fn(&Tensor, &mut [f32]),
+        wide: OnceLock<Vec<f32>>,
     },
 }
 
@@ -52,8 +71,32 @@ impl Data {
         Data::shared(Memory::Foreign { source, range, aligned: OnceLock::new() })
     }
 
+    pub fn of_blocks(format: BlockFormat, bytes: Tensor) -> Data {
+        Data::shared(Memory::Blocks { format, bytes: bytes.into() })
+    }
+
+    pub fn widening(source: Tensor, widen: fn(&Tensor, &mut [f32])) -> Data {
+        Data::shared(Memory::Widened { source: source.into(), widen, wide: OnceLock::new() })
+    }
+
+    #[inline]
+    pub fn format(&self) -> Option<BlockFormat> {
+        let Data::Shared(buffer) = self else { return None };
+        if let Memory::Blocks { format, .. } = buffer.memory { Some(format) } else { None }
+    }
+
+    #[inline]
+    pub fn source(&self) -> Option<&Tensor> {
+        let Data::Shared(buffer) = self else { return None };
+        if let Memory::Widened { source, .. } = &buffer.memory { Some(source) } else { None }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Data::Shared(buffer) if Arc::strong_count(buffer) > 1 || !matches!(buffer.memory, Memory::Owned(_)))
+    }
+
     fn shared(memory: Memory) -> Data {
-        Data::Shared(Arc::new(Buffer { memory, packings: Packings::default(), forced_copies: 0 }))
+        Data::Shared(Arc::new(Buffer { memory, packings: Packings::default(), derived: Derived::default(), forced_copies: 0 }))
     }
 
     /// At any alignment.
@@ -66,6 +109,12 @@ impl Data {
                 Memory::Foreign { source, range, aligned } => {
                     aligned.get().map_or_else(|| &(**source).as_ref()[range.clone()], Block::bytes)
                 }
+                Memory::Blocks { bytes, .. } => bytes.buffer(),
+                Memory::Widened { source, widen, wide } => bytemuck::cast_slice(wide.get_or_init(|| {
+                    let mut wide = vec![0.0; source.len()];
+                    widen(source, &mut wide);
+                    wide
+                })),
             },
         }
     }
@@ -99,6 +148,10 @@ impl Data {
         }
     }
 
+    pub fn derived(&self) -> Option<&Derived> {
+        if let Data::Shared(buffer) = self { Some(&buffer.derived) } else { None }
+    }
+
     pub fn forced_copies(&self) -> u8 {
         match self {
             Data::Inline(_) => 0,
@@ -123,6 +176,7 @@ impl Data {
                 let buffer = Arc::get_mut(buffer)?;
                 let Memory::Owned(block) = &mut buffer.memory else { return None };
                 buffer.packings.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
+                *buffer.derived.get_mut().unwrap_or_else(PoisonError::into_inner) = None;
                 Some(block.bytes_mut())
             }
         }

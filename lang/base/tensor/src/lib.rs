@@ -5,11 +5,13 @@
 #[cfg(target_endian = "big")]
 compile_error!("tensors are viewed in place as little-endian bytes");
 
+pub mod blocks;
 mod buffer;
 mod copy;
 mod error;
 mod layout;
 mod memory;
+mod narrow;
 mod number;
 mod spell;
 mod tensor;

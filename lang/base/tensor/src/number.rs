@@ -39,6 +39,7 @@ macro_rules! with_element {
                 type $T = $type;
                 $body
             })*
+            cg_types::DType::Quantised => unreachable!("blocks are decoded, and have no elements of their own"),
         }
     };
 }

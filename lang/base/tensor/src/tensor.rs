@@ -16,9 +16,9 @@ use crate::{Element, Foreign, Layout, Number, Packings, Result, TensorError, ens
 /// Cheap to clone. A clone never sees a change: kernels write in place only to a buffer that has one owner.
 #[derive(Clone)]
 pub struct Tensor {
-    dtype: DType,
-    layout: Layout,
-    data: Data,
+    pub(crate) dtype: DType,
+    pub(crate) layout: Layout,
+    pub(crate) data: Data,
 }
 
 /// The bytes of a tensor, unless its strides would overflow. That can happen even to an empty one.
@@ -48,8 +48,9 @@ impl Tensor {
         Tensor { dtype: T::DTYPE, layout: Layout::default(), data: Data::Inline(words) }
     }
 
-    /// A scalar, converted as `cast` does.
+    /// A scalar, converted as `cast` does. One element of a quantised tensor is held as the `f32` that it stands for.
     pub fn from_number(dtype: DType, number: Number) -> Tensor {
+        let dtype = if dtype == DType::Quantised { DType::F32 } else { dtype };
         let mut words = [0u64; INLINE_BYTES / 8];
         number.write(dtype, bytemuck::cast_slice_mut(&mut words));
         Tensor { dtype, layout: Layout::default(), data: Data::Inline(words) }
@@ -161,6 +162,11 @@ impl Tensor {
     /// The elements in row-major order, borrowed where they already lie so.
     pub fn to_le_bytes(&self) -> Result<Cow<'_, [u8]>> {
         let size = self.dtype.size();
+        ensure!(
+            self.format().is_none(),
+            StorageMismatch,
+            "a quantised tensor has blocks, and no bytes for each element"
+        );
         if self.is_empty() {
             return Ok(Cow::Borrowed(&[]));
         }
@@ -199,6 +205,7 @@ impl Tensor {
         allocate: impl FnOnce(usize) -> Result<Block>,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Tensor> {
+        ensure!(dtype != DType::Quantised, StorageMismatch, "only `quantise` and `load` make a quantised tensor");
         let bytes = checked_bytes(dtype, shape)?;
         let mut data = Data::new(bytes, allocate)?;
         if bytes > 0 {
@@ -237,7 +244,11 @@ impl Tensor {
 
     #[inline]
     pub fn number_at(&self, position: usize) -> Number {
-        Number::read(self.dtype, &self.buffer()[position * self.dtype.size()..])
+        match (self.format(), self.source()) {
+            (Some(format), _) => self.decoded_at(format, position),
+            (_, Some(source)) => Number::Float(source.number_at(source.layout.offset + position).to_f64()),
+            _ => Number::read(self.dtype, &self.buffer()[position * self.dtype.size()..]),
+        }
     }
 
     /// The whole buffer, at any alignment.

@@ -19,6 +19,9 @@ pub enum DType {
     F64,
     C64,
     C128,
+    /// Floats that are stored in blocks, in a format that only the run knows. It is not among [`DType::ALL`], as no
+    /// arithmetic is done in it.
+    Quantised,
 }
 
 use DType::*;
@@ -29,17 +32,17 @@ impl DType {
     pub fn name(self) -> &'static str {
         const NAMES: [&str; 15] =
             ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "c64", "c128"];
-        NAMES[self as usize]
+        NAMES.get(self as usize).unwrap_or(&"quantised")
     }
 
     pub fn named(name: &str) -> Option<DType> {
         DType::ALL.into_iter().find(|dtype| dtype.name() == name)
     }
 
-    /// Bytes per element.
+    /// Bytes per element, which for a quantised one is only about the most.
     pub fn size(self) -> usize {
         match self {
-            Bool | I8 | U8 => 1,
+            Bool | I8 | U8 | Quantised => 1,
             I16 | U16 | F16 | BF16 => 2,
             I32 | U32 | F32 => 4,
             I64 | U64 | F64 | C64 => 8,
@@ -114,6 +117,7 @@ impl DType {
     /// Whether `to` represents every value of this type exactly.
     pub fn promotes_to(self, to: DType) -> bool {
         match (self.int_range(), to.int_range(), self.float_format(), to.float_format()) {
+            _ if self == Quantised => F32.promotes_to(to),
             (Some((low, high)), Some((to_low, to_high)), ..) => to_low <= low && high <= to_high,
             (Some((low, high)), _, _, Some((precision, _))) => high.max(-low) <= 1 << precision,
             (_, _, Some(from), Some(into)) => {

@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 pub use fold::{Folded, Part};
 
-use crate::{DType, Dim, Document, Shape, Storage, Type};
+use crate::{BlockFormat, DType, Dim, Document, Json, Shape, Storage, Type};
 
 /// The default name for an unnamed tensor or output.
 pub const RESULT: &str = "result";
@@ -28,16 +28,73 @@ pub struct TensorInfo {
     /// For an element type that cg lacks, the file's name for it: such a tensor is an error only if it is read.
     pub dtype: Result<DType, String>,
     pub shape: Vec<usize>,
+    pub holding: Holding,
+}
+
+/// What an entry of a checkpoint holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Holding {
+    Elements,
+    Blocks(BlockFormat),
+    /// One string if the shape is empty, and otherwise a list of all its strings.
+    Text,
+    /// GGUF's metadata.
+    Settings(Json),
+    Tokenizer,
 }
 
 impl TensorInfo {
+    pub fn new(dtype: Result<DType, String>, shape: Vec<usize>) -> TensorInfo {
+        TensorInfo { dtype, shape, holding: Holding::Elements }
+    }
+
+    /// An entry that is no tensor, and that a message calls `what`.
+    pub fn other(what: &str, holding: Holding) -> TensorInfo {
+        TensorInfo { dtype: Err(what.to_owned()), shape: Vec::new(), holding }
+    }
+
+    /// The entry as a file of its own, if it is no tensor.
+    pub fn document(&self) -> Option<Document> {
+        match &self.holding {
+            Holding::Elements | Holding::Blocks(_) => None,
+            Holding::Text => Some(Document::Text { lines: self.shape.iter().product() }),
+            Holding::Settings(json) => Some(Document::Json(json.clone())),
+            Holding::Tokenizer => Some(Document::Tokenizer),
+        }
+    }
+
     pub fn ty(&self) -> Option<Type> {
-        self.dtype.as_ref().ok().map(|&dtype| Type::tensor(Storage::Element(dtype), Shape::fixed(&self.shape)))
+        let as_list = (!self.shape.is_empty()).then(|| Type::List(Type::unit().into(), Dim::wildcard()));
+        match self.document() {
+            Some(document) => document.ty(as_list.as_ref()).ok(),
+            None => Some(Type::tensor(Storage::Element(*self.dtype.as_ref().ok()?), Shape::fixed(&self.shape))),
+        }
+    }
+}
+
+impl Header {
+    /// The values in the file that the solver may rely on.
+    pub fn known(&self) -> Option<Json> {
+        match self {
+            Header::Document(document) => document.known(),
+            Header::Named(entries) => entries.iter().find_map(|(name, info)| match &info.holding {
+                Holding::Settings(json) => Some(Json::Object([(name.into(), json.clone())].into())),
+                _ => None,
+            }),
+            _ => None,
+        }
+    }
+
+    pub fn has_tokenizer(&self) -> bool {
+        match self {
+            Header::Named(entries) => entries.values().any(|info| info.holding == Holding::Tokenizer),
+            other => *other == Header::Document(Document::Tokenizer),
+        }
     }
 }
 
 /// A whole checkpoint as named tuples and lists, without the tensors whose element type cg lacks.
-pub fn type_of_all(tensors: &BTreeMap<String, TensorInfo>) -> Type {
+pub fn type_of_all(tensors: &BTreeMap<String, TensorInfo>, tokenizer: Option<&Type>) -> Type {
     fn of(part: &Part<Type>, groups: &[Type]) -> Type {
         match part {
             Part::Tensor(ty) => Type::clone(ty),
@@ -45,7 +102,8 @@ pub fn type_of_all(tensors: &BTreeMap<String, TensorInfo>) -> Type {
             Part::Schema(index) => groups[*index].clone(),
         }
     }
-    let loadable: Vec<_> = tensors.iter().filter_map(|(name, info)| Some((name.as_str(), info.ty()?))).collect();
+    let ty = |info: &TensorInfo| if info.holding == Holding::Tokenizer { tokenizer.cloned() } else { info.ty() };
+    let loadable: Vec<_> = tensors.iter().filter_map(|(name, info)| Some((name.as_str(), ty(info)?))).collect();
     let mut groups = Vec::new();
     for slots in &Folded::new(&loadable).schemas {
         groups.push(Type::named_tuple(slots.iter().map(|(name, part)| ((*name).into(), of(part, &groups)))));

@@ -95,6 +95,7 @@ pub struct Declared {
 impl Storage {
     pub const BOOL: Storage = Storage::Element(DType::Bool);
     pub const I64: Storage = Storage::Element(DType::I64);
+    pub const QUANTISED: Storage = Storage::Element(DType::Quantised);
     pub const F32: Storage = Storage::Element(DType::F32);
     pub const F64: Storage = Storage::Element(DType::F64);
 
@@ -106,7 +107,7 @@ impl Storage {
     }
 
     pub fn built_in() -> impl Iterator<Item = Storage> {
-        let others = [Storage::String, Storage::Address, Storage::Opaque];
+        let others = [Storage::QUANTISED, Storage::String, Storage::Address, Storage::Opaque];
         Storage::elements().chain(Class::ALL.map(Storage::Class)).chain(others)
     }
 
@@ -149,7 +150,7 @@ impl Storage {
                 container.map_or(Class::Any, Container::class)
             }
             Storage::Index => Class::Int,
-            Storage::Element(DType::Bool) => Class::Tensor,
+            Storage::Element(DType::Bool | DType::Quantised) => Class::Tensor,
             Storage::Element(dtype) if dtype.is_int() => Class::Int,
             Storage::Element(dtype) if dtype.is_float() => Class::Float,
             Storage::Element(_) => Class::Complex,

@@ -155,6 +155,8 @@ pub enum Subject {
     Item(ItemId),
     /// The name of a graph of a contract or an impl.
     Graph(Arc<Signature>),
+    /// A `load` of quantised tensors, with the name and the format of each.
+    Blocks(Arc<[(String, cg_types::BlockFormat)]>),
     /// In a model, a binding whose elements are known; a `bool` is 0 or 1.
     Elements(Arc<[Dim]>),
     /// In a model, two sizes that must be equal, unless one stretches.

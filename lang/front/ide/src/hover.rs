@@ -1,5 +1,6 @@
 //! What is under a cursor.
 
+mod blocks;
 mod dims;
 mod footprint;
 mod written_type;
@@ -34,7 +35,8 @@ pub fn hover(analysis: &Analysis, file: FileId, offset: usize) -> Option<Hover> 
         Some(description) => (span.tokens, cursor.with_footprint(description)),
         None => cursor.expression()?,
     };
-    let description = cursor.written_type().iter().fold(description, Description::with_type);
+    let mut description = cursor.written_type().iter().fold(description, Description::with_type);
+    description.code.extend(blocks::formats(analysis, span, &cursor.notes()).map(|line| format!("\n{line}")));
     Some(Hover { range: analysis.locate(Span { tokens, ..span }).range, description })
 }
 

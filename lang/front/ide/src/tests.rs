@@ -49,7 +49,7 @@ impl Host for Files {
     }
 
     fn read_header(&self, path: &Path) -> Result<Header, String> {
-        let info = TensorInfo { dtype: Ok(DType::F32), shape: vec![2] };
+        let info = TensorInfo::new(Ok(DType::F32), vec![2]);
         let header = Header::Named([("Tiny.Part".to_owned(), info.clone()), ("extra".to_owned(), info)].into());
         path.ends_with("tiny.npz").then_some(header).ok_or_else(|| "no such file".to_owned())
     }

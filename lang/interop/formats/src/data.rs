@@ -20,6 +20,8 @@ pub enum Data {
     Parts(Vec<Data>),
     /// A list of strings that has been loaded.
     Lines(Vec<Name>),
+    /// The entries of a GGUF file that describe its tokenizer.
+    Vocabulary(std::sync::Arc<crate::gguf::Entries>),
     None,
 }
 

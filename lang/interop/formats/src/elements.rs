@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cg_tensor::{Foreign, Tensor, addressable_bytes};
-use cg_types::{DType, TensorInfo};
+use cg_types::{DType, Holding, TensorInfo};
 
 use crate::error::{Outcome, Reason};
 use crate::input::Input;
@@ -17,12 +17,23 @@ pub struct Layout {
     pub start: usize,
     pub big_endian: bool,
     pub column_major: bool,
+    /// For an array of strings, the characters that each has room for.
+    pub characters: usize,
 }
 
 impl Layout {
+    /// An array of strings as their code points, along a last axis.
+    pub fn as_characters(&self) -> Layout {
+        let shape = self.info.shape.iter().copied().chain([self.characters]).collect();
+        Layout { info: TensorInfo::new(Ok(DType::U32), shape), ..*self }
+    }
+
     /// The offset after the last element; `None` for an element type that cg lacks.
     pub fn end(&self) -> Outcome<Option<u128>> {
-        let TensorInfo { dtype, shape } = &self.info;
+        let TensorInfo { dtype, shape, holding } = &self.info;
+        if *holding == Holding::Text {
+            return self.as_characters().end();
+        }
         let size = dtype.as_ref().map_or(1, |dtype| dtype.size());
         let Some(bytes) = addressable_bytes(size, shape) else {
             return Err(Reason::damaged(format!("no file could hold the shape {shape:?}")));

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cg_tensor::Tensor;
-use cg_types::{Document, Header, TensorInfo};
+use cg_types::{Document, Header, Holding, TensorInfo, Type};
 
 use crate::elements::{self, Layout};
 use crate::error::{Error, Outcome};
 use crate::format::Format;
 use crate::input::Input;
-use crate::{data, hub, npy, npz, onnx, parallel, safetensors, shards, torch};
+use crate::{Data, data, gguf, hub, json, npy, npz, onnx, parallel, safetensors, shards, torch};
 
 /// All that the checker needs of a file. No element of a tensor is read.
 pub fn read_header(path: &Path) -> Result<Header, Error> {
@@ -63,6 +63,7 @@ pub(crate) enum Index {
     Onnx(onnx::Constants),
     Torch(BTreeMap<String, torch::Entry>),
     Shards(shards::Shards),
+    Gguf(gguf::Table),
 }
 
 impl TensorFile {
@@ -90,6 +91,22 @@ impl TensorFile {
         parallel::map(names, bytes, |name| self.named(&name)).into_iter().collect()
     }
 
+    /// An entry that is no tensor, in the form that `ty` asks for. That of an npy file has the empty name.
+    pub fn document(&self, name: &str, info: &TensorInfo, ty: &Type) -> Result<Data, Error> {
+        let data = match (&self.index, &info.holding) {
+            (_, Holding::Settings(settings)) => json::data(settings, ty),
+            (Index::Gguf(table), _) => table.load(&self.input, &table.entries[name]),
+            (Index::Npz(layouts, archive), _) => {
+                archive.read(name, &layouts[name].as_characters()).and_then(|all| npy::texts(&all, &info.shape))
+            }
+            (Index::Npy(layout), _) => {
+                elements::load(&self.input, &layout.as_characters()).and_then(|all| npy::texts(&all, &info.shape))
+            }
+            _ => Err("only its tensors can be read".into()),
+        };
+        self.input.unchanged(data).map_err(|reason| Error::reading(&self.path, reason.within(name)))
+    }
+
     /// A tensor of a file that has several.
     pub fn named(&self, name: &str) -> Result<Tensor, Error> {
         let tensor = self.index.named(&self.input, name);
@@ -108,6 +125,7 @@ impl Index {
                 Index::Npz(archive.layouts()?, archive)
             }
             Format::Torch => Index::Torch(torch::entries(&hub::local(path)?)?),
+            Format::Gguf => Index::Gguf(gguf::Table::read(input)?),
             Format::Onnx => Index::Onnx(onnx::constants(path, input)?),
             Format::Shards | Format::Json => Index::Shards(shards::Shards::open(input, &hub::normalised(path))?),
             _ => return Err("it holds no tensors by name".into()),
@@ -123,6 +141,7 @@ impl Index {
             Index::Npz(layouts, _) | Index::Safetensors(layouts) => named(layouts, |layout| layout.info.clone()),
             Index::Onnx(constants) => named(&constants.tensors, cg_onnx::Tensor::info),
             Index::Torch(entries) => named(entries, torch::Entry::info),
+            Index::Gguf(table) => named(&table.entries, |(info, _)| info.clone()),
             Index::Shards(shards) => named(&shards.tensors, |(_, info)| info.clone()),
         }
     }
@@ -134,6 +153,10 @@ impl Index {
             Index::Safetensors(layouts) => layouts.get(name).map(|layout| elements::load(input, layout)),
             Index::Onnx(constants) => constants.tensors.get(name).map(|tensor| constants.load(tensor)),
             Index::Torch(entries) => entries.get(name).map(|entry| input.unchanged(entry.load())),
+            Index::Gguf(table) => table.entries.get(name).map(|entry| match table.load(input, entry)? {
+                Data::Tensor(tensor) => Ok(tensor),
+                _ => Err("it is no tensor".into()),
+            }),
             Index::Shards(shards) => {
                 let (input, index) = &shards.files[shards.tensors.get(name)?.0];
                 index.named(input, name)

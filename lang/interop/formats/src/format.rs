@@ -11,6 +11,7 @@ pub enum Format {
     Npz,
     Safetensors,
     Torch,
+    Gguf,
     /// The index of a checkpoint that is in several files.
     Shards,
     Onnx,
@@ -28,7 +29,7 @@ pub enum Format {
 }
 
 /// The first that fits a file's name decides.
-const ENDINGS: [(&str, Format); 23] = [
+const ENDINGS: [(&str, Format); 24] = [
     (".npy", Format::Npy),
     (".npz", Format::Npz),
     (".safetensors", Format::Safetensors),
@@ -37,6 +38,7 @@ const ENDINGS: [(&str, Format); 23] = [
     (".pth.tar", Format::Torch),
     (".ckpt", Format::Torch),
     (".bin", Format::Torch),
+    (".gguf", Format::Gguf),
     (".index.json", Format::Shards),
     (".onnx", Format::Onnx),
     (".csv", Format::Csv),
@@ -67,7 +69,8 @@ impl Format {
 
     /// Whether it is a checkpoint or an npy file, and so no document.
     pub fn holds_tensors(self) -> bool {
-        matches!(self, Format::Npy | Format::Npz | Format::Safetensors | Format::Torch | Format::Shards | Format::Onnx)
+        use Format::*;
+        matches!(self, Npy | Npz | Safetensors | Torch | Gguf | Shards | Onnx)
     }
 
     /// The format in which `save` writes `path`. An error is a clause.
@@ -75,8 +78,11 @@ impl Format {
         use Format::*;
         match Format::of(path) {
             _ if hub::HubFile::of(path).is_some() => Err("cg does not write to the hub".to_owned()),
-            Some(format @ (Npy | Npz | Safetensors | Csv | Tsv | Png | Wav | Text)) => Ok(format),
-            _ => Err("the name must end in .npy, .npz, .safetensors, .csv, .tsv, .png, .wav, .txt or .md".to_owned()),
+            Some(format @ (Npy | Npz | Safetensors | Gguf | Csv | Tsv | Png | Wav | Text)) => Ok(format),
+            _ => {
+                Err("the name must end in .npy, .npz, .safetensors, .gguf, .csv, .tsv, .png, .wav, .txt or .md"
+                    .to_owned())
+            }
         }
     }
 
@@ -93,6 +99,7 @@ impl Format {
     fn by_signature(bytes: &[u8]) -> Option<Format> {
         match bytes {
             [b'P', b'K', 3, 4, ..] => Some(Format::Npz),
+            [b'G', b'G', b'U', b'F', ..] => Some(Format::Gguf),
             [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Some(Format::Safetensors),
             _ => bytes.starts_with(npy::MAGIC).then_some(Format::Npy),
         }

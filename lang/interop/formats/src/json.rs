@@ -24,9 +24,12 @@ pub fn read(input: &Input) -> Outcome<Json> {
 
 pub fn load(input: &Input, ty: &Type) -> Outcome<(Document, Data)> {
     let json = read(input)?;
-    let document = Document::Json(json.clone());
-    let data = converted(&json, &document.ty(Some(ty))?).ok_or("it does not have the form of the annotation")?;
-    Ok((document, data))
+    Ok((Document::Json(json.clone()), data(&json, ty)?))
+}
+
+pub fn data(json: &Json, ty: &Type) -> Outcome<Data> {
+    let ty = Document::Json(json.clone()).ty(Some(ty))?;
+    Ok(converted(json, &ty).ok_or("it does not have the form of the annotation")?)
 }
 
 /// `ty` is what [`Document::ty`] has given for it.

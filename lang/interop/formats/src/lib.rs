@@ -6,6 +6,7 @@ mod elements;
 mod error;
 mod file;
 mod format;
+pub mod gguf;
 pub mod hub;
 mod image;
 mod input;

@@ -4,9 +4,11 @@ mod literal;
 
 use std::io::{Read, Write};
 
+use cg_source::Name;
 use cg_tensor::Tensor;
-use cg_types::{DType, TensorInfo};
+use cg_types::{DType, Holding, TensorInfo};
 
+use crate::data::Data;
 use crate::elements::{self, Layout};
 use crate::error::{Outcome, Reason};
 
@@ -77,12 +79,27 @@ fn interpret(header: &str, start: usize) -> Outcome<Layout> {
         Some((fields, None)) if fields.starts_with(['[', '(']) => (Err("structured array".to_owned()), false),
         _ => return Err(lacks("descr")),
     };
-    Ok(Layout {
-        info: TensorInfo { dtype, shape: shape.ok_or_else(|| lacks("shape"))? },
-        start,
-        big_endian,
-        column_major: field("fortran_order").and_then(literal::boolean).ok_or_else(|| lacks("fortran_order"))?,
-    })
+    let mut info = TensorInfo::new(dtype, shape.ok_or_else(|| lacks("shape"))?);
+    let column_major = field("fortran_order").and_then(literal::boolean).ok_or_else(|| lacks("fortran_order"))?;
+    let characters = field("descr").and_then(literal::string).and_then(|it| it.strip_prefix("<U")?.parse().ok());
+    // A list is one row or one column.
+    let is_list = !column_major && info.shape.iter().filter(|&&size| size != 1).count() <= 1;
+    if characters.is_some_and(|count| count > 0) && is_list {
+        info.holding = Holding::Text;
+    }
+    Ok(Layout { info, start, big_endian, column_major, characters: characters.unwrap_or(0) })
+}
+
+/// The strings of an array of this `shape`, from their code points. NumPy pads each with zeros.
+pub fn texts(characters: &Tensor, shape: &[usize]) -> Outcome<Data> {
+    let text = |row: &[u32]| {
+        let length = row.iter().rposition(|&code| code != 0).map_or(0, |last| last + 1);
+        let text: Option<String> = row[..length].iter().map(|&code| char::from_u32(code)).collect();
+        text.map(Name::from).ok_or("it holds a character that is not in Unicode")
+    };
+    let codes = characters.to_vec::<u32>();
+    let mut all = codes.chunks(characters.shape()[shape.len()]).map(text).collect::<Result<Vec<_>, _>>()?;
+    Ok(if shape.is_empty() { Data::Text(all.remove(0)) } else { Data::Lines(all) })
 }
 
 fn element_type(descriptor: &str) -> Result<DType, String> {
@@ -96,17 +113,34 @@ fn element_type(descriptor: &str) -> Result<DType, String> {
     })
 }
 
-pub fn write(out: &mut impl Write, tensor: &Tensor) -> Outcome<()> {
+pub fn write(out: &mut impl Write, data: &Data) -> Outcome<()> {
+    let (texts, shape) = match data {
+        Data::Tensor(tensor) => return write_tensor(out, tensor),
+        Data::Text(text) => (std::slice::from_ref(text), Vec::new()),
+        Data::Lines(all) => (&all[..], vec![all.len()]),
+        _ => return Err("NumPy's formats hold only tensors and strings".into()),
+    };
+    let width = texts.iter().map(|text| text.chars().count()).fold(1, usize::max);
+    write_header(out, &format!("<U{width}"), &shape)?;
+    let mut codes = texts.iter().flat_map(|text| text.chars().chain(std::iter::repeat('\0')).take(width));
+    Ok(codes.try_for_each(|code| out.write_all(&u32::from(code).to_le_bytes()))?)
+}
+
+fn write_tensor(out: &mut impl Write, tensor: &Tensor) -> Outcome<()> {
     let dtype = tensor.dtype();
     let Some((descriptor, _)) = DESCRIPTORS.iter().find(|(_, it)| *it == dtype) else {
-        return Err(format!("NumPy's formats have no {dtype}; save to .safetensors, or promote it to f32").into());
+        let other = if dtype == DType::Quantised { ".gguf" } else { ".safetensors" };
+        return Err(format!("NumPy's formats have no {dtype}; save to {other}, or promote it to f32").into());
     };
-    let order = if dtype.size() == 1 { '|' } else { '<' };
-    let shape: String = tensor.shape().iter().map(|size| format!("{size}, ")).collect();
-    let text = format!("{{'descr': '{order}{descriptor}', 'fortran_order': False, 'shape': ({shape}), }}");
+    write_header(out, &format!("{}{descriptor}", if dtype.size() == 1 { '|' } else { '<' }), tensor.shape())?;
+    elements::write(out, tensor)
+}
+
+fn write_header(out: &mut impl Write, descriptor: &str, shape: &[usize]) -> Outcome<()> {
+    let shape: String = shape.iter().map(|size| format!("{size}, ")).collect();
+    let text = format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': ({shape}), }}");
     let before = MAGIC.len() + 4;
     let size = (before + text.len() + 1).next_multiple_of(ALIGNMENT) - before;
     out.write_all(&[MAGIC, &[1, 0], &(size as u16).to_le_bytes()].concat())?;
-    writeln!(out, "{text:0$}", size - 1)?;
-    elements::write(out, tensor)
+    Ok(writeln!(out, "{text:0$}", size - 1)?)
 }

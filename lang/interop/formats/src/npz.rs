@@ -8,6 +8,7 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use crate::data::Data;
 use crate::elements::{self, Layout};
 use crate::error::{Outcome, Reason};
 use crate::input::Input;
@@ -69,12 +70,12 @@ fn layout(entry: &mut impl Read, size: u64, packed: u64) -> Outcome<Layout> {
 }
 
 /// Stored, as `numpy.savez` does: weights hardly compress.
-pub fn write(out: &mut (impl Write + Seek), tensors: &[(String, Tensor)]) -> Outcome<()> {
+pub fn write(out: &mut (impl Write + Seek), parts: &[(String, Data)]) -> Outcome<()> {
     let mut archive = ZipWriter::new(out);
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
-    for (name, tensor) in tensors {
+    for (name, data) in parts {
         archive.start_file(format!("{name}.npy"), options)?;
-        npy::write(&mut archive, tensor).map_err(|reason| reason.within(name))?;
+        npy::write(&mut archive, data).map_err(|reason| reason.within(name))?;
     }
     archive.finish()?;
     Ok(())

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cg_onnx::{Bytes, Extent, Model};
+use cg_onnx::{Bytes, Carried, Extent, Model};
 use cg_tensor::{Foreign, Tensor};
 use external::Files;
 
@@ -73,6 +73,9 @@ pub(crate) fn constants(path: &Path, input: &Input) -> Outcome<Constants> {
 impl Constants {
     pub fn load(&self, tensor: &cg_onnx::Tensor) -> Outcome<Tensor> {
         match tensor.unread() {
+            Some(extent) if let Some(Carried::Narrow(narrow)) = tensor.carried => {
+                with_elements(tensor, Arc::new(narrow.widened((*copy(&self.files, extent)?).as_ref(), tensor.count())))
+            }
             Some(extent) => with_elements(tensor, copy(&self.files, extent)?),
             None => model_tensor(tensor),
         }

@@ -63,8 +63,9 @@ pub fn layouts(input: &Input) -> Outcome<BTreeMap<String, Layout>> {
     }
     let layout = |(name, entry): (String, &tensor::TensorInfo)| {
         let dtype = DTYPES.iter().find(|(theirs, _)| *theirs == entry.dtype).map(|&(_, ours)| ours);
-        let info = TensorInfo { dtype: dtype.ok_or_else(|| entry.dtype.to_string()), shape: entry.shape.clone() };
-        let layout = Layout { info, start: data + entry.data_offsets.0, big_endian: false, column_major: false };
+        let info = TensorInfo::new(dtype.ok_or_else(|| entry.dtype.to_string()), entry.shape.clone());
+        let layout =
+            Layout { info, start: data + entry.data_offsets.0, big_endian: false, column_major: false, characters: 0 };
         layout.end().map_err(|reason| reason.within(&name))?;
         Ok((name, layout))
     };
@@ -78,9 +79,9 @@ pub fn write(out: &mut impl Write, tensors: &[(String, Tensor)]) -> Outcome<()> 
     let mut entries = Vec::new();
     let mut end = 0usize;
     for (name, tensor) in &tensors {
-        let ours = tensor.dtype();
+        let (ours, other) = (tensor.dtype(), if tensor.format().is_some() { ".gguf" } else { ".npz" });
         let Some(&(dtype, _)) = DTYPES.iter().find(|(_, it)| *it == ours) else {
-            return Err(Reason::from(format!("safetensors has no {ours}; save to .npz")).within(name));
+            return Err(Reason::from(format!("safetensors has no {ours}; save to {other}")).within(name));
         };
         if name == RESERVED_NAME {
             return Err(Reason::from("safetensors keeps that name for itself").within(name));

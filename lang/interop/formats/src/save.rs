@@ -10,15 +10,19 @@ use cg_tensor::Tensor;
 use cg_types::Type;
 
 use crate::error::{Error, Outcome, Reason};
-use crate::{Data, Format, data, links, npy, npz, safetensors};
+use crate::{Data, Format, data, gguf, links, npy, npz, safetensors};
 
 pub enum Contents {
-    /// For an npy file.
-    Single(Tensor),
-    /// For an npz or safetensors file, by dotted name.
-    Named(Vec<(String, Tensor)>),
-    /// For any other.
+    /// For a checkpoint, by dotted name. An npy file takes just one.
+    Named(Vec<(String, Data)>),
+    /// For any other file.
     Document(Data, Type),
+}
+
+impl FromIterator<(String, Tensor)> for Contents {
+    fn from_iter<I: IntoIterator<Item = (String, Tensor)>>(tensors: I) -> Contents {
+        Contents::Named(tensors.into_iter().map(|(name, tensor)| (name, Data::Tensor(tensor))).collect())
+    }
 }
 
 /// Writes the format that the extension names.
@@ -27,14 +31,19 @@ pub fn save(path: &Path, contents: &Contents) -> Result<(), Error> {
         (_, Contents::Document(value, ty)) if !format.holds_tensors() => {
             replace(path, |out| data::write(out, format, value, ty))
         }
-        (Format::Npy, Contents::Single(tensor)) => replace(path, |out| npy::write(out, tensor)),
-        (Format::Npz, Contents::Named(all)) => replace(path, |out| npz::write(out, distinct(all)?)),
-        (Format::Safetensors, Contents::Named(all)) => replace(path, |out| safetensors::write(out, distinct(all)?)),
+        (Format::Npy, Contents::Named(all)) if let [(_, only)] = &all[..] => replace(path, |out| npy::write(out, only)),
         (Format::Npy, Contents::Named(_)) => {
             Err("an npy file holds a single tensor; save named ones to .npz or .safetensors".into())
         }
-        (Format::Npz | Format::Safetensors, Contents::Single(_)) => {
-            Err(format!(".{} files hold named tensors; save a single one to .npy", format.name()).into())
+        (Format::Npz, Contents::Named(all)) => replace(path, |out| npz::write(out, distinct(all)?)),
+        (Format::Gguf, Contents::Named(all)) => replace(path, |out| gguf::write(out, distinct(all)?)),
+        (Format::Safetensors, Contents::Named(all)) => {
+            let tensors = distinct(all)?.iter().map(|(name, data)| match data {
+                Data::Tensor(tensor) => Ok((name.clone(), tensor.clone())),
+                _ => Err(Reason::from("safetensors holds only tensors; save strings to .npz").within(name)),
+            });
+            let tensors = tensors.collect::<Outcome<Vec<_>>>()?;
+            replace(path, |out| safetensors::write(out, &tensors))
         }
         _ => Err(format!("a .{} file cannot hold this", format.name()).into()),
     });
@@ -51,7 +60,7 @@ pub fn write_whole_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::i
     replace(path, |out| Ok(fill(out)?)).map_err(|reason| Error::writing(path, reason))
 }
 
-fn distinct(tensors: &[(String, Tensor)]) -> Outcome<&[(String, Tensor)]> {
+fn distinct(tensors: &[(String, Data)]) -> Outcome<&[(String, Data)]> {
     let mut seen = HashSet::new();
     match tensors.iter().find(|(name, _)| !seen.insert(name)) {
         Some((name, _)) => Err(format!("two tensors would both be named `{name}`").into()),

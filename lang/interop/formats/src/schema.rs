@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use cg_source::{limits, quoted};
-use cg_types::{Document, Folded, Header, Part, TensorInfo, spelled_type};
+use cg_types::{Document, Folded, Header, Holding, Part, TensorInfo, spelled_type};
 
 /// Schemas that are shorter than this go on one line.
 const LINE_WIDTH: usize = 100;
@@ -36,7 +36,7 @@ pub fn schema_text(header: &Header, path: &Path) -> String {
         }
     };
 
-    let mut text = String::new();
+    let mut text = String::from(if header.has_tokenizer() { "import \"std/text\"\n" } else { "" });
     let mut loadable = Vec::new();
     for (name, info) in tensors {
         let writable = !name.is_empty() && !name.contains(|it: char| it == '`' || it.is_control());
@@ -139,6 +139,8 @@ impl std::fmt::Display for Step<'_> {
 
 fn tensor_type(info: &TensorInfo) -> Result<String, String> {
     match &info.dtype {
+        _ if info.holding == Holding::Tokenizer => Ok("text.Pretrained".to_owned()),
+        Err(_) if let Some(ty) = info.ty() => Ok(ty.to_string()),
         Err(foreign) => Err(format!("cg has no element type for {}", foreign.escape_debug())),
         Ok(_) if info.shape.len() > limits::RANK => Err(format!("its rank is past the limit of {}", limits::RANK)),
         Ok(dtype) => Ok(spelled_type(dtype, &info.shape)),
@@ -160,7 +162,7 @@ mod tests {
     use super::*;
 
     fn schemas(tensors: &[(&str, &[usize])]) -> String {
-        let info = |shape: &[usize]| TensorInfo { dtype: Ok(DType::F32), shape: shape.to_vec() };
+        let info = |shape: &[usize]| TensorInfo::new(Ok(DType::F32), shape.to_vec());
         let header = Header::Named(tensors.iter().map(|(name, shape)| (name.to_string(), info(shape))).collect());
         let text = schema_text(&header, Path::new("tiny-net.npz"));
         let lines = text.lines().filter(|line| !line.starts_with("##"));

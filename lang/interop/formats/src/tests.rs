@@ -30,10 +30,10 @@ impl Folder {
 
     fn round_trip(&self, name: &str, tensor: &Tensor) -> Result<Tensor, crate::Error> {
         if name.ends_with(".npy") {
-            save(&self.path(name), &Contents::Single(tensor.clone()))?;
+            save(&self.path(name), &Contents::from_iter([(String::new(), tensor.clone())]))?;
             return TensorFile::open(&self.path(name))?.single();
         }
-        save(&self.path(name), &Contents::Named(vec![("a.0.é".into(), tensor.clone())]))?;
+        save(&self.path(name), &Contents::from_iter([("a.0.é".into(), tensor.clone())]))?;
         TensorFile::open(&self.path(name))?.named("a.0.é")
     }
 }
@@ -200,7 +200,7 @@ fn a_failed_save_leaves_the_old_file_and_nothing_else() {
     let folder = Folder::new();
     let path = folder.file("t.npz", b"old");
     let half = Tensor::from_le_bytes(DType::BF16, &[], &[0, 0]).unwrap();
-    assert!(save(&path, &Contents::Named(vec![("a".into(), Tensor::scalar(1u8)), ("b".into(), half)])).is_err());
+    assert!(save(&path, &Contents::from_iter([("a".into(), Tensor::scalar(1u8)), ("b".into(), half)])).is_err());
     assert_eq!((fs::read(&path).unwrap(), fs::read_dir(folder.0.path()).unwrap().count()), (b"old".to_vec(), 1));
 }
 

@@ -69,9 +69,9 @@ fn gather(value: PickleValue, name: &str, entries: &mut BTreeMap<String, Entry>)
 impl Entry {
     pub fn info(&self) -> TensorInfo {
         match self {
-            Entry::Stored(tensor) => TensorInfo { dtype: Ok(dtype(tensor)), shape: tensor.shape().to_vec() },
-            Entry::Number(number) => TensorInfo { dtype: Ok(number.dtype()), shape: Vec::new() },
-            Entry::Text => TensorInfo { dtype: Err("str".to_owned()), shape: Vec::new() },
+            Entry::Stored(tensor) => TensorInfo::new(Ok(dtype(tensor)), tensor.shape().to_vec()),
+            Entry::Number(number) => TensorInfo::new(Ok(number.dtype()), Vec::new()),
+            Entry::Text => TensorInfo::new(Err("str".to_owned()), Vec::new()),
         }
     }
 

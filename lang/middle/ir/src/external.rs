@@ -36,6 +36,8 @@ pub enum TextOp {
     StartsWith,
     EndsWith,
     Number,
+    /// Where each string is in a second list, or -1.
+    Positions,
 }
 
 /// The first input of each is the tokenizer.
@@ -68,6 +70,7 @@ impl Extern {
             "_starts_with" => Extern::Text(TextOp::StartsWith),
             "_ends_with" => Extern::Text(TextOp::EndsWith),
             "_number" => Extern::Text(TextOp::Number),
+            "_text_ids" => Extern::Text(TextOp::Positions),
             "_encode" => Extern::Tokenizer(TokenizerOp::Encode),
             "_encode_batch" => Extern::Tokenizer(TokenizerOp::EncodeBatch),
             "_decode" => Extern::Tokenizer(TokenizerOp::Decode),

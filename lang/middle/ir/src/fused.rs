@@ -7,6 +7,8 @@ use crate::{BinaryOp, UnaryOp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Activation {
     Relu,
+    /// `clip(x, 0, 6)`
+    Relu6,
     Gelu { approximate: bool },
     Sigmoid,
     Silu,

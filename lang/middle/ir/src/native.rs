@@ -25,11 +25,25 @@ pub enum Native {
     Silu,
     /// (q, k, v, and perhaps a mask)
     Attention { causal: bool },
+    /// `x` times the transpose of a matrix of 4-bit or 8-bit codes, as `MatMulNBits` has them. A block is a multiple of
+    /// 32 codes, and so is a row. (x, codes: `u8[N, blocks, bytes]`, scales: `[N, blocks]`, and perhaps packed zero points)
+    CodedLinear { bits: usize },
+    /// The sum of the weights at the leaves that each row of `x` reaches. A node has a child for each way in which its
+    /// feature may compare: below, equal, above or NaN. A leaf is its own child.
+    /// (x, features, thresholds, children, weights, roots, depth)
+    Forest,
+    /// The exact `i32` product of bytes, less their zero points. (a, a matrix b, a's zero point, one for each column of b)
+    ByteProduct,
+    /// For each image and class, the positions of the best boxes that overlap no better one too much, and then -1s.
+    /// (corners: `[N, Boxes, 4]`, scores: `[N, Classes, Boxes]`, which of those count, how many at most, the overlap allowed)
+    Suppression,
 
     // Only the optimiser makes those below.
     /// The value of the last link, with the bits that the links give one by one. The inputs may be of any element
     /// types, and broadcast together. (inputs…)
     Chain(Vec<Link>),
+    /// A [`Native::Chain`] that makes a convolution's weights from the bytes at `weight`. They are kept for the next time.
+    Decoding { links: Vec<Link>, weight: usize },
     /// `a @ b`, where `b` is not a vector. A factor that is `swapped` comes with its last two axes the other way round.
     /// With `or_zero` it is a [`Primitive::OrZero`], and has no activation. (a, b, the epilogue's inputs…)
     Linear { swapped: [bool; 2], or_zero: bool, epilogue: Epilogue },
@@ -44,13 +58,31 @@ pub enum Native {
 type Derivative = Box<dyn Fn(&mut Pullback) -> ValueId>;
 
 impl Native {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Native::Softmax { .. } => "softmax",
+            Native::LogSoftmax { .. } => "log_softmax",
+            Native::LayerNorm => "layer_norm",
+            Native::RmsNorm => "rms_norm",
+            Native::Gelu { .. } => "gelu",
+            Native::Relu => "relu",
+            Native::Sigmoid => "sigmoid",
+            Native::Silu => "silu",
+            Native::Attention { .. } | Native::ScaledAttention => "attention",
+            Native::CodedLinear { .. } => "coded_linear",
+            Native::Forest => "forest",
+            Native::ByteProduct => "byte_product",
+            Native::Suppression => "suppression",
+            Native::Chain(_) | Native::Decoding { .. } => "elementwise",
+            Native::Linear { .. } => "matmul",
+            Native::Conv { .. } => "conv",
+        }
+    }
+
     /// Whether its output has the shape of its first input.
     pub fn keeps_shape(&self) -> bool {
         use Native::*;
-        match self {
-            Softmax { .. } | LogSoftmax { .. } | LayerNorm | RmsNorm | Gelu { .. } | Relu | Sigmoid | Silu => true,
-            Attention { .. } | Chain(_) | Linear { .. } | Conv { .. } | ScaledAttention => false,
-        }
+        matches!(self, Softmax { .. } | LogSoftmax { .. } | LayerNorm | RmsNorm | Gelu { .. } | Relu | Sigmoid | Silu)
     }
 
     pub fn effects(&self, inputs: &[&Shape]) -> Effects {
@@ -73,7 +105,11 @@ impl Native {
 
     /// The kernel for a batch of examples, if there is one where these inputs have the batch's axis.
     pub fn batched(&self, varies: &[bool]) -> Option<Native> {
-        let leading = if let Native::Attention { .. } = self { 3 } else { 1 };
+        let leading = match self {
+            Native::Attention { .. } => 3,
+            Native::Forest | Native::Suppression => return None,
+            _ => 1,
+        };
         varies.iter().enumerate().all(|(input, &varies)| varies == (input < leading)).then(|| match *self {
             Native::Softmax { axis } => Native::Softmax { axis: Batch::axis(axis) },
             Native::LogSoftmax { axis } => Native::LogSoftmax { axis: Batch::axis(axis) },

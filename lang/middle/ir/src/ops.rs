@@ -24,6 +24,7 @@ mod matmul;
 mod nonzero;
 mod or_zero;
 mod pad;
+mod quantise;
 mod random;
 mod reduce;
 mod reshape;
@@ -55,6 +56,7 @@ pub use index::{Index, Subscript};
 pub use last_picks::LastPicks;
 pub use linalg::Linalg;
 pub use or_zero::OrZero;
+pub use quantise::Quantise;
 pub use random::Distribution;
 pub use reduce::{Reduce, Reduction};
 pub use shape_of::ShapeOf;
@@ -106,6 +108,7 @@ pub enum Primitive {
     Windowed(Windowed),
     Linalg(Linalg),
     Fft(Fft),
+    Quantise(Quantise),
 
     // Only derivatives make those below.
     Adjoint(Adjoint),
@@ -151,6 +154,7 @@ impl Deref for Primitive {
             Primitive::Windowed(op) => op,
             Primitive::Linalg(op) => op,
             Primitive::Fft(op) => op,
+            Primitive::Quantise(op) => op,
             Primitive::Adjoint(op) => op,
             Primitive::OrZero(op) => op,
             Primitive::Compact => &compact::Compact,

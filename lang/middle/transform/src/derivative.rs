@@ -8,6 +8,7 @@
 mod activity;
 mod cell;
 mod history;
+mod linear;
 mod reverse;
 mod share;
 mod tangent;
@@ -159,16 +160,16 @@ impl Expander<'_, '_> {
         self.build.nofold = node.nofold;
         let first = self.first_after(x);
         let result = match mode {
-            Mode::Reverse => self.pull_back(&question, (path, indices), seed)?,
+            Mode::Reverse => self.pull_back(&question, (path, indices), seed, mode)?,
             // A pullback is linear in its seed, so its own pullback, from any seed at all, pushes forward.
             Mode::Forward => {
                 self.build.span = node.span;
                 let zero = tangent::tangent(&mut self.build, y, &[]);
                 let any_seed = self.build.emit(Op::Retype, vec![zero], self.build.type_of(y).tangent());
                 self.flush();
-                let pulled = self.pull_back(&question, (path, indices), any_seed)?;
+                let pulled = self.pull_back(&question, (path, indices), any_seed, mode)?;
                 let transposed = Question { y: pulled, x: any_seed, slots: Vec::new(), span: node.span };
-                self.pull_back(&transposed, (&[], &[]), seed)?
+                self.pull_back(&transposed, (&[], &[]), seed, Mode::Reverse)?
             }
         };
         let nodes = &mut self.open.last_mut().expect("a block is open").nodes;
@@ -178,8 +179,17 @@ impl Expander<'_, '_> {
     }
 
     /// The cotangent of the part of `x` that a path and its indices lead to.
-    fn pull_back(&mut self, question: &Question, path: (&[PathStep], &[ValueId]), seed: ValueId) -> Derived<ValueId> {
+    fn pull_back(
+        &mut self,
+        question: &Question,
+        path: (&[PathStep], &[ValueId]),
+        seed: ValueId,
+        purpose: Mode,
+    ) -> Derived<ValueId> {
         let mut region = self.region(question)?;
+        for node in region.stretches.iter().flatten().filter(|_| purpose == Mode::Forward) {
+            linear::require_linear_rules(&mut self.library.history, self.scope, node)?;
+        }
         self.build.span = question.span;
         let mut reverse = Reverse::new(&mut self.build, &region.activity);
         reverse.seed(question.y, seed);

@@ -5,6 +5,7 @@ use cg_kernels::{Number, Tensor};
 use cg_source::Code;
 use cg_text::{Tokenizer, formatted, padded};
 use cg_types::{DType, FormatSpec};
+use rustc_hash::FxHashMap;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::unreadable;
@@ -65,6 +66,12 @@ fn on_text(op: TextOp, inputs: &[Value]) -> Outcome<Value> {
         TextOp::Split if text(1)?.is_empty() => texts(text(0)?.split_whitespace()),
         TextOp::Split => texts(text(0)?.split(text(1)?)),
         TextOp::Join => joined(&texts_in(parts(&inputs[0])?)?, text(1)?)?,
+        TextOp::Positions => {
+            let known: FxHashMap<&str, i64> = texts_in(parts(&inputs[1])?)?.into_iter().zip(0..).collect();
+            let position = |text| known.get(text).copied().unwrap_or(-1);
+            let positions: Vec<i64> = texts_in(parts(&inputs[0])?)?.into_iter().map(position).collect();
+            Tensor::from_slice(&[positions.len()], &positions)?.into()
+        }
         TextOp::Trim => Value::text(text(0)?.trim()),
         TextOp::Lower => Value::text(text(0)?.to_lowercase()),
         TextOp::Replace => joined(&Vec::from_iter(text(0)?.split(text(1)?)), text(2)?)?,

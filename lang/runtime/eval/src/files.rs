@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cg_formats::{Contents, Data, Format, TensorFile};
-use cg_kernels::Tensor;
 use cg_source::Code;
 use cg_text::Tokenizer;
 use cg_types::{
@@ -31,11 +30,17 @@ pub fn load_known(path: &Path, ty: &Type, known: Option<&Json>) -> Result<Value,
             let tokenizer = Tokenizer::load(path).map_err(|message| Failure::new(Code::UnreadableFile, message))?;
             Ok(Value::from_iter([Value::Foreign(Arc::new(tokenizer))]))
         }
+        Some(Format::Gguf) if is_tokenizer(ty) => load_named(path, cg_formats::gguf::TOKENIZER, ty),
+        Some(Format::Gguf)
+            if known.is_some() && known != cg_formats::read_header(path).map_err(unreadable)?.known().as_ref() =>
+        {
+            Err(changed(path))
+        }
         Some(Format::Json) if known.is_none() && is_shard_index() => load_named(path, "", ty),
         Some(format) if !format.holds_tensors() => {
             let (document, data) = cg_formats::load_document(path, ty).map_err(unreadable)?;
             if known.is_some_and(|known| Some(known) != document.known().as_ref()) {
-                return Err(mismatch(format!("{} has changed since this was checked", path.display())));
+                return Err(changed(path));
             }
             Checker { path, sizes: BTreeMap::new() }.admit("", data, ty)
         }
@@ -54,6 +59,9 @@ pub fn load_named(path: &Path, name: &str, ty: &Type) -> Result<Value, Failure> 
     let header = file.header();
     let mut checker = Checker { path, sizes: BTreeMap::new() };
     match (&header, ty) {
+        (Header::Single(info), _) if info.document().is_some() => {
+            checker.admit("", file.document("", info, ty).map_err(unreadable)?, ty)
+        }
         (Header::Single(info), Type::Tensor(ty)) => {
             checker.check("the tensor", info, ty)?;
             Ok(file.single().map_err(unreadable)?.into())
@@ -69,12 +77,24 @@ pub fn load_named(path: &Path, name: &str, ty: &Type) -> Result<Value, Failure> 
 
 /// The inverse of [`load`].
 pub fn save(path: &Path, value: &Value, ty: &Type) -> Result<(), Failure> {
-    let contents = match (value, Format::of(path)) {
-        (Value::Tensor(tensor), Some(Format::Npy)) => Contents::Single(tensor.clone()),
-        (_, Some(format)) if format.holds_tensors() => Contents::Named(named_tensors("", value, ty)?),
-        _ => Contents::Document(data(value), ty.clone()),
+    save_named(path, "", value, ty)
+}
+
+/// As [`save`], for a value that a checkpoint is to call `name`, which may be empty.
+pub fn save_named(path: &Path, name: &str, value: &Value, ty: &Type) -> Result<(), Failure> {
+    let contents = match Format::of(path).is_some_and(Format::holds_tensors) {
+        true => {
+            let (mut parts, is_lone) = (Vec::new(), name.is_empty() && (value.as_parts().is_none() || is_strings(ty)));
+            collect(if is_lone { RESULT } else { name }, value, ty, &mut parts)?;
+            Contents::Named(parts)
+        }
+        false => Contents::Document(data(value), ty.clone()),
     };
     cg_formats::save(path, &contents).map_err(|error| Failure::new(Code::WriteFailed, error.to_string()))
+}
+
+fn is_strings(ty: &Type) -> bool {
+    matches!(ty, Type::List(element, _) if element.as_tensor().is_some_and(|it| *it.storage.base() == Storage::String))
 }
 
 fn data(value: &Value) -> Data {
@@ -86,18 +106,24 @@ fn data(value: &Value) -> Data {
     }
 }
 
-/// The tensors in a value that is itself called `name`, which may be empty. A `none` has no entry.
-pub fn named_tensors(name: &str, value: &Value, ty: &Type) -> Result<Vec<(String, Tensor)>, Failure> {
-    let mut tensors = Vec::new();
-    let is_lone = name.is_empty() && value.as_parts().is_none();
-    collect(if is_lone { RESULT } else { name }, value, ty, &mut tensors)?;
-    Ok(tensors)
-}
-
-fn collect(name: &str, value: &Value, ty: &Type, tensors: &mut Vec<(String, Tensor)>) -> Outcome<()> {
+/// The entries of a checkpoint for a value that is itself called `name`. A `none` has none.
+fn collect(name: &str, value: &Value, ty: &Type, tensors: &mut Vec<(String, Data)>) -> Outcome<()> {
     match (value, ty) {
         (Value::None, _) => {}
-        (Value::Tensor(tensor), _) => tensors.push((name.to_owned(), tensor.clone())),
+        (Value::Tensor(_) | Value::Text(_), _) => tensors.push((name.to_owned(), data(value))),
+        (Value::Parts(parts), _) if is_strings(ty) => {
+            let lines = parts.iter().map(|part| part.as_text().map(Into::into)).collect::<Outcome<_>>()?;
+            tensors.push((name.to_owned(), Data::Lines(lines)));
+        }
+        (Value::Parts(parts), _)
+            if let [Value::Foreign(handle)] = &parts[..]
+                && is_tokenizer(ty) =>
+        {
+            let vocabulary = handle.downcast_ref().and_then(Tokenizer::vocabulary);
+            let refusal =
+                || Failure::new(Code::Unsupported, "only a tokenizer that came from a GGUF file can be saved");
+            tensors.push((name.to_owned(), Data::Vocabulary(vocabulary.ok_or_else(refusal)?)));
+        }
         (Value::Parts(parts), Type::Record(record)) => {
             for (index, (part, slot)) in parts.iter().zip(&record.slots).enumerate() {
                 collect(&dotted(name, record.key(index)), part, &slot.ty, tensors)?;
@@ -124,15 +150,18 @@ impl Checker<'_> {
     /// Checks every tensor before it reads any, so that they can be read together.
     fn load(&mut self, file: &TensorFile, all: &BTreeMap<String, TensorInfo>, name: &str, ty: &Type) -> Outcome<Value> {
         let mut names = Vec::new();
-        self.assemble(all, name, ty, &mut |name| {
-            names.push(name.to_owned());
-            Value::None
+        self.assemble(all, name, ty, &mut |_, name, _| {
+            names.extend(all[name].document().is_none().then(|| name.to_owned()));
+            Ok(Value::None)
         })?;
         let size =
             |info: &TensorInfo| info.shape.iter().product::<usize>() * info.dtype.as_ref().map_or(0, |it| it.size());
         let bytes = names.iter().map(|name| size(&all[name])).fold(0, usize::saturating_add);
         let mut tensors = file.all_named(names, bytes).map_err(unreadable)?.into_iter();
-        self.assemble(all, name, ty, &mut |_| tensors.next().expect("there is one for each name").into())
+        self.assemble(all, name, ty, &mut |this, name, ty| match all[name].document() {
+            Some(_) => this.admit(name, file.document(name, &all[name], ty).map_err(unreadable)?, ty),
+            None => Ok(tensors.next().expect("there is one for each name").into()),
+        })
     }
 
     /// A value of type `ty`, with what `leaf` gives for the name of each tensor.
@@ -141,15 +170,16 @@ impl Checker<'_> {
         all: &BTreeMap<String, TensorInfo>,
         name: &str,
         ty: &Type,
-        leaf: &mut dyn FnMut(&str) -> Value,
+        leaf: &mut dyn FnMut(&mut Self, &str, &Type) -> Outcome<Value>,
     ) -> Outcome<Value> {
         match ty {
             Type::None => Ok(Value::None),
+            _ if all.get(name).is_some_and(|info| info.document().is_some()) => leaf(self, name, ty),
             Type::Tensor(tensor) if tensor.storage.dtype().is_some() => {
                 let info = all.get(name);
                 let info = info.ok_or_else(|| mismatch(format!("{} has no tensor `{name}`", self.path.display())))?;
                 self.check(&format!("tensor `{name}`"), info, tensor)?;
-                Ok(leaf(name))
+                leaf(self, name, ty)
             }
             Type::Record(record) => (record.slots.iter().enumerate())
                 .map(|(index, slot)| self.assemble(all, &dotted(name, record.key(index)), &slot.ty, leaf))
@@ -168,9 +198,13 @@ impl Checker<'_> {
             (self.path.display(), if name.is_empty() { "the value".to_owned() } else { format!("`{name}`") });
         match (data, ty) {
             (Data::None, Type::None) => Ok(Value::None),
+            (Data::Vocabulary(entries), _) if is_tokenizer(ty) => {
+                let unfit = |reason| Failure::new(Code::UnreadableFile, format!("cannot read {path}: {reason}"));
+                Ok(Value::from_iter([Value::Foreign(Arc::new(Tokenizer::of_gguf(entries).map_err(unfit)?))]))
+            }
             (Data::Text(text), Type::Tensor(ty)) if *ty.storage.base() == Storage::String => Ok(Value::Text(text)),
             (Data::Tensor(tensor), Type::Tensor(ty)) => {
-                self.check(&what, &TensorInfo { dtype: Ok(tensor.dtype()), shape: tensor.shape().to_vec() }, ty)?;
+                self.check(&what, &TensorInfo::new(Ok(tensor.dtype()), tensor.shape().to_vec()), ty)?;
                 Ok(tensor.into())
             }
             (Data::Parts(parts), Type::Record(record)) if parts.len() == record.slots.len() => {
@@ -185,9 +219,7 @@ impl Checker<'_> {
                     .map(|(index, part)| self.admit(&dotted(name, index), part, element))
                     .collect()
             }
-            (Data::Lines(lines), Type::List(element, length))
-                if element.as_tensor().is_some_and(|it| *it.storage.base() == Storage::String) =>
-            {
+            (Data::Lines(lines), Type::List(_, length)) if is_strings(ty) => {
                 self.require_length(&what, lines.len(), length, ty)?;
                 Ok(lines.into_iter().map(Value::Text).collect())
             }
@@ -236,6 +268,10 @@ impl Checker<'_> {
         }
         Ok(())
     }
+}
+
+fn changed(path: &Path) -> Failure {
+    mismatch(format!("{} has changed since this was checked", path.display()))
 }
 
 fn mismatch(message: String) -> Failure {

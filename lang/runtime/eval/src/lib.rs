@@ -27,7 +27,7 @@ mod watch;
 pub use brake::{Brake, Stopped};
 pub use console::{Console, HostCall, Silent};
 pub use failure::Failure;
-pub use files::{load, load_known, load_named, named_tensors, save};
+pub use files::{load, load_known, load_named, save, save_named};
 pub use listing::Listed;
 pub use machine::{Machine, Options};
 pub use plot::Plot;

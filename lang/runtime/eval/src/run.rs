@@ -10,7 +10,7 @@ mod watched;
 use std::sync::Arc;
 
 use cg_ir::{Function, Global, Inlined, Program, with_stack};
-use cg_source::{Code, Diagnostic, ItemId, Span, limits};
+use cg_source::{Code, Diagnostic, ItemId, Name, Span, limits};
 use cg_types::{Storage, Type};
 use frame::Frame;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,6 +40,8 @@ pub(crate) struct Run<'a> {
     generic_instances: FxHashSet<(ItemId, Vec<Storage>)>,
     generic_levels: usize,
     calls: usize,
+    /// Those calls and the inlined ones around them, if there is a watcher to see them.
+    watched_calls: Vec<(Name, Span)>,
     /// Whether a loop that starts now is a statement's outermost.
     shows_progress: bool,
     is_watched: bool,
@@ -69,6 +71,7 @@ impl<'a> Run<'a> {
             generic_instances: FxHashSet::default(),
             generic_levels: 0,
             calls: 0,
+            watched_calls: Vec::new(),
             shows_progress: false,
         }
     }
@@ -144,7 +147,13 @@ impl<'a> Run<'a> {
         let generic = around + usize::from(!call.storages.is_empty());
         let shows_progress = std::mem::replace(&mut self.shows_progress, false);
         (self.calls, self.generic_levels) = (self.calls + 1, self.generic_levels + generic);
+        let outer = self.watched_calls.len();
+        if self.is_watched {
+            self.enter_inlined(step);
+            self.watched_calls.push((plan.name.clone(), step.span));
+        }
         let ran = self.execute(&plan);
+        self.watched_calls.truncate(outer);
         (self.calls, self.generic_levels) = (self.calls - 1, self.generic_levels - generic);
         self.shows_progress = shows_progress;
         ran.map_err(|error| called_here(error, &plan.name, step.span, self.calls == 0 && step.inlined.is_none()))

@@ -2,7 +2,7 @@
 
 use cg_ir::{Native, Primitive};
 use cg_kernels::{Context, Inputs, Tensor};
-use cg_source::{Code, Diagnostic, Span};
+use cg_source::{Code, Diagnostic, Name, Span};
 use cg_types::DType;
 
 use crate::Failure;
@@ -26,6 +26,8 @@ pub struct KernelCall<'a> {
     /// That of the output.
     pub dtype: DType,
     pub span: Span,
+    /// The graphs that it runs in, from the outermost, each with the place of its call.
+    pub calls: &'a [(Name, Span)],
     /// Whether it belongs to the gradient of what is written there.
     pub is_backward: bool,
     /// Whether it starts its operation.
@@ -42,6 +44,13 @@ impl Kernel<'_> {
             Kernel::Primitive(primitive) => Ok(cg_kernels::run(context, primitive, inputs, dtype)?),
             Kernel::Native(native) => cg_kernels::run_native(context, native, inputs, dtype)?
                 .ok_or_else(|| Failure::new(Code::Unsupported, "this has no kernel for its element type")),
+        }
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Kernel::Primitive(primitive) => primitive.name(),
+            Kernel::Native(native) => native.name().to_owned(),
         }
     }
 

@@ -5,26 +5,33 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
 use cg_eval::{Kernel, KernelCall, Watcher};
-use cg_ir::Native;
+
 use cg_ir::ops::Conv;
 use cg_ir::rules::elements;
+use cg_ir::{Native, Primitive};
 use cg_kernels::{Inputs, Tensor};
-use cg_source::{Diagnostic, Span};
+use cg_source::{Diagnostic, Name, Span};
 
 #[derive(Default)]
 pub struct Profile {
-    pub costs: BTreeMap<Span, Cost>,
+    pub places: BTreeMap<Span, Cost>,
+    pub operations: BTreeMap<String, Cost>,
+    /// By the place of the call and the graph that it calls. Each includes the calls inside it.
+    pub calls: BTreeMap<(Span, Name), Cost>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub time: Duration,
+    /// The part of that which went to gradients.
+    pub backward: Duration,
     pub flops: f64,
 }
 
 impl AddAssign for Cost {
     fn add_assign(&mut self, other: Cost) {
         self.time += other.time;
+        self.backward += other.backward;
         self.flops += other.flops;
     }
 }
@@ -36,7 +43,11 @@ impl Watcher for Profile {
         let start = Instant::now();
         let output = call.run(inputs)?;
         let time = start.elapsed();
-        *self.costs.entry(call.span).or_default() += Cost { time, flops: flops(call.kernel, &shapes, output.shape()) };
+        let backward = if call.is_backward { time } else { Duration::ZERO };
+        let cost = Cost { time, backward, flops: flops(call.kernel, &shapes, output.shape()) };
+        *self.places.entry(call.span).or_default() += cost;
+        *self.operations.entry(call.kernel.name()).or_default() += cost;
+        call.calls.iter().for_each(|(graph, span)| *self.calls.entry((*span, graph.clone())).or_default() += cost);
         Ok(output)
     }
 }
@@ -53,6 +64,7 @@ fn flops(kernel: Kernel<'_>, inputs: &[Vec<usize>], output: &[usize]) -> f64 {
         Kernel::Native(Native::Linear { swapped, .. }) => {
             2.0 * elements(output) * from_end(&inputs[0], swapped[0].into())
         }
+        Kernel::Native(Native::CodedLinear { .. }) => Primitive::MatMul.flops(inputs, output),
         Kernel::Native(Native::Conv { .. }) => Conv::flops(output, &inputs[1]),
         Kernel::Native(Native::Chain(links)) => links.len() as f64 * elements(output),
         Kernel::Native(Native::Attention { .. } | Native::ScaledAttention) => {

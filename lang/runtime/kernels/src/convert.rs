@@ -16,7 +16,7 @@ use crate::simd::{simd_function, vectorized};
 pub fn domain(dtype: DType) -> DType {
     match dtype {
         I8 | I16 | I32 | U8 | U16 | U32 => I64,
-        F16 | BF16 => F32,
+        F16 | BF16 | Quantised => F32,
         C64 => C128,
         Bool | I64 | U64 | F32 | F64 | C128 => dtype,
     }
@@ -27,13 +27,7 @@ pub fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
     match (from, to) {
         _ if from == to => target.copy_from_slice(source),
         (F16, F32) => widen_halves(cast_slice(source), cast_slice_mut(target)),
-        (BF16, F32) => vectorized(
-            #[inline(always)]
-            || {
-                let pairs = cast_slice_mut::<u8, u32>(target).iter_mut().zip(cast_slice::<u8, u16>(source));
-                pairs.for_each(|(single, &half)| *single = u32::from(half) << 16);
-            },
-        ),
+        (BF16, F32) => in_vectors(source, target, |half: u16| u32::from(half) << 16),
         (F32, F16) => cast_slice_mut::<u8, f16>(target).convert_from_f32_slice(cast_slice(source)),
         (F32, BF16) => cast_slice_mut::<u8, bf16>(target).convert_from_f32_slice(cast_slice(source)),
         (I8, I64) => each::<i8, i64>(source, target),
@@ -46,9 +40,11 @@ pub fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
         // Pixels and quantised numbers.
         (I8, I32) => each::<i8, i32>(source, target),
         (U8, I32) => each::<u8, i32>(source, target),
-        (I8, F32) => each::<i8, f32>(source, target),
-        (I32, F32) => each::<i32, f32>(source, target),
-        (U8, F32) => each::<u8, f32>(source, target),
+        (I8, F32) => in_vectors(source, target, |x: i8| f32::from(x)),
+        (I32, F32) => in_vectors(source, target, |x: i32| x as f32),
+        (U8, F32) => in_vectors(source, target, |x: u8| f32::from(x)),
+        (F32, U8) => in_vectors(source, target, |x: f32| byte_within(x, 0.0, 255.0)),
+        (F32, I8) => in_vectors(source, target, |x: f32| byte_within(x, -128.0, 127.0)),
         (Bool, _) => each_to::<Flag>(source, to, target),
         (I64, _) => each_to::<i64>(source, to, target),
         (U64, _) => each_to::<u64>(source, to, target),
@@ -57,6 +53,23 @@ pub fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
         (C128, _) => each_to::<Complex64>(source, to, target),
         _ => through_domain(from, source, to, target),
     }
+}
+
+#[inline(always)]
+fn in_vectors<T: Pod, U: Pod>(source: &[u8], target: &mut [u8], function: impl Fn(T) -> U) {
+    let pairs = cast_slice_mut(target).iter_mut().zip(cast_slice(source));
+    vectorized(
+        #[inline(always)]
+        || pairs.for_each(|(target, &source)| *target = function(source)),
+    );
+}
+
+/// As `as` would give it, which does not vectorise.
+#[inline(always)]
+fn byte_within(x: f32, low: f32, high: f32) -> u8 {
+    /// Adding it leaves a whole number in the low bits.
+    const SHIFT: f32 = 1.5 * (1 << 23) as f32;
+    (if x.is_nan() { 0.0 } else { x.clamp(low, high).trunc() } + SHIFT).to_bits() as u8
 }
 
 simd_function! {

@@ -6,12 +6,14 @@ use cg_types::DType;
 use smallvec::SmallVec;
 
 use crate::arguments::Arguments;
+use crate::derived::derived;
 use crate::epilogue::Ending;
 use crate::movement::{self, along_axis};
 use crate::network::Scoring;
 use crate::or_zero::product_or_zero;
 use crate::{
-    Context, Result, Tensor, adjoint, algebra, create, elementwise, index, matmul, network, reduce, sort, window,
+    Context, Result, Tensor, adjoint, algebra, create, elementwise, forest, index, matmul, narrow, network, quantise,
+    reduce, sort, suppression, window,
 };
 
 /// A node's inputs, in the IR's order. The parts of a list count one by one. They are passed by value, so that a kernel
@@ -20,13 +22,15 @@ pub type Inputs = SmallVec<[Tensor; 3]>;
 
 /// Applies a primitive. `dtype` is the output's element type.
 pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DType) -> Result<Tensor> {
+    narrow::admit(primitive, &inputs)?;
     let inputs = &mut Arguments::new(inputs);
     match primitive {
         // The `abs` of a variable that may be complex keeps the variable's type.
         Primitive::Unary(op) => movement::cast(context, elementwise::unary(context, *op, inputs.tensor()?)?, dtype),
         Primitive::Binary(op) => elementwise::binary(context, *op, inputs.tensor()?, inputs.tensor()?),
         Primitive::Select => elementwise::select(context, inputs.tensor()?, inputs.tensor()?, inputs.tensor()?),
-        Primitive::Cast => movement::cast(context, inputs.tensor()?, dtype),
+        Primitive::Cast => narrow::cast(context, inputs.tensor()?, dtype),
+        Primitive::Quantise(ops::Quantise(format)) => quantise::quantise(context, inputs.tensor()?, *format),
         Primitive::BitCast => movement::bit_cast(context, inputs.tensor()?, dtype),
         Primitive::StopGradient => inputs.tensor(),
 
@@ -100,7 +104,7 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
 
 /// Whether [`run_native`] has a kernel for this element type, so that a caller need not keep the inputs for the body.
 pub fn has_native(context: &Context, native: &Native, dtype: DType) -> bool {
-    !context.is_reference() && (dtype.wide() == DType::F32 || matches!(native, Native::Chain(_)))
+    !context.is_reference() && (dtype.wide() == DType::F32 || matches!(native, Native::Chain(_) | Native::ByteProduct | Native::Suppression))
 }
 
 /// Applies a composite operation's own kernel, or gives `None` where [`has_native`] is false and its body has to run.
@@ -111,7 +115,16 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
     if let Native::Chain(links) = native {
         return movement::cast(context, elementwise::chain(context, links, &mut inputs)?, dtype).map(Some);
     }
+    if let Native::Decoding { ref links, weight } = *native {
+        let (mut operands, decode) = (inputs.clone(), || elementwise::chain(context, links, &mut inputs));
+        return derived(&operands.remove(weight), &operands, links, decode).map(Some);
+    }
     let inputs = &mut Arguments::new(inputs);
+    match native {
+        Native::ByteProduct => return matmul::byte_product(context, inputs).map(Some),
+        Native::Suppression => return suppression::suppress(context, inputs).map(Some),
+        _ => {}
+    }
     let x = inputs.tensor()?;
     x.expect_dtype(dtype)?;
     let result = match *native {
@@ -141,7 +154,11 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
         Native::Conv { ref window, groups, epilogue } => {
             window::fused_conv(context, (x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?), window, groups)
         }
-        Native::Chain(_) => unreachable!("a chain takes its inputs all at once"),
+        Native::CodedLinear { bits } => matmul::coded_linear(context, x, bits, inputs),
+        Native::Forest => forest::leaf_sums(context, x, inputs),
+        Native::Chain(_) | Native::Decoding { .. } | Native::ByteProduct | Native::Suppression => {
+ unreachable!("its first input need not be of its own type")
+}
     };
     result.map(Some)
 }

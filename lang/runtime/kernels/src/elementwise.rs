@@ -99,6 +99,10 @@ pub fn select(context: &Context, condition: Tensor, a: Tensor, b: Tensor) -> Res
 }
 
 pub fn chain(context: &Context, links: &[Link], inputs: &mut [Tensor]) -> Result<Tensor> {
+    // Only a cast reads a quantised input.
+    for x in inputs.iter_mut().filter(|x| x.format().is_some()) {
+        *x = crate::movement::copy(context, x, DType::F32)?;
+    }
     let mut program = Program::new(inputs);
     let mut values: SmallVec<[usize; 16]> = (0..inputs.len()).collect();
     for &link in links {

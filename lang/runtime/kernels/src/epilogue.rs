@@ -3,6 +3,7 @@
 use bytemuck::cast_slice_mut;
 use cg_ir::{Activation, Epilogue};
 use cg_types::DType;
+use rten_simd::Isa;
 use rten_simd::ops::{BitOps, FloatOps, NumOps};
 
 use crate::arguments::Arguments;
@@ -66,8 +67,11 @@ pub enum Channels {
 impl Finish<'_> {
     /// The first of the lines starts at `position` in the result.
     pub fn apply(&self, lines: &mut Lines<f32>, channels: Channels, position: usize) {
-        if self.terms.iter().any(Option::is_some) || self.residual.is_some() || self.activation.is_some() {
-            finish_lines(*self, lines.part(0..lines.count(), 0..lines.width()), channels, position);
+        let lines = lines.part(0..lines.count(), 0..lines.width());
+        match self.terms {
+            [None, None, None, None, None] if self.residual.is_none() && self.activation.is_none() => {}
+            [Some(bias), None, None, None, None] => finish_biased(*self, bias, lines, channels, position),
+            _ => finish_lines(*self, lines, channels, position),
         }
     }
 
@@ -81,6 +85,57 @@ impl Finish<'_> {
             }
             Ok(())
         })
+    }
+}
+
+simd_function! {
+    /// The usual ending. After a short sum it is half the work, so the cheap activations get loops of their own.
+    fn finish_biased<'a>(finish: Finish<'a>, bias: &'a [f32], lines: Lines<'a, f32>, channels: Channels, position: usize)
+    with isa {
+        macro_rules! sweep {
+            ($activation:expr) => {
+                add_bias(isa, Finish { activation: $activation, ..finish }, bias, lines, channels, position)
+            };
+        }
+        match finish.activation {
+            None => sweep!(None),
+            Some(Activation::Relu) => sweep!(Some(Activation::Relu)),
+            Some(Activation::Relu6) => sweep!(Some(Activation::Relu6)),
+            Some(Activation::Silu) => sweep!(Some(Activation::Silu)),
+            other => sweep!(other),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_bias<I: Isa>(isa: I, finish: Finish, bias: &[f32], mut lines: Lines<f32>, channels: Channels, position: usize) {
+    let (ops, width) = (isa.f32(), lines.width());
+    for row in 0..lines.count() {
+        let residual = finish.residual.map(|all| &all[position + row * lines.pitch()..][..width]);
+        let (across, down) = match channels {
+            Channels::Across(first) => (Some(&bias[first..][..width]), ops.zero()),
+            Channels::Down(first) => (None, ops.splat(bias[first + row])),
+        };
+        let line = &mut lines.line(row)[..width];
+        macro_rules! finish_vector {
+            ($columns:expr) => {{
+                let bias = if let Some(all) = across { load_some(isa, &all[$columns]) } else { down };
+                let mut value = ops.add(load_some(isa, &line[$columns]), bias);
+                if let Some(residual) = residual {
+                    value = ops.add(value, load_some(isa, &residual[$columns]));
+                }
+                if let Some(activation) = finish.activation {
+                    value = math::activated(isa, activation, value);
+                }
+                store_some(isa, value, &mut line[$columns]);
+            }};
+        }
+        for vector in 0..width / ops.len() {
+            finish_vector!(vector * ops.len()..(vector + 1) * ops.len());
+        }
+        if width % ops.len() > 0 {
+            finish_vector!(width - width % ops.len()..width);
+        }
     }
 }
 

@@ -13,10 +13,23 @@ use selection::{Picks, Selection, checked_offsets};
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, compact, contiguous, copy, owned, paste};
 use crate::reader::{CHUNK, Reader, Rooms, TILE, pieces};
-use crate::{Context, Result, Tensor};
+use crate::{Context, Result, Tensor, narrow};
 
 pub fn index(context: &Context, x: Tensor, subscripts: &[Subscript], arguments: &mut Arguments) -> Result<Tensor> {
+    if let Some(source) = x.narrow() {
+        // Positions may pick parts of blocks, which only the decoded rows have.
+        let takes_rows = subscripts == [Subscript::Positions] && x.rank() > 1 && source.block_rows().is_some();
+        if source.format().is_none() || takes_rows || !subscripts.iter().any(|it| it.is_pick()) {
+            return narrow::cast(context, index(context, source, subscripts, arguments)?, DType::F32);
+        }
+    }
     match Selection::new(context, x.layout(), subscripts, arguments)? {
+        Selection::View(layout) if x.format().is_some() => Ok(x.with_layout(layout)),
+        Selection::Picks(picks) if x.format().is_some() => {
+            let offsets = picks.offsets.elements()?;
+            let starts = (!offsets.is_empty()).then(|| picks.starts(offsets, 0)).into_iter().flatten();
+            narrow::gather_rows(context, &x, &picks.inner, starts, &picks.shape())
+        }
         Selection::View(layout) if layout.shape.is_empty() => {
             Tensor::from_le_bytes(x.dtype(), &[], &x.buffer()[layout.offset * x.dtype().size()..][..x.dtype().size()])
         }

@@ -3,6 +3,8 @@
 //! [`run`] has a kernel for every primitive. Each checks its inputs, and gives the same bits on any number of threads.
 //! Arithmetic has a fast path, and a plain one that [`Context::reference`] selects and that the tests hold it to.
 
+mod derived;
+mod suppression;
 mod adjoint;
 mod algebra;
 mod arguments;
@@ -13,12 +15,15 @@ mod dispatch;
 mod elementwise;
 mod epilogue;
 mod error;
+mod forest;
 mod index;
 mod math;
 mod matmul;
 mod movement;
+mod narrow;
 mod network;
 mod or_zero;
+mod quantise;
 mod reader;
 mod reduce;
 mod reference;

@@ -21,6 +21,10 @@ pub fn activated<I: Isa>(isa: I, activation: Activation, x: I::F32) -> I::F32 {
     let ops = isa.f32();
     match activation {
         Activation::Relu => ops.select(ops.zero(), x, ops.le(x, ops.zero())),
+        Activation::Relu6 => {
+            let six = ops.splat(6.0);
+            ops.select(six, ops.select(ops.zero(), x, ops.le(x, ops.zero())), ops.gt(x, six))
+        }
         Activation::Gelu { approximate: false } => Gelu {}.eval(isa, x),
         Activation::Gelu { approximate: true } => ApproxGelu {}.eval(isa, x),
         Activation::Sigmoid => Sigmoid {}.eval(isa, x),

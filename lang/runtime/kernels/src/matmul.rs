@@ -1,11 +1,14 @@
 //! Matrix products. The output is cut into tiles, each of which one thread multiplies and finishes in its cache.
 
+mod bytes;
 mod accumulator;
+mod coded;
 mod dots;
 mod grid;
 mod lanes;
 mod matrix;
 mod multiply;
+mod narrow;
 mod packing;
 mod registers;
 mod stacks;
@@ -15,9 +18,11 @@ pub(crate) use accumulator::{Accumulator, factor_type, with_factor};
 use bytemuck::cast_slice_mut;
 use cg_tensor::{Shape, broadcast_shapes, checked_bytes, ensure};
 use cg_types::DType;
+pub use bytes::byte_product;
 pub use grid::{Grid, Listed, Starts};
 pub use matrix::{Matrix, Stack, Unaligned};
 pub use multiply::{STRIP, WIDEST_VECTOR, by_panels, by_taps, multiply};
+pub use narrow::coded_linear;
 pub use packing::Packed;
 pub use stacks::band_height;
 use stacks::multiply_stacks;
@@ -92,6 +97,9 @@ pub fn matmul(context: &Context, a: Tensor, b: Tensor) -> Result<Tensor> {
         return reference::matmul(context, &product);
     }
     let product = product.flattened(context)?.upright();
+    if product.b.source().is_some() {
+        return narrow::multiply(context, product, &|_| ());
+    }
     cast(context, with_factor!(dtype, T => multiply_stacks::<T>(context, product, &|_| ())?), dtype)
 }
 
@@ -105,7 +113,7 @@ pub fn linear(context: &Context, a: Tensor, b: Tensor, or_zero: bool, mut ending
     if product.a.is_empty() || product.b.is_empty() {
         return cast(context, finish.of_zeros(context, &product.shape, product.shape.len() - 1)?, dtype);
     }
-    let mut result = multiply_stacks(context, product.flattened(context)?, &|tile| {
+    let mut result = narrow::multiply(context, product.flattened(context)?, &|tile| {
         finish.apply(&mut tile.lines, Channels::Across(tile.columns.start), tile.position);
     })?;
     // With no activation, a sum that is not finite stays so through the epilogue.

@@ -58,7 +58,8 @@ pub fn owned(context: &Context, mut x: Tensor, dtype: DType) -> Result<Tensor> {
 }
 
 pub fn compact(context: &Context, x: Tensor) -> Result<Tensor> {
-    if x.len() * x.dtype().size() <= x.buffer().len() / 2 { copy(context, &x, x.dtype()) } else { Ok(x) }
+    let is_plain = x.format().is_none() && x.source().is_none();
+    if is_plain && x.len() * x.dtype().size() <= x.buffer().len() / 2 { copy(context, &x, x.dtype()) } else { Ok(x) }
 }
 
 pub fn reshape(context: &Context, x: Tensor, shape: &[usize]) -> Result<Tensor> {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use cg_tensor::{Layout, gather};
-use cg_types::DType;
+use cg_tensor::{Layout, blocks, gather, with_format};
+use cg_types::{BlockFormat, DType};
 use smallvec::SmallVec;
 
 use crate::Tensor;
 use crate::convert::convert;
+use crate::simd::vectorized;
 
 /// Elements in a tile. Several tiles fit the L1 cache together.
 pub const TILE: usize = 1024;
@@ -39,12 +40,26 @@ pub struct Reader<'a> {
     layout: Layout,
     stored: DType,
     wanted: DType,
+    /// Blocks are decoded as they are gathered, and so count as stored in `f32`.
+    format: Option<BlockFormat>,
 }
 
 impl<'a> Reader<'a> {
     /// Reads the elements that `layout` finds in the tensor's buffer.
     pub fn new(tensor: &'a Tensor, layout: &Layout, wanted: DType) -> Reader<'a> {
-        Reader { buffer: tensor.buffer(), layout: layout.coalesced(), stored: tensor.dtype(), wanted }
+        let source = tensor.source().filter(|_| wanted == DType::F32);
+        let (mut layout, tensor) = (layout.coalesced(), source.unwrap_or(tensor));
+        layout.offset += source.map_or(0, |source| source.layout().offset);
+        let stored = if tensor.format().is_some() { DType::F32 } else { tensor.dtype() };
+        Reader { buffer: tensor.buffer(), layout, stored, wanted, format: tensor.format() }
+    }
+
+    fn gather(&self, start: usize, target: &mut [u8]) {
+        let Some(format) = self.format else {
+            return gather(self.stored.size(), self.buffer, &self.layout, start, target);
+        };
+        let target = bytemuck::cast_slice_mut(target);
+        with_format!(format, F => vectorized(#[inline(always)] || blocks::decode::<F>(self.buffer, &self.layout, start, target)));
     }
 
     /// The elements at `range` of the row-major order, which is not empty.
@@ -62,7 +77,7 @@ impl<'a> Reader<'a> {
     /// Fills `target`, which may be of any length, from the element at `start`.
     pub fn read_into(&self, start: usize, target: &mut [u8]) {
         if self.stored == self.wanted {
-            return gather(self.stored.size(), self.buffer, &self.layout, start, target);
+            return self.gather(start, target);
         }
         let (size, mut room) = (self.wanted.size(), Room::default());
         for (tile, target) in target.chunks_mut(TILE * size).enumerate() {
@@ -74,6 +89,7 @@ impl<'a> Reader<'a> {
     fn read_stored<'s>(&'s self, range: Range<usize>, room: &'s mut Room) -> &'s [u8] {
         let size = self.stored.size();
         if let Some((width, 1)) = self.layout.axes().next_back()
+            && self.format.is_none()
             && range.start % width + range.len() <= width
         {
             let in_place = &self.buffer[self.layout.position(range.start) * size..][..range.len() * size];
@@ -82,7 +98,7 @@ impl<'a> Reader<'a> {
             }
         }
         let gathered = room.bytes(range.len() * size);
-        gather(size, self.buffer, &self.layout, range.start, gathered);
+        self.gather(range.start, gathered);
         gathered
     }
 }

@@ -151,3 +151,25 @@ pub fn greatest<I: Isa>(isa: I, values: &[f32]) -> f32 {
     }
     lanes[0]
 }
+
+/// The sum of the products of each pair of neighbouring lanes.
+#[inline(always)]
+pub fn pair_products<I: Isa>(isa: I, a: I::I16, b: I::I16) -> I::I32 {
+    // SAFETY: only AVX2 has vectors of 32 bytes, and only AVX-512, with its word instructions, has those of 64. A value
+    // of `I` shows that the processor has them. Vectors of one size hold any bits.
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    unsafe {
+        use std::arch::x86_64::{_mm256_madd_epi16, _mm512_madd_epi16};
+        use std::mem::transmute_copy as bits;
+        match size_of::<I::I16>() {
+            32 => return bits(&_mm256_madd_epi16(bits(&a), bits(&b))),
+            64 => return bits(&_mm512_madd_epi16(bits(&a), bits(&b))),
+            _ => {}
+        }
+    }
+    let (a, b, mut sums) = (a.to_array(), b.to_array(), isa.i32().zero().to_array());
+    let product = |lane: usize| i32::from(a[lane]) * i32::from(b[lane]);
+    (0..isa.i32().len()).for_each(|lane| sums[lane] = product(2 * lane).wrapping_add(product(2 * lane + 1)));
+    isa.i32().load(sums.as_ref())
+}

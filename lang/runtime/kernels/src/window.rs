@@ -1,5 +1,6 @@
 //! Kernels that slide a window over spatial axes, and the geometry that they share.
 
+mod depthwise;
 mod adjoint;
 mod conv;
 mod direct;

@@ -4,6 +4,7 @@
 
 mod chat;
 mod format;
+mod gguf;
 mod tokenizer;
 
 pub use format::{formatted, padded};

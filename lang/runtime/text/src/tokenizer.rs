@@ -1,11 +1,14 @@
 //! A `tokenizer.json`, with the settings that lie beside it.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use cg_formats::gguf::Entries;
 use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions, TruncationParams};
 
 use crate::chat;
+use crate::gguf::Vocabulary;
 
 type Outcome<T> = Result<T, String>;
 
@@ -13,6 +16,8 @@ pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     /// Why they could not be read matters only to those who need them.
     settings: Outcome<Settings>,
+    /// If it came from a GGUF file, what that said of it.
+    vocabulary: Option<Arc<Entries>>,
 }
 
 /// From `tokenizer_config.json` and `chat_template.jinja`.
@@ -57,7 +62,21 @@ impl Tokenizer {
         let text = cg_formats::read_text(path).map_err(|error| error.to_string())?;
         let inner = tokenizers::from_str(&text.ok_or_else(|| unreadable(&"there is no such file"))?);
         let inner = inner.map_err(|error| unreadable(&format_args!("it is not a tokenizer ({error})")))?;
-        Ok(Tokenizer { inner, settings: Settings::beside(path) })
+        Ok(Tokenizer { inner, settings: Settings::beside(path), vocabulary: None })
+    }
+
+    /// An error is a clause about the file.
+    pub fn of_gguf(entries: Arc<Entries>) -> Outcome<Tokenizer> {
+        let vocabulary = Vocabulary(&entries);
+        let inner = tokenizers::from_str(&vocabulary.description()?.to_string());
+        let inner = inner.map_err(|error| format!("its tokenizer is damaged ({error})"))?;
+        let chat_template = entries.get("tokenizer.chat_template").and_then(|it| it.text()).map(str::to_owned);
+        let settings = Settings { special_tokens: vocabulary.special_tokens(), chat_template };
+        Ok(Tokenizer { inner, settings: Ok(settings), vocabulary: Some(entries) })
+    }
+
+    pub fn vocabulary(&self) -> Option<Arc<Entries>> {
+        self.vocabulary.clone()
     }
 
     fn settings(&self) -> Outcome<&Settings> {

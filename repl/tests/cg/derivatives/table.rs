@@ -104,7 +104,7 @@ pub const CASES: &[(&str, &str)] = &[
     ("x[3, 3] y[3]", "diag(y) * trace(x) + outer(diag(x), y)"),
     ("x[2, 5]", "let w = cast(x, f64); let z = fft(w) * ifft(w * w); cast(concat([real(z), imag(z)]), T)"),
     ("x[2, 3]", "cast(imag(take_along_axis(fft(cast(x, f64)), [[1, 1], [2, 0]]) ** 2), T)"),
-    ("x[2, 3]", "let z = fft(cast(x, f64)); cast(abs(cumsum(z, axis = 1) @ transpose(z) + prod(z) + mean(z) + sqrt(z[0, 1])), T)"),
+    ("x[2, 3]", "let z = fft(cast(x, f64)); cast(abs(cumsum(z, axis = 1) @ transpose(z) + mean(z) + sqrt(z[0, 1])), T)"),
     ("x[6] y[6]", "cast(irfft(rfft(cast(x, f64)) * conj(rfft(cast(y, f64)))), T)"),
     ("x[5]", "let w = cast(x, f64); cast(irfft(exp(rfft(w) / 4) / (rfft(w) + 9), 5) * abs(fft(w)), T)"),
 

@@ -27,7 +27,7 @@ fn a_random_model_gives_the_same_results_imported() {
             (0..TRIALS).try_for_each(|_| {
                 let inputs = inputs(&mut random);
                 let shown: Vec<_> = inputs.iter().map(|(name, tensor)| (name.clone(), contents(tensor))).collect();
-                cg_formats::save(&sandbox.path("in.npz"), &Contents::Named(inputs)).unwrap();
+                cg_formats::save(&sandbox.path("in.npz"), &Contents::from_iter(inputs)).unwrap();
                 // Some inputs make an index or a size invalid.
                 let Ok(direct) = run(&sandbox, "m.onnx", &outputs) else { return Ok(()) };
                 compared.fetch_add(1, Ordering::Relaxed);

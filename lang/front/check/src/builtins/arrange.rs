@@ -20,7 +20,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
 }
 
 fn transpose(cx: &mut Context, x: &Value, axes: &Value) -> Inferred {
-    let x = domain::tensor(cx, x, Domain::Any)?;
+    let x = domain::viewed(cx, x)?;
     let Some(rank) = x.shape.rank() else {
         return Err(domain::wrong_rank(cx, &x, "a tensor of known rank (`swapaxes` takes any)"));
     };
@@ -43,7 +43,7 @@ pub(super) fn permuted(cx: &mut Context, x: &Operand, order: Vec<usize>) -> Infe
 }
 
 fn swapaxes(cx: &mut Context, x: &Value, first: &Value, second: &Value) -> Inferred {
-    let x = domain::tensor(cx, x, Domain::Any)?;
+    let x = domain::viewed(cx, x)?;
     let (first, second) = (argument::axis(cx, &x, first)?, argument::axis(cx, &x, second)?);
     Ok(rule::apply_to(cx, Primitive::SwapAxes(ops::SwapAxes(x.shape.axis(first), x.shape.axis(second))), &x)?.value())
 }

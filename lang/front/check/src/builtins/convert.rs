@@ -2,7 +2,7 @@
 
 use cg_ir::Primitive;
 use cg_source::{Code, TokenSpan};
-use cg_types::{Class, Container, DType, Storage, Type};
+use cg_types::{BlockFormat, Class, Condition, Container, DType, Extent, Relation, Storage, Type};
 
 use super::domain::{self, Domain};
 use super::{container, fold};
@@ -12,6 +12,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value], context: Option
     Some(match (name, args) {
         ("cast", [x, dtype]) => cast(cx, x, dtype),
         ("promote", [x, dtype]) => promote(cx, x, dtype),
+        ("quantise", [x, format]) => quantise(cx, x, format),
         ("_wide", [x]) => widened(cx, x),
         ("_like", [x, model]) => domain::tensor(cx, model, Domain::Any).and_then(|it| converted(cx, x, &it.storage)),
         ("_scalar_like", [x, model]) => {
@@ -33,6 +34,7 @@ pub(super) fn element_type(cx: &mut Context, dtype: &Value) -> Inferred<Storage>
     let (code, help) = match storage {
         Storage::Foreign(_) => return Err(cx.no_kernels(storage, dtype.span)),
         _ if storage.container().is_some() => (Code::StorageMismatch, "use `to_memref` or `to_vector`".to_owned()),
+        Storage::Element(DType::Quantised) => (Code::StorageMismatch, "use `quantise(x, \"q8_0\")`".to_owned()),
         Storage::Element(_) | Storage::Index | Storage::Var(..) | Storage::Wide(..) => return Ok(storage.clone()),
         Storage::Class(_) => (Code::AbstractStorage, "name a type under it, such as `f32` or `i64`".to_owned()),
         Storage::Declared(_) if storage.is(Class::Tensor) => {
@@ -90,7 +92,7 @@ fn exact_home<'a>(value: &Value, storage: &'a Storage) -> &'a Storage {
 fn promote(cx: &mut Context, value: &Value, dtype: &Value) -> Inferred {
     let storage = element_type(cx, dtype)?;
     let value = cx.adapt(value, &storage)?;
-    let x = domain::tensor(cx, &value, Domain::Any)?;
+    let x = domain::viewed(cx, &value)?;
     let keeps_all = members(&x.storage).all(|from| members(&storage).all(|to| from.promotes_to(to)));
     if x.storage == storage || keeps_all {
         return converted(cx, &value, &storage);
@@ -108,10 +110,26 @@ fn promote(cx: &mut Context, value: &Value, dtype: &Value) -> Inferred {
     })
 }
 
+fn quantise(cx: &mut Context, x: &Value, format: &Value) -> Inferred {
+    let is_named = |it: &BlockFormat| format.as_text().is_some_and(|name| name.eq_ignore_ascii_case(it.name()));
+    let Some(format) = BlockFormat::PLAIN.into_iter().find(is_named) else {
+        let formats = crate::wording::listed(BlockFormat::PLAIN.map(|format| format!("\"{format}\"")));
+        return cx.error_at(Code::BadArguments, format.span, format!("`quantise` makes the formats {formats}"));
+    };
+    let x = domain::tensor(cx, x, Domain::Float)?;
+    let Some(Extent::Dim(width)) = x.shape.0.last() else { return Err(domain::wrong_rank(cx, &x, "rows")) };
+    let rest = Condition::new(width.modulo(&(format.elements() as i64).into()), Relation::Eq, 0.into());
+    let message = format!("{format} needs rows of whole blocks of {}, and these have {width}", format.elements());
+    cx.require(rest, Code::ShapeMismatch, &message)?;
+    let x = to(cx, x, &Storage::F32)?;
+    cx.primitive(Primitive::Quantise(cg_ir::ops::Quantise(format)), vec![x.ir], Storage::QUANTISED, x.shape)
+}
+
 /// The element types that `storage` may turn out to be.
 fn members(storage: &Storage) -> impl Iterator<Item = DType> {
     DType::ALL.into_iter().filter(move |&dtype| match storage {
         Storage::Var(_, bound) | Storage::Wide(_, bound) => Storage::Element(dtype).is(*bound),
+        Storage::Element(DType::Quantised) => dtype == DType::F32,
         concrete => concrete.dtype() == Some(dtype),
     })
 }

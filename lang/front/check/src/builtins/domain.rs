@@ -117,6 +117,16 @@ pub(super) fn as_declared(cx: &mut Context, value: &Value) -> Inferred<Operand> 
     }
 }
 
+/// As [`tensor`] for any element type, but it also takes what is or may be quantised.
+pub(super) fn viewed(cx: &mut Context, value: &Value) -> Inferred<Operand> {
+    match value.storage().map(Storage::base) {
+        Some(base @ (Storage::Element(cg_types::DType::Quantised) | Storage::Var(_, Class::Tensor))) => {
+            Ok(Operand { storage: base.clone(), ..as_declared(cx, value)? })
+        }
+        _ => tensor(cx, value, Domain::Any),
+    }
+}
+
 pub(super) fn holds_elements(storage: &Storage) -> bool {
     storage.is(Class::Tensor) || matches!(storage, Storage::Var(_, Class::Any))
 }
@@ -128,9 +138,13 @@ pub(super) fn refusal(cx: &Context, value: &Value, domain: Domain) -> Diagnostic
     let problem = cx.cite_storage(cx.problem(Code::StorageMismatch, message), value);
     match (found, domain) {
         (Storage::Var(_, Class::Any | Class::Tensor), _) => problem.help(format!(
-            "`{found}` may be any storage, so it allows only passing, indexing, `shape` and `cast`: \
+            "`{found}` may be any storage, so it allows only passing, indexing, transposing, `shape` and `cast`: \
              `cast` the value, or bound the variable by `num`, `int` or `float`"
         )),
+        _ if *found.base() == Storage::QUANTISED => problem.help(
+            "a quantised tensor allows only passing, indexing, transposing, `shape` and `cast`; \
+             a product reads `cast(w, f32)` without writing it out",
+        ),
         (Storage::Var(_, Class::Num), _) => {
             problem.help(format!("`{found}` may be any number: bound it more tightly, or `cast` the value"))
         }

@@ -30,6 +30,21 @@ pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<O
             }
             (Native::Attention { causal }, [q, k, v, mask].into_iter().filter(|it| !it.is_none()).cloned().collect())
         }
+        ("_coded_linear", [x, codes, scales, zero_points, bits, block]) => {
+            let depth = domain::as_declared(cx, x)?.shape.0.last().and_then(|it| it.as_dim()?.as_constant());
+            let [bits, block] = [cx.integer(bits)?, cx.integer(block)?].map(|it| it.as_constant());
+            let is_packed = zero_points.storage().is_none_or(|storage| storage.is(cg_types::Class::Int));
+            let (Some(bits @ (4 | 8)), Some(0), Some(0), true) =
+                (bits, block.map(|it| it % 32), depth.map(|it| it % 32), is_packed)
+            else {
+                return Ok(None);
+            };
+            let inputs = [x, codes, scales, zero_points].into_iter().filter(|it| !it.is_none()).cloned().collect();
+            (Native::CodedLinear { bits: bits as usize }, inputs)
+        }
+        ("_leaf_sums", inputs) => (Native::Forest, inputs.to_vec()),
+        ("_byte_product", inputs) => (Native::ByteProduct, inputs.to_vec()),
+        ("_suppressed", inputs) => (Native::Suppression, inputs.to_vec()),
         _ => return Ok(None),
     };
     Ok(Some((kernel, inputs.iter().map(|input| cx.ir(input)).collect::<Inferred<_>>()?)))

@@ -10,7 +10,7 @@ use cg_types::{GraphType, Storage, Type};
 
 use super::coerce::Wanted;
 use super::{Checker, Goal, Inferred, Known, Reachability, Unit, Value};
-use crate::interface::Port;
+use crate::interface::{Interface, Port};
 use crate::names::Kind;
 
 const KNOWN: [&str; 5] = ["nofold", "allow", "vjp", "recompute", "rejects"];
@@ -129,20 +129,38 @@ impl Checker<'_> {
         };
         let varying: Vec<Value> = ports.iter().zip(&values).filter(is_diff).map(|(_, value)| value.clone()).collect();
         let tangents = varying.iter().map(|port| self.tangent_type(&port.ty)).collect::<Inferred<Vec<_>>>()?;
-        let wanted = if let [only] = &tangents[..] { only.clone() } else { Type::tuple(tangents.iter().cloned()) };
+        let wanted = if let [only] = &tangents[..] {
+            only.clone()
+        } else {
+            let names = ports.iter().zip(&values).filter(is_diff).map(|(port, _)| port.name.clone());
+            Type::named_tuple(names.zip(tangents.iter().cloned()))
+        };
         let (seed, written) =
             (self.tangent_type(output)?, Expr { kind: ExprKind::Name(rule.name.clone()), span: rule.span });
         let callee = self.graph_argument(
             &written,
             &Type::Graph(Arc::new(GraphType { inputs: Vec::new(), output: wanted.clone() })),
         )?;
+        if let Known::Graph(Some(item)) = callee.known
+            && let Interface::Graph(theirs) = self.interface(item)
+            && let Some((own, other)) = (ports.iter().zip(&theirs.ports))
+                .find(|(own, other)| own.name != other.name && ports.iter().any(|it| it.name == other.name))
+        {
+            let message =
+                format!("`{}` takes `{}` where `{}` takes `{}`", rule.name, other.name, graph.name.name, own.name);
+            return self.cx.fail(self.cx.problem(Code::BadArguments, message).help("give the ports in the same order"));
+        }
         let assumptions = self.cx.constraints.given(Vec::new(), Reachability::Sometimes);
         let (_, body, result) = self.inside_assuming(assumptions, Block::default(), |this| {
             values.push(this.cx.parameter(seed, this.cx.span()));
             let given = Value { span: rule.span, ..this.apply_graph(&callee, values, Some(&wanted))? };
             let what = format!("`{}`, as the derivative of `{}`,", rule.name, graph.name.name);
             let given = this.coerce(&given, &wanted, &Wanted { what: &what, declared: None })?;
-            let all = if tangents.len() == 1 { this.packed(&[given], Type::tuple(tangents))? } else { given };
+            let all = if tangents.len() == 1 {
+                this.packed(&[given], Type::tuple(tangents))?
+            } else {
+                this.cx.retyped(&given, Type::tuple(tangents))?
+            };
             this.cx.ir(&all)
         });
         let (closure, _) =

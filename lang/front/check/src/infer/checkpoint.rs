@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cg_source::{Code, Diagnostic, Span};
-use cg_types::{Dim, Extent, Relation, Shape, TensorInfo, TensorType, Type, dotted, length_in};
+use cg_types::{Dim, Document, Extent, Relation, Shape, TensorInfo, TensorType, Type, dotted, length_in};
 
 use super::bind::{Binder, align};
 use super::{Checker, Inferred, Value, is_foreign, near_name};
@@ -25,6 +25,9 @@ impl Checker<'_> {
     pub(super) fn bind_from_file(&self, binder: &mut Binder<'_>, ty: &Type, key: &str, tensors: &Tensors) {
         let decider = Value::error(self.cx.here);
         match ty {
+            _ if let Some(document) = tensors.get(key).and_then(TensorInfo::document) => {
+                document.ty(Some(ty)).iter().for_each(|found| self.bind_from_document(binder, ty, found));
+            }
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
                     self.bind_from_file(binder, &slot.ty, &dotted(key, record.key(index)), tensors);
@@ -77,6 +80,7 @@ impl Checker<'_> {
 
     fn wanted_tensors(&self, whole: Wanted, tensors: &Tensors, into: &mut Vec<Wanted>) {
         match &whole.ty {
+            _ if tensors.get(&whole.key).is_some_and(|info| info.document().is_some()) => into.push(whole),
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
                     let declared = self.slot_span(record, index).or(whole.declared);
@@ -103,6 +107,15 @@ impl Checker<'_> {
         let Some(info) = tensors.get(key) else { return Some(format!("{file} has no tensor `{key}`")) };
         let subject = if key.is_empty() { file.to_owned() } else { format!("`{key}` in {file}") };
         match (&info.dtype, ty.as_tensor()) {
+            _ if let Some(document) = info.document() => match document.ty(Some(ty)) {
+                Ok(found) => {
+                    let is_whole =
+                        !matches!(document, Document::Text { .. }) || info.shape.is_empty() == ty.as_tensor().is_some();
+                    let fits = is_whole && self.first_misfit(ty, &found).is_none();
+                    (!fits).then(|| format!("{subject} is `{}`, but `{ty}` is expected", info.ty().unwrap_or(found)))
+                }
+                Err(reason) => Some(format!("cannot load {subject}: {reason}")),
+            },
             (Err(name), _) => Some(format!("{subject} has the element type {name}, which cg does not have")),
             (_, Some(tensor)) if is_foreign(&tensor.storage) => {
                 Some(format!("{subject} cannot be read as `{ty}`, which has no kernels here"))

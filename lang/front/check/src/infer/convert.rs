@@ -12,7 +12,7 @@ use super::{Checker, Inferred, Value};
 use crate::interface::Interface;
 
 fn is_converted(own: &Storage, to: &Storage) -> bool {
-    own.is(if to.is(Class::Float) { Class::Float } else { Class::Tensor })
+    *own.base() == Storage::QUANTISED || own.is(if to.is(Class::Float) { Class::Float } else { Class::Tensor })
 }
 
 impl Checker<'_> {

@@ -64,7 +64,7 @@ impl Checker<'_> {
     }
 
     /// The way to the first part that differs, and its two types. The run checks a `?` that was found.
-    fn first_misfit<'t>(&self, ty: &'t Type, found: &'t Type) -> Option<(String, &'t Type, &'t Type)> {
+    pub(super) fn first_misfit<'t>(&self, ty: &'t Type, found: &'t Type) -> Option<(String, &'t Type, &'t Type)> {
         let agree = |a: &cg_types::Dim, b: &cg_types::Dim| {
             a.is_wildcard() || b.is_wildcard() || self.cx.proves(a, Relation::Eq, b)
         };

@@ -238,6 +238,8 @@ impl Checker<'_> {
                 let (may_leave, rest) =
                     (this.may_leave(statement.span), TokenSpan { start: statement.span.start, ..block });
                 let hint = target.filter(|_| is_last).and_then(|target| this.exits.targets[target].hint.clone());
+                let spared = this.assigned_only_on_exit(statement);
+                let unchanged = this.locals.carried_values(&spared);
                 value = match (&statement.kind, as_branch(statement)) {
                     _ if !may_leave => this.statement(statement, hint.as_ref()),
                     (StatementKind::Exit { kind, value }, _) => {
@@ -255,6 +257,7 @@ impl Checker<'_> {
                 };
                 if may_leave && guards == this.exits.guards.len() && (!is_last || target.is_some()) {
                     this.open_guard(rest)?;
+                    spared.into_iter().zip(unchanged).for_each(|(position, value)| this.locals[position].value = value);
                 }
             }
             match target.filter(|_| this.exits.onward.is_some()) {
@@ -266,6 +269,18 @@ impl Checker<'_> {
             self.close_guard()?;
         }
         checked
+    }
+
+    /// The `var`s that a branch assigns only in an arm that then leaves. To what follows, they have not changed.
+    fn assigned_only_on_exit(&self, statement: &Statement) -> Vec<usize> {
+        let Some((condition, then, otherwise)) = as_branch(statement) else { return Vec::new() };
+        let leaves = |arm: &&ast::Block| {
+            matches!(arm.statements.last(), Some(Statement { kind: StatementKind::Exit { .. }, .. }))
+        };
+        let (leaving, staying): (Vec<_>, Vec<_>) = [then].into_iter().chain(otherwise).partition(leaves);
+        let spans = staying.iter().map(|arm| arm.span).chain([condition.span]);
+        let changed: Vec<usize> = spans.flat_map(|span| self.carried(span)).chain(self.exits.vars()).collect();
+        leaving.iter().flat_map(|arm| self.carried(arm.span)).filter(|var| !changed.contains(var)).collect()
     }
 
     fn at_statement(&mut self, statement: &Statement, check: impl FnOnce(&mut Self) -> Inferred<()>) -> Inferred {
@@ -318,7 +333,8 @@ impl Checker<'_> {
         self.cx.fail(match self.may_leave(span) {
             true => (self.cx.problem(Code::SyntaxError, format!("`{word}` cannot leave from inside an expression")))
                 .help("make its `if` a statement, or the whole value of a `let`"),
-            false => self.cx.problem(Code::SyntaxError, format!("this `{word}` has no {body} to leave")),
+            false => (self.cx.problem(Code::SyntaxError, format!("this `{word}` has no {body} to leave")))
+                .help("an exit cannot leave a comprehension, nor a local graph for the code around it"),
         })
     }
 

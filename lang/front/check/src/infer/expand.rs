@@ -246,5 +246,5 @@ fn sure_type(kernel: &Native, args: &[Value]) -> Option<Type> {
         _ => number.as_float().is_some_and(|value| (value as f32).is_finite()),
     };
     let is_plain = x.storage.dtype()?.is_float() && is_ranked && args.iter().filter_map(Value::as_number).all(fits_f32);
-    (is_plain && !matches!(kernel, Native::Attention { .. })).then(|| Type::Tensor(x.clone()))
+    (is_plain && kernel.keeps_shape()).then(|| Type::Tensor(x.clone()))
 }

@@ -3,7 +3,7 @@
 use cg_ir::Op;
 use cg_source::{Code, Name};
 use cg_syntax::ast::{Expr, ExprKind};
-use cg_types::{Class, Header, RESULT, Storage, Type, Var, VarKind, has_part, type_of_all};
+use cg_types::{Class, Document, Header, Holding, RESULT, Storage, Type, Var, VarKind, has_part, type_of_all};
 
 use super::bind::Binder;
 use super::checkpoint::Tensors;
@@ -44,9 +44,8 @@ impl<'db> Checker<'db> {
             _ if let Contents::Saved(ty) = &contents => ty.clone(),
             (_, Some(hint)) if hint.has_error() => return self.cx.give_up(),
             (Some(Ok(header)), _) if !is_saved || !is_decided => {
-                if let (Header::Document(document), false) = (&**header, is_saved) {
-                    known = document.known();
-                }
+                known = header.known().filter(|_| !is_saved);
+                self.note_blocks(header);
                 self.loaded_type(header, hint, &format!("`{}`", name.unwrap_or(&Name::default())))?
             }
             (Some(Err(reason)), _) if !may_be_absent => {
@@ -69,6 +68,18 @@ impl<'db> Checker<'db> {
         let is_checkpoint = header.is_some_and(|header| matches!(header.as_deref(), Ok(Header::Named(_))));
         let plain = if is_untyped && is_checkpoint { Known::Unordered } else { Known::Nothing };
         Ok(value.with_known(known.map_or(plain, Known::Json)))
+    }
+
+    fn note_blocks(&mut self, header: &Header) {
+        let Header::Named(tensors) = header else { return };
+        let formats = tensors.iter().filter_map(|(name, info)| match info.holding {
+            Holding::Blocks(format) => Some((name.clone(), format)),
+            _ => None,
+        });
+        if formats.clone().next().is_some() {
+            let nowhere = cg_source::TokenSpan::default();
+            self.cx.note(nowhere, || (None, crate::Subject::Blocks(formats.collect())));
+        }
     }
 
     pub(super) fn is_load(&self, expr: &Expr) -> bool {
@@ -134,7 +145,9 @@ impl<'db> Checker<'db> {
             Header::Named(tensors) if tensors.len() == 1 => tensors.values().next(),
             Header::Named(tensors) => tensors.get(RESULT),
         };
+        let pretrained = header.has_tokenizer().then(|| self.found_in(&Document::Tokenizer, None, file)).transpose()?;
         match (header, hint, lone) {
+            (_, Some(ty), _) if Some(ty) == pretrained.as_ref() => Ok(ty.clone()),
             // A tuple that was saved with no names flows into one that has them.
             (Header::Named(tensors), Some(Type::Record(record)), _)
                 if record.schema.is_none() && has_part(tensors, "0") && !has_part(tensors, &record.key(0)) =>
@@ -155,7 +168,7 @@ impl<'db> Checker<'db> {
                 let declared = hint.and_then(Type::as_tensor).map(|tensor| &tensor.storage);
                 Ok(found.map_storages(&|own| declared.filter(|declared| declared.base() == own).unwrap_or(own).clone()))
             }
-            (Header::Named(tensors), ..) => Ok(type_of_all(tensors)),
+            (Header::Named(tensors), ..) => Ok(type_of_all(tensors, pretrained.as_ref())),
             _ => self.cx.give_up(),
         }
     }
@@ -198,11 +211,12 @@ impl<'db> Checker<'db> {
         if path.storage().map(Storage::base) != Some(&Storage::String) {
             return Err(self.cx.expected("a path as its first argument", path));
         }
-        let is_checkpoint =
-            |path: &Name| [".npy", ".npz", ".safetensors"].iter().any(|end| path.to_ascii_lowercase().ends_with(end));
-        let takes_text = !path.as_text().is_some_and(is_checkpoint);
+        let may_end_in = |end| path.as_text().is_none_or(|path| path.to_ascii_lowercase().ends_with(end));
+        let takes_text = path.as_text().is_none() || !(may_end_in(".npy") || may_end_in(".safetensors"));
         let unfit = |ty: &Type| match ty {
             Type::Tensor(tensor) if *tensor.storage.base() == Storage::String => !takes_text,
+            // That of a tokenizer.
+            Type::Tensor(tensor) if tensor.storage == Storage::Opaque => !may_end_in(".gguf"),
             Type::Tensor(tensor) => !tensor.storage.element().is(Class::Tensor),
             Type::None | Type::Graph(_) => true,
             Type::Record(_) | Type::List(..) | Type::Abstract(_) | Type::Error => false,

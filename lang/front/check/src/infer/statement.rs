@@ -177,7 +177,8 @@ impl Checker<'_> {
             Pattern::Name(ident) => {
                 let value = value.and_then(|value| self.storable(value, var_type.is_some()));
                 // A `var` with a `?` in its type may change that size.
-                let may_change = |var: &cg_types::Var| var.name.is_none() && !self.cx.dialect.vars_keep_unknown_sizes();
+                let keeps = self.cx.dialect.vars_keep_unknown_sizes() && !matches!(var_type, Some(Type::List(..)));
+                let may_change = |var: &cg_types::Var| var.name.is_none() && !keeps;
                 let var_type = var_type.map(|ty| if value.is_ok() { forget(&ty, may_change) } else { Type::Error });
                 let outcome = value.as_ref().map(drop).map_err(|reported| *reported);
                 self.bind_name(ident, value.unwrap_or(Value::error(ident.span)), var_type);

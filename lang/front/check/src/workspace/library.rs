@@ -27,6 +27,7 @@ pub(crate) const PRELUDE: &[(&str, &str)] = files!("prelude": create random elem
 pub(crate) const OPERATORS: &[(&str, &str)] = files!(
     "onnx": template arithmetic shape reduce network common activation trigonometry normalization attention
     recurrent quantization packing scatter scan matrix blocks resize sampling signal random optional
+    sequence narrow classical forest kernel_machine legacy fused fused_attention fused_quantization
 );
 
 const TEXT: &str = "std/text";
@@ -53,7 +54,7 @@ fn graphs(files: &'static [(&str, &str)]) -> impl Iterator<Item = &'static str> 
 }
 
 fn name_of(graph: &str) -> &str {
-    graph.split(['(', '<']).next().unwrap_or(graph)
+    graph.split(['(', '<']).next().unwrap_or(graph).trim_matches('`')
 }
 
 pub(crate) fn graph_names(files: &'static [(&str, &str)]) -> impl Iterator<Item = &'static str> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cg_source::{ItemId, Name};
 use cg_syntax::TokenKind;
 use cg_syntax::ast::ItemKind;
-use cg_types::{Document, Header, locate};
+use cg_types::locate;
 use salsa::Setter;
 
 use super::Workspace;
@@ -36,7 +36,7 @@ impl Workspace {
         let item = db.item(id);
         let read = |path: &Name| self.host.read_header(&locate(item.folder(db), path)).map(Arc::new);
         let headers: BTreeMap<_, _> = mentions(db, item).paths.iter().map(|path| (path.clone(), read(path))).collect();
-        self.wants_text |= headers.values().flatten().any(|header| **header == Header::Document(Document::Tokenizer));
+        self.wants_text |= headers.values().flatten().any(|header| header.has_tokenizer());
         if *item.headers(db) != headers {
             item.set_headers(db).to(headers);
         }

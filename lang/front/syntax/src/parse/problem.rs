@@ -154,8 +154,13 @@ impl<'a> Surroundings<'a> {
                 "items belong at the top level of a file; inside a body, `let` names a value or a size"
             }
             _ if before == T::Import => "a file is imported by its path: `import \"layers.cg\"`",
+            T::If if before.ends_operand() && expects("`]`") => {
+                "a choice is written `if condition { a } else { b }`; to filter, use a mask, as in `x[x > 0]`"
+            }
             T::If if before.ends_operand() => "a choice is written `if condition { a } else { b }`",
-            T::For if before.ends_operand() => "there are no comprehensions: fill a `var` in a `for` loop",
+            T::For if before.ends_operand() => {
+                "a comprehension is `[e for x in xs]`, with one `for`; nest them for more"
+            }
             T::Assign if expects("`{`") => "`==` compares",
             T::OpenBrace if before.is_name() && expects(STATEMENT_END) => {
                 "a schema value is made by a call: `Dense(w = …, b = …)`"

@@ -7,9 +7,10 @@ use cg_eval::{Machine, Options, Silent};
 use cg_ir::{Block, Builder, Function, Global, Op};
 use cg_source::{Diagnostic, Name, Span};
 use cg_transform::flatten::{Source, Value, part};
-use cg_transform::net::Net;
 use cg_types::Type;
 use rustc_hash::FxHashMap;
+
+use crate::lower::Lowering;
 
 pub struct Data<'a> {
     pub analysis: &'a Analysis,
@@ -35,7 +36,7 @@ impl Data<'_> {
     }
 
     /// Its tensors become constants under their dotted names.
-    pub fn read(&mut self, net: &Net, source: Source, ty: &Type) -> Option<Value> {
+    pub fn read(&mut self, net: &Lowering, source: Source, ty: &Type) -> Option<Value> {
         match source {
             Source::Global(global) if let Some(value) = self.globals.get(&global) => Some(value.clone()),
             Source::Global(global) => {
@@ -55,8 +56,14 @@ impl Data<'_> {
     }
 }
 
-fn weights(net: &Net, name: &str, value: &cg_eval::Value, ty: &Type) -> Value {
+fn weights(net: &Lowering, name: &str, value: &cg_eval::Value, ty: &Type) -> Value {
     match value {
+        cg_eval::Value::Tensor(tensor) if tensor.format().is_some() => {
+            net.quantised_weight(name, tensor).map(Value::Tensor).unwrap_or_else(|| {
+                net.refuse(format!("`{name}` cannot be exported: it is a view that cuts through its blocks"));
+                Value::Unknown
+            })
+        }
         cg_eval::Value::Tensor(tensor) => Value::Tensor(net.weight(name, tensor.clone())),
         cg_eval::Value::Text(text) => Value::Text(text.clone()),
         cg_eval::Value::Parts(parts) => (parts.iter().enumerate())

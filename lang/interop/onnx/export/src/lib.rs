@@ -17,6 +17,7 @@ use cg_source::{Code, Diagnostic};
 use cg_transform::flatten::{Value, flatten};
 use cg_transform::net::{Core, Net, Wire};
 use cg_transform::specialise;
+use cg_types::{DType, Storage};
 use lower::Onnx;
 pub use opset::Opset;
 use rustc_hash::FxHashSet;
@@ -38,12 +39,15 @@ pub fn export(analysis: &Analysis, graph: &Signature, options: Options) -> Resul
         return Err(unfit);
     }
     let entry = analysis.open_entry(graph)?;
-    let function = specialise(&entry.function, analysis).map_err(|problem| vec![*problem])?;
-    let (net, mut data) = (Net::new(Onnx::new(opset), options.has_guards, graph.declared), data::Data::new(analysis));
-    let arguments = ports::inputs(&net, opset, &entry);
-    let results = flatten(&net, &function, arguments, &entry.defaults, &mut |source, ty| data.read(&net, source, ty));
+    let (function, target) =
+        (decoded(specialise(&entry.function, analysis).map_err(|problem| vec![*problem])?), Onnx::new(opset));
+    let (net, mut data) = (Net::new(target.clone(), options.has_guards, graph.declared), data::Data::new(analysis));
+    let lowering = target.lowering(&net);
+    let arguments = ports::inputs(&lowering, &entry);
+    let results =
+        flatten(&net, &function, arguments, &entry.defaults, &mut |source, ty| data.read(&lowering, source, ty));
     let (names, outputs): (Vec<_>, Vec<_>) =
-        ports::outputs(&net, opset, graph, &entry.output, &results[0]).into_iter().unzip();
+        ports::outputs(&lowering, graph, &entry.output, &results[0]).into_iter().unzip();
     let core = finish(net, &outputs, opset)?;
     let mut stand_in = None;
     core.function.body.walk(&mut |node| stand_in = stand_in.or(matches!(node.op, Op::Unbound).then_some(node.span)));
@@ -57,6 +61,19 @@ pub fn export(analysis: &Analysis, graph: &Signature, options: Options) -> Resul
         None => model.describe_from_source(&mut data, graph).map_err(|problem| vec![*problem])?,
     }
     Ok(model)
+}
+
+/// With `f32` for `quantised`, as a quantised weight enters a net by its decoded values.
+fn decoded(mut function: Function) -> Function {
+    let plain =
+        |storage: &Storage| if storage.dtype() == Some(DType::Quantised) { Storage::F32 } else { storage.clone() };
+    let mut is_loaded = vec![false; function.types.len()];
+    function.body.walk(&mut |node| {
+        node.outputs.iter().for_each(|it| is_loaded[it.0 as usize] = matches!(node.op, Op::Load { .. }));
+    });
+    let types = function.types.iter_mut().zip(is_loaded);
+    types.filter(|(_, is_loaded)| !is_loaded).for_each(|(ty, _)| *ty = ty.map_storages(&plain));
+    function
 }
 
 /// Fails with one refusal for each place that has any.
@@ -77,7 +94,7 @@ pub struct Compatibility {
 /// How much of a function could be exported. It is a statement, or has no generics. Nothing is run, and no file read.
 pub fn compatibility(program: &dyn Program, function: &Function, opset: Opset) -> Compatibility {
     let function = match specialise(function, program) {
-        Ok(function) => function,
+        Ok(function) => decoded(function),
         Err(refusal) => return Compatibility { operations: 1, refusals: vec![*refusal] },
     };
     let net = Net::new(Onnx::new(opset), false, function.body.nodes.first().map(|node| node.span).unwrap_or_default());

@@ -9,6 +9,7 @@ mod integer;
 mod native;
 mod node;
 mod operator;
+mod quantised;
 mod reduce;
 mod reshape;
 mod scatter;
@@ -16,6 +17,7 @@ mod unfold;
 mod window;
 
 use std::ops::Deref;
+use std::rc::Rc;
 
 use cg_ir::{BinaryOp, Native, Node, Op, Primitive, ops};
 use cg_kernels::Context;
@@ -26,8 +28,10 @@ use node::{float, int, ints, text};
 
 use crate::Opset;
 
+#[derive(Clone)]
 pub struct Onnx {
     opset: Opset,
+    quantised: Rc<quantised::Quantised>,
     context: Context,
 }
 
@@ -35,6 +39,7 @@ pub struct Onnx {
 pub struct Lowering<'a> {
     pub net: &'a Net,
     pub opset: Opset,
+    quantised: &'a quantised::Quantised,
 }
 
 impl Deref for Lowering<'_> {
@@ -47,21 +52,25 @@ impl Deref for Lowering<'_> {
 
 impl Onnx {
     pub fn new(opset: Opset) -> Onnx {
-        Onnx { opset, context: Context::new(1) }
+        Onnx { opset, quantised: Rc::default(), context: Context::new(1) }
+    }
+
+    pub fn lowering<'a>(&'a self, net: &'a Net) -> Lowering<'a> {
+        Lowering { net, opset: self.opset, quantised: &self.quantised }
     }
 }
 
 impl Target for Onnx {
     fn lower(&self, net: &Net, primitive: &Primitive, inputs: &[Wire], dtype: DType, shape: Vec<Dim>) -> Option<Wire> {
-        Lowering { net, opset: self.opset }.lower(primitive, inputs, dtype, shape)
+        self.lowering(net).lower(primitive, inputs, dtype, shape)
     }
 
     fn native(&self, net: &Net, kernel: &Native, inputs: &[Wire]) -> Option<Wire> {
-        Lowering { net, opset: self.opset }.native(kernel, inputs)
+        self.lowering(net).native(kernel, inputs)
     }
 
     fn operator(&self, net: &Net, node: &Node, inputs: &[Wire], outputs: &[Wire]) -> Option<(Op, Vec<Wire>)> {
-        Lowering { net, opset: self.opset }.operator(node, inputs, outputs)
+        self.lowering(net).operator(node, inputs, outputs)
     }
 
     /// Runtimes lack some of the operators on subgraphs and sequences for the other types.
@@ -138,13 +147,23 @@ impl Lowering<'_> {
                 self.op("Pad", &[x, self.vector(&widths), rest[2]], &[], shape)
             }
 
+            Primitive::Index(ops::Index(subscripts))
+                if subscripts[..] == [cg_ir::Subscript::Positions]
+                    && let Some(rows) = self.quantised_rows(x, primitive, rest, &shape) =>
+            {
+                rows
+            }
             Primitive::Index(ops::Index(subscripts)) => self.lower_index(x, subscripts, rest)?,
             Primitive::Update(ops::Update(subscripts)) => self.lower_update(x, rest[0], subscripts, &rest[1..])?,
             Primitive::AddAt(ops::AddAt(subscripts)) => self.lower_add_at(x, rest[0], subscripts, &rest[1..])?,
             Primitive::TakeAlongAxis(it) => self.lower_take_along(x, rest[0], self.position(x, it.axis)?),
 
+            Primitive::MatMul if let Some(product) = self.quantised_product(x, rest[0], &shape) => product,
             Primitive::MatMul => self.op("MatMul", inputs, &[], shape),
-            Primitive::Linalg(_) | Primitive::Fft(_) => return None,
+            Primitive::Linalg(_) | Primitive::Fft(_) | Primitive::Quantise(_) => {
+                self.refuse(format!("`{}` cannot be exported: ONNX has no operator for it", primitive.name()));
+                return None;
+            }
             Primitive::Windowed(op) => self.lower_windowed(op, inputs, shape)?,
 
             Primitive::Adjoint(ops::Adjoint { of, operand }) => match &**of {

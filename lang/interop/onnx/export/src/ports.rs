@@ -3,10 +3,9 @@
 use cg_check::{OpenEntry, Port, Signature};
 use cg_source::{Code, Diagnostic};
 use cg_transform::flatten::{LONGEST_PORT, Value, part};
-use cg_transform::net::{Net, Site, Wire};
+use cg_transform::net::{Site, Wire};
 use cg_types::{DType, Dim, RESULT, Substitution, Type, VarKind};
 
-use crate::Opset;
 use crate::lower::Lowering;
 
 /// A refusal for each port that cannot be an ONNX model's.
@@ -28,6 +27,7 @@ fn obstacle(ty: &Type) -> Option<&'static str> {
         _ if has(VarKind::Type) => Some("no schema is bound to it"),
         _ if has(VarKind::Storage) => Some("its element type is not decided"),
         Type::Tensor(tensor) if tensor.storage.dtype().is_none() => Some("a model's inputs are tensors of numbers"),
+        Type::Tensor(tensor) if tensor.storage.dtype() == Some(DType::Quantised) => Some("it is quantised"),
         Type::Tensor(tensor) if tensor.shape.rank().is_none() => Some("a model's inputs need a rank"),
         Type::List(_, length) if length.as_constant().is_none() => Some("a list needs a constant length"),
         Type::List(_, length) if length.as_constant() > Some(LONGEST_PORT) => {
@@ -38,8 +38,7 @@ fn obstacle(ty: &Type) -> Option<&'static str> {
 }
 
 /// The arguments of the entry's function.
-pub fn inputs(net: &Net, opset: Opset, entry: &OpenEntry) -> Vec<Value> {
-    let net = &Lowering { net, opset };
+pub fn inputs(net: &Lowering, entry: &OpenEntry) -> Vec<Value> {
     let dims = entry.sizes.iter().map(|var| (var.clone(), net.named_size(var.name.clone()))).collect();
     let sizes = Substitution { dims, ..Substitution::default() };
     let mut arguments: Vec<Value> = entry.sizes.iter().map(|var| Value::Tensor(net.scalar(&sizes.dims[var]))).collect();
@@ -79,10 +78,10 @@ fn input(net: &Lowering, name: &str, ty: &Type, sizes: &Substitution) -> Value {
 }
 
 /// Named as `cg run --output` names them.
-pub fn outputs(net: &Net, opset: Opset, graph: &Signature, ty: &Type, value: &Value) -> Vec<(String, Wire)> {
+pub fn outputs(net: &Lowering, graph: &Signature, ty: &Type, value: &Value) -> Vec<(String, Wire)> {
     let name = graph.output_name.as_deref().unwrap_or(if ty.is_named_tuple() { "" } else { RESULT });
     let mut outputs = Vec::new();
-    output(&Lowering { net, opset }, name, ty, value, &mut outputs);
+    output(net, name, ty, value, &mut outputs);
     if !ty.any(|ty| ty.as_tensor().is_some()) {
         net.refuse(format!("`{}` cannot be exported: it gives no tensor, and a model needs an output", graph.name));
     }

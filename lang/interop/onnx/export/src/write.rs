@@ -46,7 +46,11 @@ impl Model {
             producer_version: env!("CARGO_PKG_VERSION").to_owned(),
             doc_string: doc.into_iter().chain(stated).collect::<Vec<_>>().join("\n"),
             graph: Some(writer.main(&graph.name, outputs)),
-            opset_import: vec![proto::OperatorSet { domain: String::new(), version: opset.0 }],
+            opset_import: [("", opset.0)]
+                .into_iter()
+                .chain(writer.uses_microsoft.then_some((cg_onnx::MICROSOFT, 1)))
+                .map(|(domain, version)| proto::OperatorSet { domain: domain.to_owned(), version })
+                .collect(),
             ..proto::Model::default()
         };
         Model { message, initializers: writer.initializers, requirements }

@@ -123,6 +123,7 @@ impl<'a> Planner<'a> {
                 });
                 (Term::of(Level::Atom, parts), false)
             }
+            Op::Texts(all) => (cg_onnx::spelled_texts(all).into(), false),
             Op::Operator(operator) => {
                 let may_be_native = outputs.first().is_some_and(|first| !self.kept.contains(first));
                 match known.call(node).filter(|_| may_be_native).and_then(native) {

@@ -1,7 +1,7 @@
 //! A value where it is used: a literal if it is known, and otherwise a weight or a name.
 
 use cg_onnx::{Element, ValueId, spelled_name};
-use cg_types::{DType, Dim, Extent, Var, spelled_type};
+use cg_types::{DType, Dim, Extent, Type, Var, spelled_type};
 
 use crate::known::Known;
 use crate::term::{Level, Piece, Term};
@@ -121,12 +121,19 @@ impl Known<'_> {
 
     /// With `?` for what the ports do not decide.
     pub fn written_type(&self, id: ValueId) -> String {
-        let extents = self.ty(id).and_then(|ty| ty.as_tensor()).map_or(&[][..], |tensor| &tensor.shape.0);
-        let size = |extent: &Extent| match extent {
-            Extent::Dim(dim) => self.stated(dim).unwrap_or("?".to_owned()),
-            Extent::Run(_) => "..".to_owned(),
-        };
-        spelled_type(self.dtype(id).unwrap_or(DType::F32), &extents.iter().map(size).collect::<Vec<_>>())
+        self.ty(id).map_or(DType::F32.to_string(), |ty| self.written(ty))
+    }
+
+    fn written(&self, ty: &Type) -> String {
+        let size = |dim: &Dim| self.stated(dim).unwrap_or("?".to_owned());
+        match ty {
+            Type::List(element, length) => format!("[{}; {}]", self.written(element), size(length)),
+            Type::Tensor(tensor) => {
+                let extents = tensor.shape.0.iter().map(|it: &Extent| it.as_dim().map_or("..".to_owned(), size));
+                spelled_type(tensor.storage.base(), &extents.collect::<Vec<_>>())
+            }
+            other => other.to_string(),
+        }
     }
 
     pub fn has_stated_shape(&self, id: ValueId) -> bool {

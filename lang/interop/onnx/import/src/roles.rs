@@ -187,7 +187,7 @@ impl Use {
             ("Add", _) => Use::Term,
             ("Mul", _) => Use::Factor,
             ("Gather", 0) => Use::Table,
-            ("Range", _) => Use::Setting,
+            ("Range", _) | ("ForestClassifier" | "ForestRegressor", 1..) => Use::Setting,
             (name, 1..) if is_among(name, LAYERS) => Use::Parameter,
             (name, 1..) if is_among(name, TAKE_SETTINGS) => Use::Setting,
             _ => Use::Other,

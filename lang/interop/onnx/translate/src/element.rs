@@ -2,6 +2,8 @@
 
 use cg_types::DType::{self, *};
 
+use crate::Narrow;
+
 /// By code. A type that cg lacks has ONNX's name for it.
 const ELEMENTS: [Result<DType, &str>; 29] = [
     Err("undefined"),
@@ -43,4 +45,23 @@ pub fn element_type(code: i64) -> Result<DType, String> {
 
 pub fn element_code(dtype: DType) -> i32 {
     ELEMENTS.iter().position(|&element| element == Ok(dtype)).expect("ONNX has each of cg's element types") as i32
+}
+
+/// One of ONNX's element types that cg holds in another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Carried {
+    /// A string is its position among all those in the model, or -1 for any other.
+    Text,
+    Narrow(Narrow),
+}
+
+/// As [`element_type`], but for a type that cg lacks it gives the one that carries it, if there is one.
+pub(crate) fn carrier(code: i64) -> Result<(DType, Option<Carried>), String> {
+    match usize::try_from(code).ok().and_then(|index| ELEMENTS.get(index)) {
+        Some(Err("string")) => Ok((I64, Some(Carried::Text))),
+        Some(Err(name)) if let Some(narrow) = Narrow::named(name) => {
+            Ok((narrow.carrier(), Some(Carried::Narrow(narrow))))
+        }
+        _ => element_type(code).map(|dtype| (dtype, None)),
+    }
 }

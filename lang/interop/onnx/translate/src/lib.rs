@@ -6,6 +6,7 @@
 mod description;
 mod element;
 mod model;
+mod narrow;
 mod outline;
 pub mod proto;
 mod read;
@@ -16,18 +17,22 @@ mod translate;
 use std::path::Path;
 
 pub use description::Description;
-pub use element::{element_code, element_type};
+pub use element::{Carried, element_code, element_type};
 pub use model::{
     Attribute, Block, Constant, Declared, Loop, Model, Names, Node, Op, Operator, Size, Value, ValueId, is_helper,
 };
+pub use narrow::Narrow;
 pub use outline::{OWN_FILE, outline};
 /// Gives the messages `decode` and `encode_to_vec`.
 pub use prost::Message;
 pub use prost::bytes::Bytes;
 pub use read::{ExternalData, SUBGRAPH_DEPTH, read};
-pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
+pub use spell::{expression_pieces, spelled_name, spelled_text, spelled_texts, spelled_tuple};
 pub use tensor::{Element, Extent, Tensor};
 pub use translate::{Options, Translation, translate};
+
+/// The domain of onnxruntime's own operators.
+pub const MICROSOFT: &str = "com.microsoft";
 
 /// Whether the extension says that a file is a model.
 pub fn is_model(path: &Path) -> bool {

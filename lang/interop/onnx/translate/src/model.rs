@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use cg_types::DType;
 
-use crate::{Description, Tensor};
+use crate::{Carried, Description, Tensor};
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -34,6 +34,9 @@ pub struct Value {
 pub struct Declared {
     pub dtype: DType,
     pub shape: Option<Vec<Size>>,
+    pub carried: Option<Carried>,
+    /// Whether it is a list of such tensors.
+    pub is_sequence: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,6 +76,8 @@ pub enum Op {
     Operator(Operator),
     /// A cg expression, with `{0}`, `{1}`, … for the inputs. One with no output asserts that its two inputs are equal.
     Expression(String),
+    /// The list of all the strings in the model.
+    Texts(Vec<String>),
     /// (condition)
     If(Box<[Block; 2]>),
     /// (trip count, condition, initial states…), either of the first two being optional. The outputs are the final
@@ -127,6 +132,13 @@ impl Model {
         self.body.results.iter().chain(extra).copied().filter(|&id| seen.insert(id)).collect()
     }
 
+    /// Makes `results` its only outputs, and drops all that they do not need.
+    pub fn cut_at(&mut self, results: &[ValueId]) {
+        self.body.results = results.to_vec();
+        let needed = self.body.drop_unread(|_| true);
+        self.inputs.retain(|input| self.values[input.0].declared.is_some() || needed.contains(input));
+    }
+
     /// Those that are not inside a branch or a loop.
     pub fn outermost_values(&self) -> impl Iterator<Item = ValueId> {
         self.inputs.iter().chain(self.body.nodes.iter().flat_map(|node| &node.outputs)).copied()
@@ -142,6 +154,17 @@ impl Node {
         }
     }
 
+    fn note_reads(&self, read: &mut HashSet<ValueId>) {
+        read.extend(self.inputs.iter().flatten());
+        if let Op::Loop(repeated) = &self.op {
+            read.extend(repeated.condition);
+        }
+        for block in self.blocks() {
+            read.extend(&block.results);
+            block.nodes.iter().for_each(|inner| inner.note_reads(read));
+        }
+    }
+
     pub fn operator(&self) -> Option<&Operator> {
         if let Op::Operator(operator) = &self.op { Some(operator) } else { None }
     }
@@ -152,6 +175,21 @@ impl Node {
 }
 
 impl Block {
+    /// Drops each node that `may_go` and that nothing reads. Gives all the values that are still read.
+    pub(crate) fn drop_unread(&mut self, may_go: impl Fn(&Node) -> bool) -> HashSet<ValueId> {
+        let mut read: HashSet<ValueId> = self.results.iter().copied().collect();
+        self.nodes.reverse();
+        self.nodes.retain(|node| {
+            let stays = !may_go(node) || node.outputs.iter().any(|output| read.contains(output));
+            if stays {
+                node.note_reads(&mut read);
+            }
+            stays
+        });
+        self.nodes.reverse();
+        read
+    }
+
     /// Each node, before those that are inside it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
         for node in &self.nodes {
@@ -162,6 +200,15 @@ impl Block {
 }
 
 impl Operator {
+    pub(crate) fn new(name: &str, opset: i64) -> Operator {
+        Operator { name: name.to_owned(), opset, attributes: Vec::new() }
+    }
+
+    pub(crate) fn with(mut self, name: &str, value: Attribute) -> Operator {
+        self.attributes.push((name.to_owned(), value));
+        self
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }

@@ -169,6 +169,8 @@ pub struct Tensor {
     /// Also holds the narrower integers, `bool`, and the bits of 16-bit floats.
     #[prost(int32, repeated, tag = "5")]
     pub int32_data: Vec<i32>,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub string_data: Vec<Bytes>,
     #[prost(int64, repeated, tag = "7")]
     pub int64_data: Vec<i64>,
     #[prost(string, tag = "8")]
@@ -254,9 +256,10 @@ pub enum TypeKind {
     #[prost(message, tag = "8")]
     SparseTensor(()),
     #[prost(message, tag = "9")]
-    Optional(()),
+    Optional(SequenceType),
 }
 
+/// An optional value has the same message.
 #[derive(Clone, PartialEq, Message)]
 pub struct SequenceType {
     #[prost(message, optional, boxed, tag = "1")]

@@ -1,11 +1,15 @@
 //! From a file's bytes to a [`Model`]. Malformed input is an error. What cg lacks becomes an [`Op::Unsupported`].
 
 mod attribute;
+mod carried;
+mod classical;
 mod control;
+mod forest;
 mod function;
 mod node;
 mod order;
 mod scan;
+mod sequence;
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,12 +17,11 @@ use cg_source::{limits, quoted};
 use prost::Message;
 use prost::bytes::Bytes;
 
+use crate::element::{Carried, carrier};
 use crate::model::Names;
 use crate::proto::{self, TypeKind};
 use crate::tensor::Fault;
-use crate::{
-    Block, Constant, Declared, Description, Extent, Model, Node, Op, Size, Tensor, Value, ValueId, element_type,
-};
+use crate::{Block, Constant, Declared, Description, Extent, Model, Node, Op, Size, Tensor, Value, ValueId};
 
 /// Reads an extent, whose location is inside the model's folder. Unless the flag is set, it may just check that the
 /// bytes exist, and return `None`. An error is a clause about the file.
@@ -57,6 +60,8 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
         values: Vec::new(),
         inputs: HashSet::new(),
         made_up: Vec::new(),
+        carried: carried::Carriers::default(),
+        sequences: HashMap::new(),
         nodes: Vec::new(),
         depth: 0,
         loops: 0,
@@ -95,6 +100,9 @@ struct Reader<'a, 'e> {
     inputs: HashSet<ValueId>,
     /// The values whose names are not the model's own, and are not yet unique.
     made_up: Vec<ValueId>,
+    carried: carried::Carriers,
+    /// Those whose parts are known.
+    sequences: HashMap<ValueId, sequence::Parts>,
     /// Those of the block that is being read.
     nodes: Vec<Node>,
     depth: usize,
@@ -121,12 +129,16 @@ impl<'a> Reader<'a, '_> {
                 let initializer = this.find(&input.name).flatten().filter(|id| this.values[id.0].constant.is_some());
                 let id = initializer.map_or_else(|| this.define(&input.name), Ok)?;
                 inputs.push(id);
-                if let Err(lack) = declared(input) {
-                    this.node(format!("input {}", shown(&input.name)), Op::Unsupported(vec![lack]), [], [id])?;
+                let title = format!("input {}", shown(&input.name));
+                match declared(input) {
+                    Ok(_) if initializer.is_some() => {}
+                    Ok(declared) => this.carried_input(title, &input.name, id, declared)?,
+                    Err(lack) => this.node(title, Op::Unsupported(vec![lack]), [], [id])?,
                 }
             }
             inputs.retain(|&input| this.inputs.insert(input));
-            Ok((inputs, this.contents(graph)?))
+            let results = this.contents(graph)?;
+            Ok((inputs, this.carried_outputs(graph, results)?))
         })
     }
 
@@ -134,7 +146,19 @@ impl<'a> Reader<'a, '_> {
     fn block<T>(&mut self, read: impl FnOnce(&mut Self) -> Outcome<(T, Vec<ValueId>)>) -> Outcome<(T, Block)> {
         let outer = std::mem::take(&mut self.nodes);
         let (found, results) = self.scoped(read)?;
-        Ok((found, Block { nodes: std::mem::replace(&mut self.nodes, outer), results }))
+        if results.iter().any(|&result| self.carried.is_text(result)) {
+            self.node(
+                "a subgraph".to_owned(),
+                Op::Unsupported(vec!["strings that leave a branch or a loop".to_owned()]),
+                [],
+                [],
+            )?;
+        }
+        let mut block = Block { nodes: std::mem::replace(&mut self.nodes, outer), results };
+        if !self.sequences.is_empty() {
+            block.drop_unread(|node| node.outputs.first().is_some_and(|it| self.sequences.contains_key(it)));
+        }
+        Ok((found, block))
     }
 
     fn scoped<T>(&mut self, read: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
@@ -167,7 +191,9 @@ impl<'a> Reader<'a, '_> {
         for info in graph.value_info.iter().chain(&graph.output).chain(&graph.input) {
             self.spend(info.encoded_len())?;
             let own = self.frame.scopes.last().and_then(|scope| *scope.get(info.name.as_str())?);
-            if let (Some(id), Ok(declared)) = (own, declared(info)) {
+            if let (Some(id), Ok(declared)) = (own, declared(info))
+                && declared.carried != Some(Carried::Text)
+            {
                 self.values[id.0].declared = Some(declared);
             }
         }
@@ -232,7 +258,10 @@ impl<'a> Reader<'a, '_> {
 
     fn tensor(&mut self, proto: &proto::Tensor) -> Outcome<Result<Tensor, Fault>> {
         self.spend_if_inlined(proto)?;
-        Ok(Tensor::dense(proto, self.external))
+        Ok(match carrier(proto.data_type.into()) {
+            Ok((_, Some(Carried::Text))) => self.text_ids(&proto.string_data)?.shaped(&proto.dims),
+            _ => Tensor::dense(proto, self.external),
+        })
     }
 
     fn sparse_tensor(&mut self, proto: &proto::SparseTensor) -> Outcome<Result<Tensor, Fault>> {
@@ -248,16 +277,24 @@ impl<'a> Reader<'a, '_> {
         is_initializer: bool,
     ) -> Outcome<()> {
         let id = self.define(name)?;
-        let op = match tensor {
-            Ok(tensor) => {
-                self.spend(if tensor.is_small() { tensor.count() * (8 + 2 * tensor.shape.len()) } else { 0 })?;
-                self.values[id.0].constant = Some(Constant { key: String::new(), tensor, is_initializer });
-                Op::Constant
-            }
-            Err(Fault::Element(name)) => Op::Unsupported(vec![lacking_element(&name)]),
-            Err(Fault::Malformed(clause)) => return Err(format!("{title}: {clause}")),
-        };
-        self.node(title, op, [], [id])
+        match tensor {
+            Ok(tensor) => self.bind_constant(title, id, tensor, is_initializer),
+            Err(Fault::Element(name)) => self.node(title, Op::Unsupported(vec![lacking_element(&name)]), [], [id]),
+            Err(Fault::Malformed(clause)) => Err(format!("{title}: {clause}")),
+        }
+    }
+
+    fn bind_constant(&mut self, title: String, id: ValueId, tensor: Tensor, is_initializer: bool) -> Outcome<()> {
+        self.spend(if tensor.is_small() { tensor.count() * (8 + 2 * tensor.shape.len()) } else { 0 })?;
+        self.carried.set(id, tensor.carried);
+        self.values[id.0].constant = Some(Constant { key: String::new(), tensor, is_initializer });
+        self.node(title, Op::Constant, [], [id])
+    }
+
+    /// A constant that the model has no name for.
+    fn table(&mut self, title: &str, purpose: &str, tensor: Tensor) -> Outcome<ValueId> {
+        let id = self.helper(purpose);
+        self.bind_constant(title.to_owned(), id, tensor, false).map(|()| id)
     }
 
     /// Each call of a function has its own copy of what is in it.
@@ -290,16 +327,27 @@ fn lacking_element(name: &str) -> String {
 
 /// An error is what cg lacks for it.
 fn declared(info: &proto::ValueInfo) -> Result<Declared, String> {
-    let tensor = match info.ty.as_ref().and_then(|ty| ty.kind.as_ref()) {
+    declared_type(info.ty.as_ref())
+}
+
+/// An optional value counts as one that is there.
+fn declared_type(ty: Option<&proto::Type>) -> Result<Declared, String> {
+    let tensor = match ty.and_then(|ty| ty.kind.as_ref()) {
         Some(TypeKind::Tensor(tensor)) => tensor,
-        Some(TypeKind::Sequence(_)) => return Err("sequences".to_owned()),
+        Some(TypeKind::Sequence(sequence)) => {
+            return match declared_type(sequence.element.as_deref())? {
+                Declared { is_sequence: true, .. } => Err("sequences of sequences".to_owned()),
+                Declared { carried: Some(Carried::Text), .. } => Err("sequences of strings".to_owned()),
+                element => Ok(Declared { is_sequence: true, ..element }),
+            };
+        }
+        Some(TypeKind::Optional(optional)) => return declared_type(optional.element.as_deref()),
         Some(TypeKind::Map(())) => return Err("maps".to_owned()),
-        Some(TypeKind::Optional(())) => return Err("optional values".to_owned()),
         Some(TypeKind::SparseTensor(())) => return Err("sparse inputs".to_owned()),
         Some(TypeKind::Opaque(())) => return Err("opaque values".to_owned()),
         None => return Err("an input with no type".to_owned()),
     };
-    let dtype = element_type(tensor.elem_type.into()).map_err(|name| lacking_element(&name))?;
+    let (dtype, carried) = carrier(tensor.elem_type.into()).map_err(|name| lacking_element(&name))?;
     let size = |dimension: &proto::Dimension| match &dimension.size {
         Some(proto::Size::Value(size @ 0..)) => Size::Fixed(*size),
         // Exporters write these for sizes that have nothing to do with each other.
@@ -308,5 +356,10 @@ fn declared(info: &proto::ValueInfo) -> Result<Declared, String> {
         }
         _ => Size::Unknown,
     };
-    Ok(Declared { dtype, shape: tensor.shape.as_ref().map(|shape| shape.dim.iter().map(size).collect()) })
+    Ok(Declared {
+        dtype,
+        carried,
+        is_sequence: false,
+        shape: tensor.shape.as_ref().map(|shape| shape.dim.iter().map(size).collect()),
+    })
 }

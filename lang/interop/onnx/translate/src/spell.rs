@@ -25,6 +25,13 @@ pub fn spelled_text(text: &str) -> String {
     format!("{text:?}")
 }
 
+pub fn spelled_texts(all: &[String]) -> String {
+    match all {
+        [] => "[\"\"; 0]".to_owned(),
+        _ => format!("[{}]", Vec::from_iter(all.iter().map(|text| spelled_text(text))).join(", ")),
+    }
+}
+
 /// A tuple, or its part if it has just one.
 pub fn spelled_tuple(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<String> = parts.into_iter().collect();
@@ -101,6 +108,7 @@ impl Operator {
     /// What follows the inputs in a call.
     pub fn named_arguments(&self) -> impl Iterator<Item = String> {
         let attributes = self.attributes.iter().map(|(name, value)| format!("{} = {value}", spelled_name(name)));
-        attributes.chain([format!("opset = {}", self.opset)])
+        // Only ONNX's own operators have versions here.
+        attributes.chain((!self.name.contains('.')).then(|| format!("opset = {}", self.opset)))
     }
 }

@@ -8,8 +8,9 @@ use cg_tensor::{Number, addressable_bytes};
 use cg_types::{DType, TensorInfo};
 use prost::bytes::Bytes;
 
+use crate::element::carrier;
 use crate::proto::{self, DataLocation};
-use crate::{ExternalData, element_type};
+use crate::{Carried, ExternalData};
 
 /// What a sparse tensor may take once it is dense: as much as a message could hold.
 const DENSE_BYTES: usize = 2 << 30;
@@ -18,6 +19,7 @@ const DENSE_BYTES: usize = 2 << 30;
 pub struct Tensor {
     pub dtype: DType,
     pub shape: Vec<usize>,
+    pub carried: Option<Carried>,
     /// Little-endian and row-major; for a sparse tensor, only the elements that it has.
     data: Bytes,
     /// For a sparse tensor, where each of those goes.
@@ -40,6 +42,16 @@ pub enum Element {
     Float(f64),
 }
 
+impl Element {
+    pub(crate) fn to_f64(self) -> f64 {
+        match self {
+            Element::Bool(truth) => u8::from(truth).into(),
+            Element::Int(value) => value as f64,
+            Element::Float(value) => value,
+        }
+    }
+}
+
 pub(crate) enum Fault {
     /// The name of an element type that cg lacks.
     Element(String),
@@ -55,9 +67,15 @@ impl<T: Into<String>> From<T> for Fault {
 
 impl Tensor {
     pub(crate) fn dense(proto: &proto::Tensor, external: &mut ExternalData) -> Result<Tensor, Fault> {
-        let dtype = element_type(proto.data_type.into()).map_err(Fault::Element)?;
+        let (dtype, carried) = carrier(proto.data_type.into()).map_err(Fault::Element)?;
         let (shape, length) = shape_and_bytes(&proto.dims, dtype)?;
-        let mut tensor = Tensor { dtype, shape, data: Bytes::new(), positions: None, unread: None };
+        let narrow = match carried {
+            Some(Carried::Text) => return Err(Fault::Element("string".to_owned())),
+            Some(Carried::Narrow(narrow)) => Some(narrow),
+            None => None,
+        };
+        let length = narrow.map_or(length, |narrow| narrow.bytes(length / dtype.size()));
+        let mut tensor = Tensor { dtype, shape, carried, data: Bytes::new(), positions: None, unread: None };
         match &proto.raw_data {
             _ if proto.data_location() == DataLocation::External => {
                 let extent = extent(proto, length)?;
@@ -67,11 +85,14 @@ impl Tensor {
                 }
             }
             Some(raw) if !raw.is_empty() => tensor.data = raw.clone(),
-            _ => tensor.data = typed_data(proto, dtype).into(),
+            _ => tensor.data = typed_data(proto, narrow.map_or(dtype, |_| DType::U8)).into(),
         }
         let found = tensor.unread().map_or(tensor.data.len(), |extent| extent.range.len());
         if found != length {
             return Err(format!("`{dtype}{:?}` calls for {length} bytes, and it has {found}", tensor.shape).into());
+        }
+        if let Some(narrow) = narrow.filter(|_| tensor.unread.is_none()) {
+            tensor.data = narrow.widened(&tensor.data, tensor.count()).into();
         }
         Ok(tensor)
     }
@@ -101,7 +122,25 @@ impl Tensor {
     /// A scalar, or a vector, with these bytes.
     pub(crate) fn of_bytes(dtype: DType, is_scalar: bool, data: Vec<u8>) -> Tensor {
         let shape = if is_scalar { Vec::new() } else { vec![data.len() / dtype.size()] };
-        Tensor { dtype, shape, data: data.into(), positions: None, unread: None }
+        Tensor { dtype, shape, carried: None, data: data.into(), positions: None, unread: None }
+    }
+
+    /// A vector of these numbers, each converted as `cast` does.
+    pub(crate) fn of_numbers(dtype: DType, numbers: impl IntoIterator<Item = Number>) -> Tensor {
+        let bytes = numbers.into_iter().flat_map(|number| {
+            let mut bytes = [0; 8];
+            number.write(dtype, &mut bytes);
+            bytes.into_iter().take(dtype.size())
+        });
+        Tensor::of_bytes(dtype, false, bytes.collect())
+    }
+
+    /// The same elements in the shape that a message gives.
+    pub(crate) fn shaped(self, dims: &[i64]) -> Result<Tensor, Fault> {
+        match shape_and_bytes(dims, self.dtype)? {
+            (shape, length) if length == self.data.len() => Ok(Tensor { shape, ..self }),
+            _ => Err(format!("the shape {dims:?} is not that of its {} elements", self.count()).into()),
+        }
     }
 
     /// Where its elements are, if they were left in their file.
@@ -110,7 +149,7 @@ impl Tensor {
     }
 
     pub fn info(&self) -> TensorInfo {
-        TensorInfo { dtype: Ok(self.dtype), shape: self.shape.clone() }
+        TensorInfo::new(Ok(self.dtype), self.shape.clone())
     }
 
     /// The number of elements.

@@ -12,7 +12,7 @@ use cg_source::{Origin, limits, quoted};
 
 use crate::model::Names;
 use crate::{Block, Constant, Declared, Model, Node, Op, Size, ValueId};
-use crate::{expression_pieces, spelled_name, spelled_text, spelled_tuple};
+use crate::{expression_pieces, spelled_name, spelled_text, spelled_texts, spelled_tuple};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -152,6 +152,7 @@ impl Writer<'_> {
                     expression_pieces(expression).flat_map(|(at, text)| [at.map_or("", |at| &inputs[at]), text]);
                 self.bind(outputs, &pieces.collect::<String>(), title);
             }
+            Op::Texts(all) => self.bind(outputs, &spelled_texts(all), title),
             Op::If(branches) => self.branch(node, &inputs[0], branches),
             Op::Loop(repeated) => self.repeat(node, &inputs, repeated),
             Op::Unsupported(lacks) => {
@@ -167,7 +168,11 @@ impl Writer<'_> {
 
     /// The names of sizes are left out, since exporters choose them loosely.
     fn check_declaration(&mut self, id: ValueId, title: &str) {
-        let Some(Declared { dtype, shape }) = &self.model[id].declared else { return };
+        let Some(Declared { dtype, shape, is_sequence: false, .. }) = &self.model[id].declared else { return };
+        // A constant says itself what it is. The generative model builder declares every one a scalar.
+        if self.model[id].constant.is_some() {
+            return;
+        }
         let size = |size: &Size| if let Size::Fixed(size) = size { *size } else { -1 };
         let shape = shape.as_ref().map(|sizes| format!("{:?}", sizes.iter().map(size).collect::<Vec<_>>()));
         let (name, shape) = (spelled_text(&self.model[id].name), shape.as_deref().unwrap_or("none"));

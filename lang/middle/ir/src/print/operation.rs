@@ -99,10 +99,7 @@ fn over(dim: &Dim, vars: &[Var], inputs: &[String]) -> String {
 
 fn of_native(kernel: &Native, inputs: &[String]) -> String {
     match kernel {
-        Native::Softmax { axis } => call("softmax", inputs, [format!("axis = {axis}")]),
-        Native::LogSoftmax { axis } => call("log_softmax", inputs, [format!("axis = {axis}")]),
-        Native::LayerNorm => call("layer_norm", inputs, []),
-        Native::RmsNorm => call("rms_norm", inputs, []),
+        Native::Softmax { axis } | Native::LogSoftmax { axis } => call(kernel.name(), inputs, [format!("axis = {axis}")]),
         Native::Gelu { approximate } => activated(Activation::Gelu { approximate: *approximate }, &inputs[0]),
         Native::Attention { causal } => call("attention", inputs, flag("causal", *causal)),
         Native::ScaledAttention => {
@@ -110,6 +107,7 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
             format!("fused {}", call("attention", &inputs[..3], named))
         }
         Native::Chain(links) => format!("fused {}", chain(links, inputs)),
+        Native::Decoding { links, .. } => format!("kept {}", chain(links, inputs)),
         Native::Linear { swapped, or_zero, epilogue } => {
             let factors = [0, 1].map(|it| if swapped[it] { format!("{}.T", inputs[it]) } else { inputs[it].clone() });
             finished(call(if *or_zero { "matmul_or_zero" } else { "matmul" }, &factors, []), epilogue, &inputs[2..])
@@ -117,7 +115,8 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
         Native::Conv { window, groups, epilogue } => {
             finished(call("conv", &inputs[..2], window.settings(*groups)), epilogue, &inputs[2..])
         }
-        Native::Relu | Native::Sigmoid | Native::Silu => call(&variant(kernel), inputs, []),
+        Native::CodedLinear { bits } => call(kernel.name(), inputs, [format!("bits = {bits}")]),
+        _ => call(kernel.name(), inputs, []),
     }
 }
 

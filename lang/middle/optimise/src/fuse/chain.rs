@@ -18,7 +18,8 @@ pub fn fuse(region: &mut Region, result: ValueId) -> Option<Fusion> {
     }
     link(region, result, |_| 0)?;
     let (mut parts, inputs) = gather(region, result);
-    if parts.len() < 2 {
+    let weight = decoded_weight(region, result, &inputs);
+    if parts.len() < 2 && weight.is_none() {
         return None;
     }
     parts.reverse();
@@ -26,7 +27,19 @@ pub fn fuse(region: &mut Region, result: ValueId) -> Option<Fusion> {
     let links: Vec<Link> = parts.iter().map(|&part| link(region, part, number)).collect::<Option<_>>()?;
     let costliest = (0..links.len()).max_by_key(|&position| cost(links[position]))?;
     parts.swap(0, costliest);
-    Some(Fusion { parts, kernel: Native::Chain(links), inputs })
+    let kernel = if let Some(weight) = weight { Native::Decoding { links, weight } } else { Native::Chain(links) };
+    Some(Fusion { parts, kernel, inputs })
+}
+
+/// Which input has the bytes of a convolution's weights, if that is the result and the others are only its scales.
+fn decoded_weight(region: &Region, result: ValueId, inputs: &[ValueId]) -> Option<usize> {
+    let reader = region.node(region.only_reader(result)?)?;
+    let is_convolved =
+        matches!(reader.op, Op::Composite { kernel: Some(Native::Conv { .. }), .. } | Op::Primitive(Primitive::Windowed(_)));
+    let is_whole = |value: ValueId| region.values.have_same_shape(value, result);
+    let weight = inputs.iter().position(|&it| matches!(region.values.dtype(it), Some(DType::I8 | DType::U8)) && is_whole(it));
+    let is_alone = inputs.iter().filter(|&&it| is_whole(it)).count() == 1;
+    weight.filter(|_| is_convolved && is_alone && reader.inputs.get(1) == Some(&result) && region.is_f32(result))
 }
 
 /// The parts, from the last to the first, and the inputs. A value is a part if only other parts read it.

@@ -119,6 +119,12 @@ impl Found {
             _ => region.unary(UnaryOp::Tanh, result).map(|_| Activation::Tanh)?,
         };
         self.parts.push(result);
+        if let (Activation::Relu, Some(cap)) = (activation, combination(region, result))
+            && (cap.op, region.values.number(cap.other)) == (BinaryOp::Minimum, Some(6.0))
+        {
+            self.parts.push(cap.result);
+            return Some(Activation::Relu6);
+        }
         Some(activation)
     }
 }

@@ -168,7 +168,10 @@ impl Batcher<'_> {
         if kernel.is_some() {
             self.ranks.join(output, [body.results[0]; 2], self.build);
         }
-        if !body.captured().iter().chain(&node.inputs).any(|value| self.varies(value)) {
+        // A rule need not be linear, so it sees each example's tangent even where the examples share the call.
+        let mut has_rule = node.op.callee().is_some();
+        body.walk(&mut |inner| has_rule |= inner.op.callee().is_some());
+        if !has_rule && !body.captured().iter().chain(&node.inputs).any(|value| self.varies(value)) {
             self.build.extend([node.clone()]);
             return Some(());
         }

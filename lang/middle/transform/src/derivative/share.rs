@@ -22,7 +22,8 @@ pub fn share(nodes: &mut [Node], build: &Builder) {
     for node in nodes.iter_mut().filter(|node| !node.nofold) {
         let [output] = node.outputs[..] else { continue };
         let is_ours = build.spare[output.0 as usize];
-        if is_ours {
+        // A construct's body reads its inputs by their own names.
+        if is_ours && node.op.construct().is_none() {
             node.inputs.iter_mut().for_each(|input| *input = *originals.get(input).unwrap_or(input));
         }
         let original = match expression(node) {

@@ -1,6 +1,6 @@
 //! Running a block for a [`Watcher`](crate::Watcher), which sees every kernel, even on scalars.
 
-use cg_ir::Primitive;
+use cg_ir::{Inlined, Primitive};
 use cg_kernels::Inputs;
 use cg_source::Span;
 use cg_types::DType;
@@ -42,6 +42,12 @@ impl Run<'_> {
         Ok(())
     }
 
+    pub(super) fn enter_inlined(&mut self, step: &Step) {
+        let outer = self.watched_calls.len();
+        self.watched_calls.extend(Inlined::chain(&step.inlined).map(|call| (call.name.clone(), call.span)));
+        self.watched_calls[outer..].reverse();
+    }
+
     fn watched_step(
         &mut self,
         step: &Step,
@@ -57,13 +63,16 @@ impl Run<'_> {
         }
         let is_inner = self.unfinished == Some(step.span);
         let (is_first, is_result) = (part.is_first && !is_inner, part.is_result && !is_inner);
-        let (context, span, is_operand) = (&self.machine.context, step.span, &is_operand[..]);
-        let call =
-            KernelCall { context, kernel, dtype, span, is_backward: step.is_backward, is_first, is_result, is_operand };
+        let outer = self.watched_calls.len();
+        self.enter_inlined(step);
+        let (context, calls, is_operand) = (&self.machine.context, &self.watched_calls[..], &is_operand[..]);
+        let Step { span, is_backward, .. } = *step;
+        let call = KernelCall { context, kernel, dtype, span, calls, is_backward, is_first, is_result, is_operand };
         let output = match self.console.watcher() {
             Some(watcher) => watcher.kernel(&call, inputs),
             None => call.run(inputs),
         };
+        self.watched_calls.truncate(outer);
         *frame.at(step.outputs[0]) = output?.into();
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cg_eval::{Value, load, load_named, named_tensors, save};
+use cg_eval::{Value, load, load_named, save};
 use cg_kernels::Tensor;
 use cg_source::{Code, ItemId};
 use cg_types::{Dim, Shape, Storage, Type, Var, VarKind};
@@ -23,11 +23,11 @@ fn vector_type(length: Dim) -> Type {
 fn a_lone_tensor_is_the_result_or_the_only_one() {
     let folder = tempfile::tempdir().unwrap();
     let (value, ty) = (vector(&[1.0, 2.0]), vector_type(2.into()));
-    assert_eq!(named_tensors("", &value, &ty).unwrap()[0].0, "result");
     for name in ["a.npy", "a.npz", "a.safetensors"] {
         let path = folder.path().join(name);
         save(&path, &value, &ty).unwrap();
         assert_eq!(format!("{:?}", load(&path, &ty).unwrap()), format!("{value:?}"));
+        assert!(load_named(&path, "result", &ty).is_ok());
     }
     let path = folder.path().join("only.npz");
     save(&path, &Value::from_iter([value]), &Type::tuple([ty.clone()])).unwrap();

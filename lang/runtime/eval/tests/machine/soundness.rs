@@ -101,7 +101,7 @@ impl Trial<'_> {
     }
 
     fn run(&self, machine: &mut Machine, graph: &str) -> Result<Vec<Tensor>, String> {
-        let info = |input: &Tensor| TensorInfo { dtype: Ok(input.dtype()), shape: input.shape().to_vec() };
+        let info = |input: &Tensor| TensorInfo::new(Ok(input.dtype()), input.shape().to_vec());
         let tensors = self.program.ports.iter().map(|port| port.name.clone()).zip(self.inputs.iter().map(info));
         let inputs = EntryInputs { tensors: tensors.collect(), ..EntryInputs::default() };
         let entry = self.analysis.entry(self.analysis.graph(self.file, graph).unwrap(), &inputs);

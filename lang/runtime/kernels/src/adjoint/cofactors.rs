@@ -23,6 +23,7 @@ fn times(a: f64, b: f64) -> f64 {
 pub fn cofactors(context: &Context, x: Tensor, directions: &[Tensor], axes: Option<&[i64]>) -> Result<Tensor> {
     let order = directions.len();
     ensure!(order <= MOST_DIRECTIONS, LimitExceeded, "a product has derivatives up to order {MOST_DIRECTIONS}");
+    ensure!(!x.dtype().is_complex(), Unsupported, "a gradient cannot pass through the `prod` of complex values");
     let (dtype, is_reduced) = (x.dtype(), reduced_axes(axes, x.rank())?);
     let mut rows_last = Vec::from_iter(0..x.rank());
     rows_last.sort_by_key(|&axis| is_reduced[axis]);

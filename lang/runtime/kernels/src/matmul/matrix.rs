@@ -95,7 +95,10 @@ impl<'a> Stack<'a> {
 
     /// Whether [`Stack::read`] needs no copy.
     pub fn lies_ready<T: Accumulator>(&self) -> bool {
-        self.tensor.dtype() == T::DTYPE && self.strides.contains(&1) && self.strides.iter().all(|&stride| stride > 0)
+        self.tensor.dtype() == T::DTYPE
+            && self.tensor.source().is_none()
+            && self.strides.contains(&1)
+            && self.strides.iter().all(|&stride| stride > 0)
     }
 
     /// Whether what [`Stack::read`] gives has packed rows.

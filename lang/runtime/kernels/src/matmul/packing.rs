@@ -24,6 +24,10 @@ impl Packed {
         batch: usize,
         uses: usize,
     ) -> Result<Option<Packed>> {
+        // A packed copy would be the widened weight, written out.
+        if stack.tensor.source().is_some() {
+            return Ok(None);
+        }
         let block = match Packed::cached::<T>(context, stack, batch) {
             None if uses > 2 => Some(Packed::pack::<T>(context, stack, batch)?),
             cached => cached,

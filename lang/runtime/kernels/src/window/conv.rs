@@ -5,6 +5,7 @@ use cg_ir::Window;
 use cg_tensor::{Shape, checked_bytes, ensure};
 use cg_types::DType;
 
+use super::depthwise::depthwise;
 use super::direct::{Finisher, convolve};
 use super::{Geometry, image_shape};
 use crate::epilogue::{Channels, Ending};
@@ -33,6 +34,9 @@ pub fn conv(context: &Context, operands: Operands, window: &Window, groups: usiz
     if context.is_reference() || conv.x.is_empty() || conv.shape.contains(&0) {
         return reference::conv(context, &conv);
     }
+    if conv.bias.is_none() && factor_type(conv.x.dtype()) == DType::F32 {
+        return conv.in_singles(context, &|_, _, _| ());
+    }
     let bias = conv.bias.clone().map(|bias| contiguous(context, bias, factor_type(conv.x.dtype()))).transpose()?;
     with_factor!(conv.x.dtype(), T => {
         let biases = bias.as_ref().map_or(Ok(&[][..]), Tensor::elements::<T>)?;
@@ -56,7 +60,7 @@ pub fn fused_conv(
     if conv.x.is_empty() || conv.shape.contains(&0) {
         return cast(context, finish.of_zeros(context, &conv.shape, 1)?, conv.x.dtype());
     }
-    conv.direct(context, &|lines, channel, position| finish.apply(lines, Channels::Down(channel), position))
+    conv.in_singles(context, &|lines, channel, position| finish.apply(lines, Channels::Down(channel), position))
 }
 
 pub fn check_groups(channels: usize, groups: usize) -> Result<()> {
@@ -97,6 +101,14 @@ impl<'a> Convolution<'a> {
         }
         checked_bytes(dtype, &self.shape)?;
         Ok(self)
+    }
+
+    fn in_singles(self, context: &Context, finish: Finisher<f32>) -> Result<Tensor> {
+        if (self.inputs, self.outputs) == (1, 1) && self.shape[0] * self.groups >= 4 {
+            cast(context, depthwise(context, &self, finish)?, self.x.dtype())
+        } else {
+            self.direct(context, finish)
+        }
     }
 
     /// Neither the image nor the result is empty.

@@ -52,8 +52,7 @@ pub fn convolve<T: Accumulator>(
         slack.fill(T::zeroed());
         context.for_each_chunk(copies, group * padded.len, 2 * copies.len(), &|index, copies| {
             copies.fill(T::zeroed());
-            let planes = planes[index * group * plane..].chunks(plane);
-            copies.chunks_mut(padded.len).zip(planes).for_each(|(copy, plane)| padded.fill(plane, copy));
+            padded.fill(&planes[index * group * plane..], plane, copies);
             Ok(())
         })?;
         cells = copy.items();
@@ -162,7 +161,7 @@ impl<T: Accumulator> Direct<'_, T> {
             cells.fill(T::zeroed());
             for (at, output) in (index * at_once..).zip(output.chunks_mut(outputs * len)) {
                 let (group, mut output) = (at % groups, Lines::new(output, len));
-                padded.fill(&planes[at * plane..][..plane], cells);
+                padded.fill(&planes[at * plane..][..plane], plane, cells);
                 self.with_filters(group, 0..outputs, |filters| {
                     for span in 0..spans.count() {
                         let (first, width) =

@@ -25,14 +25,14 @@ pub struct Padded {
     copies: Vec<Stretch>,
     step: usize,
     /// From windows to outputs, a row at a time.
-    rows: Vec<Stretch>,
+    pub rows: Vec<Stretch>,
 }
 
 #[derive(Clone, Copy)]
-struct Stretch {
-    source: usize,
-    target: usize,
-    len: usize,
+pub struct Stretch {
+    pub source: usize,
+    pub target: usize,
+    pub len: usize,
 }
 
 /// How one axis is laid out. Tap `t` reads phase `t % phases`, from cell `t / phases * shift`.
@@ -120,17 +120,19 @@ impl Padded {
         Ok(Padded { len, starts, is_matrix, copies, step: geometry.step(), rows })
     }
 
-    /// Leaves the padding as it is.
-    pub fn fill<T: Copy>(&self, plane: &[T], cells: &mut [T]) {
+    /// Copies each plane in turn, and leaves the padding as it is.
+    pub fn fill<T: Copy>(&self, planes: &[T], plane: usize, copies: &mut [T]) {
         vectorized(
             #[inline(always)]
             || {
-                for copy in &self.copies {
-                    let (cells, inputs) = (&mut cells[copy.target..][..copy.len], &plane[copy.source..]);
-                    match self.step {
-                        1 => copy_short::<T, 1>(inputs, cells),
-                        2 => copy_short::<T, 2>(inputs, cells),
-                        step => cells.iter_mut().enumerate().for_each(|(at, cell)| *cell = inputs[at * step]),
+                for (plane, cells) in planes.chunks(plane).zip(copies.chunks_mut(self.len)) {
+                    for copy in &self.copies {
+                        let (cells, inputs) = (&mut cells[copy.target..][..copy.len], &plane[copy.source..]);
+                        match self.step {
+                            1 => copy_short::<T, 1>(inputs, cells),
+                            2 => copy_short::<T, 2>(inputs, cells),
+                            step => cells.iter_mut().enumerate().for_each(|(at, cell)| *cell = inputs[at * step]),
+                        }
                     }
                 }
             },
@@ -175,9 +177,11 @@ fn copy_short<T: Copy, const STEP: usize>(source: &[T], target: &mut [T]) {
         let mut next = 0;
         while next < target.len() {
             let at = next.min(target.len() - N);
-            let (inputs, mut vector) = (&source[at * STEP..][..(N - 1) * STEP + 1], [source[0]; N]);
-            for lane in 0..N {
-                vector[lane] = inputs[lane * STEP];
+            let (inputs, mut vector) = (&source[at * STEP..], [source[0]; N]);
+            // Whole vectors are shuffled, where one that is cut short is gathered.
+            match inputs.get(..N * STEP) {
+                Some(inputs) => vector = std::array::from_fn(|lane| inputs.as_chunks::<STEP>().0[lane][0]),
+                None => (0..N).for_each(|lane| vector[lane] = inputs[lane * STEP]),
             }
             target[at..][..N].copy_from_slice(&vector);
             next += N;
@@ -185,6 +189,7 @@ fn copy_short<T: Copy, const STEP: usize>(source: &[T], target: &mut [T]) {
     }
     match target.len() {
         16.. => by_vectors::<T, STEP, 16>(source, target),
+        8.. => by_vectors::<T, STEP, 8>(source, target),
         4.. => by_vectors::<T, STEP, 4>(source, target),
         _ => by_vectors::<T, STEP, 1>(source, target),
     }

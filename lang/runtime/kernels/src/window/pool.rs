@@ -80,7 +80,7 @@ impl Pooling<'_> {
             let (results, cells) = room.items_mut::<T>().split_at_mut(PLANE_SPAN);
             cells.fill(T::from_number(self.start));
             for (plane, output) in x[index * group * plane..].chunks(plane).zip(output.chunks_mut(len)) {
-                padded.fill(plane, cells);
+                padded.fill(plane, plane.len(), cells);
                 for span in 0..spans.count() {
                     context.poll()?;
                     let tap = |start: usize| &cells[start..][spans.cells(span)];

@@ -20,6 +20,7 @@ pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Infer
         ("_opaque", [x]) => opaque(cx, x),
         ("_axis", [x, axis]) => normalised_axis(cx, x, axis),
         ("_length", [list]) => length(cx, list),
+        ("_is_list", [x]) => Ok(Value::truth(matches!(x.ty, Type::List(..)), cx.here)),
         ("_dtype", [x]) => dtype(cx, x),
         ("_is", [x, class]) => is(cx, x, class),
         ("_lowest" | "_highest" | "_bits", [x]) => limit(cx, name, x),

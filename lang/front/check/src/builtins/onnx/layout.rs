@@ -191,9 +191,19 @@ fn split(cx: &mut Context, [x, sizes, axis, count]: [&Value; 4], outputs: usize)
     for count in sizes {
         let range = Range { start: start.clone(), count, step: Dim::from(1) };
         parts.push((None, range.of(cx, &x, position)?.value()));
-        start = start + range.count;
+        start = running_total(cx, start + range.count)?;
     }
     cx.tuple(parts)
+}
+
+/// A sum of many sizes that only the run knows would grow too complex to follow, so it becomes one such size.
+fn running_total(cx: &mut Context, total: Dim) -> Inferred<Dim> {
+    if total.vars().len() < limits::DIM_TERMS / 4 {
+        return Ok(total);
+    }
+    let computed = cx.dim_ir(&total);
+    let unknown = cx.emit(cg_ir::Op::Retype, vec![computed], cg_types::Type::scalar(cg_types::Storage::I64));
+    cx.integer(&unknown)
 }
 
 fn listed_sizes(cx: &mut Context, x: &Operand, whole: &Dim, sizes: &Value, outputs: usize) -> Inferred<Vec<Dim>> {
@@ -209,7 +219,7 @@ fn listed_sizes(cx: &mut Context, x: &Operand, whole: &Dim, sizes: &Value, outpu
             None => index::row(cx, &sizes, at).and_then(|size| cx.integer(&size))?,
         };
         argument::at_least(cx, &size, 0, "each size in `split`")?;
-        total = total + &size;
+        total = running_total(cx, total + &size)?;
         listed.push(size);
     }
     let message =

@@ -31,6 +31,7 @@ pub struct Writer<'a> {
     /// The short constants, by their values.
     literals: FxHashMap<String, String>,
     pub initializers: Vec<(String, Tensor)>,
+    pub uses_microsoft: bool,
     /// That of the node being printed.
     site: Site,
     /// The graph being printed, and the output of its last guard.
@@ -83,7 +84,20 @@ impl<'a> Writer<'a> {
     pub fn new(core: &'a Core, opset: Opset, names: Names<'a>, site: Site) -> Writer<'a> {
         let parameters = core.function.body.parameters.iter().copied().zip(&core.parameters).collect();
         let (tapes, (stacks, literals, initializers, graph, token)) = (Tapes::of(&core.function), Default::default());
-        Writer { core, opset, names, parameters, tapes, stacks, literals, initializers, site, graph, token }
+        Writer {
+            core,
+            opset,
+            names,
+            parameters,
+            tapes,
+            stacks,
+            literals,
+            initializers,
+            uses_microsoft: false,
+            site,
+            graph,
+            token,
+        }
     }
 
     /// `outputs` names the core's results.
@@ -164,7 +178,17 @@ impl<'a> Writer<'a> {
     /// A node that has no outputs yet.
     fn start(&mut self, op: &str, input: Vec<String>) -> proto::Node {
         let (name, doc_string) = self.names.of_node(&self.site, op);
-        proto::Node { name, doc_string, op_type: op.to_owned(), input, ..Default::default() }
+        let (domain, op_type) =
+            op.rsplit_once('.').filter(|(domain, _)| *domain == cg_onnx::MICROSOFT).unwrap_or(("", op));
+        self.uses_microsoft |= !domain.is_empty();
+        proto::Node {
+            name,
+            doc_string,
+            domain: domain.to_owned(),
+            op_type: op_type.to_owned(),
+            input,
+            ..Default::default()
+        }
     }
 
     /// Adds a node, and gives the names of its outputs. Its first outputs are `values`, and it has `more` after them.

@@ -75,7 +75,7 @@ fn activation(name: &[u8]) -> &[u8] {
 }
 
 /// The oldest exporters omit an attribute's type.
-fn kind(proto: &proto::Attribute) -> Kind {
+pub fn kind(proto: &proto::Attribute) -> Kind {
     let present = [
         (proto.kind != 0, proto.kind()),
         (proto.i.is_some(), Kind::Int),

@@ -27,6 +27,9 @@ impl<'a> Reader<'a, '_> {
         let (graph, initial) = (site.take_graph("body")?, site.inputs_from(2)?);
         let [count, condition] = [0, 1].map(|position| site.inputs.get(position).copied().flatten());
         expect_ports(&site, "body", graph, 2 + initial.len(), 1 + site.proto.output.len().max(initial.len()))?;
+        if initial.iter().any(|&state| self.carried.is_text(state)) {
+            return self.lacking(site, vec!["strings that a loop carries".to_owned()]);
+        }
         let index = self.helper("iteration");
         let ((going, states), mut body) = self.loop_body(|this| {
             let inputs = given_inputs(graph);

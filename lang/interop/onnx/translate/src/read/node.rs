@@ -4,7 +4,7 @@ use cg_source::limits::OPSETS;
 use cg_types::DType;
 
 use super::attribute::Attributes;
-use super::{Outcome, Reader, is_default_domain, order, shown};
+use super::{Outcome, Reader, order, shown};
 use crate::tensor::Fault;
 use crate::{Attribute, Op, Operator, Tensor, ValueId, proto};
 
@@ -38,6 +38,8 @@ fn opset_for(operator: &str, opset: i64) -> i64 {
         _ => opset,
     }
 }
+
+pub const NEWEST: i64 = *OPSETS.end();
 
 /// A node that is being read.
 pub struct Site<'a> {
@@ -77,8 +79,16 @@ impl<'a> Reader<'a, '_> {
         if let Some(&function) = self.functions.get(&[domain, name, &proto.overload].map(str::to_owned)) {
             return self.call(site, function);
         }
-        if !is_default_domain(domain) {
-            return self.lacking(site, vec![format!("the operator {}", shown(&format!("{domain}.{name}")))]);
+        match domain.as_str() {
+            "" | "ai.onnx" => {}
+            crate::MICROSOFT => return self.microsoft_node(site),
+            super::classical::DOMAIN => return self.classical_node(site),
+            "com.microsoft.nchwc" => {
+                let lack =
+                    "a layout for one processor (com.microsoft.nchwc); optimise the model with ORT_ENABLE_EXTENDED";
+                return self.lacking(site, vec![lack.to_owned()]);
+            }
+            _ => return self.lacking(site, vec![format!("the operator {}", shown(&format!("{domain}.{name}")))]),
         }
         let Some(opset) = self.frame.opset else { return site.fault("the default operator set is not imported") };
         let opset = opset_for(name, opset);
@@ -95,7 +105,20 @@ impl<'a> Reader<'a, '_> {
             _ if !name.starts_with(|first: char| first.is_ascii_uppercase()) => {
                 self.lacking(site, vec![format!("the operator {}", shown(name))])
             }
-            _ => self.operator_node(site, opset),
+            _ if name.contains("Sequence") && name != "ReverseSequence" => self.sequence_node(site, opset),
+            _ => self.carried_node(site, name, opset),
+        }
+    }
+
+    fn microsoft_node(&mut self, mut site: Site<'a>) -> Outcome<()> {
+        let name = site.proto.op_type.as_str();
+        if let Some(version) = site.attributes.remove("opset") {
+            site.attributes.insert("softmax_opset", version);
+        }
+        match name {
+            // They differ from ONNX's own only in having more element types.
+            "QuantizeLinear" | "DequantizeLinear" => self.carried_node(site, name, NEWEST),
+            _ => self.carried_node(site, &format!("{}.{name}", crate::MICROSOFT), NEWEST),
         }
     }
 
@@ -120,10 +143,13 @@ impl<'a> Reader<'a, '_> {
     /// Defines a node's outputs as copies of `results`.
     pub(super) fn bind_outputs(&mut self, site: &Site<'a>, results: &[ValueId]) -> Outcome<()> {
         let mut pairs = self.outputs(site)?.into_iter().zip(results);
-        pairs.try_for_each(|(output, &result)| self.bind(&site.title, output, "{0}", &[result]))
+        pairs.try_for_each(|(output, &result)| {
+            self.carried.pass(&[result], output);
+            self.bind(&site.title, output, "{0}", &[result])
+        })
     }
 
-    fn lacking(&mut self, site: Site<'a>, lacks: Vec<String>) -> Outcome<()> {
+    pub(super) fn lacking(&mut self, site: Site<'a>, lacks: Vec<String>) -> Outcome<()> {
         let outputs = self.outputs(&site)?;
         self.node(site.title, Op::Unsupported(lacks), [], outputs)
     }
@@ -134,8 +160,9 @@ impl<'a> Reader<'a, '_> {
         if lacks.is_empty() { Ok(()) } else { self.node(site.title.clone(), Op::Unsupported(lacks), [], []) }
     }
 
-    fn operator_node(&mut self, mut site: Site<'a>, opset: i64) -> Outcome<()> {
-        let (mut attributes, mut lacks) = (Vec::new(), Vec::new());
+    /// Writes the node as a call of `operator`, which also gets the node's attributes. Gives its outputs.
+    pub(super) fn operator_node(&mut self, mut site: Site<'a>, mut operator: Operator) -> Outcome<Vec<ValueId>> {
+        let (attributes, mut lacks) = (&mut operator.attributes, Vec::new());
         for (name, proto) in std::mem::take(&mut site.attributes) {
             match self.attribute(name, proto)? {
                 // In source, these two mean something else.
@@ -147,7 +174,7 @@ impl<'a> Reader<'a, '_> {
             }
         }
         if !lacks.is_empty() {
-            return self.lacking(site, lacks);
+            return self.lacking(site, lacks).map(|()| Vec::new());
         }
         let mut outputs = self.outputs(&site)?;
         let named = site.proto.output.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
@@ -158,8 +185,7 @@ impl<'a> Reader<'a, '_> {
             attributes.push(("outputs".to_owned(), Attribute::Int(outputs.len() as i64)));
         }
         while site.inputs.pop_if(|input| input.is_none()).is_some() {}
-        let operator = Operator { name: site.proto.op_type.clone(), opset, attributes };
-        self.node(site.title, Op::Operator(operator), site.inputs, outputs)
+        self.node(site.title, Op::Operator(operator), site.inputs, outputs.clone()).map(|()| outputs)
     }
 
     fn constant_node(&mut self, mut site: Site<'a>) -> Outcome<()> {
@@ -182,7 +208,8 @@ impl<'a> Reader<'a, '_> {
             ("value_floats", None, _) => self.spend_if_inlined(value).map(|()| Ok(floats(&value.floats, false)))?,
             ("value_int", None, _) => Ok(integers(&[value.i.unwrap_or_default()], true)),
             ("value_ints", None, _) => self.spend_if_inlined(value).map(|()| Ok(integers(&value.ints, false)))?,
-            ("value_string" | "value_strings", ..) => Err(Fault::Element("string".to_owned())),
+            ("value_string", ..) => self.text_ids(&[value.s.clone().unwrap_or_default()])?.shaped(&[]),
+            ("value_strings", ..) => Ok(self.text_ids(&value.strings)?),
             _ => return site.fault(format!("its attribute {} gives no value", shown(key))),
         };
         self.refuse_unread(&site)?;

@@ -7,7 +7,7 @@ use cg_types::spelled_type;
 
 use super::{Options, Writer};
 use crate::model::Names;
-use crate::{Declared, Size, ValueId, spelled_name};
+use crate::{Carried, Declared, Size, ValueId, spelled_name};
 
 /// Warnings that mean nothing in generated code.
 const ALLOWED: [Code; 3] = [Code::UnusedName, Code::TwoWayBroadcast, Code::ReorderingReshape];
@@ -28,7 +28,9 @@ impl<'a> Writer<'a> {
         self.line(&format!("@onnx\n@allow({})\ngraph main(", ALLOWED.map(Code::name).join(", ")), "");
         let mut opening = ") {".to_owned();
         for &id in &ports {
-            let shape = options.given.as_ref().and_then(|given| given.get(&model[id].name));
+            let is_tensor =
+                model[id].declared.as_ref().is_none_or(|it| !it.is_sequence && it.carried != Some(Carried::Text));
+            let shape = options.given.as_ref().and_then(|given| given.get(&model[id].name)).filter(|_| is_tensor);
             opening.extend(shape.filter(|it| !it.is_empty()).map(|it| format!(" _given({}, {it:?});", self.name(id))));
             let rank = shape.map(Vec::len);
             let rest = match (&model[id].constant, &model[id].declared) {
@@ -77,6 +79,10 @@ impl<'a> Writer<'a> {
 
     /// `rank` is that of the tensor that a run gives.
     fn port_type(&mut self, port: &str, declared: &Declared, rank: Option<usize>, dims: &mut Dims) -> String {
+        if declared.is_sequence {
+            let shape = declared.shape.as_ref().map_or(vec![".."], |sizes| vec!["?"; sizes.len()]);
+            return format!("[{}; ?]", spelled_type(declared.dtype, &shape));
+        }
         let Some(shape) = declared.shape.clone().or(rank.map(|rank| vec![Size::Unknown; rank])) else {
             return format!("{}[..]", declared.dtype);
         };
@@ -90,6 +96,18 @@ impl<'a> Writer<'a> {
                 spelled_name(&name)
             }
         };
-        spelled_type(declared.dtype, &shape.iter().enumerate().map(size).collect::<Vec<_>>())
+        let sizes: Vec<String> = shape.iter().enumerate().map(size).collect();
+        if declared.carried != Some(Carried::Text) {
+            return spelled_type(declared.dtype, &sizes);
+        }
+        // A column is a list too.
+        let lengths = if let [rows, columns] = &sizes[..]
+            && columns == "1"
+        {
+            std::slice::from_ref(rows)
+        } else {
+            &sizes
+        };
+        lengths.iter().rfold("string".to_owned(), |element, length| format!("[{element}; {length}]"))
     }
 }
