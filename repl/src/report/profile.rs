@@ -69,7 +69,8 @@ impl Tables {
                 continue;
             }
             let rate = if cost.flops > 0.0 { format!("{gflops:.2}") } else { "-".to_owned() };
-            let figures = format!("{ms:10.3}{} {:5.1}% {rate:>8}  ", backward(format!("{backward_ms:.3}")), share * 100.0);
+            let figures =
+                format!("{ms:10.3}{} {:5.1}% {rate:>8}  ", backward(format!("{backward_ms:.3}")), share * 100.0);
             let room = Screen::stdout().width.saturating_sub(figures.len()).max(LEAST_TEXT);
             say(figures + &text.chars().take(room).collect::<String>());
         }

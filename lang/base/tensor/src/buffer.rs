@@ -96,7 +96,12 @@ impl Data {
     }
 
     fn shared(memory: Memory) -> Data {
-        Data::Shared(Arc::new(Buffer { memory, packings: Packings::default(), derived: Derived::default(), forced_copies: 0 }))
+        Data::Shared(Arc::new(Buffer {
+            memory,
+            packings: Packings::default(),
+            derived: Derived::default(),
+            forced_copies: 0,
+        }))
     }
 
     /// At any alignment.

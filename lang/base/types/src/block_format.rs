@@ -27,11 +27,13 @@ impl BlockFormat {
     }
 
     /// The elements in a block.
+    #[inline]
     pub const fn elements(self) -> usize {
         if matches!(self, Q2K | Q3K | Q4K | Q5K | Q6K) { 256 } else { 32 }
     }
 
     /// The bytes in a block.
+    #[inline]
     pub const fn bytes(self) -> usize {
         [18, 20, 22, 24, 34, 84, 110, 144, 176, 210][self as usize]
     }

@@ -9,7 +9,9 @@ pub enum Activation {
     Relu,
     /// `clip(x, 0, 6)`
     Relu6,
-    Gelu { approximate: bool },
+    Gelu {
+        approximate: bool,
+    },
     Sigmoid,
     Silu,
     Tanh,

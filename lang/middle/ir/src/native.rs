@@ -32,6 +32,9 @@ pub enum Native {
     /// feature may compare: below, equal, above or NaN. A leaf is its own child.
     /// (x, features, thresholds, children, weights, roots, depth)
     Forest,
+    /// For each row of `ids`, the sum of those rows of a table, each times its share. A share of 0 counts for nothing.
+    /// (table, ids, shares)
+    Bags,
     /// The exact `i32` product of bytes, less their zero points. (a, a matrix b, a's zero point, one for each column of b)
     ByteProduct,
     /// For each image and class, the positions of the best boxes that overlap no better one too much, and then -1s.
@@ -71,6 +74,7 @@ impl Native {
             Native::Attention { .. } | Native::ScaledAttention => "attention",
             Native::CodedLinear { .. } => "coded_linear",
             Native::Forest => "forest",
+            Native::Bags => "bags",
             Native::ByteProduct => "byte_product",
             Native::Suppression => "suppression",
             Native::Chain(_) | Native::Decoding { .. } => "elementwise",
@@ -107,7 +111,7 @@ impl Native {
     pub fn batched(&self, varies: &[bool]) -> Option<Native> {
         let leading = match self {
             Native::Attention { .. } => 3,
-            Native::Forest | Native::Suppression => return None,
+            Native::Forest | Native::Bags | Native::Suppression => return None,
             _ => 1,
         };
         varies.iter().enumerate().all(|(input, &varies)| varies == (input < leading)).then(|| match *self {

@@ -33,6 +33,9 @@ pub fn derived(
     }
     let result = make()?;
     entries.truncate(MOST - 1);
-    entries.insert(0, Entry { layout: weight.layout().clone(), operands, recipe: recipe.to_vec(), result: result.clone() });
+    entries.insert(
+        0,
+        Entry { layout: weight.layout().clone(), operands, recipe: recipe.to_vec(), result: result.clone() },
+    );
     Ok(result)
 }

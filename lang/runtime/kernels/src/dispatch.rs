@@ -12,8 +12,8 @@ use crate::movement::{self, along_axis};
 use crate::network::Scoring;
 use crate::or_zero::product_or_zero;
 use crate::{
-    Context, Result, Tensor, adjoint, algebra, create, elementwise, forest, index, matmul, narrow, network, quantise,
-    reduce, sort, suppression, window,
+    Context, Result, Tensor, adjoint, algebra, bags, create, elementwise, forest, index, matmul, narrow, network,
+    quantise, reduce, sort, suppression, window,
 };
 
 /// A node's inputs, in the IR's order. The parts of a list count one by one. They are passed by value, so that a kernel
@@ -104,7 +104,9 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
 
 /// Whether [`run_native`] has a kernel for this element type, so that a caller need not keep the inputs for the body.
 pub fn has_native(context: &Context, native: &Native, dtype: DType) -> bool {
-    !context.is_reference() && (dtype.wide() == DType::F32 || matches!(native, Native::Chain(_) | Native::ByteProduct | Native::Suppression))
+    !context.is_reference()
+        && (dtype.wide() == DType::F32
+            || matches!(native, Native::Chain(_) | Native::ByteProduct | Native::Suppression))
 }
 
 /// Applies a composite operation's own kernel, or gives `None` where [`has_native`] is false and its body has to run.
@@ -155,10 +157,11 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
             window::fused_conv(context, (x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?), window, groups)
         }
         Native::CodedLinear { bits } => matmul::coded_linear(context, x, bits, inputs),
+        Native::Bags => bags::bag_sums(context, x, inputs),
         Native::Forest => forest::leaf_sums(context, x, inputs),
         Native::Chain(_) | Native::Decoding { .. } | Native::ByteProduct | Native::Suppression => {
- unreachable!("its first input need not be of its own type")
-}
+            unreachable!("its first input need not be of its own type")
+        }
     };
     result.map(Some)
 }

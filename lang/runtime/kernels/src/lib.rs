@@ -3,14 +3,14 @@
 //! [`run`] has a kernel for every primitive. Each checks its inputs, and gives the same bits on any number of threads.
 //! Arithmetic has a fast path, and a plain one that [`Context::reference`] selects and that the tests hold it to.
 
-mod derived;
-mod suppression;
 mod adjoint;
 mod algebra;
 mod arguments;
+mod bags;
 mod context;
 mod convert;
 mod create;
+mod derived;
 mod dispatch;
 mod elementwise;
 mod epilogue;
@@ -29,6 +29,7 @@ mod reduce;
 mod reference;
 mod simd;
 mod sort;
+mod suppression;
 mod team;
 mod window;
 

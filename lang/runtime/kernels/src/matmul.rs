@@ -1,7 +1,7 @@
 //! Matrix products. The output is cut into tiles, each of which one thread multiplies and finishes in its cache.
 
-mod bytes;
 mod accumulator;
+mod bytes;
 mod coded;
 mod dots;
 mod grid;
@@ -16,9 +16,9 @@ mod tiles;
 
 pub(crate) use accumulator::{Accumulator, factor_type, with_factor};
 use bytemuck::cast_slice_mut;
+pub use bytes::byte_product;
 use cg_tensor::{Shape, broadcast_shapes, checked_bytes, ensure};
 use cg_types::DType;
-pub use bytes::byte_product;
 pub use grid::{Grid, Listed, Starts};
 pub use matrix::{Matrix, Stack, Unaligned};
 pub use multiply::{STRIP, WIDEST_VECTOR, by_panels, by_taps, multiply};

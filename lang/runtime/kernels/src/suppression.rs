@@ -34,7 +34,15 @@ pub fn suppress(context: &Context, inputs: &mut Arguments) -> Result<Tensor> {
                 context.poll()?;
                 let [a, b, c, d] = corners[at];
                 let own = [a, b, c, d, (c - a) * (d - b)];
-                if !vectorized(#[inline(always)] || chosen.iter().any(#[inline(always)] |others| overlaps(own, others, tolerated))) {
+                if !vectorized(
+                    #[inline(always)]
+                    || {
+                        chosen.iter().any(
+                            #[inline(always)]
+                            |others| overlaps(own, others, tolerated),
+                        )
+                    },
+                ) {
                     chosen.resize(taken / ABREAST + 1, [[f32::NAN; ABREAST]; 5]);
                     (0..5).for_each(|field| chosen[taken / ABREAST][field][taken % ABREAST] = own[field]);
                     (picks[taken], taken) = (at as i64, taken + 1);
@@ -53,7 +61,8 @@ pub fn suppress(context: &Context, inputs: &mut Arguments) -> Result<Tensor> {
 fn overlaps(own: [f32; 5], others: &Chosen, tolerated: f32) -> bool {
     let mut any = false;
     for lane in 0..ABREAST {
-        let side = |axis: usize| (own[axis + 2].min(others[axis + 2][lane]) - own[axis].max(others[axis][lane])).max(0.0);
+        let side =
+            |axis: usize| (own[axis + 2].min(others[axis + 2][lane]) - own[axis].max(others[axis][lane])).max(0.0);
         let shared = side(0) * side(1);
         any |= (shared > 0.0) & (shared / (own[4] + others[4][lane] - shared) > tolerated);
     }

@@ -1,8 +1,8 @@
 //! Kernels that slide a window over spatial axes, and the geometry that they share.
 
-mod depthwise;
 mod adjoint;
 mod conv;
+mod depthwise;
 mod direct;
 mod padded;
 mod pool;

@@ -89,7 +89,9 @@ impl Vocabulary<'_> {
             "llama3" | "llama-v3" | "llama-bpe" | "falcon3" => (by_pattern("{1,3}"), true),
             "qwen2" | "deepseek-r1-qwen" | "stablelm2" => (by_pattern(""), false),
             other => {
-                return Err(format!("cg lacks its tokenizer's way of splitting text, {other:?}; load a tokenizer.json"));
+                return Err(format!(
+                    "cg lacks its tokenizer's way of splitting text, {other:?}; load a tokenizer.json"
+                ));
             }
         };
         let merges = self.list("merges").iter().filter_map(|merge| merge.text()?.split_once(' '));

@@ -43,6 +43,7 @@ pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<O
             (Native::CodedLinear { bits: bits as usize }, inputs)
         }
         ("_leaf_sums", inputs) => (Native::Forest, inputs.to_vec()),
+        ("_bag_sums", inputs) => (Native::Bags, inputs.to_vec()),
         ("_byte_product", inputs) => (Native::ByteProduct, inputs.to_vec()),
         ("_suppressed", inputs) => (Native::Suppression, inputs.to_vec()),
         _ => return Ok(None),

@@ -99,7 +99,9 @@ fn over(dim: &Dim, vars: &[Var], inputs: &[String]) -> String {
 
 fn of_native(kernel: &Native, inputs: &[String]) -> String {
     match kernel {
-        Native::Softmax { axis } | Native::LogSoftmax { axis } => call(kernel.name(), inputs, [format!("axis = {axis}")]),
+        Native::Softmax { axis } | Native::LogSoftmax { axis } => {
+            call(kernel.name(), inputs, [format!("axis = {axis}")])
+        }
         Native::Gelu { approximate } => activated(Activation::Gelu { approximate: *approximate }, &inputs[0]),
         Native::Attention { causal } => call("attention", inputs, flag("causal", *causal)),
         Native::ScaledAttention => {

@@ -34,10 +34,13 @@ pub fn fuse(region: &mut Region, result: ValueId) -> Option<Fusion> {
 /// Which input has the bytes of a convolution's weights, if that is the result and the others are only its scales.
 fn decoded_weight(region: &Region, result: ValueId, inputs: &[ValueId]) -> Option<usize> {
     let reader = region.node(region.only_reader(result)?)?;
-    let is_convolved =
-        matches!(reader.op, Op::Composite { kernel: Some(Native::Conv { .. }), .. } | Op::Primitive(Primitive::Windowed(_)));
+    let is_convolved = matches!(
+        reader.op,
+        Op::Composite { kernel: Some(Native::Conv { .. }), .. } | Op::Primitive(Primitive::Windowed(_))
+    );
     let is_whole = |value: ValueId| region.values.have_same_shape(value, result);
-    let weight = inputs.iter().position(|&it| matches!(region.values.dtype(it), Some(DType::I8 | DType::U8)) && is_whole(it));
+    let weight =
+        inputs.iter().position(|&it| matches!(region.values.dtype(it), Some(DType::I8 | DType::U8)) && is_whole(it));
     let is_alone = inputs.iter().filter(|&&it| is_whole(it)).count() == 1;
     weight.filter(|_| is_convolved && is_alone && reader.inputs.get(1) == Some(&result) && region.is_f32(result))
 }

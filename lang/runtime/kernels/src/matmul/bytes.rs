@@ -71,7 +71,8 @@ fn top_bit(dtype: DType) -> u8 {
 }
 
 fn paired_rows(context: &Context, a: &Tensor, [rows, depth]: [usize; 2], zero: i16) -> Result<Tensor> {
-    let (bytes, flip, pitch) = (contiguous(context, a.clone(), a.dtype())?, top_bit(a.dtype()), depth.next_multiple_of(2));
+    let (bytes, flip, pitch) =
+        (contiguous(context, a.clone(), a.dtype())?, top_bit(a.dtype()), depth.next_multiple_of(2));
     let bytes = bytes.elements::<u8>()?;
     context.build(DType::I32, &[rows, pitch / 2], |target| {
         vectorized(
@@ -79,7 +80,9 @@ fn paired_rows(context: &Context, a: &Tensor, [rows, depth]: [usize; 2], zero: i
             || {
                 for (line, bytes) in cast_slice_mut::<u8, i16>(target).chunks_mut(pitch).zip(bytes.chunks(depth)) {
                     line[pitch - 1] = 0;
-                    line.iter_mut().zip(bytes).for_each(|(it, byte)| *it = i16::from(byte ^ flip) - i16::from(flip) - zero);
+                    line.iter_mut()
+                        .zip(bytes)
+                        .for_each(|(it, byte)| *it = i16::from(byte ^ flip) - i16::from(flip) - zero);
                 }
             },
         );

@@ -2,8 +2,8 @@
 //! the compiler vectorises, for the other types.
 #![allow(unsafe_code)]
 
-use rten_simd::{Isa, Simd};
 use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, Simd};
 
 use super::bytes::Pair;
 use super::{Accumulator, Unaligned};

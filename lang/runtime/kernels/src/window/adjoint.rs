@@ -9,7 +9,7 @@ use cg_types::DType;
 use num_traits::Float;
 
 use super::unfold::Unfolding;
-use super::{Geometry, Run, conv, image_shape};
+use super::{Geometry, Run, conv, depthwise, image_shape};
 use crate::adjoint::zeros;
 use crate::matmul::matmul;
 use crate::movement::{cast, contiguous, reshape, swap_axes};
@@ -53,10 +53,13 @@ pub fn weights_of(
     let (dtype, batch, channels) = (image.dtype(), image.shape()[0], image.shape()[1]);
     let geometry = Geometry::between(image.shape(), &shape[2..], features.shape(), window);
     let (image, features) = (contiguous(context, image, dtype.wide())?, cast(context, features, dtype.wide())?);
+    if dtype.wide() == DType::F32 && shape[..2] == [channels, 1] && groups == channels && !context.is_reference() {
+        return cast(context, depthwise::filters_of(context, &geometry, &image, features, shape)?, dtype);
+    }
     let (count, depth) = (geometry.output_len(), shape[1] * geometry.taps());
     let unfolding = Unfolding::new(&geometry, 0..count)?;
     let at_once = (UNFOLDED / (channels * geometry.taps() * count)).max(1);
-    let mut total = zeros(&image, &[])?;
+    let mut total = None;
     for first in (0..batch).step_by(at_once) {
         let images = first..batch.min(first + at_once);
         let part = |whole: &Tensor| whole.clone().with_layout(whole.layout().narrow(0, images.clone()));
@@ -67,9 +70,13 @@ pub fn weights_of(
             })?;
         let rows = swap_axes(part(&features), 0, 1)?;
         let rows = reshape(context, rows, &[groups, shape[0] / groups, images.len() * count])?;
-        total = elementwise::binary(context, BinaryOp::Add, matmul(context, windows, swap_axes(rows, 1, 2)?)?, total)?;
+        let part = matmul(context, rows, swap_axes(windows, 1, 2)?)?;
+        total = Some(match total {
+            Some(total) => elementwise::binary(context, BinaryOp::Add, part, total)?,
+            None => part,
+        });
     }
-    cast(context, reshape(context, swap_axes(total, 1, 2)?, shape)?, dtype)
+    cast(context, reshape(context, total.expect("there is an image"), shape)?, dtype)
 }
 
 /// Fills `[channels, taps, images, windows]`.

@@ -6,12 +6,12 @@ use cg_types::DType;
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
-use super::Convolution;
 use super::direct::Finisher;
 use super::padded::Padded;
+use super::{Convolution, Geometry};
 use crate::matmul::{Lines, WIDEST_VECTOR};
 use crate::movement::contiguous;
-use crate::simd::{simd_function, store_some};
+use crate::simd::{first_lanes, simd_function, store_some};
 use crate::{Context, Result, Tensor};
 
 /// The padded planes that are worked together stay in the L1 cache.
@@ -29,7 +29,8 @@ pub fn depthwise(context: &Context, conv: &Convolution, finish: Finisher<f32>) -
     context.build(DType::F32, &conv.shape, |bytes| {
         let work = planes.len() + bytes.len() / 16 * taps;
         context.for_each_chunk(cast_slice_mut(bytes), to_a_task * len, work, &|task, mut rest: &mut [f32]| {
-            let (mut room, mut first) = (context.scratch::<f32>(at_once * padded.len + WIDEST_VECTOR)?, task * to_a_task);
+            let (mut room, mut first) =
+                (context.scratch::<f32>(at_once * padded.len + WIDEST_VECTOR)?, task * to_a_task);
             let cells = room.items_mut::<f32>();
             cells.fill(0.0);
             while !rest.is_empty() {
@@ -87,6 +88,54 @@ fn slide_plane<I: Isa, const ROWS: usize>(
                 let end = if ROWS == 1 { output.len() } else { row.target + width };
                 store_some(isa, sum, &mut output[row.target + column..end]);
             }
+        }
+    }
+}
+
+/// The cotangent of the filters, which have this shape. The image is row-major and `f32`, and nothing is empty.
+pub fn filters_of(
+    context: &Context,
+    geometry: &Geometry,
+    image: &Tensor,
+    features: Tensor,
+    shape: &[usize],
+) -> Result<Tensor> {
+    let (features, padded) = (contiguous(context, features, DType::F32)?, Padded::new(geometry)?);
+    let (planes, features, channels) = (image.elements::<f32>()?, features.elements::<f32>()?, shape[0]);
+    let (plane, len, taps) = (geometry.input_len(), geometry.output_len(), geometry.taps());
+    context.build(DType::F32, shape, |bytes| {
+        context.for_each_chunk(cast_slice_mut(bytes), taps, features.len() * taps, &|channel, sums: &mut [f32]| {
+            let mut room = context.scratch::<f32>(padded.len + len + 2 * WIDEST_VECTOR)?;
+            room.items_mut::<f32>().fill(0.0);
+            let (cells, own) = room.items_mut::<f32>().split_at_mut(padded.len + WIDEST_VECTOR);
+            sums.fill(0.0);
+            for at in (channel..planes.len() / plane).step_by(channels) {
+                padded.fill(&planes[at * plane..][..plane], plane, cells);
+                own[..len].copy_from_slice(&features[at * len..][..len]);
+                correlate(&padded, cells, own, sums);
+            }
+            Ok(())
+        })
+    })
+}
+
+simd_function! {
+    /// Adds to each tap's sum the products of the features with the cells that it read. Both have a vector to spare.
+    fn correlate<'a>(padded: &'a Padded, cells: &'a [f32], features: &'a [f32], sums: &'a mut [f32]) with isa {
+        const TOGETHER: usize = 3;
+        let (ops, width) = (isa.f32(), padded.rows[0].len);
+        for (sums, starts) in sums.chunks_mut(TOGETHER).zip(padded.starts.chunks(TOGETHER)) {
+            let (mut totals, starts) = ([ops.zero(); TOGETHER], [0, 1, 2].map(|at| starts[at % starts.len()]));
+            for row in &padded.rows {
+                for column in (0..width).step_by(ops.len()) {
+                    let (feature, present) = (ops.load(&features[row.target + column..]), first_lanes(isa, width - column));
+                    for (total, start) in totals.iter_mut().zip(starts) {
+                        let more = ops.mul_add(ops.load(&cells[row.source + column + start..]), feature, *total);
+                        *total = ops.select(more, *total, present);
+                    }
+                }
+            }
+            sums.iter_mut().zip(totals).for_each(|(sum, total)| *sum += ops.sum(total));
         }
     }
 }

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 use cg_tensor::{checked_bytes, try_vec};
 use cg_types::DType;
 
@@ -121,7 +122,7 @@ impl Padded {
     }
 
     /// Copies each plane in turn, and leaves the padding as it is.
-    pub fn fill<T: Copy>(&self, planes: &[T], plane: usize, copies: &mut [T]) {
+    pub fn fill<T: Pod>(&self, planes: &[T], plane: usize, copies: &mut [T]) {
         vectorized(
             #[inline(always)]
             || {
@@ -171,17 +172,21 @@ impl Padded {
 /// Fills `target` from every `STEP`th element. Rows are too short for the usual loops, so this goes by whole vectors, of
 /// which the last overlaps the one before.
 #[inline(always)]
-fn copy_short<T: Copy, const STEP: usize>(source: &[T], target: &mut [T]) {
+fn copy_short<T: Pod, const STEP: usize>(source: &[T], target: &mut [T]) {
     #[inline(always)]
-    fn by_vectors<T: Copy, const STEP: usize, const N: usize>(source: &[T], target: &mut [T]) {
+    fn by_vectors<T: Pod, const STEP: usize, const N: usize>(source: &[T], target: &mut [T]) {
         let mut next = 0;
         while next < target.len() {
             let at = next.min(target.len() - N);
             let (inputs, mut vector) = (&source[at * STEP..], [source[0]; N]);
-            // Whole vectors are shuffled, where one that is cut short is gathered.
             match inputs.get(..N * STEP) {
-                Some(inputs) => vector = std::array::from_fn(|lane| inputs.as_chunks::<STEP>().0[lane][0]),
-                None => (0..N).for_each(|lane| vector[lane] = inputs[lane * STEP]),
+                // The compiler narrows integers in vectors, but would pick floats one by one.
+                Some(inputs) if STEP == 2 && size_of::<T>() == 4 && cfg!(target_endian = "little") => {
+                    let pairs =
+                        cast_slice_mut::<T, u32>(&mut vector).iter_mut().zip(cast_slice(inputs).chunks_exact(8));
+                    pairs.for_each(|(it, pair)| *it = pod_read_unaligned::<u64>(pair) as u32);
+                }
+                _ => (0..N).for_each(|lane| vector[lane] = inputs[lane * STEP]),
             }
             target[at..][..N].copy_from_slice(&vector);
             next += N;
@@ -218,7 +223,7 @@ impl Spans {
     }
 
     /// From a result for each cell of a span, to one for each of its outputs.
-    pub fn keep<T: Copy>(&self, span: usize, results: &[T], outputs: &mut [T]) {
+    pub fn keep<T: Pod>(&self, span: usize, results: &[T], outputs: &mut [T]) {
         vectorized(
             #[inline(always)]
             || {

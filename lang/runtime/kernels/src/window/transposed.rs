@@ -5,7 +5,7 @@ use cg_ir::Window;
 use cg_tensor::{Shape, ensure};
 use cg_types::DType;
 
-use super::conv::{Operands, check_groups};
+use super::conv::{Operands, check_groups, conv};
 use super::{Convolution, Geometry, concrete, dim, image_shape, slide, spatial_axes};
 use crate::matmul::{Accumulator, factor_type, matmul, with_factor};
 use crate::movement::{cast, contiguous, reshape, swap_axes};
@@ -47,12 +47,38 @@ pub fn image_of(
     groups: usize,
     shape: &[usize],
 ) -> Result<Tensor> {
+    if let Some(back) =
+        reversed(window, &weights.shape()[2..]).filter(|_| !context.is_reference() && !weights.is_empty())
+    {
+        return conv(context, (features, flipped(context, weights, groups)?, None), &back, groups);
+    }
     let unread = |axis: usize| {
         let read = slide(window, &weights.shape()[2..], axis).size_with(&dim(features.shape()[axis + 2]), &dim(0));
         concrete(&(dim(shape[axis + 2]) - read)).expect("the windows lie within the padded image")
     };
     let output_padding: Vec<usize> = (0..shape.len() - 2).map(unread).collect();
     run(context, (features, weights, None), window, groups, &output_padding)
+}
+
+/// With no stride, the transpose is a convolution with this window, which writes out no windows.
+fn reversed(window: &Window, kernel: &[usize]) -> Option<Window> {
+    let padding = |(axis, &(before, after)): (usize, &(usize, usize))| {
+        let reach = kernel[axis].checked_sub(1).filter(|_| window.stride[axis] == 1)? * window.dilation[axis];
+        reach.checked_sub(before).zip(reach.checked_sub(after))
+    };
+    Some(Window { padding: window.padding.iter().enumerate().map(padding).collect::<Option<_>>()?, ..window.clone() })
+}
+
+/// The weights of that convolution: each group's inputs and outputs change places, and the taps go backwards.
+fn flipped(context: &Context, weights: Tensor, groups: usize) -> Result<Tensor> {
+    let mut shape = Shape::from(weights.shape());
+    let (outputs, inputs, taps) = (shape[0] / groups, shape[1], shape[2..].iter().product::<usize>());
+    let grouped = swap_axes(reshape(context, weights, &[groups, outputs, inputs, taps])?, 1, 2)?;
+    let mut layout = grouped.layout().clone();
+    layout.offset = layout.offset.wrapping_add_signed(layout.strides[3] * (taps as isize - 1));
+    layout.strides[3] = -layout.strides[3];
+    (shape[0], shape[1]) = (groups * inputs, outputs);
+    reshape(context, grouped.with_layout(layout), &shape)
 }
 
 /// The reference kernel.

@@ -27,6 +27,10 @@ fn plain(primitive: Primitive, inputs: &[Tensor]) -> Tensor {
 fn activate(activation: Activation, x: Tensor) -> Tensor {
     let (dtype, native) = match activation {
         Activation::Tanh => return run_on(&SERIAL, &Primitive::Unary(UnaryOp::Tanh), &[x]).unwrap(),
+        Activation::Relu6 => {
+            let six = Tensor::from_number(x.dtype(), cg_kernels::Number::Float(6.0));
+            return plain(Primitive::Binary(Minimum), &[activate(Activation::Relu, x), six]);
+        }
         Activation::Relu => (x.dtype(), Native::Relu),
         Activation::Gelu { approximate } => (x.dtype(), Native::Gelu { approximate }),
         Activation::Sigmoid => (x.dtype(), Native::Sigmoid),
@@ -94,12 +98,17 @@ fn a_chain_fails_as_its_links_do() {
 }
 
 fn epilogues() -> impl Iterator<Item = Epilogue> {
-    let activations =
-        [None, Some(Activation::Relu), Some(Activation::Gelu { approximate: false }), Some(Activation::Tanh)];
+    let activations = [
+        None,
+        Some(Activation::Relu),
+        Some(Activation::Relu6),
+        Some(Activation::Gelu { approximate: false }),
+        Some(Activation::Tanh),
+    ];
     let epilogue = move |at: usize| Epilogue {
         terms: [at % 3 == 1, at % 3 == 2, at == 5, at & 1 > 0, at & 2 > 0],
         residual: at & 4 > 0,
-        activation: activations[at % 7 % 4],
+        activation: activations[at % 5],
     };
     (0..8).map(epilogue)
 }

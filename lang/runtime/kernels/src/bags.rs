@@ -1,0 +1,38 @@
+//! Weighted sums of a table's rows. See [`cg_ir::Native::Bags`].
+
+use bytemuck::cast_slice_mut;
+use cg_tensor::ensure;
+use cg_types::DType;
+
+use crate::arguments::Arguments;
+use crate::movement::{cast, contiguous};
+use crate::simd::vectorized;
+use crate::{Context, Result, Tensor};
+
+pub fn bag_sums(context: &Context, table: Tensor, inputs: &mut Arguments) -> Result<Tensor> {
+    let (dtype, table) = (table.dtype(), contiguous(context, table, DType::F32)?);
+    let (ids, shares) =
+        (contiguous(context, inputs.tensor()?, DType::I64)?, contiguous(context, inputs.tensor()?, DType::F32)?);
+    let ([count, width], [bags, size]) = [&table, &ids].map(|it| [it.shape()[0], it.shape()[1]]).into();
+    let (rows, ids, shares) = (table.elements::<f32>()?, ids.elements::<i64>()?, shares.elements::<f32>()?);
+    let is_inside = ids.iter().all(|id| (0..count as i64).contains(id));
+    ensure!(is_inside, IndexOutOfBounds, "a sample is outside the {count} rows that there are");
+    let sums = context.build(DType::F32, &[bags, width], |bytes| {
+        context.for_each_chunk(cast_slice_mut(bytes), width, ids.len() * width / 4, &|bag, sums: &mut [f32]| {
+            sums.fill(0.0);
+            let terms = ids[bag * size..][..size].iter().zip(&shares[bag * size..]).filter(|(_, share)| **share != 0.0);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (&id, share) in terms {
+                        sums.iter_mut()
+                            .zip(&rows[id as usize * width..])
+                            .for_each(|(sum, value)| *sum += value * share);
+                    }
+                },
+            );
+            Ok(())
+        })
+    })?;
+    cast(context, sums, dtype)
+}
