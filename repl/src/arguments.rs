@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use cg_driver::Freed;
 use cg_source::wording::nearest;
 use cg_types::DType;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
@@ -34,6 +35,33 @@ pub enum Command {
         /// Stop at the first operation that makes a NaN or an infinity out of finite numbers; implies --no-opt
         #[arg(long)]
         trap_nan: bool,
+        /// Write each named tensor, in order, to an .npz or .safetensors file, for `cg diff`
+        #[arg(long, value_name = "FILE", conflicts_with = "trap_nan")]
+        record: Option<PathBuf>,
+    },
+    /// Run two programs on the same inputs, and name the first value that differs
+    Diff {
+        #[command(flatten)]
+        job: Job,
+        /// The other program, model or recording
+        other: PathBuf,
+        /// How to write the results
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Give a graph's parameters, FLOPs and peak memory, running nothing
+    Info {
+        /// The program
+        file: PathBuf,
+        /// The graph to describe [default: main]
+        #[arg(long, value_name = "NAME")]
+        graph: Option<String>,
+        /// A size for a dim; the others stay in the formulas
+        #[arg(long, value_name = "NAME=SIZE", value_parser = name_and_size, value_delimiter = ',')]
+        dim: Vec<(String, i64)>,
+        /// How to write the results
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
     },
     /// Report errors and warnings, running nothing
     Check {
@@ -108,9 +136,12 @@ pub enum Command {
         /// The graph to draw [default: main]
         #[arg(long, value_name = "NAME")]
         graph: Option<String>,
-        /// A .svg, a .dot for Graphviz, or a .mmd for Mermaid
+        /// An .svg, an .html page to explore, a .dot for Graphviz, or an .mmd for Mermaid
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
+        /// How many levels of a model's modules to open [default: what fits a page]
+        #[arg(long, value_name = "N")]
+        depth: Option<usize>,
     },
     /// Describe a type: both its spellings, its kinds, its width and what it promotes to
     Type {
@@ -122,22 +153,7 @@ pub enum Command {
         format: Format,
     },
     /// Write a graph, with its weights, as an ONNX model
-    Export {
-        /// The program
-        file: PathBuf,
-        /// The graph to write [default: main]
-        #[arg(long, value_name = "NAME")]
-        graph: Option<String>,
-        /// An .onnx file
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-        /// The version of ONNX's operators, from 11 to 29
-        #[arg(long, value_name = "N", default_value_t)]
-        opset: cg_export::Opset,
-        /// Leave out the guards that make the model fail where cg would
-        #[arg(long)]
-        no_checks: bool,
-    },
+    Export(Export),
     /// Write an ONNX model as source, with its weights beside it in safetensors
     Import {
         /// The .onnx file
@@ -170,6 +186,9 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Serve the REPL to the Python package's Jupyter kernel
+    #[command(hide = true)]
+    Kernel,
     /// Serve the Language Server Protocol on stdin and stdout
     Lsp {
         /// Changes nothing; many editors pass it
@@ -182,6 +201,33 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Export {
+    /// The program
+    pub file: PathBuf,
+    /// The graph to write [default: main]
+    #[arg(long, value_name = "NAME")]
+    pub graph: Option<String>,
+    /// An .onnx file
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// The version of ONNX's operators, from 11 to 29
+    #[arg(long, value_name = "N", default_value_t)]
+    pub opset: cg_export::Opset,
+    /// Leave out the guards that make the model fail where cg would
+    #[arg(long)]
+    pub no_checks: bool,
+    /// Fix a dim at this size
+    #[arg(long, value_name = "NAME=SIZE", value_parser = name_and_size, value_delimiter = ',')]
+    pub dim: Vec<(String, i64)>,
+    /// Cut an ONNX model at this value, which becomes an output
+    #[arg(long, value_name = "NAME")]
+    pub keep: Vec<String>,
+    /// Make a fixed axis of an ONNX model's input the dim NAME
+    #[arg(long, value_name = "INPUT:AXIS=NAME", value_parser = freed_axis)]
+    pub free: Vec<Freed>,
+}
+
+#[derive(Args, Clone)]
 pub struct Job {
     /// The program
     pub file: PathBuf,
@@ -197,7 +243,7 @@ pub struct Job {
     /// Save the graph's outputs instead of printing them; one with no name is `result`
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Also output this inner value of an ONNX model
+    /// Also output the value of this `let`, or this inner value of an ONNX model
     #[arg(long, value_name = "NAME")]
     pub keep: Vec<String>,
     #[command(flatten)]
@@ -272,6 +318,11 @@ impl Arguments {
 }
 
 impl Job {
+    /// Whether it asks for `let`s, which only a recording has.
+    pub fn keeps_bindings(&self) -> bool {
+        !self.keep.is_empty() && !cg_onnx::is_model(&self.file)
+    }
+
     pub fn asks_for_graph(&self) -> bool {
         cg_onnx::is_model(&self.file)
             || self.graph.is_some()
@@ -300,6 +351,15 @@ impl From<Precision> for DType {
 fn name_and_size(text: &str) -> Result<(String, i64), &'static str> {
     let parts = text.rsplit_once('=').and_then(|(name, size)| Some((name.to_owned(), size.parse().ok()?)));
     parts.filter(|&(_, size)| size >= 0).ok_or("expected a dim and its size, as in B=4")
+}
+
+fn freed_axis(text: &str) -> Result<Freed, &'static str> {
+    let parts = || {
+        let (place, name) = text.rsplit_once('=').filter(|(_, name)| name.starts_with(char::is_alphabetic))?;
+        let (input, axis) = place.rsplit_once(':')?;
+        Some(Freed { input: input.to_owned(), axis: axis.parse().ok()?, name: name.to_owned() })
+    };
+    parts().ok_or("expected an input, an axis and a name, as in images:0=batch")
 }
 
 fn score(text: &str) -> Result<f64, &'static str> {

@@ -2,12 +2,14 @@
 
 mod bench;
 mod check;
+mod diff;
 mod draw;
 mod explain;
 mod export;
 mod fetch;
 mod fmt;
 mod import;
+mod info;
 mod ir;
 mod program;
 mod run;
@@ -20,14 +22,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 pub use bench::bench;
+use cg_check::Signature;
+use cg_source::wording::listed;
+use cg_types::VarKind;
 pub use check::check;
 use clap::CommandFactory;
+pub use diff::diff;
 pub use draw::{draw, picture};
 pub use explain::explain;
 pub use export::export;
 pub use fetch::fetch;
 pub use fmt::fmt;
 pub use import::import;
+pub use info::info;
 pub use ir::{ir, listing};
 pub use run::run;
 pub use test::test;
@@ -44,6 +51,15 @@ fn spare_inputs(output: &Path) -> Outcome {
         return Err(Stop::misuse(format!("the output {} is also an input; choose another name", output.display())));
     }
     Ok(())
+}
+
+/// Refuses a `--dim` that names none of the graph's.
+fn require_dims(graph: &Signature, sizes: &[(String, i64)]) -> Outcome {
+    let dims = graph.generics.iter().filter(|it| it.var.kind == VarKind::Size);
+    let names = Vec::from_iter(dims.filter_map(|it| it.var.name.as_deref()));
+    let Some((name, _)) = sizes.iter().find(|(name, _)| !names.contains(&name.as_str())) else { return Ok(()) };
+    let known = if names.is_empty() { "none".to_owned() } else { listed(names) };
+    Err(Stop::misuse(format!("`{}` has no dim `{name}`; it has {known}", graph.name)))
 }
 
 pub fn schema(checkpoint: &Path) -> Outcome {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use cg_eval::{Console, Plot, Value, Watcher};
-use cg_inspect::Trap;
+use cg_inspect::{Recording, Trap};
 use cg_render::show;
 use cg_types::Type;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -30,6 +30,7 @@ pub struct Terminal {
     is_mid_line: bool,
     has_read_ahead: bool,
     pub trap: Option<Trap>,
+    pub recording: Option<Recording>,
 }
 
 enum Progress {
@@ -42,7 +43,14 @@ enum Progress {
 impl Terminal {
     pub fn new() -> Terminal {
         let progress = if io::stderr().is_terminal() { Progress::Idle } else { Progress::Unwatched };
-        Terminal { screen: Screen::stdout(), progress, is_mid_line: false, has_read_ahead: false, trap: None }
+        Terminal {
+            screen: Screen::stdout(),
+            progress,
+            is_mid_line: false,
+            has_read_ahead: false,
+            trap: None,
+            recording: None,
+        }
     }
 
     /// The value of a top-level expression.
@@ -86,6 +94,12 @@ impl Console for Terminal {
     }
 
     fn plot(&mut self, plot: &Plot) -> Result<(), String> {
+        if crate::repl::is_serving()
+            && let Some(png) = cg_render::plot::encoded(plot)?
+        {
+            crate::repl::display("image/png", png);
+            return Ok(());
+        }
         cg_render::plot::draw(plot, self.screen)?.into_iter().for_each(|lines| self.write(&lines, "\n"));
         Ok(())
     }
@@ -110,7 +124,7 @@ impl Console for Terminal {
     }
 
     fn watcher(&mut self) -> Option<&mut dyn Watcher> {
-        Some(self.trap.as_mut()?)
+        if let Some(recording) = &mut self.recording { Some(recording) } else { Some(self.trap.as_mut()?) }
     }
 
     fn progress(&mut self, done: u64, total: Option<u64>) {

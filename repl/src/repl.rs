@@ -7,6 +7,7 @@ mod history;
 mod input;
 mod inspect;
 mod interrupted;
+mod kernel;
 mod panics;
 mod pipe;
 mod state;
@@ -16,6 +17,7 @@ mod written;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+pub use kernel::{display, is_serving, serve};
 use state::State;
 
 use crate::stop::{Outcome, Stop};

@@ -1,7 +1,6 @@
 //! How a command fails. A [`Stop`] is made only after its cause has been reported.
 
 use std::fmt::Display;
-use std::process::ExitCode;
 
 use crate::report::Reporter;
 use crate::terminal::complain;
@@ -32,9 +31,5 @@ impl Stop {
     pub fn misuse(message: impl Display) -> Stop {
         complain(message);
         Stop::Misused
-    }
-
-    pub fn exit_code(self) -> ExitCode {
-        ExitCode::from(self as u8)
     }
 }

@@ -1,7 +1,7 @@
 """Times SmolLM2-135M from a GGUF file beside llama.cpp: a prompt of 128 tokens, and each token after a context.
 
-    CMAKE_ARGS=-DGGML_NATIVE=ON target/torch/bin/pip install llama-cpp-python
-    CG=target/release/cg PYTHONPATH=tests/pytorch target/torch/bin/python tests/bench/language_model.py
+CMAKE_ARGS=-DGGML_NATIVE=ON target/torch/bin/pip install llama-cpp-python
+CG=target/release/cg PYTHONPATH=tests/pytorch target/torch/bin/python tests/bench/language_model.py
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from harness import THREADS, Job, elapsed_ms, peak_mib
 from llama_cpp import Llama  # type: ignore[import-not-found]
-from smol_gguf import smol  # type: ignore[import-not-found]
+from smol_gguf import smol
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "chat_gguf.cg"
 PROMPT, TOKENS = 128, 16

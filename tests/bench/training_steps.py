@@ -1,7 +1,7 @@
 """Times a training step beside PyTorch, and takes the peak memory of each in a process of its own.
 
-    PYTHONPATH=tests/pytorch target/torch/bin/python -m zoo models resnet-script mobilenet2-script
-    CG=target/release/cg target/torch/bin/python tests/bench/training_steps.py models
+PYTHONPATH=tests/pytorch target/torch/bin/python -m zoo models resnet-script mobilenet2-script
+CG=target/release/cg target/torch/bin/python tests/bench/training_steps.py models
 """
 
 import argparse

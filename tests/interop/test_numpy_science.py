@@ -53,7 +53,11 @@ def test_statistics(b):
     b.add("unique(x, return_inverse = true).inverse", lambda x: np.unique(x, return_inverse=True)[1], "i64", x=few)
     wanted = b.array(i, shape, -1, 7)
     b.add(
-        f"searchsorted(a, v{named(side=side)})", lambda a, v: np.searchsorted(a, v, side), "i64", a=np.sort(few), v=wanted
+        f"searchsorted(a, v{named(side=side)})",
+        lambda a, v: np.searchsorted(a, v, side),
+        "i64",
+        a=np.sort(few),
+        v=wanted,
     )
 
 

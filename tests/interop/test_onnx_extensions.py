@@ -59,7 +59,13 @@ def nbits(bits, block, k, zeros=None, bias=None):
 def tree(**more):
     links = {"nodes_truenodeids": [1, 0, 3, 0, 0], "nodes_falsenodeids": [2, 0, 4, 0, 0], "nodes_treeids": [0] * 5}
     tests = {"nodes_featureids": [0, 0, 1, 0, 0], "nodes_values": [0.0, 0.0, 1.0, 0.0, 0.0]}
-    return {"nodes_nodeids": list(range(5)), "nodes_missing_value_tracks_true": [1, 0, 0, 0, 0], **links, **tests, **more}
+    return {
+        "nodes_nodeids": list(range(5)),
+        "nodes_missing_value_tracks_true": [1, 0, 0, 0, 0],
+        **links,
+        **tests,
+        **more,
+    }
 
 
 def regressor(first, second, **more):
@@ -71,13 +77,25 @@ def regressor(first, second, **more):
 def classifier(ids, weights, labels, **more):
     leaves = {"class_treeids": [0] * 3, "class_nodeids": [1, 3, 4], "class_ids": ids, "class_weights": weights}
     modes = ["BRANCH_LEQ", "LEAF", "BRANCH_LT", "LEAF", "LEAF"]
-    return node("TreeEnsembleClassifier", EDGES, outputs=2, classlabels_int64s=labels, **tree(nodes_modes=modes), **leaves, **more)
+    return node(
+        "TreeEnsembleClassifier",
+        EDGES,
+        outputs=2,
+        classlabels_int64s=labels,
+        **tree(nodes_modes=modes),
+        **leaves,
+        **more,
+    )
 
 
 def svm(kernel, classes, **more):
     vectors = {"support_vectors": real(2 * classes * W, scale=0.3), "vectors_per_class": [2] * classes}
     numbers = {"coefficients": real(2 * classes * (classes - 1)), "rho": real(classes * (classes - 1) // 2)}
-    settings = {"kernel_type": kernel, "kernel_params": [0.1, 0.5, 2.0], "classlabels_ints": list(range(4, 4 + classes))}
+    settings = {
+        "kernel_type": kernel,
+        "kernel_params": [0.1, 0.5, 2.0],
+        "classlabels_ints": list(range(4, 4 + classes)),
+    }
     return node("SVMClassifier", ROWS, outputs=2, **vectors, **numbers, **settings, **more)
 
 
@@ -107,7 +125,9 @@ MICROSOFT = [
     gqa(6, 0, [6], local_window_size=2, softcap=2.0, scale=0.4),
     gqa(1, 3, [4], smooth_softmax=1),
     node("RotaryEmbedding", X, IDS.astype(np.int64), *TABLES),
-    node("RotaryEmbedding", real(B, 2, T, 16), np.array([3]), *TABLES, interleaved=1, rotary_embedding_dim=8, num_heads=2),
+    node(
+        "RotaryEmbedding", real(B, 2, T, 16), np.array([3]), *TABLES, interleaved=1, rotary_embedding_dim=8, num_heads=2
+    ),
     node("SkipLayerNormalization", X, real(B, T, W), *real(3, W)),
     node("SkipLayerNormalization", X, real(T, W), real(W), epsilon=0.1),
     node("SkipSimplifiedLayerNormalization", X, real(B, T, W), *real(2, W)),
@@ -131,7 +151,17 @@ MICROSOFT = [
     node("GatherBlockQuantized", codes(9, 64), IDS, positive(9, 4), codes(9, 4), block_size=16, bits=8),
     node("MatMulIntegerToFloat", BYTES, signed(W, 7), IN[0], positive(7), IN[1], signed(7), real(7)),
     node("DynamicQuantizeMatMul", X, signed(W, 7), positive(), signed(), real(7)),
-    node("DynamicQuantizeLSTM", *LSTM, positive(2), signed(2) * 0, positive(2), signed(2) * 0, outputs=3, hidden_size=4, direction="bidirectional"),
+    node(
+        "DynamicQuantizeLSTM",
+        *LSTM,
+        positive(2),
+        signed(2) * 0,
+        positive(2),
+        signed(2) * 0,
+        outputs=3,
+        hidden_size=4,
+        direction="bidirectional",
+    ),
     node("QGemm", BYTES[0], *IN, signed(7, W), positive(7), signed(7) * 0, i32(real(7, scale=99)), transB=1),
     node("QGemm", BYTES[0], *IN, signed(W, 7), positive(), signed() * 0, None, *grid(0.3, 128)),
     node("QLinearAdd", BYTES, *IN, codes(W), *OTHER, *OUT),
@@ -156,7 +186,9 @@ CLASSICAL = [
     node("ArrayFeatureExtractor", ROWS, np.array([3, 0, 3])),
     node("FeatureVectorizer", ROWS, real(9, 2), inputdimensions=[W, 2]),
     node("OneHotEncoder", IDS.astype(np.int64), cats_int64s=[7, 1, 3]),
-    node("LabelEncoder", IDS.astype(np.int64), keys_int64s=[7, 1, 3], values_floats=[0.5, 2.0, 3.0], default_float=-4.0),
+    node(
+        "LabelEncoder", IDS.astype(np.int64), keys_int64s=[7, 1, 3], values_floats=[0.5, 2.0, 3.0], default_float=-4.0
+    ),
     node("LinearRegressor", ROWS, **LINES, targets=3),
     *(
         node("LinearClassifier", ROWS, outputs=2, **LINES, classlabels_ints=[5, 2, 9], post_transform=transform)
@@ -211,7 +243,11 @@ def test_it_agrees_with_onnxruntime(domain, op, inputs, outputs, attributes, tmp
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), tmp_path / "m.onnx")
     np.savez(tmp_path / "in.npz", **feed)
     expected = reference(tmp_path / "m.onnx", feed)
-    for command in ("run m.onnx --inputs in.npz --output out.npz", "import m.onnx -o m.cg", "export m.cg -o again.onnx"):
+    for command in (
+        "run m.onnx --inputs in.npz --output out.npz",
+        "import m.onnx -o m.cg",
+        "export m.cg -o again.onnx",
+    ):
         ran = run_in(tmp_path, *command.split())
         assert ran.returncode == 0, ran.stderr
     ours = np.load(tmp_path / "out.npz")

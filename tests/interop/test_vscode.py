@@ -17,6 +17,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+import onnx
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -131,3 +132,15 @@ def test_in_the_editor(vsix, code_server, chromium, tmp_path):
             "WORKBENCH": f"{address}?folder={quote(str(folder))}",
         }
         run("npm", "test", env={**os.environ, **given})
+
+
+def test_the_page_of_a_model_works_in_a_browser(packages, chromium, tmp_path):
+    nodes = []
+    for layer in range(4):
+        for step, (module, op) in enumerate([("norm", "Abs"), ("norm", "Sqrt"), ("mlp", "Neg"), ("mlp", "Relu")]):
+            at = 4 * layer + step
+            nodes.append(onnx.helper.make_node(op, [f"x{at}"], [f"x{at + 1}"], f"/layers.{layer}/{module}/{op}"))
+    ports = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N"])] for name in ("x0", "x16")]
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph(nodes, "layers", *ports)), tmp_path / "m.onnx")
+    run(Path(os.environ["CG"]).resolve(), "draw", tmp_path / "m.onnx", "--depth", "0", "-o", tmp_path / "m.html")
+    run("npm", "run", "test:page", env={**os.environ, "CG_CHROMIUM": chromium, "CG_PAGE": str(tmp_path / "m.html")})

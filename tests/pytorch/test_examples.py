@@ -119,7 +119,9 @@ def test_finetuning_has_pytorchs_losses_and_resumes(cg):
     Path("notes.txt").write_text(text, encoding="utf-8")
 
     def train(steps, state):
-        printed = cg.example("finetune.cg", lines="notes.txt", state=Path(state).resolve(), Steps=steps, Batch=2, Context=32)
+        printed = cg.example(
+            "finetune.cg", lines="notes.txt", state=Path(state).resolve(), Steps=steps, Batch=2, Context=32
+        )
         return [float(loss) for loss in re.findall(r"loss (.*)", printed)]
 
     def lora(layer, name, part):

@@ -41,7 +41,9 @@ CASES = {
     "resize(x, [8, 4])": lambda x, **_: F.interpolate(x, [8, 4]),
     'resize(x, [8, 4], mode = "linear")': lambda x, **_: F.interpolate(x, [8, 4], mode="bilinear"),
     'resize(x, [9, 7], "cubic", true)': lambda x, **_: F.interpolate(x, [9, 7], mode="bicubic", align_corners=True),
-    "softplus(40 * x) + leaky_relu(x, 0.2) + elu(x)": lambda x, **_: F.softplus(40 * x) + F.leaky_relu(x, 0.2) + F.elu(x),
+    "softplus(40 * x) + leaky_relu(x, 0.2) + elu(x)": lambda x, **_: (
+        F.softplus(40 * x) + F.leaky_relu(x, 0.2) + F.elu(x)
+    ),
     "attention(x, k, k, mask = m, scale = 0.3)": lambda x, k, m, **_: F.scaled_dot_product_attention(
         x, k, k, m, scale=0.3, enable_gqa=True
     ),

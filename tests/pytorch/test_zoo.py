@@ -1,8 +1,13 @@
 """Models that are exported, quantised and optimised by the usual tools: run, imported and exported again."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
+import torch
+import torchvision
 from zoo import NAMES, Zoo
 
 
@@ -59,3 +64,42 @@ def test_cg_agrees_with_onnxruntime(name, zoo, cg):
         assert_agree(dict(np.load("out.npz")), expected, tolerance(name))
         if not has_strings:
             assert_agree(reference("again.onnx", inputs), expected, tolerance(name))
+
+
+@pytest.mark.parametrize(("name", "lines"), [("bert-script", 100), ("llama-dynamo", 150), ("resnet-script", 121)])
+def test_repeated_layers_are_imported_as_a_loop(name, lines, zoo, cg):
+    cg("import", zoo[name].path, "-o", "model.cg")
+    source = Path("model.cg").read_text(encoding="utf-8")
+    assert "    graph apply_" in source and "    for " in source and source.count("\n") < lines
+
+
+def test_info_counts_as_pytorch_does(cg):
+    module, x = torchvision.models.VisionTransformer(32, 16, 2, 4, 32, 64).eval(), torch.ones(2, 3, 32, 32)
+    for parameter in module.parameters():
+        torch.nn.init.normal_(parameter)
+    torch.onnx.export(module, (x,), "m.onnx", dynamo=False)
+    rows = {row["name"]: row for row in map(json.loads, cg("info", "m.onnx", "--format", "json").splitlines())}
+    assert rows["conv_proj"]["parameters"] == 32 * 3 * 16 * 16 + 32
+    assert rows["conv_proj"]["flops"] == 2 * (2 * 32 * 2 * 2) * (3 * 16 * 16)
+    # The exporter repeats the class token for each image.
+    assert 0 <= rows["main"]["parameters"] - sum(it.numel() for it in module.parameters()) <= 32 + 8
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("is_dynamo", [False, True])
+def test_a_fixed_batch_is_freed_and_fixed_again(batch, is_dynamo, cg):
+    module = torch.nn.TransformerEncoderLayer(32, 4, 16, batch_first=True).eval()
+    torch.onnx.export(module, (torch.ones(batch, 6, 32),), "m.onnx", input_names=["x"], dynamo=is_dynamo)
+    cg("export", "m.onnx", "--free", "x:0=batch", "-o", "free.onnx")
+    cg("export", "free.onnx", "--dim", "batch=5", "-o", "five.onnx")
+    x = torch.randn(5, 6, 32)
+    for path, size in {"free.onnx": "batch", "five.onnx": 5}.items():
+        session = onnxruntime.InferenceSession(path)
+        assert session.get_inputs()[0].shape == [size, 6, 32]
+        np.testing.assert_allclose(session.run(None, {"x": x.numpy()})[0], module(x).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("tool", ["f16", "nbits", "dynamic"])
+def test_a_narrowed_model_agrees_with_its_original(tool, zoo, cg):
+    inputs = zoo["bert-script"].path.with_suffix(".npz")
+    assert "pairs agree" in cg("diff", zoo[f"bert-script-{tool}"].path, zoo["bert-script"].path, "--inputs", inputs)

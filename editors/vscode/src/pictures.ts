@@ -44,15 +44,23 @@ class Picture {
   /** Aborted once its result is no longer wanted. */
   private drawing?: AbortController;
   /** Stays on show while the file cannot be drawn. */
-  private svg?: Buffer;
+  private drawn?: string;
 
   constructor(
     readonly file: string,
     readonly graph: string,
   ) {
-    const options = { enableScripts: false, localResourceRoots: [] };
+    const options = { enableScripts: true, localResourceRoots: [] };
     this.panel = vscode.window.createWebviewPanel("cg.picture", `Graph ${graph}`, BESIDE, options);
     this.panel.onDidDispose(() => this.drawing?.abort());
+    this.panel.webview.onDidReceiveMessage(({ line }: { line: number }) => this.goTo(line));
+  }
+
+  private async goTo(line: number): Promise<void> {
+    const shown = vscode.window.visibleTextEditors.find((editor) => editor.document.uri.fsPath === this.file);
+    const selection = new vscode.Range(line - 1, 0, line - 1, 0);
+    const viewColumn = shown?.viewColumn ?? vscode.ViewColumn.One;
+    await vscode.window.showTextDocument(vscode.Uri.file(this.file), { selection, viewColumn });
   }
 
   async redraw(binary: string): Promise<void> {
@@ -60,13 +68,13 @@ class Picture {
     const { signal } = (this.drawing = new AbortController());
     const folder = await mkdtemp(path.join(tmpdir(), "cg-"));
     try {
-      const output = path.join(folder, "graph.svg");
+      const output = path.join(folder, "graph.html");
       const failure = await failureOf(binary, ["draw", this.file, `--graph=${this.graph}`, "-o", output], signal);
       // A graph with a mismatch is both drawn and reported.
-      const svg = existsSync(output) ? await readFile(output) : this.svg;
+      const drawn = existsSync(output) ? await readFile(output, "utf8") : this.drawn;
       if (signal.aborted) return;
-      this.svg = svg;
-      this.panel.webview.html = page(this.graph, svg, failure);
+      this.drawn = drawn;
+      this.panel.webview.html = (drawn ?? "<!DOCTYPE html>") + (failure ? banner(failure) : "");
     } finally {
       await rm(folder, { recursive: true, force: true });
     }
@@ -82,17 +90,9 @@ function failureOf(binary: string, args: string[], signal: AbortSignal): Promise
   });
 }
 
-/** As an image, an SVG can neither run a script nor load anything. */
-function page(graph: string, svg: Buffer | undefined, failure: string | undefined): string {
-  return `<!DOCTYPE html>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-  img { display: block; margin: 1em auto; max-height: none; background: white; }
-  pre { color: var(--vscode-errorForeground); font-family: var(--vscode-editor-font-family); }
-</style>
-${failure ? `<pre>${escapeHtml(failure)}</pre>` : ""}
-${svg ? `<img alt="${escapeHtml(graph)}" src="data:image/svg+xml;base64,${svg.toString("base64")}">` : ""}`;
+function banner(failure: string): string {
+  const place = "position: fixed; bottom: 0; left: 0; right: 0; max-height: 30%; overflow: auto; margin: 0";
+  return `<pre style="${place}; color: #cf222e; background: #ffebe9">${escapeHtml(failure)}</pre>`;
 }
 
 function escapeHtml(text: string): string {

@@ -91,24 +91,21 @@ void describe("the extension", () => {
     await code.see(TERMINAL, "7007");
   });
 
-  void it("draws a graph, and again when its file is saved", async () => {
+  void it("draws a graph, again when its file is saved, and goes to a node's line", async () => {
     await code.open("picture.cg");
     const panel = code.page.frameLocator("iframe.webview").frameLocator("#active-frame");
-    const picture = panel.getByAltText("squash");
-    await code.until(picture, () => lens("Draw graph").click());
-    const svg = () =>
-      picture.evaluate(async (image: HTMLImageElement) => {
-        await image.decode();
-        return atob(image.src.slice(image.src.indexOf(",") + 1));
-      });
-    const source = await picture.getAttribute("src");
-    assert.match(await svg(), /tanh/);
+    const node = (text: string) => panel.locator(".node", { hasText: text });
+    await code.until(node("tanh"), () => lens("Draw graph").click());
 
     await code.word("tanh").click();
     await code.press("Control+d");
     await code.page.keyboard.insertText("sigmoid");
     await code.press("Control+s");
-    await panel.locator(`img:not([src="${String(source)}"])`).waitFor();
-    assert.match(await svg(), /sigmoid/);
+    await node("sigmoid").waitFor();
+
+    const line = await node("sigmoid").getAttribute("data-line");
+    await code.press("Control+End");
+    await node("sigmoid").click();
+    await code.see(".statusbar", `Ln ${String(line)}, Col 1`);
   });
 });

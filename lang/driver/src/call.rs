@@ -4,9 +4,10 @@ use std::path::Path;
 
 use cg_check::{Analysis, Entry, Signature};
 use cg_eval::{Console, Machine, Value};
+use cg_kernels::Tensor;
 use cg_source::Name;
 use cg_source::wording::listed;
-use cg_types::{RESULT, Type};
+use cg_types::{RESULT, Shape, Storage, Type, dotted};
 
 use crate::inputs::Bindings;
 use crate::{Error, Inputs, Result, seeds};
@@ -21,6 +22,13 @@ pub struct Output {
     pub ty: Type,
     /// Empty for a tuple whose parts have names.
     name: String,
+}
+
+/// That of statements, which give nothing.
+impl Default for Output {
+    fn default() -> Output {
+        Output { value: Value::from_iter([]), ty: Type::unit(), name: String::new() }
+    }
 }
 
 impl Call {
@@ -54,6 +62,45 @@ impl Call {
 }
 
 impl Output {
+    /// Its tensors, by the names that a file gives them.
+    pub fn tensors(&self) -> Vec<(String, Tensor)> {
+        fn gather(name: String, value: &Value, ty: &Type, all: &mut Vec<(String, Tensor)>) {
+            all.extend(value.as_tensor().map(|tensor| (name.clone(), tensor.clone())));
+            for (index, part) in value.as_parts().into_iter().flatten().enumerate() {
+                match ty {
+                    Type::Record(record) => {
+                        gather(dotted(&name, record.key(index)), part, &record.slots[index].ty, all)
+                    }
+                    Type::List(element, _) => gather(dotted(&name, index), part, element, all),
+                    _ => {}
+                }
+            }
+        }
+        let mut all = Vec::new();
+        gather(self.name.clone(), &self.value, &self.ty, &mut all);
+        all
+    }
+
+    /// Makes it a tuple that also has these tensors.
+    pub fn extend(&mut self, more: Vec<(String, Tensor)>) {
+        let mut parts: Vec<(Name, Type, Value)> = match (&self.ty, self.value.as_parts()) {
+            (Type::Record(record), Some(parts)) if self.name.is_empty() || parts.is_empty() => {
+                let part =
+                    |(at, part): (usize, &Value)| (record.key(at).into(), record.slots[at].ty.clone(), part.clone());
+                parts.iter().enumerate().map(part).collect()
+            }
+            _ => vec![(self.name.as_str().into(), self.ty.clone(), self.value.clone())],
+        };
+        for (name, tensor) in more {
+            if parts.iter().all(|part| part.0 != name) {
+                let ty = Type::tensor(Storage::Element(tensor.dtype()), Shape::fixed(tensor.shape()));
+                parts.push((name.into(), ty, tensor.into()));
+            }
+        }
+        let ty = Type::named_tuple(parts.iter().map(|(name, ty, _)| (name.clone(), ty.clone())));
+        *self = Output { value: parts.into_iter().map(|part| part.2).collect(), ty, name: String::new() };
+    }
+
     pub fn save(&self, path: &Path) -> Result<()> {
         cg_eval::save_named(path, &self.name, &self.value, &self.ty).map_err(Error::failure)
     }

@@ -13,6 +13,7 @@ mod sources;
 mod test;
 
 pub use call::{Call, Output};
+pub use cg_model::Freed;
 pub use error::{Error, Result};
 pub use graphs::{DEFAULT_GRAPH, Graphs};
 pub use inputs::Inputs;

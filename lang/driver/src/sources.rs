@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cg_check::{Analysis, FileId, Host, Session, Workspace};
 use cg_formats::{Disk, Format};
-use cg_model::ModelFile;
+use cg_model::{Freed, ModelFile};
 use cg_onnx::{Options, spelled_name};
 use cg_source::{Code, Diagnostic, Location, Source};
 
@@ -21,6 +21,12 @@ impl Sources {
     pub fn for_running() -> Sources {
         cg_formats::expect_loads();
         Sources::new(Workspace::new(Disk))
+    }
+
+    /// See [`Workspace::recording`].
+    pub fn for_recording() -> Sources {
+        cg_formats::expect_loads();
+        Sources::new(Workspace::recording(Disk))
     }
 
     pub fn for_checking() -> Sources {
@@ -67,6 +73,20 @@ impl Sources {
         }
         file.model.cut_at(&options.keep);
         Ok(self.workspace.set_source(file.source(&options).map_err(unreadable)?))
+    }
+
+    /// Translates a model for an export: cut at the values in `keep`, and with each of `freed` at any size.
+    pub fn open_edited(&mut self, path: &Path, keep: &[String], freed: &[Freed]) -> Result<(FileId, ModelFile)> {
+        let unreadable = |reason: String| Error::unreadable(path, reason);
+        let mut file = ModelFile::outline(path).map_err(unreadable)?;
+        let kept =
+            keep.iter().map(|name| file.value_to_keep(name).map_err(Error::Misuse)).collect::<Result<Vec<_>>>()?;
+        if !kept.is_empty() {
+            file.model.cut_at(&kept);
+        }
+        freed.iter().try_for_each(|axis| file.free(axis)).map_err(Error::Failure)?;
+        let source = file.unified().and_then(|options| file.source(&options)).map_err(unreadable)?;
+        Ok((self.workspace.set_source(source), file))
     }
 
     /// See [`Workspace::add_hosted`].

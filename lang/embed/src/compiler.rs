@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cg_check::{Analysis, FileId, Given, Interface, Signature};
 use cg_driver::{Graphs, Sources};
 use cg_ir::Function;
-use cg_source::{Code, ItemId, limits};
+use cg_source::{Code, ItemId, Name, limits};
 use cg_types::{Shape, Storage, Type};
 use names::Names;
 use rustc_hash::FxHashMap;
@@ -67,17 +67,25 @@ impl Compiler {
         let mut arguments = Arguments { graph: &graph, parameters: Vec::new() };
         let mut given = Vec::with_capacity(values.len());
         for (name, value) in values {
-            let is_dim = graph.ports.iter().any(|port| port.name == *name && port.dim.is_some());
-            given.push((
-                (*name).into(),
-                if is_dim { size(name, value)? } else { self.given(value, &mut arguments, 0)? },
-            ));
+            let port = graph.ports.iter().find(|port| port.name == *name);
+            let argument = match port.is_some_and(|port| port.dim.is_some()) {
+                true => size(name, value)?,
+                false => self.given(value, port.and_then(|port| port.ty.as_ref()), &mut arguments, 0)?,
+            };
+            given.push(((*name).into(), argument));
         }
         let function = self.graphs.prepare(self.sources.analysis(), &graph, given).map_err(Error::of_driver)?;
         Ok((function, arguments.parameters))
     }
 
-    fn given(&mut self, value: &Value, arguments: &mut Arguments<'_>, depth: usize) -> Result<Given, Error> {
+    /// `wanted` is the type of the place that it goes to.
+    fn given(
+        &mut self,
+        value: &Value,
+        wanted: Option<&Type>,
+        arguments: &mut Arguments<'_>,
+        depth: usize,
+    ) -> Result<Given, Error> {
         if depth > limits::NESTING {
             return Err(Error::new(
                 Code::LimitExceeded,
@@ -96,15 +104,25 @@ impl Compiler {
                 ty.clone()
             }
             Data::Record(record) => {
+                let wanted = if let Some(Type::Record(wanted)) = wanted { Some(wanted) } else { None };
+                let slot = |name: &Option<Name>| wanted.and_then(|it| Some(&it.slots[it.position(name.as_ref()?)?].ty));
                 let parts = record.names.iter().zip(&record.parts);
-                let parts = parts.map(|(name, part)| Ok((name.clone(), self.given(part, arguments, depth + 1)?)));
+                let parts =
+                    parts.map(|(name, part)| Ok((name.clone(), self.given(part, slot(name), arguments, depth + 1)?)));
                 let parts: Vec<_> = parts.collect::<Result<_, Error>>()?;
-                let Some(schema) = &record.schema else { return Ok(Given::Tuple(parts)) };
+                let schema = match (&record.schema, wanted.and_then(|it| it.schema.as_ref())) {
+                    (Some(schema), _) => self.names.schema(schema, graph)?.declared.item,
+                    (None, Some(schema)) if !schema.is_tangent && record.names.iter().all(Option::is_some) => {
+                        schema.item
+                    }
+                    (None, _) => return Ok(Given::Tuple(parts)),
+                };
                 let slots = parts.into_iter().map(|(name, part)| (name.unwrap_or_default(), part)).collect();
-                return Ok(Given::Schema(self.names.schema(schema, graph)?.declared.item, slots));
+                return Ok(Given::Schema(schema, slots));
             }
             Data::List(elements) => {
-                let elements = elements.iter().map(|element| self.given(element, arguments, depth + 1));
+                let wanted = if let Some(Type::List(element, _)) = wanted { Some(&**element) } else { None };
+                let elements = elements.iter().map(|element| self.given(element, wanted, arguments, depth + 1));
                 return elements.collect::<Result<_, _>>().map(Given::List);
             }
         };

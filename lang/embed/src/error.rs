@@ -34,6 +34,7 @@ pub struct Diagnostic {
     code: Code,
     message: String,
     position: Option<Position>,
+    python: Option<Position>,
     rendered: String,
 }
 
@@ -49,7 +50,7 @@ impl Error {
     /// One that has no source location.
     pub(crate) fn new(code: Code, message: String) -> Error {
         let rendered = format!("error[{}]: {message}", code.name());
-        Error { diagnostics: vec![Diagnostic { code, message, position: None, rendered }], source: None }
+        Error { diagnostics: vec![Diagnostic { code, message, position: None, python: None, rendered }], source: None }
     }
 
     pub(crate) fn of_kernel(error: TensorError) -> Error {
@@ -98,7 +99,9 @@ impl Diagnostic {
         let convert = |diagnostic: cg_source::Diagnostic<Location>| {
             let Location { source, range } = &diagnostic.at;
             let start = files.get(source).lines.position(range.start);
+            let python = diagnostic.origin().and_then(|origin| origin.provenance.python.as_ref());
             Diagnostic {
+                python: python.map(|it| Position { file: it.file.clone().into(), line: it.line, column: 1 }),
                 rendered: render(&diagnostic, &mut files, Screen::PLAIN).trim_end().to_owned(),
                 position: Some(Position { file: source.path.clone(), line: start.line, column: start.column }),
                 code: diagnostic.code,
@@ -126,6 +129,11 @@ impl Diagnostic {
     /// Where it is, unless it is about no source, as a tensor with too few elements is.
     pub fn position(&self) -> Option<&Position> {
         self.position.as_ref()
+    }
+
+    /// For a node of a model from PyTorch's dynamo exporter, the line of Python that it comes from.
+    pub fn python_position(&self) -> Option<&Position> {
+        self.python.as_ref()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use cg_check::FileId;
@@ -74,9 +74,25 @@ impl Program {
     /// It first does what [`check`](Program::check) does, and remembers the answer, so that more calls with the same
     /// types and sizes skip the solver. Of the file's statements, only the `let`s that the graph reads are run.
     pub fn call(&self, graph: &str, arguments: &[(&str, Value)]) -> Result<Value, Error> {
+        self.call_until(graph, arguments, Arc::default())
+    }
+
+    /// As [`call`](Program::call), but soon after any thread sets `stop`, it ends with the error `interrupted`.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    /// use std::sync::atomic::AtomicBool;
+    ///
+    /// let program = cg_embed::Program::compile("spin.cg", "graph spin() { var x = 0.0; while x >= 0 { x += 1 }; x }")?;
+    /// let error = program.call_until("spin", &[], Arc::new(AtomicBool::new(true))).unwrap_err();
+    /// assert_eq!(error.code(), "interrupted");
+    /// # Ok::<(), cg_embed::Error>(())
+    /// ```
+    pub fn call_until(&self, graph: &str, arguments: &[(&str, Value)], stop: Arc<AtomicBool>) -> Result<Value, Error> {
         let (function, parameters) = self.compiler().call(graph, arguments)?;
         let idle = lock(&self.machines).pop();
         let mut machine = idle.unwrap_or_else(|| Machine::new(self.options, Arc::default()));
+        machine.set_interrupt(stop);
         let mut host = Host::new(self);
         let output = machine.call(&Functions(self), &function, parameters, &mut host);
         lock(&self.machines).push(machine);

@@ -1,5 +1,6 @@
 //! Tensors on the Rust side.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use cg_ir::Primitive;
@@ -7,7 +8,7 @@ use cg_kernels::{Context, Tensor};
 use cg_render::show;
 use cg_render::terminal::Screen;
 use cg_source::{Code, limits};
-use cg_types::{Shape, Type};
+use cg_types::{DType, Shape, Type};
 
 use crate::storage::dtype;
 use crate::{Element, Error, Storage, TypeNode};
@@ -36,6 +37,33 @@ impl AnyTensor {
     pub fn new<T: Element>(shape: &[usize], elements: &[T]) -> Result<AnyTensor, Error> {
         require_filled(shape, elements.len())?;
         Tensor::from_le_bytes(dtype::<T>(), shape, T::bytes(elements)).map(AnyTensor::plain).map_err(Error::of_kernel)
+    }
+
+    /// As [`AnyTensor::new`], for an element type that is only known by its name in cg. The bytes are little-endian.
+    pub fn from_bytes(element_type: &str, shape: &[usize], bytes: &[u8]) -> Result<AnyTensor, Error> {
+        let dtype =
+            cg_types::Storage::named(element_type).and_then(|it| it.dtype()).filter(|&it| it != DType::Quantised);
+        let dtype =
+            dtype.ok_or_else(|| Error::new(Code::UnknownName, format!("there is no element type `{element_type}`")))?;
+        let is_whole = bytes.len().is_multiple_of(dtype.size());
+        require_filled(shape, if is_whole { bytes.len() / dtype.size() } else { bytes.len() })?;
+        Tensor::from_le_bytes(dtype, shape, bytes).map(AnyTensor::plain).map_err(Error::of_kernel)
+    }
+
+    /// The name of its element type, such as `f32`.
+    pub fn element_type(&self) -> &'static str {
+        self.data.dtype().name()
+    }
+
+    /// Its elements in row-major order, little-endian. A quantised tensor has to be [cast](AnyTensor::cast) first.
+    pub fn to_bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
+        if self.data.format().is_some() {
+            return Err(Error::new(
+                Code::StorageMismatch,
+                "a quantised tensor has no elements to read; cast it".into(),
+            ));
+        }
+        self.data.to_le_bytes().map_err(Error::of_kernel)
     }
 
     /// As [`AnyTensor::new`], of a shape that is known to be sound. Like a `Vec`, it cannot report a lack of memory.

@@ -74,6 +74,12 @@ impl Value {
         Value(Data::Record(Arc::new(Record { schema: Some(name.into()), names, parts, origin: None })))
     }
 
+    /// A tuple whose parts have names. Where a port has a schema, it is a value of that schema.
+    pub fn record<'a>(slots: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+        let (names, parts) = slots.into_iter().map(|(name, part)| (Some(name.into()), part)).unzip();
+        Value(Data::Record(Arc::new(Record { schema: None, names, parts, origin: None })))
+    }
+
     /// A tuple. It flows into one whose parts have names, too.
     pub fn tuple(parts: impl IntoIterator<Item = Value>) -> Value {
         let (names, parts) = parts.into_iter().map(|part| (None, part)).unzip();
@@ -184,6 +190,15 @@ impl Value {
             Data::Record(record) => Ok(&record.parts),
             Data::List(elements) => Ok(elements),
             _ => Err(self.is_not("a list, a tuple or a schema value")),
+        }
+    }
+
+    /// For a tuple or a schema value, the name of each of its [`parts`](Value::parts) that has one.
+    pub fn names(&self) -> Option<Vec<Option<&str>>> {
+        if let Data::Record(record) = &self.0 {
+            Some(record.names.iter().map(Option::as_deref).collect())
+        } else {
+            None
         }
     }
 

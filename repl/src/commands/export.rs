@@ -1,26 +1,37 @@
 //! `cg export`.
 
-use std::path::Path;
-
-use cg_driver::{Error, Graphs};
-use cg_export::{Opset, Options};
+use cg_check::{Requirement, Signature};
+use cg_driver::{Error, Graphs, Sources};
+use cg_export::Options;
 use cg_source::wording::listed;
+use cg_types::Relation;
 
-use super::sources::open_checked;
+use super::sources::leak;
+use crate::arguments::Export;
+use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::remark;
 
-pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset, has_guards: bool) -> Outcome {
+pub fn export(export: &Export) -> Outcome {
+    let Export { file: path, output, keep, free, dim: sizes, .. } = export;
     if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
         return Err(Stop::misuse(format!("the output {} must end in .onnx", output.display())));
     }
-    let (analysis, file) = open_checked(path)?;
-    let graph = Graphs::of(analysis, file).find(graph)?;
-    let original = cg_onnx::is_model(path)
-        .then(|| cg_formats::read_model(path, cg_formats::Weights::Unread))
-        .transpose()
-        .map_err(Stop::failure)?;
-    let model = match cg_export::export(analysis, &graph, Options { opset, has_guards, original: original.as_ref() }) {
+    let sources = leak(Sources::for_running());
+    let (file, original) = match cg_onnx::is_model(path) {
+        true => sources
+            .open_edited(&cg_formats::hub::normalised(path), keep, free)
+            .map(|(file, it)| (file, Some(it.model)))?,
+        false if keep.is_empty() && free.is_empty() => (sources.open(path)?, None),
+        false => return Err(Stop::misuse("`--keep` and `--free` are for ONNX models; in source, change the graph")),
+    };
+    Reporter::default().checked(sources.check(file))?;
+    let (analysis, has_guards) = (sources.analysis(), !export.no_checks);
+    let graph = Graphs::of(analysis, file).find(export.graph.as_deref())?;
+    super::require_dims(&graph, sizes)?;
+    free.iter().try_for_each(|freed| require_free(&graph, &freed.name))?;
+    let options = Options { opset: export.opset, has_guards, sizes, original: original.as_ref() };
+    let model = match cg_export::export(analysis, &graph, options) {
         Ok(model) => model,
         Err(refusals) => {
             let mut refusals: Vec<_> = refusals.into_iter().map(|it| analysis.locate_diagnostic(it)).collect();
@@ -34,6 +45,20 @@ pub fn export(path: &Path, graph: Option<&str>, output: &Path, opset: Opset, has
     model.save(output).map_err(Stop::failure)?;
     if let Some(requirements) = requirements {
         remark(format!("`{}` requires {requirements}, which the model does not check", graph.name));
+    }
+    Ok(())
+}
+
+/// Refuses a dim that the model still holds to one size.
+fn require_free(graph: &Signature, name: &str) -> Outcome {
+    for requirement in &graph.requirements {
+        if let Requirement::Holds(condition) = requirement
+            && condition.relation == Relation::Eq
+            && matches!(&condition.vars()[..], [only] if only.name.as_deref() == Some(name))
+            && !condition.to_string().contains('%')
+        {
+            return Err(Stop::failure(format!("`{name}` cannot be freed: the model still requires {condition}")));
+        }
     }
     Ok(())
 }

@@ -36,20 +36,27 @@ enum Work {
 impl<'a> Program<'a> {
     /// With `seeds`, a port that has no input is given a seeded one.
     pub fn prepare(job: &'a Job, seeds: Option<&'a Seeds>, format: Format) -> Outcome<Program<'a>> {
+        if job.keeps_bindings() {
+            return Err(Stop::misuse("only `cg run` can `--keep` a value of a source file"));
+        }
+        Program::open(Sources::for_running(), job, seeds, format)
+    }
+
+    /// For a run whose watcher sees each binding. The job has to run as it is written.
+    pub fn for_recording(job: &'a Job, format: Format) -> Outcome<Program<'a>> {
+        Program::open(Sources::for_recording(), job, None, format)
+    }
+
+    fn open(sources: Sources, job: &'a Job, seeds: Option<&'a Seeds>, format: Format) -> Outcome<Program<'a>> {
         if let Some(path) = &job.output {
             let refusal = |reason| Stop::misuse(format!("cannot write the output {}: {reason}", path.display()));
             cg_formats::Format::to_write(path).map_err(refusal)?;
         }
-        let (sources, mut reporter) = (leak(Sources::for_running()), Reporter::new(format));
+        let (sources, mut reporter) = (leak(sources), Reporter::new(format));
         let inputs = Inputs { by_port: &job.input, by_name: &job.inputs, seeded: seeds.map(|seeds| &seeds.dim[..]) };
         let file = match &*cg_formats::hub::normalised(&job.file) {
             model if cg_onnx::is_model(model) => sources.open_model(model, &job.keep, inputs),
-            source if job.keep.is_empty() => sources.open(source),
-            _ => {
-                return Err(Stop::misuse(
-                    "`--keep` is for ONNX models; in source, add the value to the graph's result",
-                ));
-            }
+            source => sources.open(source),
         };
         let file = file.map_err(|error| reporter.fail(error))?;
         reporter.checked(sources.check(file))?;

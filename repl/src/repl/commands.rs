@@ -220,7 +220,11 @@ fn draw(state: &mut State, argument: &str) -> Outcome {
     let (argument, is_forced) = without_force(argument);
     let (name, file) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
     let output = if file.is_empty() { PathBuf::from(format!("{name}.svg")) } else { path(file.trim()) };
-    let picture = crate::commands::picture(state.session.analysis(), state.session.file(), Some(name), &output)?;
+    let picture = crate::commands::picture(state.session.analysis(), state.session.file(), Some(name), &output, None)?;
+    if super::is_serving() && file.is_empty() {
+        super::display("image/svg+xml", picture);
+        return Ok(());
+    }
     state.written.write(&output, picture, is_forced)?;
     remark(format!("drew {}", output.display()));
     Ok(())

@@ -115,7 +115,7 @@ impl Helper<'_> {
         ty.filter(|ty| ty != "()" && ty.len() < self.screen.width).map(|ty| TypeHint(format!("  # {}", harmless(&ty))))
     }
 
-    fn completions(&self, line: &str, cursor: usize) -> rustyline::Result<(usize, Vec<Pair>)> {
+    pub fn completions(&self, line: &str, cursor: usize) -> rustyline::Result<(usize, Vec<Pair>)> {
         let before = &line[..cursor];
         let pair = |text: String| Pair { display: text.clone(), replacement: text };
         if before.rsplit('\n').next().is_some_and(|start| start.trim().is_empty()) {

@@ -31,6 +31,23 @@ pub enum Row<'a> {
         is: &'a [&'a str],
         promotes_to: &'a [String],
     },
+    /// A figure is a number, a formula, or null if only the run knows it.
+    Info {
+        name: &'a str,
+        parameters: Option<serde_json::Value>,
+        bytes: Option<serde_json::Value>,
+        flops: Option<serde_json::Value>,
+        peak_bytes: Option<serde_json::Value>,
+    },
+    Diff {
+        name: &'a str,
+        other: &'a str,
+        file: &'a str,
+        line: Option<usize>,
+        steps: &'a [u64],
+        error: f64,
+        agrees: bool,
+    },
     Bench {
         runs: usize,
         median_ms: f64,

@@ -60,7 +60,7 @@ fn no_picture_holds_a_character_that_xml_lacks() {
 #[test]
 fn wrong_usage_writes_nothing() {
     let sandbox = Sandbox::with(&[("model.cg", MODEL)]);
-    sandbox.cg(&["draw", "model.cg", "-o", "g.png"]).fails(2, &[".svg, .dot or .mmd"]);
+    sandbox.cg(&["draw", "model.cg", "-o", "g.png"]).fails(2, &[".html, .svg, .dot or .mmd"]);
     sandbox.cg(&["draw", "model.cg", "--graph", "mian", "-o", "g.svg"]).fails(2, &["did you mean `main`"]);
     assert!(!sandbox.path("g.png").exists() && !sandbox.path("g.svg").exists());
 }

@@ -24,7 +24,8 @@ fn every_code_has_one_page() {
 #[test]
 fn each_example_gives_its_code_and_each_mend_is_clean() {
     // These take a key press, a Rust host and a model, and are tested with those.
-    let elsewhere = [Code::Interrupted.name(), Code::ComponentFailed.name(), Code::ContradictedType.name()];
+    let elsewhere =
+        [Code::Interrupted, Code::ComponentFailed, Code::ContradictedType, Code::ValuesDiffer].map(Code::name);
     let pages: Vec<_> = pages().into_iter().filter(|(code, _)| !elsewhere.contains(&code.as_str())).collect();
     assert_faultless(&pages, |code, page| {
         let examples: Vec<_> =

@@ -4,6 +4,7 @@ mod cases;
 mod commands;
 mod data;
 mod derivatives;
+mod diff;
 mod documents;
 mod draw;
 mod explain;

@@ -95,11 +95,11 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
     let (architecture, mut above) = (page("docs/architecture.md"), HashMap::<String, Vec<String>>::new());
     let rows = architecture.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let rows: Vec<_> = rows.filter(|(path, _)| repository().join(path).join("Cargo.toml").exists()).collect();
-    assert_eq!(rows.len(), page("Cargo.toml").matches("{ path = ").count() + ["embed", "repl"].len());
+    assert_eq!(rows.len(), page("Cargo.toml").matches("{ path = ").count() + ["python"].len());
     for (path, row) in rows {
         let manifest = page(&format!("{path}/Cargo.toml"));
         let section = manifest.split("\n[").find(|section| section.starts_with("dependencies]")).unwrap_or_default();
-        let used = section.lines().filter_map(|line| line.strip_prefix("cg-")?.split('.').next());
+        let used = section.lines().filter_map(|line| line.strip_prefix("cg-")?.split(['.', ' ']).next());
         let mut used: Vec<_> = used.filter(|name| !BASE.contains(name)).collect();
         used.sort();
         let listed = row.trim_end_matches('|').rsplit('|').next().unwrap().trim();

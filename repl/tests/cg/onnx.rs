@@ -6,9 +6,8 @@ mod files;
 mod import;
 mod random;
 
-use build::{graph, int, integers, model, node, port, ramp, saved, subgraph, tensor};
-use cg_onnx::proto::{Attribute, Function, Model, Tensor, TypeKind};
-use cg_types::DType;
+use build::{graph, int, integers, model, node, port, ramp, saved, subgraph};
+use cg_onnx::proto::{Attribute, Function, Model};
 
 use crate::support::assert_holds;
 
@@ -134,26 +133,24 @@ fn a_declaration_that_the_nodes_contradict_is_a_warning() {
 #[test]
 fn all_that_is_unsupported_is_listed_once() {
     let nodes = vec![
-        node("a = com.microsoft.BiasGelu x x", []),
-        node("b = com.microsoft.BiasGelu a a", []),
+        node("a = com.microsoft.BeamSearch x x", []),
+        node("b = com.microsoft.BeamSearch a a", []),
         node("c = Imagined b", []),
         node("d = Relu c", [int("slope", 1), int("tilt", 1)]),
-        node("e = Cast d", [int("to", 17)]),
     ];
-    let mut odd =
-        graph(&["x f32 2", "all"], nodes, &["e"], vec![Tensor { data_type: 8, ..tensor("text", DType::U8, &[]) }]);
-    odd.input[1].ty.as_mut().unwrap().kind = Some(TypeKind::Sequence(Default::default()));
-    let parts = [
-        "com.microsoft.BiasGelu",
-        "`Imagined`",
-        "`slope`",
-        "`tilt`",
-        "float8e4m3fn",
-        "string",
-        "sequences",
-        "7 errors",
-    ];
+    let odd = graph(&["x f32 2"], nodes, &["d"], Vec::new());
+    let parts = ["com.microsoft.BeamSearch", "`Imagined`", "`slope`", "`tilt`", "4 errors"];
     saved(&model(odd)).cg(&["check", "m.onnx"]).fails(1, &parts);
+}
+
+#[test]
+fn a_value_before_an_unsupported_node_can_be_kept() {
+    let nodes = vec![node("h = Neg x", []), node("y = Imagined h", [])];
+    let sandbox = saved(&model(graph(&["x f32 1"], nodes, &["y"], Vec::new())));
+    sandbox.save_inputs("x = [2.0]");
+    assert_holds(&sandbox.cg(&["run", "m.onnx", "--inputs", "in.npz", "--keep", "h"]).output(), &["-2.0"]);
+    sandbox.cg(&["export", "m.onnx", "--keep", "h", "-o", "cut.onnx"]).output();
+    assert_holds(&sandbox.cg(&["run", "cut.onnx", "--inputs", "in.npz"]).output(), &["-2.0"]);
 }
 
 #[test]

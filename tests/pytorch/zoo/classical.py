@@ -66,7 +66,7 @@ def converted(path: Path, name: str, is_tiny: bool) -> Model:
         tables = [table(part, ports) for part, ports in zip([x, *samples], ["SCQ", "SCQX", "C"], strict=True)]
         onnx.save(skl2onnx.to_onnx(make().fit(tables[0], y), tables[0][:1]), path)
         columns = [{key: np.array(it[key].tolist())[:, None] for key in it} for it in tables[1:]]
-        return Model(path, [{**it, **{key: np.float32(it[key]) for key in ("age", "fare")}} for it in columns])
+        return Model(path, [{**it, **{key: it[key].astype(np.float32) for key in ("age", "fare")}} for it in columns])
     if name in ("lightgbm", "xgboost"):
         convert = getattr(onnxmltools, f"convert_{name}")
         onnx.save(convert(make().fit(x, y), initial_types=[("X", FloatTensorType([None, FEATURES]))]), path)

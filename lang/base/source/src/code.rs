@@ -71,6 +71,7 @@ codes! {
     NonFinite = "non-finite", Error;
     OutOfMemory = "out-of-memory", Error;
     WriteFailed = "write-failed", Error;
+    ValuesDiffer = "values-differ", Error;
     ComponentFailed = "component-failed", Error;
     Interrupted = "interrupted", Error;
     TwoWayBroadcast = "two-way-broadcast", Warning;

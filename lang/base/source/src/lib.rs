@@ -8,7 +8,7 @@ pub mod wording;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Edit, Fix, Label, Severity};
-pub use span::{ItemId, Location, Origin, Source, Span, TokenSpan};
+pub use span::{ItemId, Location, Origin, Provenance, PythonLine, Source, Span, TokenSpan};
 
 /// An identifier, without the backticks that may have quoted it.
 pub type Name = smol_str::SmolStr;

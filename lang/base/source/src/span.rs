@@ -61,6 +61,24 @@ pub struct Origin {
     pub range: Range<usize>,
     /// As a message names it.
     pub node: String,
+    pub provenance: Provenance,
+}
+
+/// What the model's exporter has recorded of a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Provenance {
+    /// The dotted name of the module that it is in. It is empty at the top.
+    pub module: String,
+    pub python: Option<PythonLine>,
+    /// Whether PyTorch's dynamo exporter wrote it.
+    pub is_traced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PythonLine {
+    pub file: String,
+    pub line: usize,
+    pub text: String,
 }
 
 impl Source {
@@ -82,9 +100,16 @@ impl Location {
     }
 
     /// The node of a model that it starts in.
-    pub fn origin(&self) -> Option<&str> {
+    pub fn origin(&self) -> Option<&Origin> {
         let (origins, start) = (&self.source.origins, self.range.start);
         let origin = origins.get(origins.partition_point(|origin| origin.range.end <= start))?;
-        origin.range.contains(&start).then_some(&origin.node)
+        origin.range.contains(&start).then_some(origin)
+    }
+}
+
+impl crate::Diagnostic<Location> {
+    /// The node of a model that it is about. An unmet requirement is reported at the call, with the node in a label.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.at.origin().or_else(|| self.labels.iter().find_map(|label| label.at.origin()))
     }
 }

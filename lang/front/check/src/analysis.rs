@@ -13,6 +13,7 @@ use cg_ir::{Function, Program};
 use cg_source::{Code, Diagnostic, ItemId, Location, Name, Source, Span};
 use cg_syntax::RawItem;
 use cg_syntax::ast::{self, ItemKind};
+use cg_transform::cost::Cost;
 use cg_types::Type;
 use rustc_hash::FxHashMap;
 pub use visible::{NameKind, VisibleName};
@@ -243,13 +244,27 @@ impl Analysis {
     }
 
     /// A function that calls `graph` at any sizes, with its defaults. Its other ports have no variables but sizes.
-    pub fn open_entry(&self, graph: &Signature) -> Result<OpenEntry, Vec<Diagnostic>> {
-        check_open_entry(&self.db, graph)
+    /// Only the dims in `fixed` are not open.
+    pub fn open_entry(&self, graph: &Signature, fixed: &[(String, i64)]) -> Result<OpenEntry, Vec<Diagnostic>> {
+        check_open_entry(&self.db, graph, fixed)
     }
 
     /// A function that calls `graph` on a Rust host's arguments, which are checked against its ports as any call's are.
     pub fn host_call(&self, graph: &Signature, arguments: &[(Name, Given)]) -> Result<Arc<Function>, Vec<Diagnostic>> {
         check_host_call(&self.db, graph, arguments)
+    }
+
+    /// What a graph holds and computes, with these sizes for its dims: first in all, and then by module or by graph.
+    pub fn costs(&self, graph: &Signature, sizes: &[(String, i64)]) -> Option<Vec<(String, Cost)>> {
+        let size = |var: &cg_types::Var| sizes.iter().find(|(name, _)| var.name.as_deref() == Some(name));
+        let dims = graph.generics.iter().filter_map(|it| Some((it.var.clone(), size(&it.var)?.1.into()))).collect();
+        let module = |span: Span| {
+            let is_node = self.is_translation(self.file_of(span.item));
+            is_node.then(|| self.locate(span).origin().map(|it| it.provenance.module.clone()).unwrap_or_default())
+        };
+        let (function, sizes) =
+            (self.function(graph.declared.item)?, cg_types::Substitution { dims, ..Default::default() });
+        Some(cg_transform::cost::estimate(self, &function, sizes, &module))
     }
 
     /// Whether [`Workspace::add_hosted`](crate::Workspace::add_hosted) made it.
@@ -265,9 +280,10 @@ impl Analysis {
     /// A diagnostic about a model starts with the name of its node, and has no fix, as a translation cannot be edited.
     pub fn locate_diagnostic(&self, diagnostic: Diagnostic) -> Diagnostic<Location> {
         let mut located = diagnostic.map(|span| self.locate(span));
-        // An unmet requirement is reported at the call, with the node among its labels.
-        if let Some(node) = located.at.origin().or_else(|| located.labels.iter().find_map(|label| label.at.origin())) {
-            located.message = format!("{node}: {}", located.message);
+        if let Some(origin) = located.origin() {
+            let python =
+                origin.provenance.python.as_ref().map(|it| format!("; from {}:{}: {}", it.file, it.line, it.text));
+            located.message = format!("{}: {}{}", origin.node, located.message, python.unwrap_or_default());
         }
         located.fix.take_if(|_| is_model(&located.at.source.path));
         located

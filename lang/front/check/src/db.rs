@@ -25,6 +25,8 @@ pub(crate) trait Db: salsa::Database {
     fn text_module(&self) -> Module;
     fn instances(&self) -> &Instances;
     fn goal(&self) -> Goal;
+    /// Whether each binding of a tensor becomes a [`cg_ir::Effect::Bind`].
+    fn records(&self) -> bool;
     /// The scope of `module`, if that is a REPL's.
     fn session_scope(&self, module: Module) -> Option<&SessionScope>;
 
@@ -44,6 +46,7 @@ pub(crate) struct Database {
     text_module: Option<Module>,
     instances: Instances,
     goal: Goal,
+    pub records: bool,
     pub session: Option<Arc<SessionScope>>,
 }
 
@@ -57,6 +60,7 @@ impl Database {
             text_module: None,
             instances: Instances::default(),
             goal,
+            records: false,
             session: None,
         };
         db.prelude = Some(Module::new(&db, Vec::new()));
@@ -93,6 +97,10 @@ impl Db for Database {
 
     fn goal(&self) -> Goal {
         self.goal
+    }
+
+    fn records(&self) -> bool {
+        self.records
     }
 
     fn session_scope(&self, module: Module) -> Option<&SessionScope> {

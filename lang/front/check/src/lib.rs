@@ -21,6 +21,7 @@ mod wording;
 mod workspace;
 
 pub use analysis::{Analysis, Binding, FileId, NameKind, VisibleName};
+pub use cg_transform::cost::Cost;
 pub use infer::{Entry, EntryInputs, Given, OpenEntry};
 pub use interface::{
     Contract, Export, Generic, Impl, Interface, Note, Port, Requirement, Signature, Statement, Subject,

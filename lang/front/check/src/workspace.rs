@@ -59,6 +59,13 @@ impl Workspace {
         Workspace::with_database(Box::new(host), Database::new(Goal::Types, None))
     }
 
+    /// As [`Workspace::new`], for a run whose watcher is to see each tensor that a name is given.
+    pub fn recording(host: impl Host + 'static) -> Workspace {
+        let mut db = Database::new(Goal::Ir, None);
+        db.records = true;
+        Workspace::with_database(Box::new(host), db)
+    }
+
     /// As [`Workspace::new`], but tells `observer` the name of each query that runs.
     pub fn observed(host: impl Host + 'static, observer: impl Fn(String) + Send + Sync + 'static) -> Workspace {
         let observer = move |event: salsa::Event| {

@@ -43,7 +43,15 @@ impl<'a> Model<'a> {
             (Some(_), _) => text(value.span),
             (None, Some([only])) => only.to_string(),
             (None, Some(all)) => format!("[{}]", all.iter().map(Dim::to_string).collect::<Vec<_>>().join(", ")),
-            (None, None) => return false,
+            // An exporter stores equal weights once, and names the copies.
+            (None, None) => match &value.kind {
+                ExprKind::Call { callee, args, .. } if text(callee.span) == "onnx.Identity" => {
+                    let ExprKind::Name(name) = &args[0].value.kind else { return false };
+                    let Some(shown) = self.texts.get(name) else { return false };
+                    shown.clone()
+                }
+                _ => return false,
+            },
         };
         self.texts.insert(ident.name.clone(), shown);
         true

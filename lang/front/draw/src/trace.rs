@@ -39,6 +39,7 @@ struct Tracer<'a> {
     picture: Picture,
     /// The source of each node.
     spans: Vec<TokenSpan>,
+    line_ends: Vec<usize>,
     model: Option<Model<'a>>,
 }
 
@@ -61,6 +62,7 @@ pub fn picture(analysis: &Analysis, item: ItemId) -> Option<Picture> {
         flows: HashMap::new(),
         picture: Picture { title: shortened(&graph.name.name), ..Picture::default() },
         spans: Vec::new(),
+        line_ends: analysis.locate(analysis.whole(item)).source.text.match_indices('\n').map(|(at, _)| at).collect(),
         model: Model::of(analysis, item),
     };
     for (port, written) in signature.ports.iter().zip(&graph.ports).filter(|(port, _)| port.dim.is_none()) {
@@ -96,7 +98,7 @@ fn plain(text: &str) -> String {
 }
 
 /// No wider than a node.
-fn shortened(text: &str) -> String {
+pub fn shortened(text: &str) -> String {
     let text = plain(text);
     if text.chars().count() <= COLUMNS { text } else { text.chars().take(COLUMNS - 1).chain(['…']).collect() }
 }
@@ -129,7 +131,10 @@ impl Tracer<'_> {
     ) -> usize {
         let to = self.picture.nodes.len();
         let lines = lines.iter().filter(|line| !line.is_empty()).map(|line| shortened(line)).collect();
-        self.picture.nodes.push(Node { lines, kind });
+        let at = self.analysis.locate(Span { item: self.item, tokens: span });
+        let module = at.origin().map(|origin| plain(&origin.provenance.module)).unwrap_or_default();
+        let line = self.line_ends.partition_point(|&end| end < at.range.start) + 1;
+        self.picture.nodes.push(Node { lines, kind, module, line });
         self.spans.push(span);
         self.picture.edges.extend(inputs.into_iter().map(|flow| Edge {
             from: flow.node,
@@ -183,7 +188,18 @@ impl Tracer<'_> {
 
     fn named(&self, name: &str, node: usize, typed_at: TokenSpan) -> Flow {
         let ty = described(self.types.get(&typed_at).copied());
-        Flow { node, label: if ty.is_empty() { name.to_owned() } else { format!("{name}: {ty}") } }
+        // An exporter's paths would leave no room for the type.
+        let is_path = self.model.is_some() && name.contains('/');
+        Flow {
+            node,
+            label: if ty.is_empty() {
+                name.to_owned()
+            } else if is_path {
+                ty
+            } else {
+                format!("{name}: {ty}")
+            },
+        }
     }
 
     fn statement(&mut self, statement: &Statement) -> Option<Flow> {

@@ -105,8 +105,16 @@ impl Cursor<'_> {
             around.filter(|ty| ty.schema().is_some_and(|schema| schema.item == item)).or(Some(&general.output))
         });
         let footprint = ty.filter(|ty| ty.schema().is_some_and(|it| !it.is_tangent)).and_then(footprint::footprint);
-        described.code.extend(footprint.map(|line| format!("\n{line}")));
+        described.code.extend(footprint.or_else(|| self.cost()).map(|line| format!("\n{line}")));
         described
+    }
+
+    /// Of the graph whose name is declared at the cursor.
+    fn cost(&self) -> Option<String> {
+        let Interface::Graph(graph) = self.analysis.interface(self.span.item) else { return None };
+        matches!(&self.analysis.tree(self.span.item).kind, ItemKind::Graph(it) if it.name.span == self.span.tokens)
+            .then_some(())?;
+        footprint::cost(&self.analysis.costs(graph, &[])?[0].1)
     }
 
     /// A slot or an impl's port, where it is declared or used.

@@ -107,6 +107,15 @@ impl TensorFile {
         self.input.unchanged(data).map_err(|reason| Error::reading(&self.path, reason.within(name)))
     }
 
+    /// A key that sorts the tensors as they lie in the file.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        match &self.index {
+            Index::Npz(_, archive) => archive.position(name),
+            Index::Safetensors(layouts) => layouts.get(name).map(|layout| layout.start),
+            _ => None,
+        }
+    }
+
     /// A tensor of a file that has several.
     pub fn named(&self, name: &str) -> Result<Tensor, Error> {
         let tensor = self.index.named(&self.input, name);

@@ -42,6 +42,10 @@ impl Archive {
         Ok(layouts)
     }
 
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.index_for_name(&format!("{name}.npy"))
+    }
+
     pub fn read(&self, name: &str, layout: &Layout) -> Outcome<Tensor> {
         let mut archive = self.0.clone();
         let mut entry = archive.by_name(&format!("{name}.npy"))?;

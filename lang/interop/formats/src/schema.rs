@@ -99,6 +99,20 @@ impl<'a> Schemas<'a> {
         text
     }
 
+    /// If `steps` lead to a list, the type of its elements and its length.
+    pub fn element(&self, steps: &[Step]) -> Option<(String, usize)> {
+        let root = Part::Schema(self.names.len() - 1);
+        let list = steps.iter().try_fold(&root, |part, step| match (part, step) {
+            (Part::List(element, _), _) => Some(&**element),
+            (Part::Schema(at), Step::Slot(name)) => {
+                self.folded.schemas[*at].iter().find(|it| it.0 == *name).map(|it| &it.1)
+            }
+            _ => None,
+        })?;
+        let Part::List(element, length) = list else { return None };
+        Some((spell(element, &self.names).replace(FIXED, ""), *length))
+    }
+
     /// The way from the root to the tensor with this name.
     pub fn steps(&self, name: &'a str) -> Vec<Step<'a>> {
         let root = Part::Schema(self.names.len() - 1);

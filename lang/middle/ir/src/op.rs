@@ -157,6 +157,8 @@ pub enum Effect {
     AssertClose,
     /// A relative path starts at `folder`. (path, value)
     Save { folder: PathBuf },
+    /// Shows a watcher the tensor that a name is given. Only a workspace that records has these. (tensor)
+    Bind(Name),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

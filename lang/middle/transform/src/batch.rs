@@ -131,7 +131,7 @@ impl Batcher<'_> {
         self.ranks.infer(node, self.build);
         match &node.op {
             _ if node.nofold => None,
-            Op::Effect(Effect::Print | Effect::Plot { .. } | Effect::Save { .. })
+            Op::Effect(Effect::Print | Effect::Plot { .. } | Effect::Save { .. } | Effect::Bind(_))
             | Op::Host(_)
             | Op::Extern(_)
             | Op::Load { .. } => None,

@@ -159,6 +159,7 @@ impl Tracer<'_> {
                 net.guard("the values differ", || net.are_close(operands));
                 return Some(Vec::new());
             }
+            Op::Effect(Effect::Bind(_)) => return Some(Vec::new()),
             Op::Effect(Effect::Print) => return refuse("`print` cannot be exported: a model has no effects"),
             Op::Effect(Effect::Plot { .. }) => return refuse("`plot` cannot be exported: a model has no effects"),
             Op::Effect(Effect::Save { .. }) => return refuse("`save` cannot be exported: a model has no effects"),

@@ -4,6 +4,7 @@
 //! in a [`net`].
 
 mod batch;
+pub mod cost;
 pub mod derivative;
 pub mod flatten;
 mod inline;

@@ -33,4 +33,4 @@ pub use machine::{Machine, Options};
 pub use plot::Plot;
 pub use schedule::{Scheduled, schedule};
 pub use value::{Value, index_of};
-pub use watch::{Kernel, KernelCall, Watcher};
+pub use watch::{Binding, Kernel, KernelCall, Watcher};

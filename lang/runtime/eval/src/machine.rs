@@ -59,6 +59,11 @@ impl Machine {
         }
     }
 
+    /// Takes the place of the flag that it was made with.
+    pub fn set_interrupt(&mut self, interrupt: Arc<AtomicBool>) {
+        self.context = self.context.clone().with_interrupt(interrupt);
+    }
+
     /// Gives the value to show, which may be `()`. The statement's globals are stored only if it succeeds, and no other
     /// changes. Reading a global that is not stored first runs its statement.
     pub fn run_statement(

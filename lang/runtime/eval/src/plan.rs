@@ -127,6 +127,7 @@ pub(crate) enum Effect {
     },
     Assert,
     AssertClose,
+    Bind(Name),
     Save {
         folder: PathBuf,
         ty: Type,

@@ -42,6 +42,8 @@ pub(crate) struct Run<'a> {
     calls: usize,
     /// Those calls and the inlined ones around them, if there is a watcher to see them.
     watched_calls: Vec<(Name, Span)>,
+    /// The steps that each running loop has made.
+    loops: Vec<u64>,
     /// Whether a loop that starts now is a statement's outermost.
     shows_progress: bool,
     is_watched: bool,
@@ -71,6 +73,7 @@ impl<'a> Run<'a> {
             generic_instances: FxHashSet::default(),
             generic_levels: 0,
             calls: 0,
+            loops: Vec::new(),
             watched_calls: Vec::new(),
             shows_progress: false,
         }

@@ -11,6 +11,20 @@ use crate::failure::Outcome;
 pub trait Watcher {
     /// Gives the kernel's output, as a rule from [`KernelCall::run`].
     fn kernel(&mut self, call: &KernelCall<'_>, inputs: Inputs) -> Result<Tensor, Box<Diagnostic>>;
+
+    /// Sees what each [`cg_ir::Effect::Bind`] has.
+    fn binding(&mut self, _binding: Binding, _tensor: Tensor) {}
+}
+
+/// One time that a name is given a value.
+#[derive(Clone)]
+pub struct Binding {
+    pub name: Name,
+    pub span: Span,
+    /// The graphs that it is in, from the outermost, each with the place of its call.
+    pub calls: Vec<(Name, Span)>,
+    /// How many steps each loop around it has made, from the outermost.
+    pub steps: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]

@@ -1,12 +1,15 @@
-//! Watches graphs run: validation, the NaN trap and the profile. Internal to cg, with no stable API.
+//! Watches graphs run: validation, the NaN trap, the profile, and recordings to compare. Internal to cg, with no stable API.
 
+pub mod diff;
 mod profile;
+mod recording;
 mod trap;
 pub mod validate;
 
 use cg_kernels::{Number, Tensor};
 use cg_types::{Shape, Storage, Type};
 pub use profile::{Cost, Profile};
+pub use recording::{Recorded, Recording};
 pub use trap::Trap;
 
 fn is_finite(number: Number) -> bool {

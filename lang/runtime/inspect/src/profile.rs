@@ -58,7 +58,7 @@ fn from_end(shape: &[usize], back: usize) -> f64 {
 }
 
 /// Two for each term of a product, and one for each element of any other arithmetic.
-fn flops(kernel: Kernel<'_>, inputs: &[Vec<usize>], output: &[usize]) -> f64 {
+pub(crate) fn flops(kernel: Kernel<'_>, inputs: &[Vec<usize>], output: &[usize]) -> f64 {
     match kernel {
         Kernel::Primitive(primitive) => primitive.flops(inputs, output),
         Kernel::Native(Native::Linear { swapped, .. }) => {

@@ -23,8 +23,11 @@ use portability::Baseline;
 use trial::{Path, Trials};
 
 /// How many runs are timed: the most, unless that takes longer than [`TIMING`].
-const TIMED_RUNS: std::ops::RangeInclusive<usize> = 10..=100;
+const TIMED_RUNS: std::ops::RangeInclusive<usize> = 10..=30;
 const TIMING: Duration = Duration::from_secs(2);
+
+/// The reference kernels are a thousand times slower than the others, so they are left out of a larger job.
+const REFERENCE_FLOPS: f64 = 2e7;
 
 type Ran<T> = Result<T, Box<Diagnostic>>;
 
@@ -66,7 +69,8 @@ pub fn validate(analysis: &Analysis, subject: &Subject, settings: &Settings) -> 
     let mut findings = Vec::new();
     let (stability, truth) = stability::measure(&trials, &written, &mut findings)?;
     let undefined = truth.iter().flat_map(Tensor::numbers).filter(|&number| agreement::size(number).is_nan()).count();
-    let paths = portability::other_paths(settings.options);
+    let mut paths = portability::other_paths(settings.options);
+    paths.retain(|path| !path.options.reference || trials.flops <= REFERENCE_FLOPS);
     let portability =
         portability::measure(&trials, Baseline { written: &written, truth: &truth }, &paths, &mut findings)?;
     let paths = [trials.as_written()].iter().chain(&paths).map(Path::to_string).collect();

@@ -40,6 +40,12 @@ pub fn draw(plot: &Plot, screen: Screen) -> Result<Option<String>, String> {
     }))
 }
 
+/// As a PNG in Base64, unless it goes to a file or has nothing to draw.
+pub fn encoded(plot: &Plot) -> Result<Option<String>, String> {
+    let figure = Some(Figure::of(plot)?).filter(|figure| plot.to.is_none() && figure.is_drawable());
+    figure.map(|it| picture::png(&it, picture::ON_SCREEN).map(|(png, _)| BASE64_STANDARD.encode(png))).transpose()
+}
+
 fn save(figure: &Figure, path: &Path) -> Result<(), String> {
     let unwritten = |reason: String| format!("cannot write {}: {reason}", path.display());
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();

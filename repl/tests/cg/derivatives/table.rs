@@ -3,7 +3,7 @@
 /// These take no float to a float, or are the derivatives themselves.
 pub const WITHOUT_SLOPE: &str = "
     zeros ones eye zeros_like ones_like one_hot normal uniform shape isnan isinf any all argmax argmin argsort nonzero
-    histogram bincount searchsorted isclose randint categorical
+    histogram bincount searchsorted isclose randint categorical quantise
     len append files exists read_line has_line print plot scatter hist show
     assert assert_close load save address grad vjp jvp stop_gradient
     == != < <= > >= and or not & | ^ ~ << >>

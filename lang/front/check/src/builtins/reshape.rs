@@ -84,7 +84,7 @@ pub(super) fn reshape(cx: &mut Context, x: &Value, written: &Value) -> Inferred 
         Some(position) => shape.0[position] = Extent::Dim(missing_size(cx, &x, &count, &shape, position)?),
         None => require_count(cx, &x, &count, &shape)?,
     }
-    if cx.is_written_here() {
+    if cx.is_written_here() || cx.dialect.is_in_operator() && cx.operation == "onnx.Reshape" {
         warn_of_reordering(cx, &x, &shape);
     }
     let inputs = vec![x.ir, sizes_ir(cx, &shape)?];
@@ -167,13 +167,26 @@ fn warn_of_reordering(cx: &mut Context, x: &Operand, new: &Shape) {
     let old = &x.shape;
     let mut rest = old.0.iter().skip(old.0.iter().zip(&new.0).take_while(|(old, new)| old == new).count());
     let moves_only_constants = rest.all(|extent| extent.as_dim().and_then(Dim::as_constant).is_some());
-    if moves_only_constants || old.vars().chain(new.vars()).any(|var| var.name.is_none()) {
+    if old.vars().chain(new.vars()).any(|var| var.name.is_none()) {
         return;
     }
-    let Some(change) = crossed(old, new).or_else(|| displaced(cx, old, new)) else { return };
+    let change =
+        if moves_only_constants { around(old, new) } else { crossed(old, new).or_else(|| displaced(cx, old, new)) };
+    let Some(change) = change else { return };
     let message = format!("this `{}` from {old} to {new} {change}, but it moves no elements", cx.operation);
     let warning = cx.cite_type(cx.problem(Code::ReorderingReshape, message), &x.value());
     cx.diagnostics.warn(warning.help("the counts agree, so a `transpose` or `swapaxes` is probably missing before it"));
+}
+
+/// Constants may agree by chance, so only heads count: `[H, T, D]` against `[T, H * D]`, after the same leading axes.
+fn around(old: &Shape, new: &Shape) -> Option<String> {
+    const NARROWEST_HEAD: usize = 8;
+    let (long, short) = if old.0.len() > new.0.len() { (old, new) } else { (new, old) };
+    let front = long.0.len().checked_sub(3).filter(|&front| short.0.get(..front) == long.0.get(..front))?;
+    let (long, short) = (long.between(front, 0)?.constants()?, short.between(front, 0)?.constants()?);
+    let (&[heads, length, head], &[rows, width]) = (&long[..], &short[..]) else { return None };
+    let is_plain = heads > 1 && length > 1 && heads != length && head >= NARROWEST_HEAD && front > 0;
+    (is_plain && rows == length && width == heads * head).then(|| format!("takes the {heads} past the {length}"))
 }
 
 /// Two names that come in one order before, and in the other after.

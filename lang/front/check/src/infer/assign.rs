@@ -83,6 +83,9 @@ impl Checker<'_> {
         let local = &mut self.locals[var].value;
         // After a mistake the `var` keeps its type, but its value is unknown.
         *local = assigned.clone().unwrap_or_else(|_| local.clone().with_known(super::Known::Nothing));
+        if matches!(target.kind, ExprKind::Name(_)) {
+            self.record(var);
+        }
         assigned.map(drop)
     }
 

@@ -63,6 +63,8 @@ impl Checker<'_> {
         annotation: Option<&TypeExpr>,
         value: &Expr,
     ) -> Inferred<()> {
+        // A weight that is only given a name is not a value that the run makes.
+        let is_made = !matches!(value.kind, ast::ExprKind::Slot { .. }) && !self.is_load(value);
         let (value, declared) = match annotation {
             Some(annotation) => self.annotated(annotation, value),
             None => (self.expr(value, None), None),
@@ -74,11 +76,33 @@ impl Checker<'_> {
         });
         let var_type =
             mutable.then(|| declared.unwrap_or_else(|| value.as_ref().map_or(Type::Error, |value| value.ty.clone())));
+        let first = self.locals.len();
         let bound = self.bind_pattern(pattern, value, var_type);
+        if is_made && self.db.records() {
+            (first..self.locals.len()).for_each(|position| self.record(position));
+        }
         if mutable && annotation.is_none() && self.cx.dialect.is_in_template() {
             self.allow_retyping(pattern);
         }
         outcome.and(bound)
+    }
+
+    /// Neither a built-in nor the standard library.
+    fn is_users_text(&self) -> bool {
+        self.cx.is_written_here() && !self.module().is_standard(self.db)
+    }
+
+    /// Lets a watcher see the tensor that the local at `position` has now.
+    pub(super) fn record(&mut self, position: usize) {
+        let local = &self.locals[position];
+        let is_tensor = local.value.storage().is_some_and(|storage| storage.is(cg_types::Class::Tensor));
+        let is_computed =
+            matches!(local.value.known, Known::Nothing) && local.name != "_" && !local.name.starts_with('(');
+        if let Some(ir) =
+            local.value.ir.filter(|_| is_tensor && is_computed && self.db.records() && self.is_users_text())
+        {
+            self.cx.effect(cg_ir::Op::Effect(cg_ir::Effect::Bind(local.name.clone())), vec![ir]);
+        }
     }
 
     /// The value of `let …: annotation = value`, and the annotation's type. Binds the sizes that it gives names to.

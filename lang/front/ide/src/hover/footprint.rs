@@ -1,5 +1,6 @@
-//! How many numbers a schema holds, and in how many bytes.
+//! How many numbers a schema holds, and in how many bytes; and what a graph costs.
 
+use cg_check::Cost;
 use cg_source::Role;
 use cg_types::{Dim, Type};
 
@@ -25,6 +26,19 @@ pub(super) fn footprint(ty: &Type) -> Option<String> {
         text.extend(bytes.as_constant().and_then(rounded).map(|size| format!(" ({size})")));
     }
     Some(text)
+}
+
+/// As the first row of `cg info`. `None` if it computes nothing, or if only the run knows how much.
+pub(super) fn cost(cost: &Cost) -> Option<String> {
+    Cost::known(&cost.flops).filter(|flops| **flops != Dim::from(0))?;
+    let figures = [
+        (&cost.parameters, "parameters"),
+        (&cost.bytes, "bytes"),
+        (&cost.flops, "FLOPs"),
+        (&cost.peak_bytes, "bytes at the peak"),
+    ];
+    let shown = figures.into_iter().filter(|(figure, _)| Cost::known(figure).is_some_and(|it| *it != Dim::from(0)));
+    Some(format!("# {}", Vec::from_iter(shown.map(|(figure, unit)| format!("{} {unit}", grouped(figure)))).join(", ")))
 }
 
 fn gather(ty: &Type, copies: &Dim, is_diff: bool, parts: &mut Vec<Part>) -> Option<()> {

@@ -28,6 +28,8 @@ pub struct Options<'a> {
     pub opset: Opset,
     /// Whether the model is to fail where cg would.
     pub has_guards: bool,
+    /// The dims that are fixed.
+    pub sizes: &'a [(String, i64)],
     /// The model that the graph is the translation of.
     pub original: Option<&'a cg_onnx::Model>,
 }
@@ -38,7 +40,7 @@ pub fn export(analysis: &Analysis, graph: &Signature, options: Options) -> Resul
     if !unfit.is_empty() {
         return Err(unfit);
     }
-    let entry = analysis.open_entry(graph)?;
+    let entry = analysis.open_entry(graph, options.sizes)?;
     let (function, target) =
         (decoded(specialise(&entry.function, analysis).map_err(|problem| vec![*problem])?), Onnx::new(opset));
     let (net, mut data) = (Net::new(target.clone(), options.has_guards, graph.declared), data::Data::new(analysis));

@@ -25,7 +25,7 @@ use std::path::Path;
 use cg_check::{Host, Workspace};
 use cg_model::ModelFile;
 use cg_onnx::{Model, Options, Size, Tensor, ValueId};
-use cg_source::{Diagnostic, Location, Severity};
+use cg_source::{Code, Diagnostic, Location, Severity};
 use cg_types::Header;
 use known::Known;
 use weights::Weights;
@@ -78,10 +78,15 @@ pub fn import(model: &Path, output: &Path, checkpoint: &str) -> Result<Import, R
     loop {
         let lines = lines::lines(&known, &body, &kept, wishes.clone());
         let weights = Weights::new(&known, &body, &lines);
-        let text = text::Text::new(&known, lines, &weights, &model_name, checkpoint);
-        let problems = problems(&text.source, output, weights.header());
+        let write = |lines| text::Text::new(&known, lines, &weights, &model_name, checkpoint);
+        let check = |text: &text::Text| problems(&text.source, output, weights.header());
+        let text = write(lines.clone());
+        let problems = check(&text);
         if problems.is_empty() {
-            let source = cg_syntax::format(&text.source).unwrap_or(text.source);
+            // A graph's ports know less than the values that they stand for, so it may not check.
+            let folded = lines::fold_repeats(&known, lines, &weights).map(write).filter(|it| check(it).is_empty());
+            let source = folded.unwrap_or(text).source;
+            let source = cg_syntax::format(&source).unwrap_or(source);
             return Ok(Import { source, weights: weights.tensors(), warnings });
         }
         let count = kept.len();
@@ -134,6 +139,7 @@ fn problems(source: &str, path: &Path, weights: Header) -> Vec<Diagnostic<Locati
     let mut workspace = Workspace::for_checking(Unsaved(weights));
     let file = workspace.set_text(path, source.to_owned());
     let mut problems = workspace.analysis().diagnostics(file);
-    problems.retain(|problem| problem.severity() > Severity::Hint);
+    // The model has that warning too, and it is no fault of the import.
+    problems.retain(|problem| problem.severity() > Severity::Hint && problem.code != Code::ReorderingReshape);
     problems
 }

@@ -2,22 +2,28 @@
 
 mod control;
 mod inline;
+mod repeats;
 
 use std::collections::HashSet;
 
 use cg_onnx::{Block, Node, Op, ValueId, expression_pieces};
+
+pub use repeats::fold_repeats;
 
 use crate::known::Known;
 use crate::naming::{Wish, Wishes};
 use crate::native::native;
 use crate::term::{Level, Term};
 
+#[derive(Clone)]
 pub struct Line {
-    /// `let`, `var` or `for`, and the values that it binds; `None` for one that nothing reads.
+    /// `let`, `var`, `for` or `graph`, and the values that it binds; `None` for one that nothing reads.
     pub binding: Option<(&'static str, Vec<Option<ValueId>>)>,
     /// With its colon.
     pub annotation: String,
     pub term: Term,
+    /// Those of a graph, with their types.
+    pub ports: Vec<(ValueId, String)>,
     /// The nodes that it has a native spelling for, each by its first output.
     pub natives: Vec<ValueId>,
     /// The block that evaluates it.
@@ -26,6 +32,7 @@ pub struct Line {
     is_movable: bool,
 }
 
+#[derive(Clone)]
 pub struct Lines {
     pub lines: Vec<Line>,
     pub wishes: Wishes,
@@ -64,6 +71,7 @@ impl<'a> Planner<'a> {
             binding: None,
             annotation: String::new(),
             term,
+            ports: Vec::new(),
             natives: Vec::new(),
             block,
             is_movable: false,

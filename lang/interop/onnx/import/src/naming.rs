@@ -1,8 +1,8 @@
 //! Short names for values, from those that the model has.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use cg_onnx::{Block, Node, Op, ValueId, is_helper, spelled_name};
+use cg_onnx::{Block, Model, Node, Op, ValueId, is_helper, spelled_name};
 use cg_types::Storage;
 
 use crate::idioms::idiom;
@@ -117,6 +117,12 @@ pub fn scope(name: &str) -> Option<&str> {
     name.rsplit_once('/').filter(|(_, leaf)| leaf.contains("_output_")).map(|(scope, _)| scope)
 }
 
+/// The module that a node is in, by its first output's name or by what the dynamo exporter has recorded.
+pub fn module_of<'a>(model: &'a Model, node: &Node) -> Option<&'a str> {
+    let (own, recorded) = (scope(&model[*node.outputs.first()?].name), model.provenances.get(&node.title));
+    recorded.filter(|it| it.is_traced || own.is_some() && !it.module.is_empty()).map(|it| it.module.as_str()).or(own)
+}
+
 /// Whether an exporter numbered it, so that it says nothing.
 pub fn is_generated(name: &str) -> bool {
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit() || matches!(it, '_' | '.' | ':'));
@@ -128,11 +134,16 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
     let model = known.model;
     let port = |&id: &ValueId| (id, Wish { name: model[id].name.clone(), source: Source::Author });
     let mut wishes: Wishes = model.inputs.iter().map(port).collect();
+    // The dynamo exporter names each value after its operation.
+    let is_traced = |node: &Node| model.provenances.get(&node.title).is_some_and(|it| it.is_traced);
     let mut module_results = HashMap::new();
     body.walk(&mut |node| {
         let first = node.outputs.first().filter(|_| !matches!(node.op, Op::Constant));
-        module_results.extend(first.and_then(|&id| Some((scope(&model[id].name)?, known.original(id)))));
+        module_results.extend(first.and_then(|&id| Some((module_of(model, node)?, known.original(id)))));
     });
+    let outer = module_results.keys().filter_map(|module| Some(module.rsplit_once('.')?.0));
+    let layers: HashSet<&str> =
+        outer.filter(|module| module.rsplit('.').next().is_some_and(|it| it.parse::<usize>().is_ok())).collect();
     body.walk(&mut |node| {
         if let Op::Loop(repeated) = &node.op {
             wishes.extend(
@@ -141,10 +152,12 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
         }
         for &id in &node.outputs {
             let (name, original) = (&model[id].name, known.original(id));
-            let module = scope(name).filter(|scope| module_results.get(scope) == Some(&original)).and_then(module_name);
-            let wish = match module {
+            let module = module_of(model, node).filter(|scope| module_results.get(scope) == Some(&original));
+            let wish = match module.and_then(module_name) {
+                // It keeps a line of its own, so that the last layer ends as the others do.
+                Some(_) if module.is_some_and(|it| layers.contains(it)) => Wish::new("hidden", Source::Author),
                 Some(module) => Wish::new(module, Source::Module),
-                None if !is_generated(name) && !repeats_operator(node, name) => {
+                None if !is_generated(name) && !repeats_operator(node, name) && !is_traced(node) => {
                     Wish::new(last_part(name), Source::Author)
                 }
                 None => derived(known, node, name, &wishes),

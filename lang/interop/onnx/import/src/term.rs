@@ -17,12 +17,14 @@ pub enum Level {
     Atom,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(String),
     /// With the level that an expression needs to stand in its place.
     Value(ValueId, Level),
     Weight(ValueId),
+    /// The port that has all the weights.
+    Weights,
 }
 
 #[derive(Clone, Debug)]

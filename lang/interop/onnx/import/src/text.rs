@@ -112,8 +112,8 @@ impl<'a> Writer<'a> {
         let is_taken = known.model.inputs.iter().any(|&id| known.model[id].name.starts_with("p."));
         let wish = if is_taken { "parameters" } else { "p" };
         let parameters = if weights.paths.is_empty() { String::new() } else { scope.for_good(wish) };
-        let kinds: HashSet<&str> =
-            weights.paths.values().filter_map(|path| Some(&path.section.as_ref()?.0[..])).collect();
+        let read = lines.lines.iter().flat_map(|line| line.term.weights());
+        let kinds: HashSet<&str> = read.filter_map(|id| Some(&weights.paths[&id].section.as_ref()?.0[..])).collect();
         let mut kinds: Vec<&str> = kinds.into_iter().collect();
         kinds.sort_unstable();
         let aliases = kinds.into_iter().map(|kind| (kind, scope.for_good(kind))).collect();
@@ -143,7 +143,14 @@ impl<'a> Writer<'a> {
             self.section = section;
         }
         let term = self.term(&line.term);
-        if let Some((word, values)) = &line.binding {
+        if let Some(("graph", Some(id))) = line.binding.as_ref().map(|(word, values)| (*word, values[0])) {
+            let name = self.scope.for_good(&self.wishes[&id].name);
+            self.names.insert(id, name.clone());
+            let ports =
+                Vec::from_iter(line.ports.iter().map(|(id, ty)| format!("{}: {ty}", self.bind(*id, position + 1))));
+            // In the first column, it would end `main`.
+            _ = write!(text, "\n    graph {name}({}) ", ports.join(", "));
+        } else if let Some((word, values)) = &line.binding {
             let pattern =
                 spelled_tuple(values.iter().map(|id| id.map_or("_".to_owned(), |id| self.bind(id, position + 1))));
             _ = write!(text, "{word} {pattern}{} {} ", line.annotation, if *word == "for" { "in" } else { "=" });
@@ -166,6 +173,7 @@ impl<'a> Writer<'a> {
         match piece {
             Piece::Text(text) => text.clone(),
             Piece::Value(id, _) => self.names[id].clone(),
+            Piece::Weights => self.parameters.clone(),
             Piece::Weight(id) => {
                 let path = &self.weights.paths[id];
                 match &path.section {

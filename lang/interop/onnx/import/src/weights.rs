@@ -8,7 +8,7 @@ use cg_types::Header;
 
 use crate::known::Known;
 use crate::lines::Lines;
-use crate::naming::{identifier, is_generated, scope, snake_case};
+use crate::naming::{identifier, is_generated, module_of, snake_case};
 use crate::roles::{Role, input_name};
 
 pub const SCHEMA: &str = "Weights";
@@ -27,6 +27,20 @@ pub struct Weights<'a> {
 pub struct Path {
     /// For one that is in a numbered layer, a name for that and the way to it.
     pub section: Option<(String, String)>,
+    pub rest: String,
+    /// The elements of lists that it is in, from the outermost.
+    pub elements: Vec<Element>,
+}
+
+pub struct Element {
+    /// The way to the list.
+    pub list: String,
+    pub index: usize,
+    /// What to call an element, and its type.
+    pub noun: String,
+    pub ty: String,
+    pub length: usize,
+    /// The way on from it.
     pub rest: String,
 }
 
@@ -66,7 +80,22 @@ impl<'a> Weights<'a> {
             let front = Some(section(steps)).filter(|front| sizes[front] >= SECTION).unwrap_or_default();
             let name = front.iter().rev().find_map(|step| step.name().filter(|name| !is_number(name)));
             let section = name.map(|name| (singular(name), spelled(front)));
-            Path { rest: spelled(&steps[if section.is_some() { front.len() } else { 0 }..]), section }
+            let element = |at: usize| {
+                let (Step::Element(index), (ty, length)) = (steps[at], schemas.element(&steps[..at])?) else {
+                    return None;
+                };
+                let noun = singular(steps[..at].iter().rev().find_map(|step| step.name().filter(|it| !is_number(it)))?);
+                Some(Element {
+                    list: spelled(&steps[..at]),
+                    index: index.parse().ok()?,
+                    noun,
+                    ty,
+                    length,
+                    rest: spelled(&steps[at + 1..]),
+                })
+            };
+            let rest = spelled(&steps[if section.is_some() { front.len() } else { 0 }..]);
+            Path { rest, section, elements: (0..steps.len()).filter_map(element).collect() }
         };
         Weights { tensors, schemas: schemas.text(""), paths: ids.into_iter().zip(steps.iter().map(path)).collect() }
     }
@@ -117,7 +146,7 @@ struct Layers {
 impl Layers {
     fn key(&mut self, known: &Known, node: &Node, position: usize) -> String {
         let (operator, output) = (node.operator().map_or("Loop", |it| &it.name), node.outputs.first().copied());
-        let module = output.and_then(|id| scope(&known.model[id].name)).filter(|scope| !scope.is_empty());
+        let module = module_of(known.model, node).filter(|scope| !scope.is_empty());
         let layer = self.names.entry(output).or_insert_with(|| {
             module.map(str::to_owned).unwrap_or_else(|| {
                 let count = self.counts.entry(operator.to_owned()).and_modify(|count| *count += 1).or_insert(1);

@@ -2,6 +2,7 @@
 //!
 //! Each error is a clause about the file, such as "it has no graph".
 
+mod free;
 mod solution;
 mod unify;
 
@@ -11,6 +12,7 @@ use cg_formats::Weights;
 use cg_onnx::{Model, Options, Translation, ValueId};
 use cg_source::Source;
 use cg_source::wording::nearest;
+pub use free::Freed;
 pub use solution::Solution;
 
 /// The source that a model stands for when it is checked, imported or drawn. This is a [`cg_check::Translator`].

@@ -9,6 +9,7 @@ mod model;
 mod narrow;
 mod outline;
 pub mod proto;
+mod provenance;
 mod read;
 mod spell;
 mod tensor;

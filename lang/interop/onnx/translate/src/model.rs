@@ -16,6 +16,8 @@ pub struct Model {
     /// Before version 4 of the format, every initialiser had to be listed as an input.
     pub lists_all_initializers: bool,
     pub description: Description,
+    /// By the titles of nodes.
+    pub provenances: HashMap<String, cg_source::Provenance>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -62,6 +62,7 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
         made_up: Vec::new(),
         carried: carried::Carriers::default(),
         sequences: HashMap::new(),
+        provenances: HashMap::new(),
         nodes: Vec::new(),
         depth: 0,
         loops: 0,
@@ -69,6 +70,7 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
     };
     let (inputs, body) = reader.main(graph)?;
     Ok(Model {
+        provenances: std::mem::take(&mut reader.provenances),
         values: reader.named_values(),
         inputs,
         body,
@@ -104,6 +106,7 @@ struct Reader<'a, 'e> {
     /// Those whose parts are known.
     sequences: HashMap<ValueId, sequence::Parts>,
     /// Those of the block that is being read.
+    provenances: HashMap<String, cg_source::Provenance>,
     nodes: Vec<Node>,
     depth: usize,
     loops: usize,

@@ -79,7 +79,8 @@ impl Writer<'_> {
         _ = write!(out, "{:indent$}{text}", "", indent = 4 * self.depth);
         if !title.is_empty() {
             _ = write!(out, " # {title}");
-            origins.push(Origin { range: start..out.len(), node: title.to_owned() });
+            let provenance = self.model.provenances.get(title).cloned().unwrap_or_default();
+            origins.push(Origin { range: start..out.len(), node: title.to_owned(), provenance });
         }
         out.push('\n');
     }

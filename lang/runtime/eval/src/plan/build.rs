@@ -199,6 +199,7 @@ impl<'a> Planner<'a> {
             Op::Effect(ir::Effect::Plot { kind, folder }) => {
                 Effect::Plot { kind: *kind, folder: folder.clone(), ty: self.type_of(node.inputs[1]) }.into()
             }
+            Op::Effect(ir::Effect::Bind(name)) => Effect::Bind(name.clone()).into(),
             Op::Effect(ir::Effect::Assert) => Effect::Assert.into(),
             Op::Effect(ir::Effect::AssertClose) => Effect::AssertClose.into(),
             Op::Effect(ir::Effect::Save { folder }) => {

@@ -107,11 +107,13 @@ impl Run<'_> {
         let is_this = |&mut (span, _): &mut (Span, _)| shows_progress && span == step.span && !step.is_backward;
         let mut keeper = self.braked.take_if(is_this).map(|(_, brake)| Keeper::new(brake));
         let (base, total) = (self.passing.len() - step.outputs.len(), range.map(|(.., count)| count));
-        let mut stopped = None;
+        let (mut stopped, depth) = (None, self.loops.len());
+        self.loops.push(0);
         let mut ran: Ran<()> = with_stack(|| {
             let mut done = 0;
             while advance(self, done).map_err(|error| in_loop(error, step, done, range))? {
                 done += 1;
+                self.loops[depth] = done;
                 let is_due = done < FIRST_STEPS || done % PROGRESS_STRIDE == 0;
                 if let Some(keeper) = &mut keeper
                     && keeper.stops_after(done, &self.passing[base..], is_due)
@@ -126,6 +128,7 @@ impl Run<'_> {
             }
             Ok(())
         });
+        self.loops.truncate(depth);
         if let Some(mut keeper) = keeper {
             if ran.as_ref().is_err_and(|error| error.code == Code::Interrupted)
                 && let Some((steps, carried)) = keeper.kept.take()

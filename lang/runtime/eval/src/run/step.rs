@@ -102,6 +102,8 @@ impl Run<'_> {
             Effect::Save { folder, ty } => {
                 self.console.save(locate(folder, input(0).text()?), input(1).into_value(), ty)
             }
+            // Only a watcher has a use for it.
+            Effect::Bind(_) => Ok(()),
             Effect::Fail(failure) => Err(failure.clone()),
         }
     }

@@ -2,14 +2,14 @@
 
 use cg_ir::{Inlined, Primitive};
 use cg_kernels::Inputs;
-use cg_source::Span;
+use cg_source::{Name, Span};
 use cg_types::DType;
 use rustc_hash::FxHashSet;
 
 use super::step::push_tensors;
 use super::{Frame, Ran, Run, in_step};
-use crate::plan::{Action, Block, Compute, Operand, Register, Step};
-use crate::{Kernel, KernelCall};
+use crate::plan::{Action, Block, Compute, Effect, Operand, Register, Step};
+use crate::{Binding, Kernel, KernelCall};
 
 /// A kernel's part in the operation that it was written as.
 struct Part {
@@ -27,6 +27,9 @@ impl Run<'_> {
             match kernel_of(step).and_then(|kernel| Some((kernel, parts.next()?))) {
                 Some((kernel, part)) => {
                     self.watched_step(step, kernel, part, frame).map_err(|error| in_step(error, step, self.calls))?
+                }
+                None if let Action::Effect(Effect::Bind(name)) = &step.action => {
+                    self.watched_binding(name, step, frame)
                 }
                 None => {
                     let goes_on = parts.peek().is_some_and(|next| next.span == step.span);
@@ -46,6 +49,14 @@ impl Run<'_> {
         let outer = self.watched_calls.len();
         self.watched_calls.extend(Inlined::chain(&step.inlined).map(|call| (call.name.clone(), call.span)));
         self.watched_calls[outer..].reverse();
+    }
+
+    fn watched_binding(&mut self, name: &Name, step: &Step, frame: &mut Frame) {
+        let (calls, steps) = (self.watched_calls.clone(), self.loops.clone());
+        let tensor = frame.read(&step.inputs[0]).into_tensor().ok().filter(|_| !step.is_backward);
+        if let Some((watcher, tensor)) = self.console.watcher().zip(tensor) {
+            watcher.binding(Binding { name: name.clone(), span: step.span, calls, steps }, tensor);
+        }
     }
 
     fn watched_step(

@@ -36,6 +36,8 @@ pub(super) struct Gauge {
     pub precision: Option<DType>,
     /// Whether 0 differs from a number however tiny. That is no fault in an output, but may be the cause of one.
     pub minds_underflow: bool,
+    /// The type whose tolerance every float is held to, in the place of its own.
+    pub standard: Option<DType>,
 }
 
 impl Gauge {
@@ -46,7 +48,7 @@ impl Gauge {
     /// The error of each element of `actual`, in tolerances, up to that at which no digit is right. Tensors of different
     /// shapes agree nowhere.
     pub fn errors<'a>(self, actual: &'a Tensor, expected: &'a Tensor) -> impl Iterator<Item = f64> + 'a {
-        let (tolerance, typical) = (tolerance(self.dtype(actual)), typical_size(expected));
+        let (tolerance, typical) = (tolerance(self.standard.unwrap_or(self.dtype(actual))), typical_size(expected));
         let mut expected = (actual.shape() == expected.shape()).then(|| expected.numbers());
         actual.numbers().map(move |actual| match expected.as_mut().and_then(Iterator::next) {
             Some(expected) if self.is_residue(size(actual), size(expected), tolerance) => 0.0,

@@ -30,6 +30,7 @@ pub(super) struct Fault {
     /// How a message refers to it.
     pub subject: &'static str,
     pub dtype: DType,
+    only_widens: bool,
     pub agreeing: Share,
     /// Of the element that differs most.
     pub index: Vec<usize>,
@@ -56,10 +57,23 @@ struct Lineage {
     /// What the operands of the current operation bring.
     incoming: Option<Taint>,
     latest: Option<Taint>,
+    /// Whether the current kernel is a cast to a wider type.
+    is_widening: bool,
 }
 
 /// `None` if no single result differs by more than its tolerance.
 pub(super) fn first_fault(trials: &Trials<'_>, actual: &Path, expected: &Path) -> Ran<Option<Fault>> {
+    let gauge = Gauge { minds_underflow: true, ..actual.gauge() };
+    match first_beyond(trials, actual, expected, gauge)? {
+        // A cast to a wider type is exact. The digits were lost before it, within a narrower type's tolerance.
+        Some(fault) if fault.only_widens => {
+            first_beyond(trials, actual, expected, Gauge { standard: Some(fault.dtype), ..gauge })
+        }
+        fault => Ok(fault),
+    }
+}
+
+fn first_beyond(trials: &Trials<'_>, actual: &Path, expected: &Path, gauge: Gauge) -> Ran<Option<Fault>> {
     let (sender, receiver) = mpsc::sync_channel::<(Span, Tensor)>(1);
     let other = trials.clone();
     let lead = move || {
@@ -71,7 +85,6 @@ pub(super) fn first_fault(trials: &Trials<'_>, actual: &Path, expected: &Path) -
         };
         other.run(expected, Some(&mut send)).map(drop)
     };
-    let gauge = Gauge { minds_underflow: true, ..actual.gauge() };
     thread::scope(|scope| {
         let Ok(leader) = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, lead) else {
             return Ok(None);
@@ -111,6 +124,8 @@ impl Lineage {
 
     fn note_operands(&mut self, call: &KernelCall<'_>, inputs: &[Tensor]) {
         let operands = inputs.iter().zip(call.is_operand).filter(|(_, is_operand)| **is_operand);
+        let is_cast = matches!(call.kernel, cg_eval::Kernel::Primitive(cg_ir::Primitive::Cast));
+        self.is_widening = is_cast && inputs[0].dtype().is_float() && inputs[0].dtype().size() < call.dtype.size();
         let earlier = self.incoming.filter(|_| !call.is_first);
         self.incoming = self.taint_of(operands.map(|(input, _)| input)).into_iter().chain(earlier).reduce(Taint::join);
     }
@@ -142,6 +157,7 @@ impl Lineage {
                         span: call.span,
                         subject: subject(call.is_backward),
                         dtype,
+                        only_widens: self.is_widening,
                         agreeing,
                         index,
                         actual,

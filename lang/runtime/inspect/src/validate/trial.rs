@@ -41,6 +41,8 @@ pub(super) struct Trials<'a> {
     most_kernels: usize,
     /// The operations, in the order in which they first run.
     pub spans: Vec<Span>,
+    /// Of one run.
+    pub flops: f64,
 }
 
 impl Path {
@@ -49,7 +51,7 @@ impl Path {
     }
 
     pub fn gauge(&self) -> Gauge {
-        Gauge { precision: self.narrowing.as_ref().map(|narrowing| narrowing.precision), minds_underflow: false }
+        Gauge { precision: self.narrowing.as_ref().map(|narrowing| narrowing.precision), ..Gauge::default() }
     }
 }
 
@@ -69,16 +71,20 @@ impl<'a> Trials<'a> {
     /// Also gives the outputs of a run as written.
     pub fn start(analysis: &Analysis, subject: &'a Subject, settings: &'a Settings) -> Ran<(Trials<'a>, Vec<Tensor>)> {
         let analysis = analysis.clone();
-        let mut trials = Trials { analysis, settings, subject, most_kernels: usize::MAX, spans: Vec::new() };
+        let mut trials =
+            Trials { analysis, settings, subject, most_kernels: usize::MAX, spans: Vec::new(), flops: 0.0 };
         let (path, mut spans, mut seen) = (trials.as_written(), Vec::new(), FxHashSet::default());
-        let mut note = |call: &KernelCall<'_>, _: &[Tensor], _: &Tensor| {
+        let mut flops = 0.0;
+        let mut note = |call: &KernelCall<'_>, inputs: &[Tensor], output: &Tensor| {
+            let shapes = Vec::from_iter(inputs.iter().map(|input| input.shape().to_vec()));
+            flops += crate::profile::flops(call.kernel, &shapes, output.shape());
             spans.extend(seen.insert(call.span).then_some(call.span));
         };
         let mut recorder = trials.recorder(&path, Some(&mut note));
         trials.record(&mut recorder)?;
         let Recorder { outputs, kernels_left, .. } = recorder;
         trials.most_kernels = (usize::MAX - kernels_left).saturating_mul(OVERRUN).saturating_add(SPARE_KERNELS);
-        Ok((Trials { spans, ..trials }, outputs))
+        Ok((Trials { spans, flops, ..trials }, outputs))
     }
 
     pub fn as_written(&self) -> Path {

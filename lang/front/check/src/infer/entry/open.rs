@@ -25,18 +25,28 @@ pub struct OpenEntry {
 }
 
 /// The ports with no default must have no variables but sizes.
-pub(crate) fn check_open_entry(db: &dyn Db, graph: &Signature) -> Result<OpenEntry, Vec<Diagnostic>> {
+pub(crate) fn check_open_entry(
+    db: &dyn Db,
+    graph: &Signature,
+    fixed: &[(String, i64)],
+) -> Result<OpenEntry, Vec<Diagnostic>> {
     let mut checker = Checker::for_call(db, graph.declared.item);
-    checker.at(graph.declared.tokens, |checker| checker.open_entry(graph)).map_err(|_| checker.cx.diagnostics.take())
+    checker
+        .at(graph.declared.tokens, |checker| checker.open_entry(graph, fixed))
+        .map_err(|_| checker.cx.diagnostics.take())
 }
 
 impl Checker<'_> {
-    fn open_entry(&mut self, graph: &Signature) -> Inferred<OpenEntry> {
+    fn open_entry(&mut self, graph: &Signature, fixed: &[(String, i64)]) -> Inferred<OpenEntry> {
         let (mut renamed, mut sizes) = (Substitution::default(), Vec::new());
         let open = graph.ports.iter().filter(|port| !port.has_default());
         let named: Vec<Var> =
             open.flat_map(|port| port.ty.iter().flat_map(Type::vars).chain(port.dim.clone())).collect();
         for generic in graph.generics.iter().filter(|generic| named.contains(&generic.var)) {
+            if let Some(&(_, size)) = fixed.iter().find(|(name, _)| generic.var.name.as_deref() == Some(name)) {
+                renamed.dims.insert(generic.var.clone(), size.into());
+                continue;
+            }
             let var = self.cx.constraints.fresh(generic.var.name.clone(), generic.var.kind);
             renamed.rename(generic.var.clone(), var.clone());
             self.declare_generic(Generic { var: var.clone(), ..generic.clone() });
@@ -55,7 +65,9 @@ impl Checker<'_> {
                 None => self.cx.parameter(ty.clone(), port.declared),
             };
             values.push(Some(self.bind_port(&mut binder, graph, port, value)?));
-            ports.push(Port { ty: Some(ty), dim: size.and_then(|size| size.as_var().cloned()), ..port.clone() });
+            if size.as_ref().is_none_or(|size| size.as_constant().is_none()) {
+                ports.push(Port { ty: Some(ty), dim: size.and_then(|size| size.as_var().cloned()), ..port.clone() });
+            }
         }
         let mut bound = self.complete(graph, binder, values, &Substitution::default())?;
 

@@ -19,7 +19,7 @@ pub fn inlined(lines: Vec<Line>, wishes: &Wishes) -> Vec<Line> {
     let piece_width = |piece: &Piece| match piece {
         Piece::Text(text) => text.len(),
         Piece::Value(id, _) => wishes.get(id).map_or(0, |wish| wish.name.len()),
-        Piece::Weight(_) => WEIGHT_WIDTH,
+        Piece::Weight(_) | Piece::Weights => WEIGHT_WIDTH,
     };
     let width = |term: &Term| term.pieces.iter().map(piece_width).sum::<usize>();
 

@@ -69,6 +69,7 @@ impl<'a> Reader<'a, '_> {
 
     fn any_node(&mut self, proto: &'a proto::Node) -> Outcome<()> {
         let title = self.title(proto);
+        self.provenances.insert(title.clone(), crate::provenance::of(proto));
         let input = |name: &String| match name.as_str() {
             "" => Ok(None),
             name => self.find(name).ok_or_else(|| format!("{title}: nothing makes its input {}", shown(name))),

@@ -10,7 +10,7 @@ use crate::model::Names;
 use crate::{Carried, Declared, Size, ValueId, spelled_name};
 
 /// Warnings that mean nothing in generated code.
-const ALLOWED: [Code; 3] = [Code::UnusedName, Code::TwoWayBroadcast, Code::ReorderingReshape];
+const ALLOWED: [Code; 2] = [Code::UnusedName, Code::TwoWayBroadcast];
 
 /// The names of the sizes in the ports.
 struct Dims<'a> {
