@@ -29,6 +29,9 @@ class Value:
         """A copy, as `Program.call` would give it."""
         return from_native(self._native)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.get(), dtype)
+
     def __getitem__(self, key: str | int) -> "Value":
         parts, names = self._native.parts(), self._native.names() or []
         if parts is None:

@@ -6,10 +6,10 @@ use cg_check::Analysis;
 use cg_driver::Output;
 use cg_eval::Silent;
 use cg_formats::TensorFile;
-use cg_inspect::Recording;
-use cg_inspect::diff::{Pair, pairs};
+use cg_inspect::{Recorded, Recording};
+use cg_inspect::diff::{Comparison, Gap, Pair, compare};
 use cg_render::report::{Files, printable};
-use cg_source::wording::count;
+use cg_source::wording::{count, listed};
 use cg_source::{Code, Diagnostic, Span};
 use cg_types::Header;
 
@@ -21,6 +21,8 @@ use crate::terminal::{complain, say};
 
 /// The table of a longer run shows the pairs around the first that differs, and some of the others.
 const ROWS: usize = 24;
+/// The most values with no partner that a report names.
+const NAMED: usize = 6;
 
 struct Side {
     path: PathBuf,
@@ -36,7 +38,7 @@ pub fn diff(mut job: Job, other: PathBuf, format: Format) -> Outcome {
     job.kernels.no_opt = true;
     let graph = job.graph.clone().filter(|_| !cg_onnx::is_model(&other));
     let (a, b) = (Side::of(&job, format)?, Side::of(&Job { file: other, graph, ..job }, format)?);
-    let (pairs, mut files) = (pairs(&a.recording, &b.recording), Files::default());
+    let (Comparison { pairs, gap, beyond }, mut files) = (compare(&a.recording, &b.recording), Files::default());
     if pairs.is_empty() {
         return Err(Stop::failure(format!("{} and {} have no values to compare", a.path.display(), b.path.display())));
     }
@@ -62,11 +64,21 @@ pub fn diff(mut job: Job, other: PathBuf, format: Format) -> Outcome {
         }
     }
     match first {
-        Some(first) if format == Format::Text => a.report(&pairs[first], &b.path),
-        None if format == Format::Text => say(format!("all {} agree", count(pairs.len(), "pair"))),
+        Some(first) if format == Format::Text => a.report(&pairs[first], &gap, &b.path),
+        None if format == Format::Text => {
+            say(format!("all {} agree", count(pairs.len(), "pair")));
+            if !beyond.is_empty() {
+                say(format!("{} goes on to {}, with no partner", b.path.display(), keys(beyond.iter())));
+            }
+        }
         _ => {}
     }
     if first.is_some() { Err(Stop::Failed) } else { Ok(()) }
+}
+
+fn keys<'a>(values: impl ExactSizeIterator<Item = &'a Recorded>) -> String {
+    let more = values.len().checked_sub(NAMED + 1).map(|more| format!(", and {} more", more + 1));
+    format!("{}{}", listed(values.take(NAMED).map(|it| printable(&it.key))), more.unwrap_or_default())
 }
 
 impl Side {
@@ -104,25 +116,34 @@ impl Side {
         (file.name.clone(), Some(file.lines.position(at.range.start).line))
     }
 
-    fn report(&self, pair: &Pair, other: &Path) {
+    fn report(&self, pair: &Pair, gap: &Gap, other: &Path) {
         let (a, b) = (pair.a, pair.b);
         let how = match a.tensor.len() == b.tensor.len() {
+            true if a.has_nan() && !b.has_nan() => "it holds NaN".to_owned(),
             true => format!("the error is {:.1e}, and the tolerance {:.0e}", pair.error, pair.tolerance),
             false => format!("the shapes are {:?} and {:?}", a.tensor.shape(), b.tensor.shape()),
         };
         let message =
             format!("`{}` is the first value that differs, from `{}` of {}: {how}", a.key, b.key, other.display());
+        let sentences = [
+            gap.after.map(|sound| format!("`{}` is the last value before it that agrees", sound.key)),
+            (!gap.ours.is_empty()).then(|| format!("the mistake may also be in {}", keys(gap.ours.iter().copied()))),
+            (!gap.theirs.is_empty())
+                .then(|| format!("on the way, {} also has {}", other.display(), keys(gap.theirs.iter().copied()))),
+            pair.is_guess.then(|| "the two are unlike, and were paired by their shapes and places".to_owned()),
+        ];
+        let help = Vec::from_iter(sentences.into_iter().flatten()).join("; ");
         let Some(((analysis, span), binding)) = self.span(pair).zip(a.binding.as_ref()) else {
-            return complain(message);
+            return complain([message, help].join("; ").trim_end_matches("; "));
         };
         let mut problem = Diagnostic::new(Code::ValuesDiffer, span, message);
         for (graph, call) in binding.calls.iter().skip(1).rev() {
             problem = problem.label(*call, format!("in `{graph}`, called here"));
         }
-        if pair.is_guess {
-            problem =
-                problem.help("the two have nothing in common, so they are paired only by their shapes and places");
+        if let Some(origin) = gap.ours.iter().find(|it| it.has_nan()).and_then(|it| it.binding.as_ref()) {
+            problem = problem.label(origin.span, "the first NaN is here");
         }
+        problem.help = Some(help).filter(|help| !help.is_empty());
         Reporter::default().report(&analysis.locate_diagnostic(problem));
     }
 }

@@ -59,11 +59,13 @@ fn marks(text: &str) -> Vec<Mark<'_>> {
     let openers =
         [("#:", "type"), ("#! error", "error"), ("#! warning", "warning"), ("#! hint", "hint"), ("#! stops", "stops")];
     let mark = |(text, line)| {
-        let after =
-            |(opener, kind)| str::split_once(text, opener).map(|(_, words)| Mark { line, kind, words: words.trim() });
-        openers.into_iter().find_map(after)
+        let after = move |(opener, kind)| {
+            let words = str::split_once(text, opener)?.1.split("#!").next()?.trim();
+            Some(Mark { line, kind, words })
+        };
+        openers.into_iter().filter_map(after)
     };
-    text.lines().zip(1..).filter_map(mark).collect()
+    text.lines().zip(1..).flat_map(mark).collect()
 }
 
 fn faults(sandbox: &Sandbox, name: &str, text: &str) -> Vec<String> {

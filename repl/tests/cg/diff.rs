@@ -52,6 +52,25 @@ fn a_gross_mistake_is_found_though_its_value_is_like_no_other() {
 }
 
 #[test]
+fn a_mistake_is_found_though_later_values_are_within_the_tolerance() {
+    let sandbox = sandbox("tanh(mixed)", "tanh(mixed) * where(i == 3, 1.0002, 1.0)");
+    assert_eq!(first_departure(&sandbox, "b.cg"), json!(["bent", 4, [3]]));
+}
+
+#[test]
+fn an_output_that_equals_an_inner_value_of_the_other_side_differs() {
+    let sandbox = sandbox("range(4)", "range(3)");
+    assert_eq!(first_departure(&sandbox, "b.cg")[0], "result");
+}
+
+#[test]
+fn the_report_names_what_lies_between_the_last_agreement_and_the_departure() {
+    let sandbox = sandbox("tanh(mixed)", "tanh(mixed) + 0 * root");
+    sandbox.write("a.cg", sandbox.read("a.cg").replace("let bent", "let root = sqrt(mixed[0]); let bent"));
+    sandbox.cg(&["diff", "a.cg", "b.cg"]).fails(1, &["holds NaN", "`mixed[0]` is the last", "`root[0]`", "first NaN"]);
+}
+
+#[test]
 fn the_tolerance_follows_the_narrowest_type() {
     let half = "cast(cast(x, f16) @ cast(m, f16), f32)";
     sandbox("x @ m", half).cg(&["diff", "a.cg", "b.cg"]).output();
@@ -72,6 +91,8 @@ fn info_gives_formulas_or_numbers_for_the_whole_and_for_each_graph() {
     let source = "schema Net { layers: [f32[8, 8]; 3] }
 graph linear(x: f32[..S, I], w: f32[I, O]) { x @ w }
 graph main(x: f32[B, 8], p: Net) { var h = x; for w in p.layers { h = linear(h, w) }; h }
+let net = Net(layers = [ones([8, 8]), ones([8, 8]), ones([8, 8])])
+graph given(x: f32[8], p: Net = net) { x @ p.layers[0] }
 graph open(x: f32[4]) { var y = x; while y[0] < 9 { y = y + 1 }; y }";
     let sandbox = Sandbox::with(&[("a.cg", source)]);
     let info = |more: &[&str]| sandbox.cg(&[&["info", "a.cg", "--format", "json"], more].concat()).rows("info");
@@ -81,6 +102,7 @@ graph open(x: f32[4]) { var y = x; while y[0] < 9 { y = y + 1 }; y }";
     let whole =
         json!({"kind": "info", "name": "main", "parameters": 192, "bytes": 768, "flops": 768, "peak_bytes": 904});
     assert_eq!((&rows[0], &rows[1]["name"], &rows[1]["flops"]), (&whole, &json!("linear"), &json!(768)));
+    assert_eq!(info(&["--graph", "given"])[0]["parameters"], 192);
     assert_eq!(info(&["--graph", "open"])[0]["flops"], Value::Null);
     sandbox.cg(&["info", "a.cg", "--dim", "N=2"]).fails(2, &["no dim `N`", "`B`"]);
 }

@@ -17,6 +17,8 @@ use crate::{DType, Dim, Scalar, Shape, Storage, Type};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Document {
     Text { lines: usize },
+    /// One of NumPy's arrays of strings, with its shape.
+    Strings(Vec<usize>),
     Image { height: usize, width: usize, channels: usize },
     Sound { channels: usize, samples: usize, rate: u32 },
     Table(Table),
@@ -34,6 +36,9 @@ impl Document {
         match self {
             Document::Text { lines } if matches!(wanted, Some(Type::List(..))) => Ok(strings(*lines)),
             Document::Text { .. } => Ok(Type::scalar(Storage::String)),
+            Document::Strings(shape) => {
+                Ok(nesting(shape, wanted).iter().rfold(Type::scalar(Storage::String), |row, &length| list(row, length)))
+            }
             &Document::Image { height, width, channels } => image([height, width, channels], wanted),
             &Document::Sound { channels, samples, .. } => Ok(sound([channels, samples])),
             Document::Table(table) => table.ty(wanted),
@@ -52,6 +57,13 @@ impl Document {
             _ => None,
         }
     }
+}
+
+/// The lengths of the lists that an array of strings loads as. One row or column is a flat list, unless more is `wanted`.
+pub fn nesting(shape: &[usize], wanted: Option<&Type>) -> Vec<usize> {
+    let is_nested = matches!(wanted, Some(Type::List(row, _)) if matches!(**row, Type::List(..)));
+    let is_line = shape.len() > 1 && shape.iter().filter(|&&size| size != 1).count() <= 1;
+    if is_line && !is_nested { vec![shape.iter().product()] } else { shape.to_vec() }
 }
 
 fn tensor(dtype: DType, shape: &[usize]) -> Type {

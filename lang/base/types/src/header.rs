@@ -36,7 +36,6 @@ pub struct TensorInfo {
 pub enum Holding {
     Elements,
     Blocks(BlockFormat),
-    /// One string if the shape is empty, and otherwise a list of all its strings.
     Text,
     /// GGUF's metadata.
     Settings(Json),
@@ -57,16 +56,15 @@ impl TensorInfo {
     pub fn document(&self) -> Option<Document> {
         match &self.holding {
             Holding::Elements | Holding::Blocks(_) => None,
-            Holding::Text => Some(Document::Text { lines: self.shape.iter().product() }),
+            Holding::Text => Some(Document::Strings(self.shape.clone())),
             Holding::Settings(json) => Some(Document::Json(json.clone())),
             Holding::Tokenizer => Some(Document::Tokenizer),
         }
     }
 
     pub fn ty(&self) -> Option<Type> {
-        let as_list = (!self.shape.is_empty()).then(|| Type::List(Type::unit().into(), Dim::wildcard()));
         match self.document() {
-            Some(document) => document.ty(as_list.as_ref()).ok(),
+            Some(document) => document.ty(None).ok(),
             None => Some(Type::tensor(Storage::Element(*self.dtype.as_ref().ok()?), Shape::fixed(&self.shape))),
         }
     }

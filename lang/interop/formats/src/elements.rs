@@ -22,10 +22,14 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// An array of strings as their code points, along a last axis.
+    /// An array of strings as their code points, along a last axis. The other axes are in the file's order.
     pub fn as_characters(&self) -> Layout {
-        let shape = self.info.shape.iter().copied().chain([self.characters]).collect();
-        Layout { info: TensorInfo::new(Ok(DType::U32), shape), ..*self }
+        let mut shape = self.info.shape.clone();
+        if self.column_major {
+            shape.reverse();
+        }
+        shape.push(self.characters);
+        Layout { info: TensorInfo::new(Ok(DType::U32), shape), column_major: false, ..*self }
     }
 
     /// The offset after the last element; `None` for an element type that cg lacks.

@@ -97,10 +97,10 @@ impl TensorFile {
             (_, Holding::Settings(settings)) => json::data(settings, ty),
             (Index::Gguf(table), _) => table.load(&self.input, &table.entries[name]),
             (Index::Npz(layouts, archive), _) => {
-                archive.read(name, &layouts[name].as_characters()).and_then(|all| npy::texts(&all, &info.shape))
+                archive.read(name, &layouts[name].as_characters()).and_then(|all| npy::texts(&all, &layouts[name], ty))
             }
             (Index::Npy(layout), _) => {
-                elements::load(&self.input, &layout.as_characters()).and_then(|all| npy::texts(&all, &info.shape))
+                elements::load(&self.input, &layout.as_characters()).and_then(|all| npy::texts(&all, layout, ty))
             }
             _ => Err("only its tensors can be read".into()),
         };

@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 
 use cg_source::Name;
 use cg_tensor::Tensor;
-use cg_types::{DType, Holding, TensorInfo};
+use cg_types::{DType, Holding, TensorInfo, Type, nesting};
 
 use crate::data::Data;
 use crate::elements::{self, Layout};
@@ -82,24 +82,36 @@ fn interpret(header: &str, start: usize) -> Outcome<Layout> {
     let mut info = TensorInfo::new(dtype, shape.ok_or_else(|| lacks("shape"))?);
     let column_major = field("fortran_order").and_then(literal::boolean).ok_or_else(|| lacks("fortran_order"))?;
     let characters = field("descr").and_then(literal::string).and_then(|it| it.strip_prefix("<U")?.parse().ok());
-    // A list is one row or one column.
-    let is_list = !column_major && info.shape.iter().filter(|&&size| size != 1).count() <= 1;
-    if characters.is_some_and(|count| count > 0) && is_list {
+    if characters.is_some_and(|count| count > 0) && (info.shape.len() < 2 || !info.shape.contains(&0)) {
         info.holding = Holding::Text;
     }
     Ok(Layout { info, start, big_endian, column_major, characters: characters.unwrap_or(0) })
 }
 
-/// The strings of an array of this `shape`, from their code points. NumPy pads each with zeros.
-pub fn texts(characters: &Tensor, shape: &[usize]) -> Outcome<Data> {
+/// The strings of an array as `ty` nests them, from the code points of [`Layout::as_characters`].
+pub fn texts(characters: &Tensor, layout: &Layout, ty: &Type) -> Outcome<Data> {
+    // NumPy pads each with zeros.
     let text = |row: &[u32]| {
         let length = row.iter().rposition(|&code| code != 0).map_or(0, |last| last + 1);
         let text: Option<String> = row[..length].iter().map(|&code| char::from_u32(code)).collect();
         text.map(Name::from).ok_or("it holds a character that is not in Unicode")
     };
-    let codes = characters.to_vec::<u32>();
-    let mut all = codes.chunks(characters.shape()[shape.len()]).map(text).collect::<Result<Vec<_>, _>>()?;
-    Ok(if shape.is_empty() { Data::Text(all.remove(0)) } else { Data::Lines(all) })
+    let rank = layout.info.shape.len();
+    let axes = (0..rank).map(|axis| if layout.column_major { rank - 1 - axis } else { axis }).chain([rank]);
+    let codes = characters.clone().permuted(&Vec::from_iter(axes)).map_err(|error| error.message)?.to_vec::<u32>();
+    let all = codes.chunks(layout.characters).map(text).collect::<Result<Vec<_>, _>>()?;
+    Ok(nested(&all, &nesting(&layout.info.shape, Some(ty))))
+}
+
+fn nested(all: &[Name], lengths: &[usize]) -> Data {
+    match lengths {
+        [] => Data::Text(all[0].clone()),
+        [_] => Data::Lines(all.to_vec()),
+        [rows, inner @ ..] => {
+            let width: usize = inner.iter().product();
+            Data::Parts((0..*rows).map(|row| nested(&all[row * width..][..width], inner)).collect())
+        }
+    }
 }
 
 fn element_type(descriptor: &str) -> Result<DType, String> {

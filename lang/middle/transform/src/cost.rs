@@ -57,12 +57,21 @@ pub fn estimate(
     module: &dyn Fn(Span) -> Option<String>,
 ) -> Vec<(String, Cost)> {
     let rows = vec![(function.name.to_string(), Cost::default())];
-    let mut walk = Walk { program, module, rows, places: FxHashMap::default(), globals: BTreeSet::new(), nodes: 0 };
+    let mut walk = Walk { program, module, rows, places: FxHashMap::default(), globals: defaults(function), nodes: 0 };
     let (flops, peak) = walk.function(function, sizes.clone(), &1.into());
     let whole = &mut walk.rows[0].1;
     let inputs = ports(function, &sizes, whole);
     (whole.flops, whole.peak_bytes) = (flops, &(&whole.bytes + &inputs) + &peak);
     walk.rows
+}
+
+/// The globals that no node reads. They are the defaults of ports, and are counted with those.
+fn defaults(function: &Function) -> BTreeSet<Global> {
+    let Block { nodes, results, .. } = &function.body;
+    let read = nodes.iter().flat_map(|node| node.inputs.iter().copied().chain(node.op.blocks().flat_map(Block::captured)));
+    let read = BTreeSet::from_iter(read.chain(results.iter().copied()));
+    let unread = nodes.iter().filter(|node| !node.outputs.iter().any(|output| read.contains(output)));
+    unread.filter_map(|node| if let Op::Global(global) = node.op { Some(global) } else { None }).collect()
 }
 
 /// Adds the schemas and lists among the ports to `cost`, and gives the bytes of the others.

@@ -184,6 +184,9 @@ impl Checker<'_> {
             Type::Record(record) => (record.slots.iter().enumerate())
                 .map(|(index, slot)| self.assemble(all, &dotted(name, record.key(index)), &slot.ty, leaf))
                 .collect(),
+            Type::List(..) if all.contains_key(name) && length_in(all, name) == 0 => {
+                Err(mismatch(format!("`{name}` in {} is not a `{ty}`", self.path.display())))
+            }
             Type::List(element, length) => {
                 let length = length.as_constant().map_or_else(|| length_in(all, name), |length| length as usize);
                 (0..length).map(|index| self.assemble(all, &dotted(name, index), element, leaf)).collect()

@@ -1,9 +1,9 @@
 //! Pairs the values of two recordings, and measures how far each pair is apart.
 //!
 //! A value that agrees with any of the other side's is paired with it. Whatever such a value was computed from is then
-//! right too, though the other side may never have made it. Only the values that are left can depart.
+//! about as right, though the other side may never have made it. Only the values that are left can depart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cg_kernels::Tensor;
 
@@ -13,6 +13,8 @@ use crate::recording::{Precision, Recorded, Recording};
 const SAMPLE: usize = 128;
 /// Two tensors that are further apart have nothing in common.
 const RELATED: f64 = 0.9;
+/// The most that an error is taken to shrink between one value and the next that has an equal.
+const DILUTION: f64 = 30.0;
 
 pub struct Pair<'a> {
     pub a: &'a Recorded,
@@ -30,17 +32,41 @@ impl Pair<'_> {
     }
 }
 
-/// In the order of `a`.
-pub fn pairs<'a>(a: &'a Recording, b: &'a Recording) -> Vec<Pair<'a>> {
+pub struct Comparison<'a> {
+    /// In the order of `a`.
+    pub pairs: Vec<Pair<'a>>,
+    /// Where the first pair that differs may have gone wrong.
+    pub gap: Gap<'a>,
+    /// The values that `b` goes on to make after its last that has a partner.
+    pub beyond: &'a [Recorded],
+}
+
+/// The values with no partner, between those that agree and the first that differs.
+#[derive(Default)]
+pub struct Gap<'a> {
+    /// The last value before them that agrees.
+    pub after: Option<&'a Recorded>,
+    pub ours: Vec<&'a Recorded>,
+    pub theirs: Vec<&'a Recorded>,
+}
+
+pub fn compare<'a>(a: &'a Recording, b: &'a Recording) -> Comparison<'a> {
     let mut by_size = BTreeMap::<usize, Vec<usize>>::new();
     b.values.iter().enumerate().for_each(|(at, value)| by_size.entry(value.tensor.len()).or_default().push(at));
     let samples = [a, b].map(|side| side.values.iter().map(|it| sample(&it.tensor)).collect());
     let mut pairing = Pairing { a, b, by_size, samples, partners: vec![None; a.values.len()], guess: None };
     pairing.pair_equals();
-    let suspects = pairing.suspects();
-    pairing.pair_related(&suspects);
-    pairing.guess(&suspects[0]);
-    (0..a.values.len()).filter_map(|at| Some(pairing.pair(at, pairing.partners[at]?))).collect()
+    let bounds = pairing.bounds();
+    pairing.pair_namesakes(&bounds);
+    pairing.pair_related(&bounds);
+    pairing.guess(&bounds[0]);
+    let paired = pairing.partners.iter().enumerate().filter_map(|(at, other)| Some((at, pairing.pair(at, (*other)?))));
+    let (places, pairs): (Vec<_>, Vec<_>) = paired.unzip();
+    let gap = pairs.iter().position(|pair| !pair.agrees()).map(|first| pairing.gap(places[first], &bounds[0]));
+    let end = pairing.partners.iter().flatten().max().map_or(0, |last| last + 1);
+    let is_copy = |value: &Recorded| end > 0 && value.tensor.to_le_bytes().ok() == b.values[end - 1].tensor.to_le_bytes().ok();
+    let copies = b.values[end..].iter().take_while(|value| is_copy(value)).count();
+    Comparison { pairs, gap: gap.unwrap_or_default(), beyond: &b.values[end + copies..] }
 }
 
 struct Pairing<'a> {
@@ -104,33 +130,50 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    /// For each value of each side, whether it has no equal and nothing that has one was computed from it.
-    fn suspects(&self) -> [Vec<bool>; 2] {
-        let mut ours: Vec<bool> = self.partners.iter().map(Option::is_none).collect();
-        let mut theirs = vec![true; self.b.values.len()];
-        self.partners.iter().flatten().for_each(|&other| theirs[other] = false);
-        for (side, suspects) in [(self.a, &mut ours), (self.b, &mut theirs)] {
-            for (at, value) in side.values.iter().enumerate().rev() {
-                if !suspects[at] {
-                    value.sources.iter().for_each(|&source| suspects[source] = false);
-                }
-            }
+    /// For each value of each side, the largest error that it can have, given the equals that were computed from it.
+    fn bounds(&self) -> [Vec<f64>; 2] {
+        let mut errors = [self.a, self.b].map(|side| vec![None; side.values.len()]);
+        for (at, other) in self.partners.iter().enumerate().filter_map(|(at, other)| Some((at, (*other)?))) {
+            let error = Some(self.pair(at, other).error * DILUTION);
+            (errors[0][at], errors[1][other]) = (error, error);
         }
-        [ours, theirs]
+        [0, 1].map(|side| {
+            let values = &[self.a, self.b][side].values;
+            let mut bounds = vec![None::<f64>; values.len()];
+            for (at, value) in values.iter().enumerate().rev() {
+                let Some(own) = errors[side][at].or(bounds[at]) else { continue };
+                value.sources.iter().for_each(|&source| bounds[source] = Some(bounds[source].unwrap_or(own).max(own)));
+            }
+            bounds.into_iter().map(|bound| bound.unwrap_or(f64::INFINITY)).collect()
+        })
     }
 
-    /// Namesakes first, and then the nearest of the others.
-    fn pair_related(&mut self, [ours, theirs]: &[Vec<bool>; 2]) {
-        let mut options = Vec::new();
-        for (at, namesake) in self.namesakes().into_iter().enumerate().filter(|(at, _)| self.partners[*at].is_none()) {
-            options.extend(namesake.filter(|&other| ours[at] && theirs[other]).map(|other| (-1.0, at, other)));
-            let related = self.candidates(at).filter(|&(error, other)| ours[at] && theirs[other] && error < RELATED);
-            options.extend(
-                related.filter(|_| self.a.values[at].tensor.len() > 1).map(|(error, other)| (error, at, other)),
-            );
+    /// A name holds unless what follows from either value shows that it stands for two different things.
+    fn pair_namesakes(&mut self, [ours, theirs]: &[Vec<f64>; 2]) {
+        for (at, other) in self.namesakes().into_iter().enumerate().filter_map(|(at, other)| Some((at, other?))) {
+            if self.partners[at] != Some(other) && self.pair(at, other).error <= ours[at].min(theirs[other]) {
+                self.partners[at] = Some(other);
+            }
+        }
+    }
+
+    /// Pairs the values that are left, the nearest first.
+    fn pair_related(&mut self, [ours, theirs]: &[Vec<f64>; 2]) {
+        let mut is_free = vec![true; theirs.len()];
+        self.partners.iter().flatten().for_each(|&other| is_free[other] = false);
+        let (mut options, mut starts) = (Vec::new(), Vec::new());
+        for (at, value) in self.a.values.iter().enumerate() {
+            // A counterpart comes after those of the values that this one was computed from.
+            let start = value.sources.iter().map(|&source| starts[source]).max().unwrap_or(0);
+            starts.push(self.partners[at].filter(|_| value.tensor.dtype().is_float()).unwrap_or(start));
+            if self.partners[at].is_none() && value.tensor.len() > 1 {
+                let fits = |&(error, other): &(f64, usize)| {
+                    is_free[other] && other >= start && error < RELATED.min(ours[at]).min(theirs[other])
+                };
+                options.extend(self.candidates(at).filter(fits).map(|(error, other)| (error, at, other)));
+            }
         }
         options.sort_by(|x, y| x.0.total_cmp(&y.0));
-        let mut is_free = vec![true; theirs.len()];
         for (_, at, other) in options {
             if self.partners[at].is_none() && std::mem::take(&mut is_free[other]) {
                 self.partners[at] = Some(other);
@@ -138,11 +181,35 @@ impl<'a> Pairing<'a> {
         }
     }
 
+    fn gap(&self, first: usize, bounds: &[f64]) -> Gap<'a> {
+        let (mut pending, mut unpaired, mut sound) = (vec![first], BTreeSet::new(), BTreeSet::new());
+        while let Some(at) = pending.pop() {
+            let previous = at.checked_sub(1).filter(|_| !self.a.is_watched);
+            for source in self.a.values[at].sources.iter().copied().chain(previous) {
+                match self.partners[source] {
+                    Some(_) => _ = sound.insert(source),
+                    None if bounds[source] < self.tolerance(&self.a.values[source], &self.a.values[source]) => {}
+                    None => pending.extend(unpaired.insert(source).then_some(source)),
+                }
+            }
+        }
+        let start = sound.iter().filter_map(|&at| self.partners[at]).max().map_or(0, |other| other + 1);
+        let taken = BTreeSet::from_iter(self.partners.iter().flatten().copied());
+        let skipped = (start..self.partners[first].unwrap_or(0)).filter(|other| !taken.contains(other));
+        Gap {
+            after: sound.last().map(|&at| &self.a.values[at]),
+            ours: unpaired.into_iter().map(|at| &self.a.values[at]).collect(),
+            theirs: skipped.map(|other| &self.b.values[other]).collect(),
+        }
+    }
+
     /// A gross mistake leaves a value like no other. It is the first suspect that is made from sound values alone, and
     /// for which the other side has a value of its size at that point.
-    fn guess(&mut self, ours: &[bool]) {
+    fn guess(&mut self, bounds: &[f64]) {
+        let is_sound = |at: usize| bounds[at].is_finite() || self.partners[at].is_some_and(|it| self.pair(at, it).agrees());
+        let ours = Vec::from_iter((0..bounds.len()).map(|at| !is_sound(at)));
         let Some(last) = self.a.values.len().checked_sub(1).filter(|&last| ours[last]) else { return };
-        let departure = (0..=last).find(|&at| ours[at] && self.partners[at].is_some());
+        let departure = (0..=last).find(|&at| self.partners[at].is_some_and(|other| !self.pair(at, other).agrees()));
         let end = departure.and_then(|at| self.partners[at]).unwrap_or(self.b.values.len());
         let is_free = |other: &usize| !self.partners.contains(&Some(*other));
         let guess = |at: usize| {

@@ -67,6 +67,10 @@ impl Recorded {
     pub fn name(&self) -> &str {
         self.binding.as_ref().map_or(&self.key, |binding| &binding.name)
     }
+
+    pub fn has_nan(&self) -> bool {
+        self.tensor.numbers().any(|number| number.to_f64().is_nan())
+    }
 }
 
 impl Recording {

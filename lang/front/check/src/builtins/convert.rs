@@ -114,7 +114,8 @@ fn quantise(cx: &mut Context, x: &Value, format: &Value) -> Inferred {
     let is_named = |it: &BlockFormat| format.as_text().is_some_and(|name| name.eq_ignore_ascii_case(it.name()));
     let Some(format) = BlockFormat::PLAIN.into_iter().find(is_named) else {
         let formats = crate::wording::listed(BlockFormat::PLAIN.map(|format| format!("\"{format}\"")));
-        return cx.error_at(Code::BadArguments, format.span, format!("`quantise` makes the formats {formats}"));
+        let problem = cx.diagnostic(Code::BadArguments, format.span, format!("`quantise` makes the formats {formats}"));
+        return cx.fail(problem.help("for the K formats, save the weights in `f32` and run `llama-quantize`"));
     };
     let x = domain::tensor(cx, x, Domain::Float)?;
     let Some(Extent::Dim(width)) = x.shape.0.last() else { return Err(domain::wrong_rank(cx, &x, "rows")) };

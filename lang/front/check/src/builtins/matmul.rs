@@ -26,6 +26,9 @@ fn with_transpose(cx: &Context, problem: Diagnostic, a: &Operand, b: &Operand) -
     let (side, operand) = match (&a.shape.0[..], &b.shape.0[..]) {
         _ if cx.proves(columns, Relation::Eq, rows) => return problem,
         (_, [.., _, Extent::Dim(last)]) if last == columns => ("right", b),
+        (_, [Extent::Dim(first), _, _, ..]) if first == columns => {
+            return problem.help("`transpose` reverses all the axes; `swapaxes(…, -1, -2)` swaps only the last two");
+        }
         ([.., Extent::Dim(own_rows), _], _) if own_rows == rows => ("left", a),
         _ => return problem,
     };

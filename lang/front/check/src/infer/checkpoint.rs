@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cg_source::{Code, Diagnostic, Span};
-use cg_types::{Dim, Document, Extent, Relation, Shape, TensorInfo, TensorType, Type, dotted, length_in};
+use cg_types::{Dim, Extent, Relation, Shape, TensorInfo, TensorType, Type, dotted, length_in};
 
 use super::bind::{Binder, align};
 use super::{Checker, Inferred, Value, is_foreign, near_name};
@@ -81,6 +81,7 @@ impl Checker<'_> {
     fn wanted_tensors(&self, whole: Wanted, tensors: &Tensors, into: &mut Vec<Wanted>) {
         match &whole.ty {
             _ if tensors.get(&whole.key).is_some_and(|info| info.document().is_some()) => into.push(whole),
+            Type::List(..) if tensors.contains_key(&whole.key) && length_in(tensors, &whole.key) == 0 => into.push(whole),
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
                     let declared = self.slot_span(record, index).or(whole.declared);
@@ -109,10 +110,7 @@ impl Checker<'_> {
         match (&info.dtype, ty.as_tensor()) {
             _ if let Some(document) = info.document() => match document.ty(Some(ty)) {
                 Ok(found) => {
-                    let is_whole =
-                        !matches!(document, Document::Text { .. }) || info.shape.is_empty() == ty.as_tensor().is_some();
-                    let fits = is_whole && self.first_misfit(ty, &found).is_none();
-                    (!fits).then(|| format!("{subject} is `{}`, but `{ty}` is expected", info.ty().unwrap_or(found)))
+                    self.first_misfit(ty, &found).map(|_| format!("{subject} is `{found}`, but `{ty}` is expected"))
                 }
                 Err(reason) => Some(format!("cannot load {subject}: {reason}")),
             },
@@ -153,9 +151,12 @@ fn advise(problem: Diagnostic, fault: &Wanted, wanted: &[Wanted], tensors: &Tens
     let (found, expected): (Vec<Extent>, _) =
         (Shape::fixed(&info.shape).0.to_vec(), sizes(&fault.ty).unwrap_or_default());
     match &info.dtype {
-        Ok(dtype) if found == *expected => {
-            problem.help(format!("nothing converts silently: load it as `{dtype}`, then `promote` or `cast` it"))
+        Err(name) if name.starts_with("Python objects") => {
+            problem.help("in NumPy, save strings with `.astype(str)`, and numbers with `.astype(float)`")
         }
+        Ok(dtype) if found == *expected && fault.ty.as_tensor().is_some() => problem.help(format!(
+            "nothing converts silently: save it in the expected type, or load it as `{dtype}` and then `cast` it"
+        )),
         _ if found.len() == 2 && found.iter().rev().eq(&expected) => {
             problem.help("it is stored transposed: declare it so, and `transpose` it where it is used")
         }

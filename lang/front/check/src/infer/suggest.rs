@@ -47,6 +47,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("swish", "silu"),
     ("absolute", "abs"),
     ("around", "round"),
+    ("quantize", "quantise"),
 ];
 
 /// Other tools' functions that cg spells in another way, so that no edit of the name will do.

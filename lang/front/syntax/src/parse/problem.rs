@@ -165,6 +165,15 @@ impl<'a> Surroundings<'a> {
             T::OpenBrace if before.is_name() && expects(STATEMENT_END) => {
                 "a schema value is made by a call: `Dense(w = …, b = …)`"
             }
+            T::Comma if expects(STATEMENT_END) && self.follows_generic(at) => {
+                "a call takes no `<…>`, as its arguments decide the sizes; to state them, write `let a: Dense<16, 4> = …`"
+            }
+            T::OpenBrace if self.follows(T::Impl, at) && !self.follows(T::For, at) => {
+                "an impl gives a schema a contract's graphs, as in `impl Layer for Dense { … }`; a helper is a plain graph"
+            }
+            T::Colon if expects("`{`") && self.follows(T::Contract, at) => {
+                "a contract does not extend another; ask for both where it is used, as in `<M: Big + Small>`"
+            }
             T::Comma if expects(STATEMENT_END) => "a tuple needs parentheses: `(a, b)`",
             T::Comma if expects("`=`") => "a tuple is taken apart in parentheses: `let (a, b) = …`",
             T::Newline | T::Semicolon if expects("`=`") => "a name gets its value where it is declared",
@@ -178,6 +187,11 @@ impl<'a> Surroundings<'a> {
             _ => return None,
         };
         Some(help.to_owned())
+    }
+
+    /// Whether `at` comes just after something like `Dense<16`.
+    fn follows_generic(&self, at: usize) -> bool {
+        at >= 3 && self.kind(at - 2) == T::Less && self.lexemes[at - 3].token.text.starts_with(char::is_uppercase)
     }
 
     /// Whether `earlier` stands before `at` in its statement.

@@ -4,7 +4,7 @@ use cg_check::{OpenEntry, Port, Signature};
 use cg_source::{Code, Diagnostic};
 use cg_transform::flatten::{LONGEST_PORT, Value, part};
 use cg_transform::net::{Site, Wire};
-use cg_types::{DType, Dim, RESULT, Substitution, Type, VarKind};
+use cg_types::{DType, Dim, RESULT, Storage, Substitution, Type, VarKind};
 
 use crate::lower::Lowering;
 
@@ -20,9 +20,14 @@ pub fn unfit(graph: &Signature) -> Vec<Diagnostic> {
     graph.ports.iter().filter(|port| !port.has_default()).filter_map(refusal).collect()
 }
 
+fn has_strings(ty: &Type) -> bool {
+    ty.any(|ty| ty.as_tensor().is_some_and(|tensor| *tensor.storage.base() == Storage::String))
+}
+
 fn obstacle(ty: &Type) -> Option<&'static str> {
     let has = |kind| ty.vars().iter().any(|var| var.kind == kind);
     match ty {
+        _ if has_strings(ty) => Some("it takes strings"),
         Type::Graph(_) => Some("it takes a graph"),
         _ if has(VarKind::Type) => Some("no schema is bound to it"),
         _ if has(VarKind::Storage) => Some("its element type is not decided"),
@@ -106,6 +111,9 @@ fn output(net: &Lowering, name: &str, ty: &Type, value: &Value, outputs: &mut Ve
             }
         }
         Value::Unknown => outputs.push((name.to_owned(), net.stand_in(DType::Bool, Vec::new()))),
+        _ if has_strings(ty) => net.refuse(format!(
+            "the output `{name}` cannot be exported: it holds strings. Of a model, `--keep` exports the other outputs"
+        )),
         _ => net.refuse(format!("the output `{name}` cannot be exported: it is not a constant number of tensors")),
     }
 }

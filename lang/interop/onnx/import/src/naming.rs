@@ -1,6 +1,6 @@
 //! Short names for values, from those that the model has.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use cg_onnx::{Block, Model, Node, Op, ValueId, is_helper, spelled_name};
 use cg_types::Storage;
@@ -55,6 +55,8 @@ pub enum Source {
     Author,
     /// It is the result of one of the modules that the model was written in.
     Module,
+    /// It is the result of a layer. It keeps its line, so that the last layer ends as the others do.
+    Layer,
     MadeUp,
 }
 
@@ -136,14 +138,17 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
     let mut wishes: Wishes = model.inputs.iter().map(port).collect();
     // The dynamo exporter names each value after its operation.
     let is_traced = |node: &Node| model.provenances.get(&node.title).is_some_and(|it| it.is_traced);
-    let mut module_results = HashMap::new();
+    let (mut module_results, mut layer_results) = (HashMap::new(), HashMap::new());
     body.walk(&mut |node| {
         let first = node.outputs.first().filter(|_| !matches!(node.op, Op::Constant));
         module_results.extend(first.and_then(|&id| Some((module_of(model, node)?, known.original(id)))));
+        if let Some((module, &id)) = module_of(model, node).zip(first) {
+            let is_numbered = |module: &&str| module.rsplit('.').next().is_some_and(|it| it.parse::<usize>().is_ok());
+            // A numbered module is a layer if it has others inside it.
+            layer_results.extend(module.match_indices('.').map(|(end, _)| &module[..end]).filter(is_numbered).map(|it| (it, id)));
+            layer_results.get_mut(module).into_iter().for_each(|last| *last = id);
+        }
     });
-    let outer = module_results.keys().filter_map(|module| Some(module.rsplit_once('.')?.0));
-    let layers: HashSet<&str> =
-        outer.filter(|module| module.rsplit('.').next().is_some_and(|it| it.parse::<usize>().is_ok())).collect();
     body.walk(&mut |node| {
         if let Op::Loop(repeated) = &node.op {
             wishes.extend(
@@ -154,8 +159,6 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
             let (name, original) = (&model[id].name, known.original(id));
             let module = module_of(model, node).filter(|scope| module_results.get(scope) == Some(&original));
             let wish = match module.and_then(module_name) {
-                // It keeps a line of its own, so that the last layer ends as the others do.
-                Some(_) if module.is_some_and(|it| layers.contains(it)) => Wish::new("hidden", Source::Author),
                 Some(module) => Wish::new(module, Source::Module),
                 None if !is_generated(name) && !repeats_operator(node, name) && !is_traced(node) => {
                     Wish::new(last_part(name), Source::Author)
@@ -169,6 +172,9 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
             wishes.insert(id, wish);
         }
     });
+    for id in layer_results.into_values() {
+        wishes.entry(known.original(id)).and_modify(|wish| wish.source = Source::Layer);
+    }
     wishes
 }
 

@@ -3,7 +3,7 @@
 use cg_onnx::{Node, Op, Size, Value, ValueId, spelled_name};
 use cg_types::{Dim, Var};
 
-use crate::ModelFile;
+use crate::{ModelFile, Solution};
 
 /// The axis of an input that is to be the dim `name`.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl ModelFile {
                 Some((at, mended_shape(&solution.dims(node.input(0)?)?, &shape, name, old as i64)?))
             };
             let Some((at, shape)) = self.model.body.nodes.iter().enumerate().skip(start).find_map(mended) else {
-                return Ok(());
+                return self.require_unpinned(&solution, name);
             };
             let (value, nodes) = (ValueId(self.model.values.len()), &mut self.model.body.nodes);
             self.model.values.push(Value { name: format!("(freed {})", value.0), declared: None, constant: None });
@@ -49,6 +49,23 @@ impl ModelFile {
             nodes.insert(at, Node { title, op: Op::Expression(shape), inputs: Vec::new(), outputs: vec![value] });
             start = at + 2;
         }
+    }
+
+    /// Refuses a dim that has to match a fixed size. The checker lets that pass, since a size of 1 would broadcast.
+    fn require_unpinned(&self, solution: &Solution, name: &str) -> Result<(), String> {
+        let is_freed = |dim: &Dim| dim.as_var().is_some_and(|var| var.name.as_deref() == Some(name));
+        let pairs = solution.equalities.iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+        let Some(size) = pairs.filter(|(a, _)| is_freed(a)).find_map(|(_, b)| b.as_constant()) else { return Ok(()) };
+        let has = |value: &ValueId, wanted: &dyn Fn(&Dim) -> bool| solution.dims(*value).is_some_and(|it| it.iter().any(wanted));
+        let culprit = self.model.body.nodes.iter().find_map(|node| {
+            let inputs = || node.inputs.iter().flatten();
+            let fixed = inputs().find(|value| has(value, &|dim| dim.as_constant() == Some(size)))?;
+            inputs().any(|value| has(value, &is_freed)).then(|| format!(", as `{}` has", self.model[*fixed].name))
+        });
+        Err(format!(
+            "`{name}` cannot be freed: the model needs it to be {size}{}. Export it again with that axis dynamic",
+            culprit.unwrap_or_default()
+        ))
     }
 }
 

@@ -23,7 +23,7 @@ pub fn literal(dtype: DType, shape: &[usize], elements: &[Scalar]) -> Option<Ten
 pub fn evaluate(op: &Op, inputs: &[ValueId], ty: &Type, values: &Values) -> Option<Tensor> {
     let tensor = ty.as_tensor()?;
     let operands = || inputs.iter().map(|&input| values.constant(input).cloned()).collect::<Option<Inputs>>();
-    let dtype = tensor.storage.dtype().filter(|dtype| !dtype.is_complex())?;
+    let dtype = tensor.storage.dtype().filter(|&dtype| !dtype.is_complex() && dtype != DType::Quantised)?;
     let is_small = || shapes::count(&tensor.shape).map_or_else(|| cannot_grow(op), |count| count <= ELEMENTS);
     let result = match op {
         // No rule needs its value, and it is quicker to compute again than to store.

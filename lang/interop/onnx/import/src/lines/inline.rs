@@ -37,12 +37,12 @@ pub fn inlined(lines: Vec<Line>, wishes: &Wishes) -> Vec<Line> {
             };
             let fits = |earlier: &mut Line| {
                 let is_worth_a_name = match wishes[&id].source {
-                    Source::Author => true,
+                    Source::Author | Source::Layer => true,
                     Source::Module => earlier.term.weights().next().is_some() || width(&earlier.term) > WIDTH / 2,
                     Source::MadeUp => false,
                 };
                 let is_short = width(&earlier.term) <= room + piece_width(&piece);
-                earlier.block == line.block && (is_result || (is_short && !is_worth_a_name))
+                earlier.block == line.block && (is_result && wishes[&id].source != Source::Layer || (is_short && !is_worth_a_name))
             };
             match movable.get(&id).and_then(|&at| done[at].take_if(fits)) {
                 Some(earlier) => {
