@@ -6,6 +6,7 @@ mod fetch;
 mod inlay;
 mod lenses;
 mod signature;
+pub mod values;
 
 pub use actions::{ApplyEdit, code_action_options, code_actions, command_options, edit_of};
 pub use completion::{completion, completion_options};

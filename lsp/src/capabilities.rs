@@ -34,6 +34,7 @@ pub struct Capabilities {
     pub related_information: bool,
     pub unnecessary_tag: bool,
     pub watches_files: bool,
+    pub refreshes_hints: bool,
 }
 
 impl Capabilities {
@@ -61,6 +62,7 @@ impl Capabilities {
             token_modifiers: known(&text["semanticTokens"]["tokenModifiers"]),
             related_information: diagnostics["relatedInformation"] == true,
             unnecessary_tag: tags.contains(&DiagnosticTag::UNNECESSARY),
+            refreshes_hints: workspace["inlayHint"]["refreshSupport"] == true,
             watches_files: workspace["didChangeWatchedFiles"]["dynamicRegistration"] == true,
         }
     }

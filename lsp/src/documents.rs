@@ -20,6 +20,8 @@ pub struct Documents {
     /// Where the relative paths of a buffer with no file start.
     pub root: PathBuf,
     pub folders: Vec<PathBuf>,
+    /// Of the last run.
+    pub summary: cg_ide::Summary,
     files: Files,
     workspace: Workspace,
     project: Vec<FileId>,
@@ -45,6 +47,7 @@ impl Documents {
             client: Arc::default(),
             root: std::env::current_dir().unwrap_or_default(),
             folders: Vec::new(),
+            summary: cg_ide::Summary::default(),
             workspace: Workspace::for_checking(files.clone()).with_translator(cg_model::translate),
             files,
             project: Vec::new(),

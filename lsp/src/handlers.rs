@@ -15,8 +15,7 @@ use crate::navigate::{folding, formatting, goto, rename, semantic, symbols};
 use crate::worker::Worker;
 
 /// Sources, all that `load` reads, and the usual names for a model's external data.
-const WATCHED: &str =
-    "**/*.{cg,npy,npz,safetensors,pt,pth,bin,onnx,data,onnx_data,csv,tsv,png,jpg,jpeg,webp,wav,flac,mp3,txt,md,json}";
+const WATCHED: &str = "**/*.{cg,npy,npz,safetensors,gguf,pt,pth,bin,onnx,data,onnx_data,csv,tsv,png,jpg,jpeg,webp,wav,flac,mp3,txt,md,json}";
 
 pub struct Handlers {
     pub client: Client,
@@ -143,6 +142,14 @@ impl LanguageServer for Handlers {
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
+        if let Some(summary) = assist::values::summary_of(&params) {
+            self.worker.change(|documents| documents.summary = summary);
+            if self.capabilities.get().is_some_and(|client| client.refreshes_hints) {
+                let client = self.client.clone();
+                tokio::spawn(async move { client.inlay_hint_refresh().await });
+            }
+            return Ok(None);
+        }
         if let Some(path) = assist::to_fetch(&params) {
             self.client.show_message(MessageType::INFO, format!("Downloading {path}")).await;
             match tokio::task::spawn_blocking(move || assist::fetch(&path))

@@ -1,5 +1,7 @@
 //! `textDocument/hover`.
 
+use std::sync::Arc;
+
 use cg_ide::Description;
 use tower_lsp::lsp_types::{Hover, HoverContents, MarkupContent, MarkupKind, TextDocumentPositionParams};
 
@@ -7,7 +9,14 @@ use crate::documents::Documents;
 
 pub fn hover(documents: &Documents, at: TextDocumentPositionParams) -> Option<Hover> {
     let (analysis, file, lines) = documents.opened(&at.text_document)?;
-    let hover = cg_ide::hover(analysis, file, lines.offset(at.position))?;
+    let mut hover = cg_ide::hover(analysis, file, lines.offset(at.position))?;
+    let shown = crate::assist::values::shown(documents, documents.get(&at.text_document.uri)?);
+    // A use of a `let` held what the `let` did. That of a `var` may have been assigned since.
+    let declared = cg_ide::definition(analysis, file, hover.range.start).pop();
+    let declared = declared.filter(|it| Arc::ptr_eq(&it.source, analysis.source(file))).map(|it| it.range);
+    let own = shown.iter().find(|it| it.name == hover.range);
+    let held = own.or_else(|| shown.iter().find(|it| !it.is_var && Some(&it.name) == declared.as_ref()));
+    hover.description.code.extend(held.map(|it| format!("\n{}", it.held.details())));
     let (kind, value) = match documents.client.hover_markdown {
         true => (MarkupKind::Markdown, markdown(&hover.description)),
         false => (MarkupKind::PlainText, hover.description.to_string()),

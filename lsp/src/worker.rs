@@ -112,6 +112,7 @@ impl Work {
             self.documents.analysis().with_help_on(items, || {
                 items.iter().try_for_each(|&item| yield_to_job().map(|()| diagnostics.extend(translator.item(item))))
             })?;
+            diagnostics.extend(crate::assist::values::faults(&self.documents, document));
             self.publisher.publish(document, diagnostics);
         }
         Ok(())

@@ -38,17 +38,13 @@ pub enum Command {
         /// Write each named tensor, in order, to an .npz or .safetensors file, for `cg diff`
         #[arg(long, value_name = "FILE", conflicts_with = "trap_nan")]
         record: Option<PathBuf>,
+        /// Write the range of each `let` to a .json file, for an editor to show
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["trap_nan", "record", "keep"])]
+        summary: Option<PathBuf>,
     },
     /// Run two programs on the same inputs, and name the first value that differs
-    Diff {
-        #[command(flatten)]
-        job: Job,
-        /// The other program, model or recording
-        other: PathBuf,
-        /// How to write the results
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
+    #[command(mut_args(|it| if ["output", "keep"].contains(&it.get_id().as_str()) { it.hide(true) } else { it }))]
+    Diff(Diff),
     /// Give a graph's parameters, FLOPs and peak memory, running nothing
     Info {
         /// The program
@@ -75,17 +71,8 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
-    /// Run `test` blocks
-    Test {
-        /// Files, or folders to search for .cg files
-        #[arg(required = true)]
-        paths: Vec<PathBuf>,
-        /// Run only the tests of exactly this name
-        #[arg(long, allow_hyphen_values = true)]
-        name: Option<String>,
-        #[command(flatten)]
-        kernels: Kernels,
-    },
+    /// Run `test` blocks, and check marks such as `#! error`
+    Test(Test),
     /// Format files in place, in the one style
     Fmt {
         /// Files, or folders to search for .cg files
@@ -198,6 +185,35 @@ pub enum Command {
         #[arg(long = "clientProcessId", value_name = "ID", hide = true)]
         client_process_id: Option<u32>,
     },
+}
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    pub job: Job,
+    /// The other program, model or recording
+    pub other: PathBuf,
+    /// How to write the results
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Test {
+    /// Files, or folders to search for .cg files
+    #[arg(required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Run only the tests of exactly this name
+    #[arg(long, allow_hyphen_values = true)]
+    pub name: Option<String>,
+    /// Run nothing, and give each test's place and name as JSON
+    #[arg(long)]
+    pub list: bool,
+    /// Write the range of each `let` to a .json file, for an editor to show
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    #[command(flatten)]
+    pub kernels: Kernels,
 }
 
 #[derive(Args)]

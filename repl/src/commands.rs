@@ -34,9 +34,9 @@ pub use export::export;
 pub use fetch::fetch;
 pub use fmt::fmt;
 pub use import::import;
-pub use info::info;
+pub use info::{graph_costs, info, say_costs};
 pub use ir::{ir, listing};
-pub use run::run;
+pub use run::{run, run_summarised};
 pub use test::test;
 pub use type_info::describe_type;
 pub use validate::{validate, validate_subject};
@@ -46,7 +46,7 @@ use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
 
 /// Refuses an output that would replace a file that this process has read.
-fn spare_inputs(output: &Path) -> Outcome {
+pub fn spare_inputs(output: &Path) -> Outcome {
     if cg_formats::was_read(output) {
         return Err(Stop::misuse(format!("the output {} is also an input; choose another name", output.display())));
     }

@@ -11,6 +11,7 @@ use cg_render::show;
 use cg_types::Type;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::summary::Summariser;
 use crate::terminal::{Screen, stream_part};
 
 /// A loop that ends sooner shows no progress.
@@ -19,7 +20,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// Set where the standard input is the script itself, whose lines a program must not take.
 pub static INPUT_IS_SCRIPT: AtomicBool = AtomicBool::new(false);
 
-/// The REPL's Ctrl-C, which does not end the process.
+/// Set by Ctrl-C, where that does not end the process.
 pub static INTERRUPT: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// Results to stdout, and progress to stderr if that is a terminal.
@@ -31,6 +32,7 @@ pub struct Terminal {
     has_read_ahead: bool,
     pub trap: Option<Trap>,
     pub recording: Option<Recording>,
+    pub summariser: Option<Summariser>,
 }
 
 enum Progress {
@@ -50,6 +52,7 @@ impl Terminal {
             has_read_ahead: false,
             trap: None,
             recording: None,
+            summariser: None,
         }
     }
 
@@ -124,7 +127,11 @@ impl Console for Terminal {
     }
 
     fn watcher(&mut self) -> Option<&mut dyn Watcher> {
-        if let Some(recording) = &mut self.recording { Some(recording) } else { Some(self.trap.as_mut()?) }
+        match (&mut self.recording, &mut self.summariser) {
+            (Some(recording), _) => Some(recording),
+            (_, Some(summariser)) => Some(summariser),
+            _ => Some(self.trap.as_mut()?),
+        }
     }
 
     fn progress(&mut self, done: u64, total: Option<u64>) {

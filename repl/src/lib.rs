@@ -8,6 +8,7 @@ mod highlight;
 mod repl;
 mod report;
 mod stop;
+mod summary;
 mod terminal;
 
 use std::ffi::OsString;
@@ -59,11 +60,12 @@ fn obey(arguments: Arguments) -> Outcome {
     match arguments.command {
         None => repl::start(arguments.file_for_repl()?),
         Some(Command::Kernel) => repl::serve(),
-        Some(Command::Run { job, trap_nan, record }) => commands::run(job, trap_nan, record.as_deref()),
-        Some(Command::Diff { job, other, format }) => commands::diff(job, other, format),
+        Some(Command::Run { job, summary: Some(path), .. }) => commands::run_summarised(&job, &path),
+        Some(Command::Run { job, trap_nan, record, .. }) => commands::run(job, trap_nan, record.as_deref()),
+        Some(Command::Diff(diff)) => commands::diff(diff),
         Some(Command::Info { file, graph, dim, format }) => commands::info(&file, graph.as_deref(), &dim, format),
         Some(Command::Check { paths, types, format }) => commands::check(&paths, types, format),
-        Some(Command::Test { paths, name, kernels }) => commands::test(&paths, name.as_deref(), kernels),
+        Some(Command::Test(test)) => commands::test(&test),
         Some(Command::Draw { file, graph, output, depth }) => commands::draw(&file, graph.as_deref(), &output, depth),
         Some(Command::Export(export)) => commands::export(&export),
         Some(Command::Ir { file, graph, no_opt }) => commands::ir(&file, graph.as_deref(), no_opt),

@@ -1,6 +1,7 @@
 //! The REPL. [`State`](state::State) takes input; a terminal or a pipe supplies it.
 
 mod commands;
+mod compare;
 mod editor;
 mod helper;
 mod history;
@@ -8,6 +9,7 @@ mod input;
 mod inspect;
 mod interrupted;
 mod kernel;
+mod layout;
 mod panics;
 mod pipe;
 mod state;

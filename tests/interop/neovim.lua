@@ -136,6 +136,28 @@ function scenes.lens(line, title, expected)
   return terminal_with(expected)
 end
 
+function scenes.values(line, keys)
+  local function shown()
+    local labels = vim.tbl_map(function(hint)
+      return hint.inlay_hint.label
+    end, vim.lsp.inlay_hint.get({ bufnr = 0 }))
+    return vim.tbl_filter(function(label)
+      return label:find("‹") ~= nil
+    end, labels)
+  end
+  run_lens(assert(tonumber(line)), "run")
+  await("values", function()
+    return #shown() > 0 and #vim.diagnostic.get(0) > 0
+  end)
+  local seen = { values = shown(), marked = vim.diagnostic.get(0)[1].lnum }
+  press(keys)
+  await("the edit's effect", function()
+    return #shown() == 1
+  end)
+  seen.after_edit = shown()
+  return seen
+end
+
 function scenes.repl_and_run(line)
   vim.cmd.CgSend()
   local height = vim.api.nvim_win_get_height(0)

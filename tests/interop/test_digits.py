@@ -15,7 +15,7 @@ def test_the_saved_weights_classify_in_numpy(tmp_path):
     shutil.copytree(EXAMPLES / "data", tmp_path / "data")
     script = tmp_path / "digits.cg"
     source = (EXAMPLES / "digits.cg").read_text()
-    script.write_text(source + 'save("held_out.npy", order[split:])\n')
+    script.write_text(source + 'save("held_out.npy", held_out)\n')
     command = [os.environ["CG"], "run", str(script)]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
 

@@ -179,10 +179,17 @@ def test_a_graph_takes_and_gives_files(tmp_path: Path) -> None:
     ("array", "words"),
     [
         (np.array([{"a": 1}], dtype=object), "pickle"),
-        (np.array(["text"]), "strings"),
+        (np.array([b"bytes"]), "strings"),
         (np.zeros(2, dtype=[("a", "f4"), ("b", "i4", (2,))]), "structured"),
     ],
 )
 def test_arrays_that_are_not_tensors_are_refused(tmp_path: Path, array: NDArray[Any], words: str) -> None:
     np.save(tmp_path / "x.npy", array)
     assert words in run(tmp_path, 'load("x.npy")', status=1)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_table_of_strings_is_a_list_of_rows(tmp_path: Path, order: Any) -> None:
+    np.savez(tmp_path / "x.npz", t=np.array([["a", "bb", "é"], ["", "e", "f"]], order=order), o=np.array(["a"], object))
+    assert '[["a", "bb", "é"], ["", "e", "f"]]' in run(tmp_path, 'print(load("x.npz").t)')
+    assert "astype(str)" in run(tmp_path, 'let x: (o: [string; ?]) = load("x.npz")', status=1)

@@ -110,6 +110,12 @@ def test_lens_runs_the_file(play):
     assert "sum 42" in play(PROGRAM, "lens", 2, "run", "sum 42")
 
 
+def test_a_run_shows_values_until_an_edit_makes_them_stale(play):
+    seen = play("let x = [-1.0, 4.0]\nlet y = sqrt(x)\nprint(y)\n", "values", 1, "2GA + 1<Esc>")
+    assert sorted(seen["values"]) == [": f32[2] ‹-1 … 4, mean 1.5›", ": f32[2] ‹2, 1 NaN ⚠ first NaN›"]
+    assert (seen["marked"], seen["after_edit"]) == (1, [": f32[2] ‹-1 … 4, mean 1.5›"])
+
+
 def test_lens_runs_one_test(play):
     shown = play(PROGRAM, "lens", 4, "test", "passed")
     assert "1 passed" in shown

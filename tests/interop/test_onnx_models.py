@@ -150,7 +150,8 @@ def test_minilm_is_typed_and_agrees_in_each_form(tmp_path: Path) -> None:
 
     source = imported(tmp_path)
     assert "requires sequence_length <= 512" in source and "[batch_size, sequence_length, 12, 32]" in source
-    assert (source.count("layer_norm("), source.count("gelu("), source.count("onnx.")) == (13, 6, 0)
+    assert (source.count("layer_norm("), source.count("gelu("), source.count("onnx.")) == (3, 1, 0)
+    assert source.count("\n") <= 100
 
     inputs = tokens(2, 11)
     expected = reference(tmp_path / "m.onnx", inputs)

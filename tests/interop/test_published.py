@@ -34,9 +34,8 @@ def test_gpt2_with_its_cache_matches_numpy_without(tmp_path):
     with (tmp_path / "gpt2.cg").open("a", encoding="utf-8") as example:
         example.write("""
 graph probe(prompt: i64[5]) -> (tokens: i64[32], logits: f32[Vocabulary]) {
-    let blank = zeros([Layers, Heads, 5, Head])
-    let begun = read(prompt[:3], Past = 0, cache = Cache(keys = blank, values = blank), p = gpt2.transformer)
-    (main(prompt), read(prompt[3:], Past = 3, cache = begun.cache, p = gpt2.transformer).logits)
+    let (_, cache) = read(prompt[:3], Past = 0, cache = nn.new_cache(Layers, Heads, 5, Head), p = gpt2.transformer)
+    (main(prompt), read(prompt[3:], Past = 3, cache = cache, p = gpt2.transformer).0)
 }
 """)
     found = call(tmp_path, "gpt2.cg", "probe", prompt=PROMPT)

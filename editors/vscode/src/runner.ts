@@ -5,6 +5,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 
 import { findBinary } from "./binary";
+import { withValues } from "./values";
 
 const CTRL_C = "\x03";
 
@@ -15,11 +16,15 @@ export class Runner implements vscode.Disposable {
   async run(command: "run" | "test", file: string, options: string[] = []): Promise<void> {
     const binary = await findBinary();
     if (!binary) return;
-    const previous = this.terminal;
-    const pty = new Job(binary, [command, `.${path.sep}${path.basename(file)}`, ...options], path.dirname(file));
-    this.terminal = vscode.window.createTerminal({ name: `cg ${command}`, pty, isTransient: true });
-    this.terminal.show(true);
-    previous?.dispose();
+    void withValues((summary) => {
+      const previous = this.terminal;
+      const args = [command, `.${path.sep}${path.basename(file)}`, ...options, ...summary];
+      const pty = new Job(binary, args, path.dirname(file));
+      this.terminal = vscode.window.createTerminal({ name: `cg ${command}`, pty, isTransient: true });
+      this.terminal.show(true);
+      previous?.dispose();
+      return new Promise((resolve) => pty.onDidEnd(resolve));
+    });
   }
 
   dispose(): void {
@@ -31,6 +36,8 @@ export class Runner implements vscode.Disposable {
 class Job implements vscode.Pseudoterminal {
   private readonly output = new vscode.EventEmitter<string>();
   readonly onDidWrite = this.output.event;
+  private readonly end = new vscode.EventEmitter<undefined>();
+  readonly onDidEnd = this.end.event;
   private child?: ChildProcess;
 
   constructor(
@@ -47,6 +54,7 @@ class Job implements vscode.Pseudoterminal {
     });
     child.on("close", (status, signal) => {
       this.write(signal ? `\n[stopped by ${signal}]\n` : `\n[exit status ${String(status)}]\n`);
+      this.end.fire(undefined);
     });
     this.child = child;
   }
@@ -56,7 +64,7 @@ class Job implements vscode.Pseudoterminal {
   }
 
   close(): void {
-    this.child?.kill();
+    this.child?.kill("SIGKILL");
   }
 
   private readonly write = (text: string): void => {

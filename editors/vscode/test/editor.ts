@@ -82,6 +82,31 @@ void describe("the extension", () => {
     await code.until(code.find(TERMINAL, /1\spassed.*exit\sstatus\s0/), () => lens("Run test").click());
   });
 
+  void it("shows what each let held, until an edit makes that stale", async () => {
+    await code.open("values.cg");
+    const scaled = code.find(".view-line", /let\sscaled.*8\sNaN.*first\sNaN/);
+    await code.until(scaled, () => lens("Run file").click());
+    await code.see(".squiggly-warning");
+    await code.hover("samples", /histogram/);
+    await code.page.screenshot({ path: path.join(given("SCREENSHOTS"), "values.png") });
+    await code.press("Escape");
+    await code.word("std").click();
+    await code.press("End");
+    await code.page.keyboard.insertText(" + 1e-6");
+    await code.seeNo(".view-line", /first\sNaN/);
+    await code.see(".view-line", /let\ssamples.*mean/);
+    await code.press("Control+z", "Control+s");
+  });
+
+  void it("lists the tests in the explorer, and runs them", async () => {
+    const row = (label: RegExp) => code.page.locator(".test-explorer").getByRole("treeitem", { name: label }).first();
+    await code.page.getByRole("tab", { name: /^Testing/ }).click();
+    await code.until(row(/values\.cg \(Failed/), () => code.press("Control+;", "a"));
+    await code.until(row(/has a mean of zero \(Passed/), () => row(/values\.cg/).locator(".collapsed").click());
+    await row(/is finite \(Failed/).waitFor();
+    await code.page.getByRole("tab", { name: /^Explorer/ }).click();
+  });
+
   void it("sends a line, then a selection as one entry, to the REPL", async () => {
     await code.open("session.cg");
     await code.press("Control+Home", "Shift+Enter");

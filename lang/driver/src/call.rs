@@ -56,12 +56,16 @@ impl Call {
         let Entry { function, output, output_name, .. } = &self.entry;
         let value = machine.call(analysis, function, self.arguments.clone(), console);
         let value = value.map_err(|error| Error::of_run(analysis, error))?;
-        let name = output_name.as_deref().unwrap_or(if output.is_named_tuple() { "" } else { RESULT });
-        Ok(Output { value, ty: output.clone(), name: name.to_owned() })
+        let output = Output::of(value, output.clone());
+        Ok(Output { name: output_name.as_ref().map_or(output.name, Name::to_string), ..output })
     }
 }
 
 impl Output {
+    pub fn of(value: Value, ty: Type) -> Output {
+        Output { value, name: if ty.is_named_tuple() { "" } else { RESULT }.to_owned(), ty }
+    }
+
     /// Its tensors, by the names that a file gives them.
     pub fn tensors(&self) -> Vec<(String, Tensor)> {
         fn gather(name: String, value: &Value, ty: &Type, all: &mut Vec<(String, Tensor)>) {

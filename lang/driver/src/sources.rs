@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use cg_check::{Analysis, FileId, Host, Session, Workspace};
+use cg_check::{Analysis, FileId, Host, Records, Session, Workspace};
 use cg_formats::{Disk, Format};
 use cg_model::{Freed, ModelFile};
 use cg_onnx::{Options, spelled_name};
@@ -24,9 +24,9 @@ impl Sources {
     }
 
     /// See [`Workspace::recording`].
-    pub fn for_recording() -> Sources {
+    pub fn for_recording(records: Records) -> Sources {
         cg_formats::expect_loads();
-        Sources::new(Workspace::recording(Disk))
+        Sources::new(Workspace::recording(Disk, records))
     }
 
     pub fn for_checking() -> Sources {

@@ -37,7 +37,7 @@ pub fn code_action_options(client: &Capabilities) -> Option<CodeActionProviderCa
 
 pub fn command_options(client: &Capabilities) -> Option<ExecuteCommandOptions> {
     let edit = (client.applies_edits && !client.action_literals).then_some(EDIT_COMMAND);
-    let commands = edit.into_iter().chain([FETCH_COMMAND]).map(str::to_owned).collect();
+    let commands = edit.into_iter().chain([FETCH_COMMAND, super::values::SHOW_COMMAND]).map(str::to_owned).collect();
     Some(ExecuteCommandOptions { commands, ..ExecuteCommandOptions::default() })
 }
 
@@ -100,7 +100,8 @@ pub fn code_actions(documents: &Documents, params: CodeActionParams) -> Option<C
     };
     let wants_fixes = context.only.as_ref().is_none_or(|only| only.contains(&CodeActionKind::QUICKFIX));
     let missing = fetch::missing(&analysis.source(file).text, lines.bytes(range), !unread.is_empty());
-    let edits = cg_ide::actions(analysis, file, lines.bytes(range), schemas_of).into_iter().filter_map(action);
+    let edits =
+        cg_ide::actions(analysis, file, lines.bytes(range), schemas_of, Path::is_file).into_iter().filter_map(action);
     Some(missing.into_iter().filter(|_| wants_fixes).map(download).chain(edits).collect())
 }
 

@@ -29,7 +29,7 @@ pub fn completion(documents: &Documents, params: CompletionParams) -> Option<Com
         label: text.trim_end().to_owned(),
         kind: known_kind(item_kind(kind), documents.client.completion_kinds.as_deref()),
         documentation: description.as_ref().and_then(|it| documentation(&it.doc, documents.client.completion_markdown)),
-        detail: description.map(|it| it.code),
+        detail: description.map(|it| it.on_one_line()),
         sort_text: Some(format!("{rank:06}")),
         text_edit: Some(TextEdit::new(range, text).into()),
         ..CompletionItem::default()

@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use cg_check::Analysis;
+use cg_check::{Analysis, Records};
 use cg_driver::Output;
 use cg_eval::Silent;
 use cg_formats::TensorFile;
-use cg_inspect::{Recorded, Recording};
 use cg_inspect::diff::{Comparison, Gap, Pair, compare};
+use cg_inspect::{Recorded, Recording};
 use cg_render::report::{Files, printable};
 use cg_source::wording::{count, listed};
 use cg_source::{Code, Diagnostic, Span};
 use cg_types::Header;
 
 use super::program::Program;
-use crate::arguments::{Format, Job};
+use crate::arguments::{Diff, Format, Job};
 use crate::report::{Reporter, Row};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{complain, say};
@@ -31,7 +31,7 @@ struct Side {
     analysis: Option<Analysis>,
 }
 
-pub fn diff(mut job: Job, other: PathBuf, format: Format) -> Outcome {
+pub fn diff(Diff { mut job, other, format }: Diff) -> Outcome {
     if job.output.is_some() || !job.keep.is_empty() {
         return Err(Stop::misuse("`cg diff` compares every value, and takes no `--output` or `--keep`"));
     }
@@ -98,7 +98,7 @@ impl Side {
             }
             return Ok(Side { path, recording, analysis: None });
         }
-        let mut program = Program::for_recording(job, format)?;
+        let mut program = Program::for_recording(job, Records::Computed, format)?;
         let output = program.run(&mut Silent { watcher: Some(&mut recording) }, |_, _, _| ())?;
         let analysis = program.analysis;
         output.iter().flat_map(Output::tensors).for_each(|(name, tensor)| recording.add(name, tensor));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cg_check::Cost;
+use cg_check::{Analysis, Cost, Signature};
 use cg_driver::Graphs;
 use cg_render::report::printable;
 use cg_types::Dim;
@@ -16,17 +16,25 @@ use crate::terminal::say;
 
 pub fn info(path: &Path, graph: Option<&str>, sizes: &[(String, i64)], format: Format) -> Outcome {
     let (analysis, file) = open_checked(path)?;
-    let graph = Graphs::of(analysis, file).find(graph)?;
-    super::require_dims(&graph, sizes)?;
-    let costs = analysis.costs(&graph, sizes).ok_or_else(|| Stop::failure(format!("`{}` has no body", graph.name)))?;
+    graph_costs(analysis, &*Graphs::of(analysis, file).find(graph)?, sizes, format)
+}
+
+pub fn graph_costs(analysis: &Analysis, graph: &Signature, sizes: &[(String, i64)], format: Format) -> Outcome {
+    super::require_dims(graph, sizes)?;
+    let costs = analysis.costs(graph, sizes).ok_or_else(|| Stop::failure(format!("`{}` has no body", graph.name)))?;
+    say_costs(&costs, format);
+    Ok(())
+}
+
+pub fn say_costs(costs: &[(String, Cost)], format: Format) {
     let figures = |it: &Cost| [&it.parameters, &it.bytes, &it.flops, &it.peak_bytes].map(|it| Cost::known(it).cloned());
     if format == Format::Json {
-        for (name, cost) in &costs {
+        for (name, cost) in costs {
             let value = |dim: Dim| dim.as_constant().map_or_else(|| dim.to_string().into(), Value::from);
             let [parameters, bytes, flops, peak_bytes] = figures(cost).map(|it| it.map(value));
             Row::Info { name, parameters, bytes, flops, peak_bytes }.say();
         }
-        return Ok(());
+        return;
     }
     let mut rows = vec![(String::new(), ["parameters", "bytes", "FLOPs", "peak bytes"].map(str::to_owned))];
     rows.extend(
@@ -39,7 +47,6 @@ pub fn info(path: &Path, graph: Option<&str>, sizes: &[(String, i64)], format: F
         let cells: String = cells.iter().zip(widths).map(|(cell, width)| format!("  {cell:>width$}")).collect();
         say(format!("{name:name_width$}{cells}"));
     }
-    Ok(())
 }
 
 fn shown(figure: Dim) -> String {

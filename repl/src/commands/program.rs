@@ -1,8 +1,6 @@
 //! What `run`, `bench` and `validate` run: a file's statements, or one of its graphs with its inputs.
 
-use std::sync::Arc;
-
-use cg_check::{Analysis, FileId, Interface, Port};
+use cg_check::{Analysis, FileId, Interface, Port, Records};
 use cg_driver::{Call, DEFAULT_GRAPH, Error, Graphs, Inputs, Output, Sources};
 use cg_eval::{Console, Machine, Scheduled, Value};
 use cg_inspect::validate::Subject;
@@ -42,9 +40,9 @@ impl<'a> Program<'a> {
         Program::open(Sources::for_running(), job, seeds, format)
     }
 
-    /// For a run whose watcher sees each binding. The job has to run as it is written.
-    pub fn for_recording(job: &'a Job, format: Format) -> Outcome<Program<'a>> {
-        Program::open(Sources::for_recording(), job, None, format)
+    /// For a run whose watcher sees bindings.
+    pub fn for_recording(job: &'a Job, records: Records, format: Format) -> Outcome<Program<'a>> {
+        Program::open(Sources::for_recording(records), job, None, format)
     }
 
     fn open(sources: Sources, job: &'a Job, seeds: Option<&'a Seeds>, format: Format) -> Outcome<Program<'a>> {
@@ -60,7 +58,7 @@ impl<'a> Program<'a> {
         };
         let file = file.map_err(|error| reporter.fail(error))?;
         reporter.checked(sources.check(file))?;
-        let (analysis, machine) = (sources.analysis(), Machine::new(job.kernels.into(), Arc::default()));
+        let (analysis, machine) = (sources.analysis(), Machine::new(job.kernels.into(), crate::summary::interrupt()));
         let mut program =
             Program { analysis, reporter, job, inputs, file, machine, work: Work::Statements(Vec::new()) };
         let statements = analysis.statements(file);

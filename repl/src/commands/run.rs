@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cg_check::Records;
 use cg_driver::Output;
 use cg_inspect::{Recording, Trap};
 use cg_kernels::Tensor;
@@ -11,6 +12,7 @@ use super::program::Program;
 use crate::arguments::{Format, Job};
 use crate::console::Terminal;
 use crate::stop::{Outcome, Stop};
+use crate::summary::Summariser;
 
 pub fn run(mut job: Job, traps_nan: bool, record: Option<&Path>) -> Outcome {
     let records = record.is_some() || job.keeps_bindings();
@@ -24,8 +26,11 @@ pub fn run(mut job: Job, traps_nan: bool, record: Option<&Path>) -> Outcome {
     }
     // A fused kernel could not say which of its operations is at fault, nor show what lies between them.
     job.kernels.no_opt |= traps_nan || records;
-    let mut program =
-        if records { Program::for_recording(&job, Format::Text) } else { Program::prepare(&job, None, Format::Text) }?;
+    let mut program = if records {
+        Program::for_recording(&job, Records::Computed, Format::Text)
+    } else {
+        Program::prepare(&job, None, Format::Text)
+    }?;
     let mut terminal = Terminal::new();
     (terminal.trap, terminal.recording) = (traps_nan.then(Trap::default), records.then(Recording::default));
     let mut output = program.run(&mut terminal, Terminal::show)?;
@@ -46,6 +51,18 @@ pub fn run(mut job: Job, traps_nan: bool, record: Option<&Path>) -> Outcome {
         terminal.show(&output.value, &output.ty);
     }
     program.save(output)
+}
+
+pub fn run_summarised(job: &Job, path: &Path) -> Outcome {
+    let mut terminal = Terminal::new();
+    terminal.summariser = Some(Summariser::new(path)?);
+    let mut program = Program::for_recording(job, Records::All, Format::Text)?;
+    let output = program.run(&mut terminal, Terminal::show);
+    let written = terminal.summariser.take().map_or(Ok(()), |summariser| summariser.write(program.analysis));
+    if let (Ok(Some(output)), None) = (&output, &job.output) {
+        terminal.show(&output.value, &output.ty);
+    }
+    program.save(output?).and(written)
 }
 
 /// Each value that `name` was given, or the one that has it as its key.

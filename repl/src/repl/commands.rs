@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use cg_check::{Host, Interface, NameKind, Proposal, Session};
+use cg_check::{Host, Interface, NameKind, Proposal, STANDARD_LIBRARY, Session};
 use cg_driver::Sources;
 use cg_formats::Disk;
 use cg_ir::Program;
@@ -11,8 +11,8 @@ use cg_render::show;
 use cg_source::wording::nearest;
 use cg_source::{Diagnostic, quoted};
 
-use super::inspect;
 use super::state::State;
+use super::{compare, inspect};
 use crate::highlight::{highlight, prose};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{self, Screen, remark, stream};
@@ -45,8 +45,11 @@ const COMMANDS: &[Command] = &[
     Command { name: "time", argument: Argument::Expression, summary: "run it, and say how long that took", run: time },
     Command { name: "profile", argument: Argument::Expression, summary: "run it, and give the time of each line", run: inspect::profile },
     Command { name: "validate", argument: Argument::Expression, summary: "score it, or a graph, as `cg validate` does", run: inspect::validate },
+    Command { name: "cost", argument: Argument::Expression, summary: "its parameters, FLOPs and memory, or a graph's, with nothing run", run: inspect::cost },
+    Command { name: "diff", argument: Argument::Expression, summary: "compare `A, B`; or two files, as `cg diff` does", run: compare::diff },
+    Command { name: "schema", argument: Argument::File, summary: "the schemas that load a checkpoint, or a data file's type", run: schema },
     Command { name: "reset", argument: Argument::Nothing, summary: "forget everything", run: reset },
-    Command { name: "help", argument: Argument::Nothing, summary: "this text", run: help },
+    Command { name: "help", argument: Argument::Name, summary: "its documentation, as `NAME?` gives; with no name, this text", run: help },
     Command { name: "quit", argument: Argument::Nothing, summary: "leave, as Ctrl-D does", run: quit },
 ];
 
@@ -82,8 +85,14 @@ pub fn split(line: &str) -> Option<(&str, &str)> {
     Some(rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len())))
 }
 
+/// The name in `sum?` or `?nn.dense`.
+pub fn asked_about(line: &str) -> Option<&str> {
+    let name = line.trim().strip_suffix('?').or(line.trim().strip_prefix('?'))?.trim_matches('?');
+    name.chars().all(|it| it.is_alphanumeric() || matches!(it, '_' | '.')).then_some(name)
+}
+
 pub fn obey(state: &mut State, line: &str) -> Outcome {
-    let (name, argument) = split(line).unwrap_or_default();
+    let (name, argument) = split(line).or(asked_about(line).map(|name| ("help", name))).unwrap_or_default();
     let Some(command) = Command::named(name) else {
         let matching: Vec<_> = names().filter(|known| known.starts_with(name) && !name.is_empty()).collect();
         let advice = match nearest(name, names()) {
@@ -94,7 +103,7 @@ pub fn obey(state: &mut State, line: &str) -> Outcome {
         return Err(Stop::failure(format!("there is no command `:{name}`; {advice}")));
     };
     let is_absent = cg_syntax::lex(argument).all(|(kind, _)| kind.is_comment());
-    if is_absent != (command.argument == Argument::Nothing) {
+    if is_absent != (command.argument == Argument::Nothing) && command.name != "help" {
         return Err(Stop::failure(format!("this command is written `{}`", command.usage())));
     }
     (command.run)(state, argument.trim())
@@ -104,7 +113,7 @@ pub fn obey(state: &mut State, line: &str) -> Outcome {
 pub fn meant_by(entry: &str) -> Option<&'static str> {
     match entry.trim().trim_end_matches("()") {
         "exit" | "quit" => Some(":quit"),
-        "help" | "?" => Some(":help"),
+        "help" => Some(":help"),
         _ => None,
     }
 }
@@ -148,6 +157,18 @@ fn type_of(state: &mut State, expression: &str) -> Outcome {
 }
 
 fn info(state: &mut State, name: &str) -> Outcome {
+    // A module of the standard library can be asked about before it is imported.
+    let module = format!("std/{}", name.split('.').next().unwrap_or(name).trim_start_matches("std/"));
+    let is_known = |session: &Session| cg_ide::describe(session.analysis(), session.file(), name).is_some();
+    if STANDARD_LIBRARY.iter().any(|(path, _)| *path == module) && !is_known(&state.session) {
+        let describe = |session: &Session, _: &Proposal| {
+            cg_ide::describe(session.analysis(), session.file(), name.trim_start_matches("std/"))
+        };
+        if let Some(description) = state.try_out(&format!("import \"{module}\""), describe) {
+            show(&description);
+            return Ok(());
+        }
+    }
     let ty = state.session.describe_type(name);
     let (analysis, file) = (state.session.analysis(), state.session.file());
     let described = match (cg_ide::describe(analysis, file, name), ty) {
@@ -163,14 +184,22 @@ fn info(state: &mut State, name: &str) -> Outcome {
         let advice = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
         return Err(Stop::failure(format!("nothing is called `{name}`{advice}")));
     };
+    show(&description);
+    Ok(())
+}
+
+fn show(description: &cg_ide::Description) {
     let screen = Screen::stdout();
     stream(cg_ide::Description { code: highlight(&description.code, screen), doc: prose(&description.doc, screen) });
-    Ok(())
+}
+
+fn schema(_: &mut State, argument: &str) -> Outcome {
+    crate::commands::schema(&path(argument))
 }
 
 fn vars(state: &mut State, _: &str) -> Outcome {
     let (analysis, file) = (state.session.analysis(), state.session.file());
-    for member in analysis.members(file) {
+    for member in analysis.members(file).into_iter().filter(|member| member.name != "_") {
         let name = quoted(&member.name);
         let declaration = match member.kind {
             NameKind::TopLevel { ty, mutable, global } => {
@@ -271,7 +300,17 @@ fn reset(state: &mut State, _: &str) -> Outcome {
     Ok(())
 }
 
-fn help(_: &mut State, _: &str) -> Outcome {
+fn help(state: &mut State, name: &str) -> Outcome {
+    if let Some(command) = name.strip_prefix(':').and_then(Command::named) {
+        stream(format!("{}  {}", command.usage(), command.summary));
+        return Ok(());
+    }
+    if cg_source::Code::ALL.iter().any(|code| code.name() == name) {
+        return crate::commands::explain(name);
+    }
+    if cg_syntax::lex(name).any(|(kind, _)| !kind.is_comment()) {
+        return info(state, name);
+    }
     let screen = Screen::stdout();
     stream("Enter an expression, a statement or an item. An entry that fails changes nothing.\n");
     for example in ["let x = normal([4, 3], seed = 1)", "softmax(x)", "plot(sin(linspace(0, 2 * pi, 50)))"] {
@@ -282,7 +321,7 @@ fn help(_: &mut State, _: &str) -> Outcome {
         stream(format!("{}{}", screen.paint(terminal::KEYWORD, format!("{:22}", command.usage())), command.summary));
     }
     stream(
-        "\nTab completes names, slots, commands and paths.\nCtrl-C stops an evaluation, or a loop after a whole step. Ctrl-R searches the history.",
+        "\n`_` is the last value. Tab completes names, slots, commands and paths.\nCtrl-C stops an evaluation, or a loop after a whole step. Ctrl-R searches the history.",
     );
     Ok(())
 }

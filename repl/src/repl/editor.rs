@@ -5,11 +5,12 @@ use std::path::Path;
 
 use rustyline::error::ReadlineError;
 use rustyline::history::MemHistory;
-use rustyline::{Behavior, ColorMode, CompletionType, Config, Editor};
+use rustyline::{Behavior, ColorMode, CompletionType, Config, Editor, EventHandler, KeyEvent};
 
 use super::helper::Helper;
 use super::history::{self, History};
 use super::interrupted;
+use super::layout::{Closer, Enter, with_margins, without_margins};
 use super::state::{AfterFailure, State};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{self, Screen, remark};
@@ -33,23 +34,31 @@ pub fn run(state: State, file: Option<&Path>) -> Outcome {
 fn converse(state: &RefCell<State>, screen: Screen) -> rustyline::Result<()> {
     let config = Config::builder()
         .behavior(Behavior::PreferTerm)
-        .color_mode(if screen.color { ColorMode::Forced } else { ColorMode::Disabled })
+        // The highlighter draws the continuation prompt, with colours or without.
+        .color_mode(ColorMode::Forced)
         .completion_type(CompletionType::List)
         .completion_show_all_if_ambiguous(true)
         .max_history_size(history::ENTRIES)?
         .build();
     let mut editor = Editor::with_history(config.clone(), MemHistory::with_config(&config))?;
-    editor.set_helper(Some(Helper { state, screen }));
+    let closer = Closer::default();
+    for key in [KeyEvent::from('\r'), KeyEvent::from('\n')] {
+        editor.bind_sequence(key, EventHandler::Conditional(Box::new(Enter)));
+    }
+    for bracket in [')', ']', '}'] {
+        editor.bind_sequence(KeyEvent::from(bracket), EventHandler::Conditional(Box::new(closer.clone())));
+    }
+    editor.set_helper(Some(Helper { state, screen, closer }));
     let mut history = History::locate();
     for entry in history.iter().flat_map(History::read) {
-        editor.add_history_entry(entry)?;
+        editor.add_history_entry(with_margins(&entry))?;
     }
 
     while !state.borrow().has_quit {
         let input = match editor
             .readline(&(PROMPT, terminal::harmless(&screen.paint(terminal::STRONG, PROMPT)).into_owned()))
         {
-            Ok(input) => input,
+            Ok(input) => without_margins(&input),
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => break,
             Err(ReadlineError::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
@@ -59,7 +68,7 @@ fn converse(state: &RefCell<State>, screen: Screen) -> rustyline::Result<()> {
             Err(error) => return Err(error),
         };
         // Written at once, so that it outlasts a crash and other sessions' entries are kept.
-        if editor.add_history_entry(input.trim_end())?
+        if editor.add_history_entry(with_margins(input.trim_end()))?
             && let Some(file) = &history
             && let Err(error) = file.append(input.trim_end())
         {

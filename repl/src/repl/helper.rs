@@ -1,4 +1,4 @@
-//! What the line editor asks while the user types: colours, completions, a hint, and whether the entry is finished.
+//! What the line editor asks while the user types: colours, completions and a hint.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -9,22 +9,22 @@ use rustyline::Context;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::{Hint, Hinter};
-use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::validate::Validator;
 
 use super::commands::{self, Argument};
-use super::input::is_unfinished;
+use super::layout::{CONTINUATION, Closer, INDENT, MARGIN, has_margins};
 use super::panics;
 use super::state::State;
 use crate::highlight::highlight;
 use crate::terminal::{self, Screen, harmless, is_harmful};
 
-const INDENT: &str = "    ";
 /// Longer input is not checked again at every key.
 const HINTED_BYTES: usize = 4096;
 
 pub struct Helper<'a> {
     pub state: &'a RefCell<State>,
     pub screen: Screen,
+    pub closer: Closer,
 }
 
 impl rustyline::Helper for Helper<'_> {}
@@ -35,19 +35,14 @@ fn code_start(line: &str) -> Option<usize> {
     matches!(commands::argument_of(name)?, Argument::Expression | Argument::Name).then_some(line.len() - rest.len())
 }
 
-impl Validator for Helper<'_> {
-    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        // Two empty lines end any entry, so that a stray bracket is reported instead of waiting for more input.
-        let goes_on = || is_unfinished(context.input()) && !context.input().ends_with("\n\n");
-        // An entry that cannot be cut goes to the session, which reports the same error.
-        let goes_on = panics::catch(goes_on).unwrap_or(false);
-        Ok(if goes_on { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
-    }
-}
+impl Validator for Helper<'_> {}
 
 impl Highlighter for Helper<'_> {
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        let coloured = panics::catch(|| self.coloured(line)).unwrap_or_else(|_| line.to_owned());
+        let mut coloured = panics::catch(|| self.coloured(line)).unwrap_or_else(|_| line.to_owned());
+        if has_margins(line) {
+            coloured = coloured.replace(MARGIN, &format!("\n{}", self.screen.paint(terminal::FAINT, CONTINUATION)));
+        }
         harmless(&coloured).into_owned().into()
     }
 
@@ -76,8 +71,9 @@ impl Hint for TypeHint {
 impl Hinter for Helper<'_> {
     type Hint = TypeHint;
 
-    fn hint(&self, line: &str, _: usize, _: &Context) -> Option<TypeHint> {
-        self.recovering(|| self.type_hint(line)).unwrap_or_else(|_| Some(TypeHint("  # internal error".to_owned())))
+    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<TypeHint> {
+        self.recovering(|| self.type_hint(line, cursor))
+            .unwrap_or_else(|_| Some(TypeHint("  # internal error".to_owned())))
     }
 }
 
@@ -85,6 +81,9 @@ impl Completer for Helper<'_> {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+        if let Some((start, replacement)) = self.closer.take() {
+            return Ok((start, vec![Pair { display: String::new(), replacement }]));
+        }
         self.recovering(|| self.completions(line, cursor)).unwrap_or_else(|error| {
             terminal::remark("");
             error.report();
@@ -105,14 +104,19 @@ impl Helper<'_> {
         command + &code_start(line).map_or_else(|| rest.to_owned(), |_| highlight(rest, self.screen))
     }
 
-    fn type_hint(&self, line: &str) -> Option<TypeHint> {
-        let code =
-            line.get(code_start(line)?..).filter(|code| code.len() <= HINTED_BYTES && !code.trim().is_empty())?;
-        let ty = self.state.borrow_mut().try_out(code, |session, proposal| {
+    /// The signature of the call that the cursor is in, or else the type of the entry.
+    fn type_hint(&self, line: &str, cursor: usize) -> Option<TypeHint> {
+        let start = code_start(line)?;
+        let code = line.get(start..).filter(|code| code.len() <= HINTED_BYTES && !code.trim().is_empty())?;
+        let hint = self.state.borrow_mut().try_out(code, |session, proposal| {
+            let call = cursor.checked_sub(start).filter(|_| !proposal.items.is_empty());
+            let call = call.and_then(|cursor| cg_ide::signature_help(session.analysis(), session.file(), cursor));
             let is_sound = !proposal.diagnostics.iter().any(Diagnostic::is_error);
-            is_sound.then(|| commands::type_given(session, proposal))?
+            call.map(|call| call.label).or_else(|| is_sound.then(|| commands::type_given(session, proposal))?)
         });
-        ty.filter(|ty| ty != "()" && ty.len() < self.screen.width).map(|ty| TypeHint(format!("  # {}", harmless(&ty))))
+        let hint = hint.filter(|hint| hint != "()")?;
+        let end = hint.floor_char_boundary(self.screen.width);
+        Some(TypeHint(format!("  # {}{}", harmless(&hint[..end]), if end < hint.len() { "…" } else { "" })))
     }
 
     pub fn completions(&self, line: &str, cursor: usize) -> rustyline::Result<(usize, Vec<Pair>)> {

@@ -43,7 +43,9 @@ pub fn is_unfinished(input: &str) -> bool {
 
 /// Inside brackets, a line may also start with a colon because it goes on with a slice.
 fn is_command(line: &str, code_before: &str) -> bool {
-    let Some((name, _)) = commands::split(line) else { return false };
+    let Some((name, _)) = commands::split(line) else {
+        return commands::asked_about(line).is_some() && !cg_syntax::is_incomplete(code_before);
+    };
     commands::names().any(|known| known == name) || !cg_syntax::is_incomplete(code_before)
 }
 

@@ -1,4 +1,4 @@
-//! `:validate`, `:profile` and `:ir`, which look into an entry and keep nothing of it.
+//! `:validate`, `:cost`, `:profile` and `:ir`, which look into an entry and keep nothing of it.
 
 use cg_check::Analysis;
 use cg_driver::{Call, Error, Graphs, Inputs};
@@ -6,31 +6,51 @@ use cg_eval::{Listed, Machine, Options, Silent};
 use cg_inspect::Profile;
 use cg_inspect::validate::{Settings, Subject};
 use cg_source::ItemId;
-use clap::Parser;
+use clap::{Args, Parser};
 
 use super::state::State;
-use crate::arguments::Validating;
-use crate::commands::{listing, validate_subject};
+use crate::arguments::{Format, Seeds, Validating};
+use crate::commands::{graph_costs, listing, say_costs, validate_subject};
 use crate::report::Reporter;
 use crate::stop::{Outcome, Stop};
 use crate::terminal::{remark, stream};
 
 /// The options after the expression or the graph.
 #[derive(Parser)]
-#[command(name = ":validate EXPRESSION", no_binary_name = true)]
-struct Flags {
+#[command(name = "EXPRESSION", no_binary_name = true)]
+struct Flags<T: Args> {
     #[command(flatten)]
-    validating: Validating,
+    options: T,
 }
 
-pub fn validate(state: &mut State, argument: &str) -> Outcome {
+pub fn parsed<T: Args>(words: &str) -> Outcome<T> {
+    Flags::try_parse_from(words.split_whitespace()).map(|flags| flags.options).map_err(|error| {
+        remark(error.to_string().trim_end());
+        Stop::Misused
+    })
+}
+
+fn with_flags<T: Args>(argument: &str) -> Outcome<(&str, T)> {
     let is_flag = |&(at, _): &(usize, &str)| argument[at + 3..].starts_with(char::is_alphabetic);
     let (subject, flags) =
         argument.split_at(argument.match_indices(" --").find(is_flag).map_or(argument.len(), |it| it.0));
-    let Flags { validating } = Flags::try_parse_from(flags.split_whitespace()).map_err(|error| {
-        remark(error.to_string().trim_end());
-        Stop::Misused
-    })?;
+    Ok((subject, parsed(flags)?))
+}
+
+pub fn cost(state: &mut State, argument: &str) -> Outcome {
+    let (subject, Seeds { dim }) = with_flags(argument)?;
+    let (analysis, file, name) = (state.session.analysis(), state.session.file(), subject.trim());
+    if analysis.graph(file, name).is_some() {
+        return graph_costs(analysis, &*Graphs::of(analysis, file).find(Some(name))?, &dim, Format::Text);
+    }
+    on_trial(state, subject, |analysis, statements, _, _| {
+        statements.iter().filter_map(|&it| analysis.statement_costs(it)).for_each(|it| say_costs(&it, Format::Text));
+        Ok(())
+    })
+}
+
+pub fn validate(state: &mut State, argument: &str) -> Outcome {
+    let (subject, validating) = with_flags::<Validating>(argument)?;
     let settings = Settings {
         options: Options::default(),
         precision: validating.precision.map(Into::into),
@@ -73,7 +93,7 @@ pub fn ir(state: &mut State, argument: &str) -> Outcome {
     }
 }
 
-fn on_trial(
+pub fn on_trial(
     state: &mut State,
     text: &str,
     work: impl FnOnce(&Analysis, &[ItemId], &mut Machine, &mut Reporter) -> Outcome,

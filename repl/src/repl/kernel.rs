@@ -66,8 +66,9 @@ fn answer(state: &RefCell<State>, request: Request) -> Value {
         Request::Execute { code } => state.borrow_mut().take(&code, AfterFailure::Stop).is_ok().into(),
         Request::IsComplete { code } => (!is_unfinished(&code)).into(),
         Request::Complete { code, cursor } => {
-            let (start, all) =
-                Helper { state, screen: Screen::PLAIN }.completions(&code, cursor).unwrap_or((cursor, Vec::new()));
+            let (start, all) = Helper { state, screen: Screen::PLAIN, closer: Default::default() }
+                .completions(&code, cursor)
+                .unwrap_or((cursor, Vec::new()));
             json!({"start": start, "matches": Vec::from_iter(all.into_iter().map(|it| it.replacement))})
         }
         Request::Inspect { code, cursor } => state.borrow_mut().try_out(&code, |session, _| {

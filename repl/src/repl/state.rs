@@ -171,12 +171,17 @@ impl State {
         self.session.refresh();
     }
 
-    fn commit(&mut self, source: Source, runs_tests: bool) -> Outcome {
+    /// An entry that `is_typed`, and not loaded, runs its tests and sets `_`.
+    fn commit(&mut self, source: Source, is_typed: bool) -> Outcome {
         if cg_syntax::lex(&source.text).any(|(kind, _)| kind == TokenKind::Import) {
             self.refresh();
         }
-        let proposal = self.session.propose(source);
-        match self.reporter.report_all(&proposal.diagnostics).and_then(|()| self.run(&proposal, runs_tests)) {
+        let mut proposal = self.session.propose(source);
+        let checked = self.reporter.report_all(&proposal.diagnostics);
+        if checked.is_ok() && is_typed {
+            proposal = self.session.keep_last_value().unwrap_or(proposal);
+        }
+        match checked.and_then(|()| self.run(&proposal, is_typed)) {
             Ok(None) => self.accept(),
             Ok(Some((statement, stopped))) => self.keep_whole_steps(&proposal, statement, stopped),
             Err(stop) => {
@@ -198,7 +203,9 @@ impl State {
                     machine.run_loop(analysis, Span { item, tokens: it.span }, &state.brake, &mut terminal)
                 }
                 _ => machine.run_statement(analysis, item, &mut terminal).map(|(value, ty)| {
-                    terminal.show(&value, &ty);
+                    let kept = analysis.last_value(item).and_then(|(held, ty)| Some((machine.global(held)?, ty)));
+                    let (value, ty) = kept.unwrap_or((&value, &ty));
+                    terminal.show(value, ty);
                     None
                 }),
             };

@@ -50,6 +50,9 @@ struct Version {
     uses: Vec<(Range<usize>, usize)>,
     /// Where it names a graph of a contract, with the contract's version. Such a graph is renamed with its contract.
     members: Vec<(Range<usize>, usize)>,
+    /// Whether it is an expression whose value became `_`, and whether it reads a `_`.
+    gives_last: bool,
+    reads_last: bool,
     /// `None` for a statement.
     meaning: Option<Meaning>,
 }
@@ -136,7 +139,9 @@ impl Transcript {
     /// Statements in a row that name no definition are kept as one text, so that each costs only its characters.
     fn join_last_two(&mut self) {
         let [.., earlier, next] = &mut self.versions[..] else { return };
-        let is_plain = |it: &Version| it.meaning.is_none() && it.uses.is_empty() && it.members.is_empty();
+        let is_plain = |it: &Version| {
+            it.meaning.is_none() && it.uses.is_empty() && it.members.is_empty() && !it.gives_last && !it.reads_last
+        };
         if earlier.age + 1 == next.age && is_plain(earlier) && is_plain(next) && earlier.folder == next.folder {
             earlier.text.extend([&earlier.after, "\n", &next.above, &next.text]);
             (earlier.age, earlier.after) = (next.age, std::mem::take(&mut next.after));
@@ -235,6 +240,8 @@ impl Transcript {
             name,
             uses: uses.into_values().collect(),
             members: members.into_values().collect(),
+            gives_last: analysis.last_value(item).is_some(),
+            reads_last: analysis.resolution(item).references.iter().any(|it| it.name == "_" && it.binding.is_none()),
             meaning,
         };
         match self.versions.get_mut(index) {

@@ -23,6 +23,11 @@ pub enum Row<'a> {
         #[serde(rename = "type")]
         ty: &'a str,
     },
+    Test {
+        file: &'a str,
+        line: usize,
+        name: &'a str,
+    },
     TypeInfo {
         cg: &'a str,
         mlir: Option<&'a str>,

@@ -5,6 +5,7 @@ mod data;
 mod freshness;
 mod navigation;
 mod protocol;
+mod values;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Child;

@@ -29,3 +29,4 @@ mod tables;
 mod terminal;
 mod types;
 mod validate;
+mod workbench;

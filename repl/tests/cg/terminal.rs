@@ -103,6 +103,44 @@ fn an_entry_goes_on_until_it_is_finished() {
 }
 
 #[test]
+fn a_block_is_indented_as_it_is_typed_and_can_gain_a_line_when_recalled() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::repl(&sandbox);
+    let shown = terminal.enter("for i in range(1) {\rif true {\rprint(6 * 7)\r}\r}");
+    assert!(
+        shown
+            .contains("cg> for i in range(1) {\r\n...     if true {\r\n...         print(6 * 7)\r\n...     }\r\n... }")
+    );
+    // Back to the end of the line before the last, and then to the end.
+    terminal.answers(&format!("{UP}{}\rprint(8 * 9){}", "\x1b[D".repeat(6), "\x1b[C".repeat(6)), "42\r\n72");
+    let history = sandbox.read("state/cg/history");
+    assert!(
+        history.ends_with("{\\n    if true {\\n        print(6 * 7)\\n    }\\n    print(8 * 9)\\n}\n"),
+        "{history}"
+    );
+}
+
+#[test]
+fn a_signature_shows_while_its_arguments_are_typed() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::repl(&sandbox);
+    terminal.enter("graph scale(x: f32[N], by: f32[N]) { x * by }; let v = ones([3])");
+    terminal.press("scale(v, ").expect("# scale(x: f32[3], by: f32[3]) -> f32[3]");
+}
+
+#[test]
+fn a_value_fits_the_terminal_and_print_gives_every_digit() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::repl(&sandbox);
+    let shown = terminal.enter("cast(reshape(arange(884), [442, 2]), f64) / 7");
+    assert!(
+        shown.contains("# 0 … 126.1, mean 63.07") && shown.contains("0.1429]") && shown.contains(" ...,"),
+        "{shown}"
+    );
+    assert!(terminal.enter("print(_)").contains("63.142857142857146"));
+}
+
+#[test]
 fn a_paste_is_taken_whole() {
     let sandbox = Sandbox::new();
     Terminal::repl(&sandbox).answers("\x1b[200~let x = [9.0]\r    |> sqrt\r:type x\rx + 1\x1b[201~", "f32[1] = [4.0]");
@@ -154,7 +192,7 @@ fn sessions_only_add_to_the_history() {
     one.enter("2");
     other.enter("(3 +\r4)");
     let history = std::fs::read(sandbox.path("state/cg/history")).unwrap();
-    assert_eq!(history, [earlier, &b"2\n(3 +\\n4)\n"[..]].concat());
+    assert_eq!(history, [earlier, &b"2\n(3 +\\n    4)\n"[..]].concat());
 }
 
 #[test]

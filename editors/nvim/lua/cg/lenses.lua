@@ -24,12 +24,26 @@ local function saved(context)
   return path
 end
 
+---Has each server show the values of a run. Neovim removes the file when it ends.
+---@param summary string
+local function show_values(summary)
+  for _, client in ipairs(vim.lsp.get_clients({ name = "cg" })) do
+    client:request("workspace/executeCommand", { command = "cg.showValues", arguments = { summary } }, function() end)
+  end
+end
+
 ---@param arguments string[]
 local function run(arguments)
   if output and vim.api.nvim_buf_is_valid(output) then
     vim.api.nvim_buf_delete(output, { force = true })
   end
-  output = program.start(arguments)
+  local summary = vim.fn.tempname() .. ".json"
+  if vim.g.cg_show_values ~= false then
+    table.insert(arguments, "--summary=" .. summary)
+  end
+  output = program.start(arguments, nil, function()
+    show_values(summary)
+  end)
 end
 
 ---Opens a picture in the system's viewer.

@@ -43,8 +43,9 @@ end
 ---Starts `cg` in a new terminal, with no shell between.
 ---@param arguments string[]
 ---@param folder string?
+---@param on_exit function?
 ---@return integer? buffer Nil if the program is missing, which has then been said.
-function M.start(arguments, folder)
+function M.start(arguments, folder, on_exit)
   local advice = M.missing()
   if advice then
     vim.notify(advice, vim.log.levels.ERROR)
@@ -54,7 +55,8 @@ function M.start(arguments, folder)
   vim.b[buffer].cg_terminal = true
   M.show(buffer)
   vim.api.nvim_buf_call(buffer, function()
-    vim.fn.jobstart({ vim.fs.abspath(vim.fn.exepath(M.path())), unpack(arguments) }, { term = true, cwd = folder })
+    local command = { vim.fs.abspath(vim.fn.exepath(M.path())), unpack(arguments) }
+    vim.fn.jobstart(command, { term = true, cwd = folder, on_exit = on_exit })
   end)
   M.show(buffer)
   return buffer

@@ -14,6 +14,7 @@ mod memory;
 mod narrow;
 mod number;
 mod spell;
+mod statistics;
 mod tensor;
 mod transpose;
 
@@ -23,5 +24,6 @@ pub use error::{Result, TensorError};
 pub use layout::{Layout, Shape, broadcast_shapes, resolve_axis};
 pub use memory::{Block, CACHE_LINE, HUGE_PAGE, Pool, could_hold, lock, map_huge_pages, try_vec};
 pub use number::{Element, Flag, Number, is_nan, maximum, minimum};
+pub use statistics::Statistics;
 pub use tensor::{Tensor, addressable_bytes, checked_bytes};
 pub use transpose::transpose;

@@ -16,11 +16,21 @@ use crate::{DType, Dim, Scalar, Shape, Storage, Type};
 /// What the checker knows of such a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Document {
-    Text { lines: usize },
+    Text {
+        lines: usize,
+    },
     /// One of NumPy's arrays of strings, with its shape.
     Strings(Vec<usize>),
-    Image { height: usize, width: usize, channels: usize },
-    Sound { channels: usize, samples: usize, rate: u32 },
+    Image {
+        height: usize,
+        width: usize,
+        channels: usize,
+    },
+    Sound {
+        channels: usize,
+        samples: usize,
+        rate: u32,
+    },
     Table(Table),
     Json(Json),
     Tokenizer,

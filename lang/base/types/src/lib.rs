@@ -14,7 +14,7 @@ mod var;
 
 pub use block_format::BlockFormat;
 pub use dim::{Condition, Dim, DimFault, Facts, Operation, Relation, Verdict};
-pub use document::{nesting, Cells, Column, Document, Json, Table};
+pub use document::{Cells, Column, Document, Json, Table, nesting};
 pub use dtype::DType;
 pub use format_spec::FormatSpec;
 pub use header::{

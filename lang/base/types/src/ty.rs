@@ -14,7 +14,7 @@ pub use shape::{Extent, Shape};
 pub use slots::Slots;
 pub use substitution::Substitution;
 
-use crate::{Class, Dim, Storage, Var};
+use crate::{Class, Dim, Storage, Var, VarKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -242,5 +242,25 @@ impl Record {
     /// What the slot at `index` is called in a path such as `layers.0.w`.
     pub fn key(&self, index: usize) -> String {
         self.slots[index].name.as_ref().map_or_else(|| index.to_string(), Name::to_string)
+    }
+}
+
+impl Type {
+    /// The variables that stand alone as a size somewhere in it, so that a value of it decides them.
+    pub fn lone_vars(&self) -> Vec<Var> {
+        let mut vars = Vec::new();
+        self.walk(&mut |part| match part {
+            Type::Tensor(tensor) => vars.extend(tensor.shape.0.iter().filter_map(|extent| match extent {
+                Extent::Dim(dim) => dim.as_var().filter(|var| var.kind != VarKind::Run).cloned(),
+                Extent::Run(run) => Some(run.clone()),
+            })),
+            Type::List(_, length) => vars.extend(length.as_var().cloned()),
+            _ => part.arguments().for_each(|argument| match argument {
+                TypeArgument::Dim(dim) => vars.extend(dim.as_var().cloned()),
+                TypeArgument::Storage(_) => {}
+                TypeArgument::Type(ty) => vars.extend(ty.lone_vars()),
+            }),
+        });
+        vars
     }
 }

@@ -10,7 +10,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cg_ir::{Function, Program};
-use cg_source::{Code, Diagnostic, ItemId, Location, Name, Source, Span};
+use cg_resolve::Usage;
+use cg_source::{Code, Diagnostic, ItemId, Location, Name, Source, Span, TokenSpan};
 use cg_syntax::RawItem;
 use cg_syntax::ast::{self, ItemKind};
 use cg_transform::cost::Cost;
@@ -20,7 +21,7 @@ pub use visible::{NameKind, VisibleName};
 
 use crate::db::{self, Database, Db, Module};
 use crate::infer::{Entry, EntryInputs, Given, OpenEntry, check_entry, check_host_call, check_open_entry};
-use crate::interface::{Interface, Note, Signature, Subject};
+use crate::interface::{Export, Interface, Note, Signature, Subject};
 use crate::names::{self, Kind, Namespace};
 use crate::workspace::is_model;
 
@@ -139,6 +140,24 @@ impl Analysis {
         files
     }
 
+    /// The items that its names may refer to. An import uses all of its file's.
+    pub fn uses(&self, item: ItemId) -> Vec<ItemId> {
+        if let Some(file) = self.imported(item) {
+            return self.items(file).to_vec();
+        }
+        let (db, resolution) = (&self.db, self.resolution(item));
+        let (module, is_test) = (db.item(item).module(db), self.kind(item) == Kind::Test);
+        let outer = resolution.references.iter().filter(|it| resolution.may_be_free(it) || it.usage == Usage::Call);
+        let dims = &names::mentions(db, db.item(item)).port_dims;
+        let meanings = |name: &Name| {
+            let below = || names::last_binding(db, module, name.clone()).filter(|_| is_test);
+            let [value, ty] =
+                [Namespace::Values, Namespace::Types].map(|it| names::definition(db, module, name.clone(), it));
+            [names::binding_above(db, db.item(item), name.clone()).or_else(below), value, ty]
+        };
+        BTreeSet::from_iter(outer.map(|it| &it.name).chain(dims)).into_iter().flat_map(meanings).flatten().collect()
+    }
+
     pub fn tree(&self, item: ItemId) -> &ast::Item {
         &db::parsed(&self.db, self.db.item(item)).item
     }
@@ -203,8 +222,7 @@ impl Analysis {
         if input.settled(&self.db).is_some() {
             return Vec::new();
         }
-        let syntax =
-            db::parsed(&self.db, input).diagnostics.iter().map(|it| it.clone().map(|span| Span { item, tokens: span }));
+        let syntax = db::parsed(&self.db, input).diagnostics.iter().map(|it| self.with_guilty_brace(item, it.clone()));
         let checked = db::checked(&self.db, input);
         let mut all: Vec<Diagnostic> = syntax.chain(checked.diagnostics.iter().cloned()).collect();
         if checked.gradients.binds_slots || self.kind(item) == Kind::Impl {
@@ -218,6 +236,17 @@ impl Analysis {
         }
         all.sort_by_key(|diagnostic| diagnostic.at.tokens.start);
         all
+    }
+
+    /// The parser blames a missing `}` on the outermost `{`, as it sees no indentation.
+    fn with_guilty_brace(&self, item: ItemId, mut error: Diagnostic<TokenSpan>) -> Diagnostic {
+        if error.message == "this `{` is never closed" {
+            let (whole, raw) = (self.locate(self.whole(item)), &self.layout(item).raw);
+            let start = whole.source.text[..whole.range.start].rfind('\n').map_or(0, |end| end + 1);
+            let brace = cg_syntax::unclosed_brace(&whole.source.text[start..whole.range.end]);
+            error.at = brace.and_then(|brace| raw.token_at(start + brace.start)).unwrap_or(error.at);
+        }
+        error.map(|tokens| Span { item, tokens })
     }
 
     /// Every binding whose type is known, in order of position.
@@ -265,6 +294,24 @@ impl Analysis {
         let (function, sizes) =
             (self.function(graph.declared.item)?, cg_types::Substitution { dims, ..Default::default() });
         Some(cg_transform::cost::estimate(self, &function, sizes, &module))
+    }
+
+    /// As [`Analysis::costs`], for a top-level statement.
+    pub fn statement_costs(&self, statement: ItemId) -> Option<Vec<(String, Cost)>> {
+        Some(cg_transform::cost::estimate(self, &*self.function(statement)?, Default::default(), &|_| None))
+    }
+
+    /// If it is an expression whose value a session has bound to `_`, where that is held, and its type.
+    pub fn last_value(&self, item: ItemId) -> Option<(cg_ir::Global, &Type)> {
+        let Interface::Statement(statement) = self.interface(item) else { return None };
+        let is_unwritten =
+            |it: &Export| it.name == "_" && it.declared.item == item && self.locate(it.declared).range.is_empty();
+        let index = statement.exports.iter().position(is_unwritten)?;
+        Some((cg_ir::Global { statement: item, index: index as u32 }, &statement.exports[index].ty))
+    }
+
+    pub fn has_syntax_errors(&self, item: ItemId) -> bool {
+        !db::parsed(&self.db, self.db.item(item)).diagnostics.is_empty()
     }
 
     /// Whether [`Workspace::add_hosted`](crate::Workspace::add_hosted) made it.

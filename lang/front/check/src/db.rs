@@ -15,6 +15,14 @@ use crate::interface::{Interface, Need, Note};
 use crate::names::{Kind, SessionScope, kind};
 use crate::syntax::Syntax;
 
+/// The bindings that become a [`cg_ir::Effect::Bind`], for a watcher to see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Records {
+    /// The tensors that the run computes. A weight that is only given a name is not one.
+    Computed,
+    All,
+}
+
 #[salsa::db]
 pub(crate) trait Db: salsa::Database {
     fn item(&self, id: ItemId) -> Item;
@@ -25,8 +33,7 @@ pub(crate) trait Db: salsa::Database {
     fn text_module(&self) -> Module;
     fn instances(&self) -> &Instances;
     fn goal(&self) -> Goal;
-    /// Whether each binding of a tensor becomes a [`cg_ir::Effect::Bind`].
-    fn records(&self) -> bool;
+    fn records(&self) -> Option<Records>;
     /// The scope of `module`, if that is a REPL's.
     fn session_scope(&self, module: Module) -> Option<&SessionScope>;
 
@@ -46,7 +53,7 @@ pub(crate) struct Database {
     text_module: Option<Module>,
     instances: Instances,
     goal: Goal,
-    pub records: bool,
+    pub records: Option<Records>,
     pub session: Option<Arc<SessionScope>>,
 }
 
@@ -60,7 +67,7 @@ impl Database {
             text_module: None,
             instances: Instances::default(),
             goal,
-            records: false,
+            records: None,
             session: None,
         };
         db.prelude = Some(Module::new(&db, Vec::new()));
@@ -99,7 +106,7 @@ impl Db for Database {
         self.goal
     }
 
-    fn records(&self) -> bool {
+    fn records(&self) -> Option<Records> {
         self.records
     }
 

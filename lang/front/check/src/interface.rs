@@ -181,6 +181,20 @@ impl Contract {
     }
 }
 
+impl Generic {
+    /// `T: float`, if it has a bound that a header would state.
+    pub fn bounded(&self) -> Option<String> {
+        let name = self.var.name.as_ref().filter(|name| *name != "Self")?;
+        match (self.bound, &self.contracts[..]) {
+            (Some(bound), _) => Some(format!("{name}: {}", bound.name())),
+            (_, all @ [_, ..]) => {
+                Some(format!("{name}: {}", Vec::from_iter(all.iter().map(ToString::to_string)).join(" + ")))
+            }
+            _ => (self.var.kind == VarKind::Type).then(|| format!("{name}: schema")),
+        }
+    }
+}
+
 impl Port {
     pub fn has_default(&self) -> bool {
         self.default.is_some()
@@ -227,17 +241,7 @@ impl fmt::Display for Port {
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&quoted(&self.name))?;
-        let bounded = |generic: &Generic| {
-            let name = generic.var.name.as_ref().filter(|name| *name != "Self")?;
-            match (generic.bound, &generic.contracts[..]) {
-                (Some(bound), _) => Some(format!("{name}: {}", bound.name())),
-                (_, all @ [_, ..]) => {
-                    Some(format!("{name}: {}", Vec::from_iter(all.iter().map(ToString::to_string)).join(" + ")))
-                }
-                _ => (generic.var.kind == VarKind::Type).then(|| format!("{name}: schema")),
-            }
-        };
-        let bounds: Vec<String> = self.generics.iter().filter_map(bounded).collect();
+        let bounds: Vec<String> = self.generics.iter().filter_map(Generic::bounded).collect();
         if !bounds.is_empty() {
             write!(f, "<{}>", bounds.join(", "))?;
         }

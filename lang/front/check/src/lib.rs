@@ -31,3 +31,5 @@ pub use workspace::{Host, STANDARD_LIBRARY, Translator, Workspace};
 
 /// The stack of a thread that checks. The solver recurses through calls, and pages that it never reaches cost nothing.
 pub const STACK_BYTES: usize = 512 << 20;
+pub use db::Records;
+pub use workspace::Trial;

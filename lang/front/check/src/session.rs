@@ -13,11 +13,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cg_source::{Diagnostic, ItemId, Location, Name, Source};
-use cg_syntax::Token;
+use cg_syntax::{RawItem, Token};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Analysis, FileId, Layout};
 use crate::db::{Database, Db};
+use crate::interface::Interface;
 use crate::names::{self, Declares, Kind, Removed, Scope, SessionScope, declares};
 use crate::workspace::{Host, Workspace};
 
@@ -110,11 +111,26 @@ impl Session {
         self.with_tried_fixes(proposal)
     }
 
+    /// If the entry on trial ends in an expression that has a value, proposes it again with that value bound to `_`.
+    pub fn keep_last_value(&mut self) -> Option<Proposal> {
+        let (analysis, &last) = (self.analysis(), self.trial.items.last()?);
+        let is_shown = matches!(analysis.interface(last), Interface::Statement(it) if !it.shown.is_unit());
+        let source = analysis.layout(last).source.clone();
+        (is_shown && analysis.tree(last).attributes.is_empty()).then_some(())?;
+        let mut items = cg_syntax::cut(&source.text);
+        let last = items.pop()?.bound_to_underscore();
+        Some(self.propose_items(source, items.into_iter().chain([last]).collect()))
+    }
+
     fn propose_untried(&mut self, entry: Source) -> Proposal {
+        let items = cg_syntax::cut(&entry.text);
+        self.propose_items(Arc::new(entry), items)
+    }
+
+    fn propose_items(&mut self, source: Arc<Source>, items: Vec<RawItem>) -> Proposal {
         self.withdraw();
         self.trial.start = SessionScope::of(self.db()).end();
-        let source = Arc::new(entry);
-        for raw in cg_syntax::cut(&source.text) {
+        for raw in items {
             let continued = self.continue_type(&raw.tokens);
             let item = self.workspace.put_item(continued, self.file, &source, raw);
             self.trial.items.push(item);

@@ -15,10 +15,11 @@ pub use cg_types::Host;
 pub use library::STANDARD_LIBRARY;
 use rustc_hash::FxHashMap;
 use salsa::{Durability, Setter};
+pub use trial::Trial;
 pub(crate) use trial::{needs_trial, try_fixes};
 
 use crate::analysis::{Analysis, File, FileId, Layout};
-use crate::db::{Database, Db, Item, Module};
+use crate::db::{Database, Db, Item, Module, Records};
 use crate::infer::Goal;
 use crate::syntax::Syntax;
 
@@ -59,10 +60,10 @@ impl Workspace {
         Workspace::with_database(Box::new(host), Database::new(Goal::Types, None))
     }
 
-    /// As [`Workspace::new`], for a run whose watcher is to see each tensor that a name is given.
-    pub fn recording(host: impl Host + 'static) -> Workspace {
+    /// As [`Workspace::new`], for a run whose watcher is to see what names are given.
+    pub fn recording(host: impl Host + 'static, records: Records) -> Workspace {
         let mut db = Database::new(Goal::Ir, None);
-        db.records = true;
+        db.records = Some(records);
         Workspace::with_database(Box::new(host), db)
     }
 

@@ -1,6 +1,6 @@
 //! What a name is, as a declaration in cg and its doc comment.
 
-use cg_check::{Analysis, FileId, Interface, NameKind, Signature};
+use cg_check::{Analysis, FileId, Interface, NameKind, Signature, VisibleName};
 use cg_mlir::TypeInfo;
 use cg_source::{ItemId, Span, TokenSpan, quoted};
 use cg_syntax::ast::{self, ItemKind};
@@ -24,6 +24,12 @@ impl Description {
         Description { code, doc: String::new() }
     }
 
+    /// For a menu, which cannot show a line end.
+    pub fn on_one_line(&self) -> String {
+        let joined = Vec::from_iter(self.code.lines().map(str::trim)).join(" ");
+        joined.replace("( ", "(").replace(", )", ")").replace(", }", " }")
+    }
+
     /// Appends the facts about a type, as comments under the code.
     pub fn with_type(self, info: &TypeInfo) -> Description {
         Description { code: format!("{}\n{}", self.code, info.comment()), ..self }
@@ -43,6 +49,9 @@ pub fn describe(analysis: &Analysis, file: FileId, name: &str) -> Option<Descrip
     let path = Path::ending(&words(name)).filter(|path| path.start == 0)?;
     let Some(found) = path.resolve(analysis, file, None) else { return built_in_storage(name) };
     Some(match found.kind {
+        NameKind::Item(item) if let Some(module) = analysis.imported(item) => {
+            Description { doc: contents(analysis, module), ..describe_item(analysis, item)? }
+        }
         NameKind::Item(item) => describe_item(analysis, item)?,
         NameKind::Local(ty) => Description::undocumented(format!("{name}: {ty}")),
         NameKind::TopLevel { ty, mutable, global } => Description {
@@ -50,6 +59,24 @@ pub fn describe(analysis: &Analysis, file: FileId, name: &str) -> Option<Descrip
             doc: analysis.doc(global.statement).to_owned(),
         },
     })
+}
+
+/// A line for each member of a file, with the first sentence of its doc comment.
+fn contents(analysis: &Analysis, file: FileId) -> String {
+    let mut members = analysis.members(file);
+    members.retain(|member| !member.name.starts_with('_'));
+    let width = members.iter().map(|member| member.name.chars().count()).max().unwrap_or(0);
+    let line = |member: VisibleName| {
+        let about = match member.kind {
+            NameKind::Item(item) if analysis.imported(item).is_some() => return None,
+            NameKind::Item(item) => describe_item(analysis, item)?,
+            _ => describe(analysis, file, &spelling(&member.name))?,
+        };
+        let sentence =
+            about.doc.split("\n\n").next()?.replace('\n', " ").split_inclusive(". ").next().map(str::to_owned);
+        Some(format!("{:width$}  {}", member.name.as_str(), sentence.unwrap_or_else(|| about.on_one_line()).trim_end()))
+    };
+    Vec::from_iter(members.into_iter().filter_map(line)).join("\n")
 }
 
 pub(crate) fn built_in_storage(name: &str) -> Option<Description> {

@@ -18,6 +18,7 @@ mod solve;
 mod stamped;
 #[cfg(test)]
 mod tests;
+mod values;
 
 pub use actions::{Action, actions};
 pub use complete::{Candidate, CandidateKind, Completions, complete, complete_file, complete_unfiltered};
@@ -27,3 +28,4 @@ pub use inlay::{InlayHint, inlay_hints};
 pub use lenses::{Lens, Task, lenses};
 pub use navigate::*;
 pub use signature_help::{SignatureHelp, signature_help};
+pub use values::{Fingerprints, Held, Shown, Summary};

@@ -7,6 +7,7 @@ pub mod ast;
 mod brackets;
 mod cut;
 mod format;
+mod indentation;
 mod lex;
 mod parse;
 mod raw_item;
@@ -17,6 +18,7 @@ mod token;
 
 pub use cut::{cut, is_incomplete};
 pub use format::format;
+pub use indentation::{open_lines, unclosed_brace};
 pub use lex::lex;
 pub use parse::{Parsed, parse, string_value};
 pub use raw_item::{RawItem, key};

@@ -34,6 +34,13 @@ impl RawItem {
         self.ranges.iter().map(|range| self.start + range.start as usize..self.start + range.end as usize)
     }
 
+    /// The same text as the value of `let _ =`, whose tokens take no room in it.
+    pub fn bound_to_underscore(self) -> RawItem {
+        let lead = [(T::Let, "let"), (T::Name, "_"), (T::Assign, "=")].map(|(kind, text)| Token::new(kind, text));
+        let ranges = lead.iter().map(|_| 0..0).chain(self.ranges).collect();
+        RawItem { tokens: lead.into_iter().chain(self.tokens.iter().cloned()).collect(), ranges, ..self }
+    }
+
     pub fn whole(&self) -> TokenSpan {
         TokenSpan { start: 0, end: self.tokens.len() as u32 }
     }

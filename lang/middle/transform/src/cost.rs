@@ -68,7 +68,8 @@ pub fn estimate(
 /// The globals that no node reads. They are the defaults of ports, and are counted with those.
 fn defaults(function: &Function) -> BTreeSet<Global> {
     let Block { nodes, results, .. } = &function.body;
-    let read = nodes.iter().flat_map(|node| node.inputs.iter().copied().chain(node.op.blocks().flat_map(Block::captured)));
+    let read =
+        nodes.iter().flat_map(|node| node.inputs.iter().copied().chain(node.op.blocks().flat_map(Block::captured)));
     let read = BTreeSet::from_iter(read.chain(results.iter().copied()));
     let unread = nodes.iter().filter(|node| !node.outputs.iter().any(|output| read.contains(output)));
     unread.filter_map(|node| if let Op::Global(global) = node.op { Some(global) } else { None }).collect()

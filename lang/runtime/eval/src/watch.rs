@@ -5,15 +5,15 @@ use cg_kernels::{Context, Inputs, Tensor};
 use cg_source::{Code, Diagnostic, Name, Span};
 use cg_types::DType;
 
-use crate::Failure;
 use crate::failure::Outcome;
+use crate::{Failure, Value};
 
 pub trait Watcher {
     /// Gives the kernel's output, as a rule from [`KernelCall::run`].
     fn kernel(&mut self, call: &KernelCall<'_>, inputs: Inputs) -> Result<Tensor, Box<Diagnostic>>;
 
     /// Sees what each [`cg_ir::Effect::Bind`] has.
-    fn binding(&mut self, _binding: Binding, _tensor: Tensor) {}
+    fn binding(&mut self, _binding: Binding, _value: &Value) {}
 }
 
 /// One time that a name is given a value.

@@ -5,8 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cg_kernels::Tensor;
-
 use crate::recording::{Precision, Recorded, Recording};
 
 /// Candidates are compared at this many elements.
@@ -53,7 +51,7 @@ pub struct Gap<'a> {
 pub fn compare<'a>(a: &'a Recording, b: &'a Recording) -> Comparison<'a> {
     let mut by_size = BTreeMap::<usize, Vec<usize>>::new();
     b.values.iter().enumerate().for_each(|(at, value)| by_size.entry(value.tensor.len()).or_default().push(at));
-    let samples = [a, b].map(|side| side.values.iter().map(|it| sample(&it.tensor)).collect());
+    let samples = [a, b].map(|side| side.values.iter().map(|it| it.tensor.sample(SAMPLE).collect()).collect());
     let mut pairing = Pairing { a, b, by_size, samples, partners: vec![None; a.values.len()], guess: None };
     pairing.pair_equals();
     let bounds = pairing.bounds();
@@ -64,9 +62,17 @@ pub fn compare<'a>(a: &'a Recording, b: &'a Recording) -> Comparison<'a> {
     let (places, pairs): (Vec<_>, Vec<_>) = paired.unzip();
     let gap = pairs.iter().position(|pair| !pair.agrees()).map(|first| pairing.gap(places[first], &bounds[0]));
     let end = pairing.partners.iter().flatten().max().map_or(0, |last| last + 1);
-    let is_copy = |value: &Recorded| end > 0 && value.tensor.to_le_bytes().ok() == b.values[end - 1].tensor.to_le_bytes().ok();
+    let is_copy =
+        |value: &Recorded| end > 0 && value.tensor.to_le_bytes().ok() == b.values[end - 1].tensor.to_le_bytes().ok();
     let copies = b.values[end..].iter().take_while(|value| is_copy(value)).count();
     Comparison { pairs, gap: gap.unwrap_or_default(), beyond: &b.values[end + copies..] }
+}
+
+/// Each value of `a` with the one in the same place of `b`.
+pub fn in_order<'a>(a: &'a Recording, b: &'a Recording) -> Vec<Pair<'a>> {
+    let (by_size, samples, partners) = Default::default();
+    let pairing = Pairing { a, b, by_size, samples, partners, guess: None };
+    (0..a.values.len().min(b.values.len())).map(|at| pairing.pair(at, at)).collect()
 }
 
 struct Pairing<'a> {
@@ -206,7 +212,8 @@ impl<'a> Pairing<'a> {
     /// A gross mistake leaves a value like no other. It is the first suspect that is made from sound values alone, and
     /// for which the other side has a value of its size at that point.
     fn guess(&mut self, bounds: &[f64]) {
-        let is_sound = |at: usize| bounds[at].is_finite() || self.partners[at].is_some_and(|it| self.pair(at, it).agrees());
+        let is_sound =
+            |at: usize| bounds[at].is_finite() || self.partners[at].is_some_and(|it| self.pair(at, it).agrees());
         let ours = Vec::from_iter((0..bounds.len()).map(|at| !is_sound(at)));
         let Some(last) = self.a.values.len().checked_sub(1).filter(|&last| ours[last]) else { return };
         let departure = (0..=last).find(|&at| self.partners[at].is_some_and(|other| !self.pair(at, other).agrees()));
@@ -238,18 +245,6 @@ impl<'a> Pairing<'a> {
             (self.partners[at], self.guess) = (Some(other), Some(at));
         }
     }
-}
-
-/// At places that depend only on its length, and that follow no axis.
-fn sample(tensor: &Tensor) -> Vec<f64> {
-    let place = |at: usize| {
-        if tensor.len() <= SAMPLE {
-            at
-        } else {
-            ((at as f64 * 0.618_033_988_75).fract() * tensor.len() as f64) as usize
-        }
-    };
-    (0..tensor.len().min(SAMPLE)).map(|at| tensor.number_at(tensor.layout().position(place(at))).to_f64()).collect()
 }
 
 fn distance(a: &mut dyn Iterator<Item = f64>, b: &mut dyn Iterator<Item = f64>) -> f64 {

@@ -1,6 +1,6 @@
 //! The named tensors of a run, in the order in which they were made.
 
-use cg_eval::{Binding, Kernel, KernelCall, Watcher};
+use cg_eval::{Binding, Kernel, KernelCall, Value, Watcher};
 use cg_ir::{Native, Primitive};
 use cg_kernels::{Inputs, Tensor};
 use cg_source::{Diagnostic, Span};
@@ -132,10 +132,10 @@ impl Watcher for Recording {
         Ok(output)
     }
 
-    fn binding(&mut self, binding: Binding, tensor: Tensor) {
-        if tensor.format().is_none() && tensor.source().is_none() {
+    fn binding(&mut self, binding: Binding, value: &Value) {
+        if let Some(tensor) = value.as_tensor().filter(|it| it.format().is_none() && it.source().is_none()) {
             let steps: String = binding.steps.iter().map(|step| format!("[{step}]")).collect();
-            self.push(format!("{}{steps}", binding.name), tensor, Some(binding));
+            self.push(format!("{}{steps}", binding.name), tensor.clone(), Some(binding));
         }
     }
 }

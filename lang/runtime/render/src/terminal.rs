@@ -25,6 +25,8 @@ pub const TEXT: Style = AnsiColor::Green.on_default();
 pub struct Screen {
     pub color: bool,
     pub width: usize,
+    /// `None` for a file or a pipe.
+    pub height: Option<usize>,
     pub graphics: Option<Graphics>,
 }
 
@@ -51,7 +53,7 @@ impl Graphics {
 
 impl Screen {
     /// A file or a pipe.
-    pub const PLAIN: Screen = Screen { color: false, width: 100, graphics: None };
+    pub const PLAIN: Screen = Screen { color: false, width: 100, height: None, graphics: None };
 
     pub fn stdout() -> Screen {
         Screen::of(io::stdout().is_terminal())
@@ -66,9 +68,10 @@ impl Screen {
             return Screen::PLAIN;
         }
         let refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        let width = terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into());
+        let (width, height) =
+            terminal_size::terminal_size().map_or((80, 24), |(it, height)| (it.0.into(), height.0.into()));
         let color = !refused && env::var_os("TERM").is_none_or(|name| name != "dumb");
-        Screen { color, width, graphics: Graphics::of_terminal().filter(|_| color) }
+        Screen { color, width, height: Some(height), graphics: Graphics::of_terminal().filter(|_| color) }
     }
 
     /// The result is for [`harmless`], which turns its marks into colours.

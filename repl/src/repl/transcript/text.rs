@@ -27,8 +27,18 @@ impl Transcript {
         }
         let mut order: Vec<usize> = (0..versions.len()).collect();
         order.sort_by_key(|&index| versions[index].age);
+        // In a file, `_` has to be bound like any other name.
+        let (mut is_read, mut binds_last) = (false, vec![false; versions.len()]);
+        for &index in order.iter().rev() {
+            binds_last[index] = versions[index].gives_last && std::mem::take(&mut is_read);
+            is_read |= versions[index].reads_last;
+        }
         let write = |index: usize| {
-            let text = versions[index].text(numbers[index], &numbers, folder);
+            let mut text = versions[index].text(numbers[index], &numbers, folder);
+            if binds_last[index] {
+                text.insert_str(versions[index].above.len(), "let _ = ");
+                text += "_\n";
+            }
             if !is_broken[index] {
                 return text;
             }

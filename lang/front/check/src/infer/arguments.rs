@@ -81,6 +81,10 @@ impl Checker<'_> {
         if missing.is_empty() {
             return Ok(given);
         }
+        // An editor fills in what is missing from the types of the others.
+        if self.cx.diagnostics.keeps_notes() {
+            given.iter().flatten().for_each(|arg| _ = self.expr(arg, None));
+        }
         let problem = self.cx.problem(Code::BadArguments, format!("`{name}` is missing {}", listed(missing)));
         self.cx.fail(self.cite_callee(problem, callee))
     }

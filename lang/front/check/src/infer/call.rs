@@ -108,6 +108,7 @@ impl Checker<'_> {
             && self.module_named(of).is_none()
         {
             let Ok(receiver) = self.expr(of, None) else { return self.check_alone(args) };
+            self.refuse_hidden_import(of, &receiver, name)?;
             return self.method_call(receiver, name, args, hint);
         }
         let Ok(value) = self.expr(callee, None) else { return self.check_alone(args) };

@@ -81,7 +81,9 @@ impl Checker<'_> {
     fn wanted_tensors(&self, whole: Wanted, tensors: &Tensors, into: &mut Vec<Wanted>) {
         match &whole.ty {
             _ if tensors.get(&whole.key).is_some_and(|info| info.document().is_some()) => into.push(whole),
-            Type::List(..) if tensors.contains_key(&whole.key) && length_in(tensors, &whole.key) == 0 => into.push(whole),
+            Type::List(..) if tensors.contains_key(&whole.key) && length_in(tensors, &whole.key) == 0 => {
+                into.push(whole)
+            }
             Type::Record(record) => {
                 for (index, slot) in record.slots.iter().enumerate() {
                     let declared = self.slot_span(record, index).or(whole.declared);

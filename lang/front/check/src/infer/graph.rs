@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cg_ir::Function;
 use cg_source::{Code, Name, Span};
 use cg_syntax::ast::{self, BinaryOp, Expr, ExprKind, TypeKind};
-use cg_types::{Condition, Dim, Extent, Relation, Type, TypeArgument, Var, Verdict};
+use cg_types::{Condition, Dim, Extent, Relation, Type, Var, Verdict};
 
 use super::coerce::Wanted;
 use super::type_expr::Abstract;
@@ -185,7 +185,7 @@ impl Checker<'_> {
             return;
         }
         let mut decided: Vec<Var> = ports.iter().filter_map(|port| port.dim.clone()).collect();
-        ports.iter().flat_map(|port| &port.ty).for_each(|ty| ty.walk(&mut |part| decided.extend(lone_vars(part))));
+        ports.iter().flat_map(|port| &port.ty).for_each(|ty| decided.extend(ty.lone_vars()));
         let generics = self.cx.constraints.generics().to_vec();
         for generic in generics.iter().filter(|it| it.bound.is_none() && it.var.kind != cg_types::VarKind::Type) {
             let (var, span) = (&generic.var, generic.declared.tokens);
@@ -259,23 +259,5 @@ impl Checker<'_> {
         if self.member.is_some() {
             self.cx.constraints.enter_member_body();
         }
-    }
-}
-
-/// The variables that stand alone in `ty` itself, and not in its parts.
-fn lone_vars(ty: &Type) -> Vec<Var> {
-    let of_extent = |extent: &Extent| match extent {
-        Extent::Dim(dim) => dim.as_var().filter(|var| var.kind != cg_types::VarKind::Run).cloned(),
-        Extent::Run(run) => Some(run.clone()),
-    };
-    let of_argument = |argument: &TypeArgument| match argument {
-        TypeArgument::Dim(dim) => dim.as_var().cloned().into_iter().collect(),
-        TypeArgument::Storage(_) => Vec::new(),
-        TypeArgument::Type(ty) => lone_vars(ty),
-    };
-    match ty {
-        Type::Tensor(tensor) => tensor.shape.0.iter().filter_map(of_extent).collect(),
-        Type::List(_, length) => length.as_var().cloned().into_iter().collect(),
-        _ => ty.arguments().flat_map(of_argument).collect(),
     }
 }

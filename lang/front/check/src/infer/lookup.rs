@@ -155,6 +155,26 @@ impl<'db> Checker<'db> {
         }
     }
 
+    /// Reports `owner.member` where a binding hides the import that has such a member, and has none itself.
+    pub(super) fn refuse_hidden_import(&mut self, owner: &Expr, value: &Value, member: &Ident) -> Inferred<()> {
+        let ExprKind::Name(name) = &owner.kind else { return Ok(()) };
+        let import = self.defined(self.module(), name, Namespace::Values).filter(|&it| self.kind(it) == Kind::Import);
+        let Some((import, Some(&Ok(module)))) = import.map(|it| (it, self.db.item(it).imported(self.db).as_ref()))
+        else {
+            return Ok(());
+        };
+        let is_imported =
+            [Namespace::Values, Namespace::Types].iter().any(|&it| self.defined(module, &member.name, it).is_some());
+        if !is_imported || self.has_method(value, &member.name) {
+            return Ok(());
+        }
+        let message = format!("the binding `{name}` hides the import `{name}`, which is what has `{}`", member.name);
+        let tokens = names::declared_name(self.tree(import)).map(|(ident, _)| ident.span).unwrap_or_default();
+        let problem = self.cx.diagnostic(Code::UnknownSlot, self.cx.shown(member.span), message);
+        let problem = problem.label(cg_source::Span { item: import, tokens }, "the import");
+        self.cx.fail(problem.help("rename the binding, or give the import another name with `as`"))
+    }
+
     pub(super) fn import_named(&mut self, name: &Name, span: TokenSpan) -> Option<Inferred<Module>> {
         let import =
             self.defined(self.module(), name, Namespace::Values).filter(|&it| self.kind(it) == Kind::Import)?;

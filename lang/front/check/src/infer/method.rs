@@ -33,8 +33,8 @@ impl<'db> Checker<'db> {
         self.on_concrete(&bound.values, output, |this, values| this.dispatch(contract, index, values, &bound.generics))
     }
 
-    /// The contract that gives `receiver` a graph of this name, and which of its graphs that is.
-    fn method(&mut self, receiver: &Value, ident: &Ident) -> Inferred<(&'db Contract, usize)> {
+    /// The contracts that `receiver` keeps. `None` stands for an impl that has errors.
+    fn contracts_kept(&mut self, receiver: &Value) -> Vec<Option<SchemaName>> {
         let mut kept: Vec<Option<SchemaName>> = Vec::new();
         match (&receiver.ty, receiver.ty.schema()) {
             (Type::Abstract(slot), _) if !slot.is_tangent => kept.extend(slot.contracts.iter().cloned().map(Some)),
@@ -46,6 +46,18 @@ impl<'db> Checker<'db> {
             }
             _ => {}
         }
+        kept
+    }
+
+    pub(super) fn has_method(&mut self, receiver: &Value, name: &str) -> bool {
+        let kept = self.contracts_kept(receiver);
+        let mut contracts = kept.iter().flatten().filter_map(|named| self.contract_of(named));
+        contracts.any(|contract| contract.graphs.iter().any(|graph| graph.name == name))
+    }
+
+    /// The contract that gives `receiver` a graph of this name, and which of its graphs that is.
+    fn method(&mut self, receiver: &Value, ident: &Ident) -> Inferred<(&'db Contract, usize)> {
+        let kept = self.contracts_kept(receiver);
         let mut contracts: Vec<&Contract> = kept.iter().flatten().filter_map(|named| self.contract_of(named)).collect();
         contracts.sort_by_key(|contract| contract.declared);
         contracts.dedup_by_key(|contract| contract.declared);

@@ -6,8 +6,10 @@ use cg_types::{Condition, Dim, Relation, Storage, Type, VarKind};
 
 use super::bind::Binder;
 use super::coerce::Wanted;
+use super::locals::Local;
 use super::type_expr::Abstract;
 use super::{Checker, Inferred, Known, Value, counted, forget};
+use crate::db::Records;
 use crate::interface::{Generic, Interface, Subject};
 use crate::names::{self, Namespace};
 
@@ -63,7 +65,6 @@ impl Checker<'_> {
         annotation: Option<&TypeExpr>,
         value: &Expr,
     ) -> Inferred<()> {
-        // A weight that is only given a name is not a value that the run makes.
         let is_made = !matches!(value.kind, ast::ExprKind::Slot { .. }) && !self.is_load(value);
         let (value, declared) = match annotation {
             Some(annotation) => self.annotated(annotation, value),
@@ -78,7 +79,7 @@ impl Checker<'_> {
             mutable.then(|| declared.unwrap_or_else(|| value.as_ref().map_or(Type::Error, |value| value.ty.clone())));
         let first = self.locals.len();
         let bound = self.bind_pattern(pattern, value, var_type);
-        if is_made && self.db.records() {
+        if self.db.records().is_some_and(|records| is_made || records == Records::All) {
             (first..self.locals.len()).for_each(|position| self.record(position));
         }
         if mutable && annotation.is_none() && self.cx.dialect.is_in_template() {
@@ -92,16 +93,17 @@ impl Checker<'_> {
         self.cx.is_written_here() && !self.module().is_standard(self.db)
     }
 
-    /// Lets a watcher see the tensor that the local at `position` has now.
+    /// Lets a watcher see the value that the local at `position` has now.
     pub(super) fn record(&mut self, position: usize) {
-        let local = &self.locals[position];
-        let is_tensor = local.value.storage().is_some_and(|storage| storage.is(cg_types::Class::Tensor));
-        let is_computed =
-            matches!(local.value.known, Known::Nothing) && local.name != "_" && !local.name.starts_with('(');
-        if let Some(ir) =
-            local.value.ir.filter(|_| is_tensor && is_computed && self.db.records() && self.is_users_text())
-        {
-            self.cx.effect(cg_ir::Op::Effect(cg_ir::Effect::Bind(local.name.clone())), vec![ir]);
+        let Local { name, value, .. } = &self.locals[position];
+        let is_tensor = |ty: &Type| ty.as_tensor().is_some_and(|it| it.storage.is(cg_types::Class::Tensor));
+        let is_wanted = self.db.records().is_some_and(|records| match records {
+            Records::Computed => is_tensor(&value.ty) && matches!(value.known, Known::Nothing),
+            Records::All => value.ty.any(is_tensor),
+        });
+        let is_named = name != "_" && !name.starts_with('(');
+        if let Some(ir) = value.ir.filter(|_| is_wanted && is_named && self.is_users_text()) {
+            self.cx.effect(cg_ir::Op::Effect(cg_ir::Effect::Bind(name.clone())), vec![ir]);
         }
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::{Checker, Reported};
 use crate::db::Module;
 use crate::names::{self, Namespace};
-use crate::workspace::library::{OPERATORS, PRELUDE, graph_names};
+use crate::workspace::library::{OPERATORS, PRELUDE, STANDARD_LIBRARY, graph_names};
 
 /// Names that other tools have for built-in things.
 const SYNONYMS: &[(&str, &str)] = &[
@@ -172,6 +172,10 @@ impl Checker<'_> {
         }) {
             return self.cx.report(problem.help(help));
         }
+        if STANDARD_LIBRARY.iter().any(|(path, _)| path.strip_prefix("std/") == Some(name)) && self.is_before_dot(span)
+        {
+            return self.cx.report(problem.help(format!("add `import \"std/{name}\"`")));
+        }
         if name == "onnx" {
             return self.cx.report(problem.help("name one of ONNX's operators, as in `onnx.Relu(x)`"));
         }
@@ -187,6 +191,11 @@ impl Checker<'_> {
             candidates.extend(self.searched_locals().map(|local| local.name.as_str()));
         }
         self.cx.report(self.suggest(problem, name, candidates))
+    }
+
+    fn is_before_dot(&self, span: TokenSpan) -> bool {
+        let tokens = &self.db.item(self.item).syntax(self.db).tokens;
+        tokens.get(span.end as usize).is_some_and(|next| next.kind == cg_syntax::TokenKind::Dot)
     }
 
     /// cg's name for what another tool calls `name`.

@@ -60,15 +60,36 @@ fn fixed(source: &Arc<Source>, fix: &[(Location, Edit)]) -> Option<String> {
     Some(text + &source.text[copied..])
 }
 
+/// Checks other texts for a file, on a copy of the workspace that is made when it is first needed.
+pub struct Trial<'a> {
+    analysis: &'a Analysis,
+    file: FileId,
+    copy: Option<Workspace>,
+}
+
+impl Trial<'_> {
+    fn check(&mut self, text: String) -> Vec<Diagnostic<Location>> {
+        let workspace = self.copy.get_or_insert_with(|| self.analysis.copy_of(self.file));
+        let file = workspace.set_text(self.analysis.path(self.file), text);
+        workspace.analysis().untried_diagnostics(file)
+    }
+
+    /// Whether `text` has no error or warning that the file lacks.
+    pub fn is_no_worse(&mut self, text: String) -> bool {
+        let (before, after) = (tally(self.analysis.untried_diagnostics(self.file)), tally(self.check(text)));
+        after.iter().all(|(key, count)| key.0.severity() == Severity::Hint || Some(count) <= before.get(key))
+    }
+}
+
 impl Analysis {
+    pub fn trial(&self, file: FileId) -> Trial<'_> {
+        Trial { analysis: self, file, copy: None }
+    }
+
     /// Drops the fixes that fail their trial from the diagnostics of `file`.
     pub fn try_fixes(&self, file: FileId, diagnostics: &mut [Diagnostic<Location>]) {
-        let mut copy = None;
-        try_fixes(self.source(file), diagnostics, |text| {
-            let workspace = copy.get_or_insert_with(|| self.copy_of(file));
-            let file = workspace.set_text(self.path(file), text);
-            workspace.analysis().untried_diagnostics(file)
-        });
+        let mut trial = self.trial(file);
+        try_fixes(self.source(file), diagnostics, |text| trial.check(text));
     }
 
     /// A workspace of its own with `file` and all that it reads, as they are here.

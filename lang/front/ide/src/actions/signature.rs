@@ -33,6 +33,11 @@ fn as_output(analysis: &Analysis, file: FileId, ty: &Type) -> Option<String> {
     if matches!(ty, Type::Record(it) if it.schema.is_none() && it.slots.len() == 1 && it.slots[0].name.is_some()) {
         return None;
     }
+    spelled_type(analysis, file, ty)
+}
+
+/// `ty` as `file` must write it, if it can.
+pub(super) fn spelled_type(analysis: &Analysis, file: FileId, ty: &Type) -> Option<String> {
     let mut declared = Declarations::default();
     declared.ty(ty)?;
     let mut text = ty.to_string();

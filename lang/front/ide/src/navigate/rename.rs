@@ -13,7 +13,7 @@ use cg_syntax::{KEYWORDS, TokenKind, is_keyword, lex};
 use cg_types::Header;
 
 use super::occurrences::occurrences;
-use super::references::everywhere;
+use super::references::{everywhere, unparsed};
 use super::symbol::Occurrence;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub enum Refusal {
     NotAName(String),
     /// The name that is written here would mean something else.
     Capture(Location),
+    /// The name is here too, in text that does not parse.
+    Unparsed(Location),
     Error(Box<Diagnostic<Location>>),
 }
 
@@ -47,7 +49,10 @@ pub fn rename(
     others: &[FileId],
     host: impl Host + 'static,
 ) -> Result<Vec<Replacement>, Refusal> {
-    let (_, found) = renamable(analysis, file, offset, others)?;
+    let (cursor, found) = renamable(analysis, file, offset, others)?;
+    if let Some(at) = unparsed(analysis, &cursor, others).into_iter().next() {
+        return Err(Refusal::Unparsed(at));
+    }
     let new_name = valid_name(new_name.trim())?;
     let mut edits: BTreeMap<FileId, Vec<Replacement>> = BTreeMap::new();
     for occurrence in found {
@@ -177,6 +182,9 @@ impl fmt::Display for Refusal {
                 write!(f, "\"{text}\" is not a name; anything but an identifier needs backticks")
             }
             Refusal::Capture(at) => write!(f, "the new name clashes with the `{}` at {}", at.text(), line_of(at)),
+            Refusal::Unparsed(at) => {
+                write!(f, "the `{}` at {} is in text that does not parse; mend that first", at.text(), line_of(at))
+            }
             Refusal::Error(error) => {
                 write!(f, "renaming would cause an error at {}: {}", line_of(&error.at), error.message)
             }

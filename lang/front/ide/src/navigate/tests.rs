@@ -236,3 +236,12 @@ fn every_cut_of_a_program_is_navigable() {
         }
     }
 }
+
+#[test]
+fn text_that_does_not_parse_is_among_the_references_and_stops_a_rename() {
+    let mut workspace = cg_check::Workspace::new(crate::tests::Files);
+    let file = workspace.set_text("a.cg".as_ref(), "graph twice(x: f32) { 2 * x }\nlet y = twice(1.0 +)\n".to_owned());
+    assert_eq!(references(workspace.analysis(), file, 7, &[]).len(), 2);
+    let refusal = rename(workspace.analysis(), (file, 7), "double", &[], crate::tests::Files).unwrap_err();
+    assert!(refusal.to_string().contains("a.cg:2 is in text that does not parse"));
+}

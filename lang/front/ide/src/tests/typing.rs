@@ -147,6 +147,11 @@ fn every_request_is_answered_after_each_keystroke() {
         assert_eq!(complete_unfiltered(analysis, file, end).replaces.end, end);
         assert!(signature_help(analysis, file, end).is_none_or(|help| help.label.contains('(')));
         assert!(!inlay_hints(analysis, file, 0..end).is_empty());
-        assert!(actions(analysis, file, 0..end, |_| None).iter().flat_map(|it| &it.edits).all(|(at, _)| at.end <= end));
+        assert!(
+            actions(analysis, file, 0..end, |_| None, |_| false)
+                .iter()
+                .flat_map(|it| &it.edits)
+                .all(|(at, _)| at.end <= end)
+        );
     }
 }

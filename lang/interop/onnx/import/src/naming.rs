@@ -122,7 +122,9 @@ pub fn scope(name: &str) -> Option<&str> {
 /// The module that a node is in, by its first output's name or by what the dynamo exporter has recorded.
 pub fn module_of<'a>(model: &'a Model, node: &Node) -> Option<&'a str> {
     let (own, recorded) = (scope(&model[*node.outputs.first()?].name), model.provenances.get(&node.title));
-    recorded.filter(|it| it.is_traced || own.is_some() && !it.module.is_empty()).map(|it| it.module.as_str()).or(own)
+    // An output has a name of its own, in which there is no scope.
+    let is_scoped = own.is_some() || model.body.results.contains(&node.outputs[0]);
+    recorded.filter(|it| it.is_traced || is_scoped && !it.module.is_empty()).map(|it| it.module.as_str()).or(own)
 }
 
 /// Whether an exporter numbered it, so that it says nothing.
@@ -145,7 +147,9 @@ pub fn wishes(known: &Known, body: &Block) -> Wishes {
         if let Some((module, &id)) = module_of(model, node).zip(first) {
             let is_numbered = |module: &&str| module.rsplit('.').next().is_some_and(|it| it.parse::<usize>().is_ok());
             // A numbered module is a layer if it has others inside it.
-            layer_results.extend(module.match_indices('.').map(|(end, _)| &module[..end]).filter(is_numbered).map(|it| (it, id)));
+            layer_results.extend(
+                module.match_indices('.').map(|(end, _)| &module[..end]).filter(is_numbered).map(|it| (it, id)),
+            );
             layer_results.get_mut(module).into_iter().for_each(|last| *last = id);
         }
     });

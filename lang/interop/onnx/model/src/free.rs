@@ -56,7 +56,9 @@ impl ModelFile {
         let is_freed = |dim: &Dim| dim.as_var().is_some_and(|var| var.name.as_deref() == Some(name));
         let pairs = solution.equalities.iter().flat_map(|(a, b)| [(a, b), (b, a)]);
         let Some(size) = pairs.filter(|(a, _)| is_freed(a)).find_map(|(_, b)| b.as_constant()) else { return Ok(()) };
-        let has = |value: &ValueId, wanted: &dyn Fn(&Dim) -> bool| solution.dims(*value).is_some_and(|it| it.iter().any(wanted));
+        let has = |value: &ValueId, wanted: &dyn Fn(&Dim) -> bool| {
+            solution.dims(*value).is_some_and(|it| it.iter().any(wanted))
+        };
         let culprit = self.model.body.nodes.iter().find_map(|node| {
             let inputs = || node.inputs.iter().flatten();
             let fixed = inputs().find(|value| has(value, &|dim| dim.as_constant() == Some(size)))?;

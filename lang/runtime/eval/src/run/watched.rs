@@ -52,10 +52,13 @@ impl Run<'_> {
     }
 
     fn watched_binding(&mut self, name: &Name, step: &Step, frame: &mut Frame) {
+        let outer = self.watched_calls.len();
+        self.enter_inlined(step);
         let (calls, steps) = (self.watched_calls.clone(), self.loops.clone());
-        let tensor = frame.read(&step.inputs[0]).into_tensor().ok().filter(|_| !step.is_backward);
-        if let Some((watcher, tensor)) = self.console.watcher().zip(tensor) {
-            watcher.binding(Binding { name: name.clone(), span: step.span, calls, steps }, tensor);
+        self.watched_calls.truncate(outer);
+        let value = frame.read(&step.inputs[0]).into_value();
+        if let Some(watcher) = self.console.watcher().filter(|_| !step.is_backward) {
+            watcher.binding(Binding { name: name.clone(), span: step.span, calls, steps }, &value);
         }
     }
 

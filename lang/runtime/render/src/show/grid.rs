@@ -1,7 +1,7 @@
 //! Lays a tensor's elements out in nested brackets and aligned columns, elided as NumPy does.
 
-/// A tensor with more elements than this is elided.
-const THRESHOLD: usize = 1000;
+/// A tensor with more elements than this is elided, unless less is asked for.
+pub const THRESHOLD: usize = 1000;
 /// How many items stay at each end of an elided axis.
 const EDGE: usize = 3;
 
@@ -12,11 +12,11 @@ enum Nest {
 }
 
 /// `element` spells the element at an index. Only those that are shown are asked for.
-pub fn lay_out(shape: &[usize], width: usize, element: &dyn Fn(&[usize]) -> String) -> String {
+pub fn lay_out(shape: &[usize], width: usize, threshold: usize, element: &dyn Fn(&[usize]) -> String) -> String {
     if shape.contains(&0) {
         return "[]".to_owned();
     }
-    let nest = Nest::gather(shape, &shown(shape), &mut Vec::new(), element);
+    let nest = Nest::gather(shape, &shown(shape, threshold), &mut Vec::new(), element);
     let mut column = Column::default();
     nest.measure(&mut column);
     let mut text = String::new();
@@ -25,16 +25,16 @@ pub fn lay_out(shape: &[usize], width: usize, element: &dyn Fn(&[usize]) -> Stri
 }
 
 /// How many items of each axis are shown.
-fn shown(shape: &[usize]) -> Vec<usize> {
+fn shown(shape: &[usize], threshold: usize) -> Vec<usize> {
     let too_many =
         |sizes: &[usize], limit| sizes.iter().fold(1usize, |count, &size| count.saturating_mul(size)) > limit;
-    if !too_many(shape, THRESHOLD) {
+    if !too_many(shape, threshold) {
         return shape.to_vec();
     }
     let mut shown: Vec<_> = shape.iter().map(|&size| size.min(2 * EDGE)).collect();
     // At a high rank even the edges are too many, so the outer axes keep only their first item.
     for axis in 0..shown.len() {
-        if too_many(&shown, 2 * THRESHOLD) {
+        if too_many(&shown, 2 * threshold) {
             shown[axis] = 1;
         }
     }
@@ -132,13 +132,18 @@ mod tests {
     use super::*;
 
     fn counting(shape: &[usize], width: usize) -> String {
-        lay_out(shape, width, &|index| index.iter().zip(shape).fold(0, |flat, (at, size)| flat * size + at).to_string())
+        lay_out(shape, width, THRESHOLD, &|index| {
+            index.iter().zip(shape).fold(0, |flat, (at, size)| flat * size + at).to_string()
+        })
     }
 
     #[test]
     fn columns_line_up_on_the_decimal_point() {
         let elements = [["1.5", "-20.0"], ["0.125", "nan"]];
-        assert_eq!(lay_out(&[2, 2], 80, &|at| elements[at[0]][at[1]].into()), "[[  1.5,   -20.0],\n [  0.125, nan]]");
+        assert_eq!(
+            lay_out(&[2, 2], 80, THRESHOLD, &|at| elements[at[0]][at[1]].into()),
+            "[[  1.5,   -20.0],\n [  0.125, nan]]"
+        );
     }
 
     #[test]

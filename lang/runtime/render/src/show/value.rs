@@ -2,7 +2,8 @@
 
 use cg_eval::Value;
 use cg_source::quoted;
-use cg_tensor::Tensor;
+use cg_source::wording::{rounded, spread};
+use cg_tensor::{Number, Statistics, Tensor};
 use cg_types::{Shape, Slot, Type};
 
 use super::grid;
@@ -17,9 +18,21 @@ const FULL_ELEMENTS: usize = 1000;
 const OUTLINE_ELEMENTS: usize = 8;
 const OUTLINE_SLOTS: usize = 40;
 
-/// With its type, as the value of a top-level expression.
+/// The most elements that a tensor shows whole, when it has to be brief.
+const BRIEF_ELEMENTS: usize = 20;
+
+/// With its type, as the value of a top-level expression. In a terminal, it is the fullest form that fits.
 pub fn typed(value: &Value, ty: &Type, screen: Screen) -> String {
-    Writer { screen, types: true, outline: is_large(value) }.value(value, ty, 0)
+    let (outline, rows) = (is_large(value), screen.height.map_or(usize::MAX, |height| height.max(12) - 2));
+    let mut text = String::new();
+    for (brief, outline) in [(false, outline), (true, outline), (true, outline || value.as_parts().is_some())] {
+        text = Writer { screen, types: true, outline, brief }.value(value, ty, 0);
+        if text.lines().count() <= rows {
+            return text;
+        }
+    }
+    let more = screen.paint(terminal::FAINT, format!("... {} more lines", text.lines().count() - rows + 1));
+    Vec::from_iter(text.lines().take(rows - 1).chain([&*more])).join("\n")
 }
 
 /// The arguments of `print`: no types, and strings as they are.
@@ -28,7 +41,7 @@ pub fn printed(values: &[(Value, Type)], screen: Screen) -> String {
     for (index, (value, ty)) in values.iter().enumerate() {
         let text = match value {
             Value::Text(text) => text.to_string(),
-            _ => Writer { screen, types: false, outline: is_large(value) }.value(value, ty, 0),
+            _ => Writer { screen, types: false, outline: is_large(value), brief: false }.value(value, ty, 0),
         };
         if index > 0 {
             line.push(if text.contains('\n') && !matches!(value, Value::Text(_)) { '\n' } else { ' ' });
@@ -64,6 +77,8 @@ struct Writer {
     screen: Screen,
     types: bool,
     outline: bool,
+    /// Whether tensors show only their edges, in few digits, with their range and mean.
+    brief: bool,
 }
 
 impl Writer {
@@ -123,10 +138,21 @@ impl Writer {
     }
 
     fn tensor(&self, lead: String, tensor: &Tensor, depth: usize) -> String {
-        let element = |index: &[usize]| tensor.get(index).map_or_else(String::new, |it| it.spelled(tensor.dtype()));
+        let spelled = |number: Number| match number {
+            Number::Float(value) if self.brief && value.is_finite() && value.fract() != 0.0 => rounded(value),
+            _ => number.spelled(tensor.dtype()),
+        };
+        let element = |index: &[usize]| tensor.get(index).map_or_else(String::new, spelled);
         let margin = INDENT.repeat(if lead.is_empty() || depth == 0 { depth } else { depth + 1 });
         let width = self.screen.width.saturating_sub(margin.len());
-        let grid = grid::lay_out(tensor.shape(), width, &element);
+        let mut grid =
+            grid::lay_out(tensor.shape(), width, if self.brief { BRIEF_ELEMENTS } else { grid::THRESHOLD }, &element);
+        if self.types && self.screen.height.is_some() && grid.contains("...") {
+            let mut all = Statistics::default();
+            all.add(tensor);
+            let summary = format!("# {}", spread(all.spread(), all.nans, all.infinities));
+            grid = format!("{}\n{grid}", self.screen.paint(terminal::FAINT, summary));
+        }
         if !grid.contains('\n') && (lead.is_empty() || visible_width(&lead) + grid.len() <= width) {
             return lead + &grid;
         }

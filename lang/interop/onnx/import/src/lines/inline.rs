@@ -42,7 +42,8 @@ pub fn inlined(lines: Vec<Line>, wishes: &Wishes) -> Vec<Line> {
                     Source::MadeUp => false,
                 };
                 let is_short = width(&earlier.term) <= room + piece_width(&piece);
-                earlier.block == line.block && (is_result && wishes[&id].source != Source::Layer || (is_short && !is_worth_a_name))
+                earlier.block == line.block
+                    && (is_result && wishes[&id].source != Source::Layer || (is_short && !is_worth_a_name))
             };
             match movable.get(&id).and_then(|&at| done[at].take_if(fits)) {
                 Some(earlier) => {

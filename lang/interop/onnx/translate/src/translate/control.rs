@@ -19,7 +19,7 @@ impl Writer<'_> {
         let title = &node.title;
         let (next, rows) = repeated.body.results.split_at(repeated.states.len());
         let index = self.name(repeated.index);
-        let states: Vec<String> = inputs[2..].iter().map(|initial| self.var("(carried)", initial, title)).collect();
+        let states: Vec<String> = (2..inputs.len()).map(|at| self.carried(node, at, &inputs[at])).collect();
         let stacks: Vec<String> = rows.iter().map(|_| self.var("(rows)", "none", title)).collect();
         let mut count = "none".to_owned();
         let going = if repeated.condition.is_some() {
@@ -53,6 +53,14 @@ impl Writer<'_> {
         self.line("}", title);
         let stacks = stacks.into_iter().map(|stack| if going.is_some() { format!("{stack}[:{index}]") } else { stack });
         node.outputs.iter().zip(states.into_iter().chain(stacks)).for_each(|(&id, it)| self.bind(&[id], &it, title));
+    }
+
+    /// A loop may add tensors of any shape to a sequence, whatever was declared of the first.
+    fn carried(&mut self, node: &Node, input: usize, initial: &str) -> String {
+        let declared = node.input(input).and_then(|id| self.model[id].declared.as_ref());
+        let initial =
+            if declared.is_some_and(|it| it.is_sequence) { &format!("_sequence({initial})") } else { initial };
+        self.var("(carried)", initial, &node.title)
     }
 
     fn var(&mut self, wish: &str, initial: &str, title: &str) -> String {
