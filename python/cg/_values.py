@@ -89,16 +89,21 @@ def to_native(value: object, wanted: str | None = None) -> _native.Value:
 
 
 def from_mapping(slots: Mapping[str, object]) -> _native.Value:
+    parts = nested(slots)
+    if isinstance(parts, list):
+        return to_native(parts)
+    return _native.Value.record([(name, to_native(part)) for name, part in parts.items()])
+
+
+def nested(slots: Mapping[str, object]) -> dict[str, object] | list[object]:
     """Dotted keys nest, as in a `state_dict`, and those that count from 0 make a list."""
     groups: dict[str, dict[str, object]] = {}
     for key, value in slots.items():
         head, _, rest = key.partition(".")
         groups.setdefault(head, {})[rest] = value
-    parts = {head: to_native(group[""] if list(group) == [""] else group) for head, group in groups.items()}
+    parts = {head: group[""] if list(group) == [""] else group for head, group in groups.items()}
     numbers = [str(at) for at in range(len(parts))]
-    if parts and parts.keys() == set(numbers):
-        return _native.Value.sequence([parts[number] for number in numbers], False)
-    return _native.Value.record(list(parts.items()))
+    return [parts[number] for number in numbers] if parts and parts.keys() == set(numbers) else parts
 
 
 def array_of(value: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
@@ -119,14 +124,17 @@ def array_of(value: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
     return np.from_dlpack(value)
 
 
-def from_native(value: _native.Value) -> Any:
+def from_native(value: _native.Value, arrays: Iterator[Any] | None = None) -> Any:
+    """With `arrays`, each tensor is replaced by the next of them."""
+    if arrays is not None and value.tensor_type():
+        return next(arrays)
     if tensor := value.as_tensor():
         element_type, shape, data = tensor
         return np.frombuffer(data, DTYPES[element_type]).reshape(shape)
     parts, names = value.parts(), value.names()
     if parts is None:
         return None if value.is_none() else value.as_text() if value.as_text() is not None else Value(value)
-    found = [from_native(part) for part in parts]
+    found = [from_native(part, arrays) for part in parts]
     if names is None:
         return found
     return dict(zip(names, found, strict=True)) if names and None not in names else tuple(found)

@@ -15,6 +15,9 @@ use crate::{Report, raised, reports};
 const PATIENCE: Duration = Duration::from_millis(20);
 const STACK_BYTES: usize = 16 << 20;
 
+/// Its text, its weights, a value like its output, and the error for each check.
+type Module = (String, Vec<Value>, Value, Vec<Vec<Report>>);
+
 #[pyclass(frozen)]
 pub struct Program(cg_embed::Program);
 
@@ -35,6 +38,23 @@ impl Program {
 
     fn port_type(&self, graph: &str, port: &str) -> Option<String> {
         self.0.port_type(graph, port).ok().map(|ty| ty.cg().to_owned())
+    }
+
+    fn ports(&self, graph: &str) -> PyResult<Vec<(String, bool)>> {
+        self.0.ports(graph).map_err(raised)
+    }
+
+    fn to_stablehlo(
+        &self,
+        py: Python,
+        graph: &str,
+        arguments: Vec<(String, Value)>,
+        pullbacks: usize,
+    ) -> PyResult<Module> {
+        let arguments = Vec::from_iter(arguments.iter().map(|(port, value)| (port.as_str(), value.0.clone())));
+        let module = py.detach(|| self.0.to_stablehlo(graph, &arguments, pullbacks)).map_err(raised)?;
+        let failures = module.failures.iter().map(|failure| reports(failure.diagnostics())).collect();
+        Ok((module.text, module.weights.into_iter().map(Value).collect(), Value(module.output), failures))
     }
 
     /// Python sees a signal only on its main thread, so the call runs on another.

@@ -18,6 +18,11 @@ impl Value {
     }
 
     #[staticmethod]
+    fn placeholder(element_type: &str, shape: Vec<usize>) -> PyResult<Value> {
+        Ok(Value(AnyTensor::placeholder(element_type, &shape).map_err(raised)?.into()))
+    }
+
+    #[staticmethod]
     fn text(text: Option<&str>) -> Value {
         Value(text.map_or_else(cg_embed::Value::none, Into::into))
     }
@@ -53,6 +58,10 @@ impl Value {
             tensor.shape().to_vec(),
             PyByteArray::new(py, &tensor.to_bytes().map_err(raised)?),
         )))
+    }
+
+    fn tensor_type(&self) -> Option<(&'static str, Vec<usize>)> {
+        self.0.as_tensor().ok().map(|tensor| (tensor.element_type(), tensor.shape().to_vec()))
     }
 
     fn as_text(&self) -> Option<&str> {

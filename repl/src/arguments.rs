@@ -139,7 +139,7 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
-    /// Write a graph, with its weights, as an ONNX model
+    /// Write a graph, with its weights, as an ONNX model or as StableHLO
     Export(Export),
     /// Write an ONNX model as source, with its weights beside it in safetensors
     Import {
@@ -223,12 +223,12 @@ pub struct Export {
     /// The graph to write [default: main]
     #[arg(long, value_name = "NAME")]
     pub graph: Option<String>,
-    /// An .onnx file
+    /// An .onnx file, or an .mlir file for StableHLO
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     /// The version of ONNX's operators, from 11 to 29
     #[arg(long, value_name = "N", default_value_t)]
-    pub opset: cg_export::Opset,
+    pub opset: cg_export::onnx::Opset,
     /// Leave out the guards that make the model fail where cg would
     #[arg(long)]
     pub no_checks: bool,
@@ -277,15 +277,26 @@ pub struct Seeds {
 pub struct Validating {
     #[command(flatten)]
     pub seeds: Seeds,
+    /// The format that compatibility is measured against
+    #[arg(long, value_enum, default_value_t)]
+    pub target: Target,
     /// The ONNX opset that compatibility is measured against
     #[arg(long, value_name = "N", default_value_t)]
-    pub opset: cg_export::Opset,
+    pub opset: cg_export::onnx::Opset,
     /// Try f32 at this precision, and say which lines must stay wide
     #[arg(long, value_enum)]
     pub precision: Option<Precision>,
     /// Fail if compatibility, portability or stability is below this
     #[arg(long, value_name = "SCORE", value_parser = score)]
     pub min: Option<f64>,
+}
+
+#[derive(ValueEnum, Clone, Copy, Default)]
+pub enum Target {
+    #[default]
+    Onnx,
+    #[value(alias = "mlir")]
+    Stablehlo,
 }
 
 #[derive(ValueEnum, Clone, Copy)]

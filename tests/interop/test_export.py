@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ class Exported:
         return dict(zip(names, self.session.run(None, inputs)))
 
     def faults(self, inputs, tolerance=1e-4):
-        """How onnxruntime's outputs differ from those of `cg run`, by name."""
+        """How the model's outputs differ from those of `cg run`, by name."""
         given, written = self.path.with_name("in.npz"), self.path.with_name("out.npz")
         np.savez(given, **inputs)
         cg("run", self.program, "--inputs", given, "--output", written)
@@ -91,7 +92,7 @@ def numpy_cases(table, opset):
     return [case for case in batch.cases if not re.search(refused, f"{case} {type_of(case.expected)}")]
 
 
-def numpy_faults(folder, cases, opset, named):
+def numpy_faults(export, cases, named):
     """onnxruntime's Python API has no bf16, so that passes as f32."""
 
     def written(case):
@@ -103,7 +104,7 @@ def numpy_faults(folder, cases, opset, named):
         return ports, casts + case.source, f"cast(value, {NAMES[portable(case.expected).dtype]})"
 
     inputs = {f"{name}_{i}": portable(value) for i, case in enumerate(cases) for name, value in case.inputs.items()}
-    outputs = export(folder, as_one_graph(map(written, cases)), opset).run(inputs)
+    outputs = export(as_one_graph(map(written, cases))).run(inputs)
     found = [(case, fault(case, type_of(case.expected), output)) for case, output in zip(cases, outputs.values())]
     return [f"{case}: {problem}" for case, problem in found if problem]
 
@@ -113,7 +114,7 @@ def numpy_faults(folder, cases, opset, named):
 @pytest.mark.parametrize("table", TABLES)
 def test_every_operation(table, opset, named, tmp_path):
     """On the random cases that hold cg against NumPy: every element type, empty axes, NaN and integers that wrap."""
-    found = numpy_faults(tmp_path, numpy_cases(table, opset), opset, named)
+    found = numpy_faults(partial(export, tmp_path, opset=opset), numpy_cases(table, opset), named)
     assert not found, "\n".join(found)
 
 
@@ -126,7 +127,7 @@ def derivative_cases():
     return items, [(re.findall(r"(\w+)\[(.*?)\]", operands), body.replace('\\"', '"')) for operands, body in rows]
 
 
-def derivative_faults(folder, items, cases, dtype, opset):
+def derivative_faults(export, items, cases, dtype):
     def written(operands, body):
         gradients = [f"grad(loss, {name})" for name, _ in operands]
         slope = " + ".join(f"sum(sin({gradient}))" for gradient in gradients)
@@ -143,7 +144,7 @@ def derivative_faults(folder, items, cases, dtype, opset):
         for index, (operands, _) in enumerate(cases)
         for name, sizes in operands
     }
-    model = export(folder, as_one_graph([written(*case) for case in cases], items), opset)
+    model = export(as_one_graph([written(*case) for case in cases], items))
     found = model.faults(inputs, 1e-9 if dtype == "f64" else 1e-4)
     return [f"{cases[int(name[4:].split('.')[0])][1]}: {name} {values}" for name, values in found.items()]
 
@@ -153,7 +154,7 @@ def test_every_derivative(dtype, opset, tmp_path):
     """In f64, the second derivatives too."""
     items, cases = derivative_cases()
     assert len(cases) > 100
-    found = derivative_faults(tmp_path, items, cases, dtype, opset)
+    found = derivative_faults(partial(export, tmp_path, opset=opset), items, cases, dtype)
     assert not found, "\n".join(found)
 
 
@@ -227,12 +228,12 @@ SIZED_PLAIN = [
 ]
 
 
-def sized_faults(folder, plain, differentiated, opset):
+def sized_faults(export, plain, differentiated, sizes=((0, 0), (0, 2), (3, 0), (1, 1), (1, 4), (5, 3))):
     derive = "let loss = sum(sin(value)); (value, grad(loss, x), grad(loss, y), grad(loss, z))"
     cases = [(PORTS, body, "value") for body in plain] + [(PORTS, body, derive) for body in differentiated]
-    model, bodies = export(folder, as_one_graph(cases, SIZED_ITEMS), opset), plain + differentiated
+    model, bodies = export(as_one_graph(cases, SIZED_ITEMS)), plain + differentiated
     rng, found = np.random.default_rng(SEED), []
-    for n, m in [(0, 0), (0, 2), (3, 0), (1, 1), (1, 4), (5, 3)]:
+    for n, m in sizes:
         shapes = {"x": [n, m], "y": [m], "z": [n, 3]}
         inputs = {
             f"{name}_{i}": rng.uniform(-1, 1, shape).astype("f4")
@@ -247,12 +248,9 @@ def sized_faults(folder, plain, differentiated, opset):
 
 @pytest.mark.parametrize("opset", [13, DEFAULT])
 def test_one_model_serves_every_size(opset, tmp_path):
-    if opset >= DEFAULT:
-        found = sized_faults(tmp_path, SIZED_PLAIN, SIZED, opset)
-    else:
-        found = sized_faults(
-            tmp_path, [it for it in SIZED + SIZED_PLAIN if not re.search("rows|parts|seed", it)], [], opset
-        )
+    older = [it for it in SIZED + SIZED_PLAIN if not re.search("rows|parts|seed", it)]
+    bodies = (SIZED_PLAIN, SIZED) if opset >= DEFAULT else (older, [])
+    found = sized_faults(partial(export, tmp_path, opset=opset), *bodies)
     assert not found, "\n".join(found)
 
 

@@ -133,3 +133,77 @@ assert client.get_shell_msg(timeout=30)["content"]["status"] == "error"
 assert client.execute("étape", reply=True, timeout=30)["content"]["status"] == "ok"
 manager.shutdown_kernel(now=True)
 """)
+
+
+def test_the_page_on_xla(python):
+    python(script_of("xla.md"))
+
+
+def test_a_jax_function_under_every_transformation(python):
+    python("""import jax, jax.numpy as jnp
+jax.config.update("jax_num_cpu_devices", 2)
+import cg, numpy as np, pytest
+program = cg.compile('''
+schema Dense<I, O> { w: f32[I, O], b: f32[O] }
+graph loss(p: Dense<I, O>, x: f32[B, I], y: i64[B]) { cross_entropy(tanh(x @ p.w + p.b), y) }
+graph descend(g: Tangent<Dense<I, O>>, p: Dense<I, O>, rate: f32 = 0.5) { p - rate * g }
+graph heads(x: f32[B, D], H: dim) { reshape(x, [B, H, D // H]) }
+graph millions(n: i64) { n * 1000000 }
+graph positive(x: f32[N]) { x[x > 0] }
+''')
+loss, descend, heads, millions, positive = (
+    cg.jax.function(program, name) for name in ("loss", "descend", "heads", "millions", "positive")
+)
+rng = np.random.default_rng(0)
+p = {"w": rng.normal(size=(3, 4)).astype("f4"), "b": np.ones(4, "f4")}
+x, y = rng.normal(size=(6, 3)).astype("f4"), np.arange(6) % 4
+
+def reference(p, x, y):
+    return -jnp.mean(jnp.take_along_axis(jax.nn.log_softmax(jnp.tanh(x @ p["w"] + p["b"])), y[:, None], 1))
+
+def assert_close(found, expected):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-5, 1e-6), found, expected)
+
+for transformed in (
+    lambda f: f(p, x, y=y),
+    lambda f: jax.jit(jax.value_and_grad(f, (0, 1)))(p, x, y),
+    lambda f: jax.grad(lambda p: jnp.sum(jax.grad(f)(p, x, y)["w"] ** 2))(p),
+    lambda f: jax.vmap(jax.grad(f), (None, 0, 0))(p, x[:, None], y[:, None]),
+):
+    assert_close(transformed(loss), transformed(reference))
+slopes = jax.grad(reference, (0, 1))(p, x, y)
+for kind in (jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit):
+    mesh = jax.make_mesh((2,), ("batch",), (kind,))
+    shards = jax.device_put((x, y), jax.NamedSharding(mesh, jax.P("batch")))
+    assert_close(jax.jit(jax.grad(loss, (0, 1)))(p, *shards), slopes)
+    assert "all-reduce" in jax.jit(loss).lower(p, *shards).compile().as_text()
+specs = {"in_specs": (jax.P(), jax.P("batch"), jax.P("batch")), "out_specs": jax.P()}
+by_hand = jax.shard_map(lambda *ports: jax.lax.pmean(loss(*ports), "batch"), mesh=mesh, **specs)
+with jax.set_mesh(mesh):
+    assert_close(jax.jit(jax.grad(by_hand))(p, *shards), slopes[0])
+
+assert_close(jax.jit(descend)(slopes[0], p, 1), program.call("descend", g=slopes[0], p=p, rate=1))
+assert jax.jit(heads, static_argnames="H")(x, H=3).shape == (6, 3, 1) and millions(3) == 3000000
+for call, message in [
+    (lambda: heads(x, 2), "D % H == 0"),
+    (lambda: loss(p, x, y + 1), "out of bounds"),
+    (lambda: millions(3000), "64 bits"),
+    (lambda: positive(x[0]), "XLA needs fixed sizes"),
+]:
+    with pytest.raises(cg.Error, match=message):
+        call()
+with pytest.raises(jax.errors.JaxRuntimeError, match="out of bounds"):
+    jax.jit(loss)(p, x, y + 1).block_until_ready()
+assert jnp.isnan(jax.jit(cg.jax.function(program, "loss", raises=False))(p, x, y + 1))
+""")
+
+
+def test_two_processes_train_as_cg_does(environment, cg):
+    def losses(printed):
+        return [float(it) for it in re.findall(r"^step \d+ loss (.*)", printed, re.MULTILINE)]
+
+    example = ROOT / "examples" / "distributed.cg"
+    command = ["python", example.with_suffix(".py"), "trained.npz"]
+    printed = subprocess.check_output(command, env=environment, encoding="utf-8", timeout=600)
+    assert len(losses(printed)) == 40 and losses(printed) == pytest.approx(losses(cg("run", example)), rel=1e-4)
+    assert float(cg("run", example, "--graph", "accuracy", "--input", "model=trained.npz").split()[-1]) > 0.9

@@ -41,13 +41,15 @@ impl AnyTensor {
 
     /// As [`AnyTensor::new`], for an element type that is only known by its name in cg. The bytes are little-endian.
     pub fn from_bytes(element_type: &str, shape: &[usize], bytes: &[u8]) -> Result<AnyTensor, Error> {
-        let dtype =
-            cg_types::Storage::named(element_type).and_then(|it| it.dtype()).filter(|&it| it != DType::Quantised);
-        let dtype =
-            dtype.ok_or_else(|| Error::new(Code::UnknownName, format!("there is no element type `{element_type}`")))?;
+        let dtype = named(element_type)?;
         let is_whole = bytes.len().is_multiple_of(dtype.size());
         require_filled(shape, if is_whole { bytes.len() / dtype.size() } else { bytes.len() })?;
         Tensor::from_le_bytes(dtype, shape, bytes).map(AnyTensor::plain).map_err(Error::of_kernel)
+    }
+
+    /// A tensor that only stands for an element type and a shape, and takes no memory. Its elements are zero.
+    pub fn placeholder(element_type: &str, shape: &[usize]) -> Result<AnyTensor, Error> {
+        Tensor::placeholder(named(element_type)?, shape).map(AnyTensor::plain).map_err(Error::of_kernel)
     }
 
     /// The name of its element type, such as `f32`.
@@ -103,6 +105,11 @@ impl AnyTensor {
     pub(crate) fn ty(&self) -> Type {
         Type::tensor(self.storage.clone(), Shape::fixed(self.shape()))
     }
+}
+
+fn named(element_type: &str) -> Result<DType, Error> {
+    let dtype = cg_types::Storage::named(element_type).and_then(|it| it.dtype()).filter(|&it| it != DType::Quantised);
+    dtype.ok_or_else(|| Error::new(Code::UnknownName, format!("there is no element type `{element_type}`")))
 }
 
 impl Storage for AnyTensor {

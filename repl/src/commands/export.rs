@@ -1,8 +1,11 @@
 //! `cg export`.
 
+mod mlir;
+
 use cg_check::{Requirement, Signature};
 use cg_driver::{Error, Graphs, Sources};
-use cg_export::Options;
+use cg_export::{Options, onnx, stablehlo};
+use cg_source::Diagnostic;
 use cg_source::wording::listed;
 use cg_types::Relation;
 
@@ -14,8 +17,9 @@ use crate::terminal::remark;
 
 pub fn export(export: &Export) -> Outcome {
     let Export { file: path, output, keep, free, dim: sizes, .. } = export;
-    if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
-        return Err(Stop::misuse(format!("the output {} must end in .onnx", output.display())));
+    let ends_in = |wanted: &str| output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+    if !ends_in("onnx") && !ends_in("mlir") {
+        return Err(Stop::misuse(format!("the output {} must end in .onnx or .mlir", output.display())));
     }
     let sources = leak(Sources::for_running());
     let (file, original) = match cg_onnx::is_model(path) {
@@ -30,15 +34,16 @@ pub fn export(export: &Export) -> Outcome {
     let graph = Graphs::of(analysis, file).find(export.graph.as_deref())?;
     super::require_dims(&graph, sizes)?;
     free.iter().try_for_each(|freed| require_free(&graph, &freed.name))?;
-    let options = Options { opset: export.opset, has_guards, sizes, original: original.as_ref() };
-    let model = match cg_export::export(analysis, &graph, options) {
-        Ok(model) => model,
-        Err(refusals) => {
-            let mut refusals: Vec<_> = refusals.into_iter().map(|it| analysis.locate_diagnostic(it)).collect();
-            refusals.sort_by_key(|refusal| (refusal.at.source.path.clone(), refusal.at.range.start));
-            return Err(Error::Diagnostics(refusals).into());
-        }
+    let options = Options { has_guards, sizes };
+    let refused = |refusals: Vec<Diagnostic>| {
+        let mut refusals: Vec<_> = refusals.into_iter().map(|it| analysis.locate_diagnostic(it)).collect();
+        refusals.sort_by_key(|refusal| (refusal.at.source.path.clone(), refusal.at.range.start));
+        Error::Diagnostics(refusals)
     };
+    if ends_in("mlir") {
+        return mlir::save(analysis, stablehlo::export(analysis, &graph, options).map_err(refused)?, output);
+    }
+    let model = onnx::export(analysis, &graph, options, export.opset, original.as_ref()).map_err(refused)?;
     let requirements = (!has_guards && !model.requirements.is_empty())
         .then(|| listed(model.requirements.iter().map(|it| it.to_string())));
     super::spare_inputs(output)?;

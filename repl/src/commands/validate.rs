@@ -5,14 +5,14 @@ use std::time::Duration;
 use cg_check::Analysis;
 use cg_driver::Error;
 use cg_eval::Silent;
-use cg_export::{Compatibility, Opset};
+use cg_export::{Compatibility, onnx, stablehlo};
 use cg_inspect::validate::{Settings, Share, Subject, Validation};
 use cg_ir::Program as _;
 use cg_source::wording::count;
 use cg_source::{Code, Diagnostic};
 
 use super::program::Program;
-use crate::arguments::{Format, Job, Validating};
+use crate::arguments::{Format, Job, Target, Validating};
 use crate::report::{Reporter, Scores};
 use crate::stop::{Outcome, Stop};
 use crate::terminal::say;
@@ -42,7 +42,7 @@ pub fn validate_subject(
 ) -> Outcome {
     let validation = cg_inspect::validate::validate(analysis, subject, settings);
     let mut validation = validation.map_err(|error| reporter.fail(Error::of_run(analysis, *error)))?;
-    let (compatibility, refusals) = compatibility(analysis, subject, validating.opset);
+    let (compatibility, refusals) = compatibility(analysis, subject, validating);
     let findings = refusals.into_iter().chain(std::mem::take(&mut validation.findings));
     let findings: Vec<_> = findings.map(|finding| analysis.locate_diagnostic(finding)).collect();
     let [quick, slow] = validation.timings;
@@ -73,8 +73,12 @@ fn table(scores: Scores, compatibility: Share, validation: &Validation, validati
     let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
     let [quick, slow] = validation.timings.map(milliseconds);
     let at = validating.precision.map_or(String::new(), |it| format!(" at {}", cg_types::DType::from(it)));
+    let format = match validating.target {
+        Target::Onnx => format!("ONNX opset {}", validating.opset),
+        Target::Stablehlo => "StableHLO".to_owned(),
+    };
     let details = [
-        format!("{} can be written in ONNX opset {}", of(compatibility, "operation"), validating.opset),
+        format!("{} can be written in {format}", of(compatibility, "operation")),
         format!("{} the same on every path below", of(validation.portability, "output element")),
         format!("{}{at} as in f64", of(validation.stability, "output element")),
         format!("{quick:.3} to {slow:.3} ms, over {}", count(validation.timed_runs, "run")),
@@ -93,14 +97,17 @@ fn table(scores: Scores, compatibility: Share, validation: &Validation, validati
     lines.join("\n")
 }
 
-fn compatibility(analysis: &Analysis, subject: &Subject, opset: Opset) -> (Share, Vec<Diagnostic>) {
+fn compatibility(analysis: &Analysis, subject: &Subject, validating: &Validating) -> (Share, Vec<Diagnostic>) {
     let functions = match subject {
         Subject::Graph(function, _) => vec![function.clone()],
         Subject::Statements(statements) => statements.iter().filter_map(|&it| analysis.function(it)).collect(),
     };
     let (mut total, mut findings) = (0, Vec::new());
     for function in &functions {
-        let Compatibility { operations, refusals } = cg_export::compatibility(analysis, function, opset);
+        let Compatibility { operations, refusals } = match validating.target {
+            Target::Onnx => onnx::compatibility(analysis, function, validating.opset),
+            Target::Stablehlo => stablehlo::compatibility(analysis, function),
+        };
         total += operations;
         findings.extend(refusals.into_iter().map(|refusal| Diagnostic { code: Code::Incompatible, ..refusal }));
     }

@@ -23,6 +23,7 @@ mod plots;
 mod prelude;
 mod redefinition;
 mod soundness;
+mod stablehlo;
 mod support;
 mod tables;
 #[cfg(unix)]

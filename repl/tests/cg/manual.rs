@@ -115,8 +115,8 @@ fn the_architecture_page_has_each_crate_and_its_dependencies() {
 /// Those that need a download are among the interop tests.
 #[test]
 fn the_examples_run() {
-    let examples =
-        ["tour", "digits", "lora", "federated", "search", "regression"].map(|name| (format!("{name}.cg"), ()));
+    let examples = ["tour", "digits", "lora", "federated", "search", "regression", "distributed"]
+        .map(|name| (format!("{name}.cg"), ()));
     assert_faultless(&examples, |name, ()| {
         let sandbox = Sandbox::with(&[(name, &page(&format!("examples/{name}")))]);
         for data in ["data/digits.npz", "data/penguins.csv"] {

@@ -32,6 +32,9 @@ fn costs_schemas_and_differences_are_given() {
     assert_holds(&after(":cost f(ones([3, 4]))").output(), &["192"]);
     assert_holds(&after(":schema w.npz").output(), &["w: f32[4, 8]"]);
     assert_holds(&after(":diff w, w + 1e-7").output(), &["agrees"]);
-    assert_holds(&after(":diff (a = w, b = w), (a = w, b = 2 * w)").fails(1, &[]).stdout, &["agrees     0.0e0  a", "DIFFERS   5.0e-1  b"]);
+    assert_holds(
+        &after(":diff (a = w, b = w), (a = w, b = 2 * w)").fails(1, &[]).stdout,
+        &["agrees     0.0e0  a", "DIFFERS   5.0e-1  b"],
+    );
     assert_holds(&after(":diff a.cg a.cg").output(), &["agree"]);
 }

@@ -57,6 +57,13 @@ impl Tensor {
     }
 
     /// The elements are in row-major order, as for every constructor.
+    /// Zeros that take no memory, for where only the element type and the shape count.
+    pub fn placeholder(dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        let zero = Tensor::from_number(dtype, Number::Int(0));
+        let layout = checked_bytes(dtype, shape).and_then(|_| zero.layout().broadcast(shape))?;
+        Ok(zero.with_layout(layout))
+    }
+
     pub fn from_slice<T: Element>(shape: &[usize], elements: &[T]) -> Result<Tensor> {
         Tensor::from_le_bytes(T::DTYPE, shape, bytemuck::cast_slice(elements))
     }

@@ -27,6 +27,7 @@ use cg_ir::{Block, Constant, Function, Inlined, Native, Node, Op, Primitive, Val
 use cg_source::{Code, Diagnostic, Name, Span};
 use cg_tensor::Tensor;
 use cg_types::{DType, Dim, Shape, Storage, Type};
+pub use lists::ListStep;
 use rustc_hash::FxHashMap;
 pub use shapes::{fixed, is, resized};
 
@@ -54,9 +55,19 @@ pub trait Target {
         dtype
     }
 
-    /// Runs a primitive on constants. It is asked for because this crate links no kernels.
-    fn evaluate(&self, primitive: &Primitive, inputs: Vec<Tensor>, dtype: DType) -> Option<Tensor>;
+    /// Adds a step on a list, where the format has no lists of its own. The layout is that of an element.
+    fn list(&self, _net: &Net, _step: ListStep, _layout: &Layout) -> Option<Wire> {
+        None
+    }
+
+    /// Whether it would rather have a short loop unrolled than have sizes in it that change.
+    fn prefers_fixed_sizes(&self) -> bool {
+        false
+    }
 }
+
+/// Runs a primitive on constants. It is asked for because this crate links no kernels.
+type Evaluator = dyn Fn(&Primitive, Vec<Tensor>, DType) -> Option<Tensor>;
 
 pub struct Core {
     pub function: Function,
@@ -139,6 +150,7 @@ pub struct Site {
 /// Its methods take `&self`, so that their calls can nest as a formula does.
 pub struct Net {
     pub(crate) target: Box<dyn Target>,
+    evaluate: Box<Evaluator>,
     /// Whether the core is to fail where the program would.
     pub has_guards: bool,
     state: RefCell<State>,
@@ -182,10 +194,15 @@ impl State {
 }
 
 impl Net {
-    pub fn new(target: impl Target + 'static, has_guards: bool, span: Span) -> Net {
+    pub fn new(
+        target: impl Target + 'static,
+        evaluate: impl Fn(&Primitive, Vec<Tensor>, DType) -> Option<Tensor> + 'static,
+        has_guards: bool,
+        span: Span,
+    ) -> Net {
         let (blocks, open, site) = (vec![Scope::default()], vec![BlockId::MAIN], Site { span, ..Site::default() });
         let state = RefCell::new(State { blocks, open, site, ..State::default() });
-        let net = Net { target: Box::new(target), has_guards, state };
+        let net = Net { target: Box::new(target), evaluate: Box::new(evaluate), has_guards, state };
         net.non_tensor(Constant::None, Type::None);
         net
     }
@@ -201,7 +218,7 @@ impl Net {
         built
     }
 
-    pub(crate) fn keeping<T>(&self, is_kept: bool, build: impl FnOnce() -> T) -> T {
+    pub fn keeping<T>(&self, is_kept: bool, build: impl FnOnce() -> T) -> T {
         self.at(Site { is_kept, ..self.site() }, build)
     }
 
@@ -218,7 +235,7 @@ impl Net {
     }
 
     /// Adds a node just as it is given.
-    pub(crate) fn push(&self, op: Op, inputs: &[Wire], outputs: Vec<Layout>) -> Vec<Wire> {
+    pub fn push(&self, op: Op, inputs: &[Wire], outputs: Vec<Layout>) -> Vec<Wire> {
         let inputs = inputs.iter().map(|&input| self.computed(input).value()).collect();
         let state = &mut *self.state.borrow_mut();
         let (block, Site { span, inlined, is_kept }) = (state.innermost(), state.site.clone());
@@ -238,7 +255,16 @@ impl Net {
         let inputs: Vec<Wire> = inputs.iter().map(|&input| self.computed(input)).collect();
         let state = self.state.borrow();
         let is_equal = |(own, wires): &&(Op, Vec<Wire>)| {
-            state.is_in_scope(wires[0]) && wires[0].dtype == outputs[0].dtype && *own == op
+            // An operator may take its output's shape from its type alone.
+            let is_shaped_alike = |(own, wanted): (&Dim, &Option<Dim>)| {
+                wanted.as_ref().is_none_or(|wanted| wanted.as_constant() == own.as_constant())
+            };
+            let (first, shape) = (wires[0], &state.wires[wires[0].id].shape);
+            let is_alike = first.dtype == outputs[0].dtype && first.rank == outputs[0].shape.len();
+            state.is_in_scope(first)
+                && is_alike
+                && *own == op
+                && shape.iter().zip(&outputs[0].shape).all(is_shaped_alike)
         };
         if let Some((_, wires)) = state.shared.get(&inputs).and_then(|nodes| nodes.iter().rfind(is_equal)) {
             return wires.clone();

@@ -131,7 +131,7 @@ impl Tracer<'_> {
             Form::List { length, element } => {
                 let column = |column: Layout| match passage {
                     Passage::Block => vec![Layout { is_list: true, ..column }],
-                    Passage::Element => self.packed_layouts(column),
+                    Passage::Element => self.packed_layouts(column, length),
                 };
                 let columns = self.layouts(element, Passage::Element).into_iter().flat_map(column);
                 self.layouts(length, passage).into_iter().chain(columns).collect()

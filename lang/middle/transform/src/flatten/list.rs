@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use cg_ir::{BinaryOp, Primitive, ops};
+use cg_ir::{Primitive, ops};
 use cg_types::{DType, Dim, Shape};
 
 use super::form::{Form, Passage};
 use super::{Tracer, Value};
-use crate::net::{Layout, Wire, fixed};
+use crate::net::{Layout, ListStep, Wire, fixed};
 
 /// The longest list of one value many times that is taken apart.
 pub(super) const UNPACKED: i64 = 1024;
@@ -62,7 +62,7 @@ impl Tracer<'_> {
                 .iter()
                 .zip(wires)
                 .zip(layouts)
-                .map(|((&column, wire), layout)| net.appended(column, wire, layout))
+                .map(|((&column, wire), layout)| net.appended(column, step, wire, layout))
                 .collect()
         });
         List { length: net.scalar(count), element: form.clone(), columns }
@@ -106,7 +106,9 @@ impl Tracer<'_> {
 
     fn row(&self, list: &List, index: Wire) -> Value {
         let columns = list.columns.iter().zip(self.layouts(&list.element, Passage::Element));
-        let mut wires = columns.map(|(&column, layout)| self.net.element(column, index, layout));
+        let length = &self.net.dim(list.length);
+        let mut wires =
+            columns.map(|(&list, layout)| self.net.list_step(ListStep::Element { list, length, index }, layout));
         self.value(&list.element, Passage::Element, &mut wires)
     }
 
@@ -131,7 +133,9 @@ impl Tracer<'_> {
             return Some(Value::from_iter(parts));
         }
         let (list, wires) = self.making_room(list, part)?;
-        let replace = |(&column, (wire, layout))| self.net.replaced(column, index, wire, layout);
+        let length = &self.net.dim(list.length);
+        let replace =
+            |(&list, (element, layout))| self.net.list_step(ListStep::Replace { list, length, index, element }, layout);
         let columns = list.columns.iter().zip(wires).map(replace).collect();
         Some(Value::List(Rc::new(List { length: list.length, element: list.element.clone(), columns })))
     }
@@ -141,9 +145,13 @@ impl Tracer<'_> {
             return Some(parts.iter().chain([part]).cloned().collect());
         }
         let (list, wires) = self.making_room(list, part)?;
-        let columns =
-            list.columns.iter().zip(wires).map(|(&column, (wire, layout))| self.net.appended(column, wire, layout));
-        let length = self.net.binary(BinaryOp::Add, list.length, self.net.integer(DType::I64, 1));
+        let before = self.net.dim(list.length);
+        let columns = list
+            .columns
+            .iter()
+            .zip(wires)
+            .map(|(&column, (wire, layout))| self.net.appended(column, &before, wire, layout));
+        let length = self.net.scalar(&(&before + Dim::from(1)));
         Some(Value::List(Rc::new(List { length, element: list.element.clone(), columns: columns.collect() })))
     }
 
@@ -152,26 +160,29 @@ impl Tracer<'_> {
         let form = self.varying(&list.element);
         let Form::Tensor(_, mut shape) = form.clone() else { return None };
         let column = self.in_columns(&Value::List(list.clone()), &form).columns[0];
-        let length = self.net.dim(list.length);
+        let (length, layout) =
+            (&self.net.dim(list.length), Layout { dtype: column.dtype, shape: shape.clone(), is_list: false });
         let axis = |axis: i64, rank: usize| Shape::of(fixed(&vec![0; rank])).position(axis);
         match primitive {
-            Primitive::Stack(stack) => shape.insert(axis(stack.axis, shape.len() + 1)?, Some(length)),
+            Primitive::Stack(stack) => shape.insert(axis(stack.axis, shape.len() + 1)?, Some(length.clone())),
             Primitive::Concat(concat) => {
                 let axis = axis(concat.axis, shape.len())?;
                 shape[axis] = shape[axis].take().map(|size| size * length);
             }
             _ => return None,
         }
-        Some(self.net.cast(self.net.joined(primitive.clone(), column, shape), dtype))
+        let join = ListStep::Join { list: column, length, join: primitive, shape: &shape };
+        Some(self.net.cast(self.net.list_step(join, layout), dtype))
     }
 }
 
 /// A list of the core holds only tensors, so a list inside a list is packed: as a stack of each column, or
 /// where the shapes vary, as all their elements in a row and a table of the shapes.
 impl Tracer<'_> {
-    pub(super) fn packed_layouts(&self, column: Layout) -> Vec<Layout> {
+    pub(super) fn packed_layouts(&self, column: Layout, length: &Form) -> Vec<Layout> {
         if column.shape.iter().all(Option::is_some) {
-            return vec![Layout { shape: [vec![None], column.shape].concat(), ..column }];
+            let length = if let Form::Same(length) = length { Some(self.net.dim(*length)) } else { None };
+            return vec![Layout { shape: [vec![length], column.shape].concat(), ..column }];
         }
         let table = vec![None, Some(Dim::from(column.shape.len() as i64))];
         vec![Layout { shape: vec![None], ..column }, Layout { dtype: DType::I64, shape: table, is_list: false }]
@@ -187,14 +198,14 @@ impl Tracer<'_> {
         // There has to be something to join.
         let initial = [net.list(&[net.zeros(layout.dtype, &fixed(&[0]))], row.clone()), net.list(&[], sizes.clone())];
         let all = net.iterate(length, &initial, |step, carried| {
-            let element = net.element(column, net.scalar(step), layout);
+            let element = net.list_step(ListStep::Element { list: column, length, index: net.scalar(step) }, layout);
             let shape = net.computed(net.vector(&net.shape(element)));
-            vec![net.appended(carried[0], net.flatten(element), row), net.appended(carried[1], shape, sizes)]
+            let rows = net.appended(carried[0], &(step + Dim::from(1)), net.flatten(element), row.clone());
+            vec![rows, net.appended(carried[1], step, shape, sizes)]
         });
-        vec![
-            net.joined(Primitive::Concat(ops::Concat { axis: 0 }), all[0], vec![None]),
-            net.stacked(all[1], length, &rank),
-        ]
+        let (join, count) = (&Primitive::Concat(ops::Concat { axis: 0 }), &(length + Dim::from(1)));
+        let joined = net.list_step(ListStep::Join { list: all[0], length: count, join, shape: &[None] }, row);
+        vec![joined, net.stacked(all[1], length, &rank)]
     }
 
     pub(super) fn unpacked(&self, wires: &mut dyn Iterator<Item = Wire>, layout: Layout, length: &Dim) -> Wire {
@@ -202,7 +213,7 @@ impl Tracer<'_> {
         if layout.shape.iter().all(Option::is_some) {
             let (stack, empty) = (next(), net.list(&[], layout.clone()));
             return net.iterate(length, &[empty], |step, it| {
-                vec![net.appended(it[0], net.pick(stack, net.scalar(step)), layout)]
+                vec![net.appended(it[0], step, net.pick(stack, net.scalar(step)), layout)]
             })[0];
         }
         let (row, table) = (next(), next());
@@ -211,7 +222,7 @@ impl Tracer<'_> {
             let shape = net.dims(net.pick(table, net.scalar(step))).expect("the table has a column for each axis");
             let (start, count) = (net.dim(carried[1]), shape.iter().product::<Dim>());
             let element = net.reshape(net.narrow(row, 0, &start, &count), &shape);
-            vec![net.appended(carried[0], element, layout), net.scalar(&(start + count))]
+            vec![net.appended(carried[0], step, element, layout), net.scalar(&(start + count))]
         })[0]
     }
 }

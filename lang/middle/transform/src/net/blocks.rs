@@ -4,7 +4,7 @@ use std::mem;
 
 use cg_ir::{Block, Op};
 use cg_source::Code;
-use cg_types::{DType, Dim, Facts, Type, VarKind};
+use cg_types::{Condition, DType, Dim, Facts, Relation, Type, VarKind};
 
 use super::{Layout, Net, Origin, Wire};
 
@@ -146,7 +146,10 @@ impl Net {
     /// A loop whose carried values keep their shapes.
     pub fn iterate(&self, count: &Dim, initial: &[Wire], step: impl FnOnce(&Dim, &[Wire]) -> Vec<Wire>) -> Vec<Wire> {
         let body = self.body(&initial.iter().map(|&it| self.layout(it)).collect::<Vec<_>>());
-        let next = self.within(body.block, || step(&body.step, &body.carried));
+        let next = self.within(body.block, || {
+            self.assume(Condition::new(body.step.clone(), Relation::Lt, count.clone()));
+            step(&body.step, &body.carried)
+        });
         self.repeat(&body, Until::Count(count.clone()), initial, &next)
     }
 
@@ -172,6 +175,18 @@ impl Net {
         state.wires[mark.wires..].iter_mut().for_each(|info| info.is_kept = false);
         let block = state.innermost();
         state.blocks[block.0].block.nodes.extract_if(mark.nodes.., |node| node.outputs.is_empty()).for_each(drop);
+    }
+
+    /// Whether a tensor has been made since `mark` whose size follows from a loop's step, or from what a loop carries.
+    pub(crate) fn has_changing_sizes(&self, mark: Mark) -> bool {
+        let state = self.state.borrow();
+        let is_of_loop = |wire: Wire| {
+            wire.id >= mark.wires && state.blocks[state.wires[wire.id].block.0].block.parameters.contains(&wire.value())
+        };
+        let changes = |size: &Dim| {
+            size.is_wildcard() || size.has_var(|var| self.source(var).is_some_and(|it| is_of_loop(it.wire())))
+        };
+        state.wires[mark.wires..].iter().flat_map(|info| &info.shape).any(changes)
     }
 
     /// Whether a size is better read from a tensor: it needs the nodes since `mark`, or is a formula of data.

@@ -43,7 +43,7 @@ impl Net {
         if !decides && inputs.iter().any(|&input| self.is_weight(input)) {
             return None;
         }
-        let result = self.target.evaluate(primitive, tensors, dtype)?;
+        let result = (self.evaluate)(primitive, tensors, dtype)?;
         (result.len() <= largest || matches!(primitive, Primitive::Random(_))).then(|| self.literal(result))
     }
 

@@ -5,40 +5,75 @@ use cg_types::Dim;
 
 use super::{Layout, Net, Wire};
 
-/// Each `layout` is that of an element.
+#[derive(Clone, Copy)]
+pub enum ListStep<'a> {
+    Of(&'a [Wire]),
+    Append {
+        list: Wire,
+        length: &'a Dim,
+        element: Wire,
+    },
+    Replace {
+        list: Wire,
+        length: &'a Dim,
+        index: Wire,
+        element: Wire,
+    },
+    Element {
+        list: Wire,
+        length: &'a Dim,
+        index: Wire,
+    },
+    /// A `Concat` or a `Stack` of a list that is not empty, which gives `shape`.
+    Join {
+        list: Wire,
+        length: &'a Dim,
+        join: &'a Primitive,
+        shape: &'a [Option<Dim>],
+    },
+}
+
 impl Net {
-    pub(crate) fn list(&self, elements: &[Wire], layout: Layout) -> Wire {
-        let layouts = vec![Layout { is_list: true, ..layout }];
-        // An empty list is not shared, as its node does not decide its shape.
-        if elements.is_empty() {
-            return self.push(Op::Pack, &[], layouts)[0];
+    /// `layout` is that of an element.
+    pub(crate) fn list_step(&self, step: ListStep, layout: Layout) -> Wire {
+        if let Some(own) = self.target.list(self, step, &layout) {
+            return own;
         }
-        let elements: Vec<Wire> = elements.iter().map(|&element| self.computed(element)).collect();
-        self.hoisted(&elements, || self.node(Op::Pack, &elements, layouts)[0])
+        let (list, tensor) = (vec![Layout { is_list: true, ..layout.clone() }], Layout { is_list: false, ..layout });
+        let outputs = match step {
+            // An empty list is not shared, as its node does not decide its shape.
+            ListStep::Of([]) => self.push(Op::Pack, &[], list),
+            ListStep::Of(elements) => {
+                let elements: Vec<Wire> = elements.iter().map(|&element| self.computed(element)).collect();
+                self.hoisted(&elements, || self.node(Op::Pack, &elements, list))
+            }
+            ListStep::Append { list: old, element, .. } => self.node(Op::Append, &[old, element], list),
+            ListStep::Replace { list: old, index, element, .. } => {
+                self.node(Op::SetElement, &[old, index, element], list)
+            }
+            ListStep::Element { list, index, .. } => self.node(Op::Element, &[list, index], vec![tensor]),
+            ListStep::Join { list, join, shape, .. } => {
+                self.node(Op::Primitive(join.clone()), &[list], vec![Layout { shape: shape.to_vec(), ..tensor }])
+            }
+        };
+        outputs[0]
     }
 
-    pub(crate) fn appended(&self, list: Wire, element: Wire, layout: Layout) -> Wire {
-        self.node(Op::Append, &[list, element], vec![Layout { is_list: true, ..layout }])[0]
+    pub(crate) fn list(&self, elements: &[Wire], layout: Layout) -> Wire {
+        self.list_step(ListStep::Of(elements), layout)
     }
 
-    pub(crate) fn replaced(&self, list: Wire, index: Wire, element: Wire, layout: Layout) -> Wire {
-        self.node(Op::SetElement, &[list, index, element], vec![Layout { is_list: true, ..layout }])[0]
-    }
-
-    pub(crate) fn element(&self, list: Wire, index: Wire, layout: Layout) -> Wire {
-        self.node(Op::Element, &[list, index], vec![Layout { is_list: false, ..layout }])[0]
-    }
-
-    /// A `Concat` or a `Stack` of a list that is not empty.
-    pub(crate) fn joined(&self, join: Primitive, list: Wire, shape: Vec<Option<Dim>>) -> Wire {
-        self.node(Op::Primitive(join), &[list], vec![Layout { dtype: list.dtype, shape, is_list: false }])[0]
+    pub(crate) fn appended(&self, list: Wire, length: &Dim, element: Wire, layout: Layout) -> Wire {
+        self.list_step(ListStep::Append { list, length, element }, layout)
     }
 
     /// The `length` elements of a list, which may be none, along a new first axis.
     pub(crate) fn stacked(&self, list: Wire, length: &Dim, element: &[Dim]) -> Wire {
-        let spare = self.zeros(list.dtype, element);
-        let longer = self.appended(list, spare, self.layout(spare));
-        let sizes = [length + Dim::from(1)].into_iter().chain(element.iter().cloned()).map(Some).collect();
-        self.narrow(self.joined(Primitive::Stack(ops::Stack { axis: 0 }), longer, sizes), 0, &Dim::from(0), length)
+        let (spare, longer) = (self.zeros(list.dtype, element), length + Dim::from(1));
+        let list = self.appended(list, length, spare, self.layout(spare));
+        let shape = Vec::from_iter([&longer].into_iter().chain(element).cloned().map(Some));
+        let join =
+            ListStep::Join { list, length: &longer, join: &Primitive::Stack(ops::Stack { axis: 0 }), shape: &shape };
+        self.narrow(self.list_step(join, self.layout(spare)), 0, &Dim::from(0), length)
     }
 }

@@ -176,7 +176,7 @@ impl Net {
         ask(&state.blocks[state.innermost().0].facts)
     }
 
-    pub(crate) fn decide(&self, left: &Dim, relation: Relation, right: &Dim) -> Option<bool> {
+    pub fn decide(&self, left: &Dim, relation: Relation, right: &Dim) -> Option<bool> {
         let prove = |facts: &Facts| facts.prove(&Condition::new(left.clone(), relation, right.clone()));
         let verdict = is_worth_a_proof(&(left - right)).then(|| self.with_facts(prove))?;
         (verdict != Verdict::Unknown).then_some(verdict == Verdict::True)
@@ -191,7 +191,7 @@ impl Net {
     }
 
     /// Holds for the rest of the block, because a guard has checked it or on trust.
-    pub(super) fn assume(&self, condition: Condition) {
+    pub(crate) fn assume(&self, condition: Condition) {
         if self.decide(&condition.left, condition.relation, &condition.right).is_none() {
             let state = &mut *self.state.borrow_mut();
             let innermost = state.innermost();

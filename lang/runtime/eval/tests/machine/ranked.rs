@@ -21,10 +21,10 @@ impl Target for Simplest {
         let kept = || net.node(Op::Primitive(primitive.clone()), inputs, vec![Layout::tensor(dtype, shape.clone())])[0];
         Some(net.decomposed(primitive, inputs, dtype, shape.clone()).unwrap_or_else(kept))
     }
+}
 
-    fn evaluate(&self, primitive: &Primitive, inputs: Vec<Tensor>, dtype: DType) -> Option<Tensor> {
-        cg_kernels::run(&Context::new(1), primitive, inputs.into_iter().collect(), dtype).ok()
-    }
+fn evaluate(primitive: &Primitive, inputs: Vec<Tensor>, dtype: DType) -> Option<Tensor> {
+    cg_kernels::run(&Context::new(1), primitive, inputs.into_iter().collect(), dtype).ok()
 }
 
 const CASES: [&str; 8] = [
@@ -48,7 +48,8 @@ fn a_core_gives_what_its_function_does() {
         ));
         (0..2).for_each(|position| script.run_statement(position).unwrap());
         let (program, machine) = (script.workspace.analysis(), &mut script.machine);
-        let (statement, net) = (program.statements(script.file)[1], Net::new(Simplest, true, Span::default()));
+        let (statement, net) =
+            (program.statements(script.file)[1], Net::new(Simplest, evaluate, true, Span::default()));
         let function = cg_transform::specialise(&program.function(statement).unwrap(), program).unwrap();
         let results = flatten(&net, &function, Vec::new(), &[], &mut |source, _| {
             let Source::Global(global) = source else { return None };
