@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cg_check::Analysis;
+use cg_check::{Analysis, Cancelled};
 use cg_source::{Code, Diagnostic, ItemId, Label, Location, Severity};
 use tower_lsp::lsp_types::{self as lsp, DiagnosticSeverity, DiagnosticTag, NumberOrString};
 
@@ -31,16 +31,17 @@ impl<'a> Translator<'a> {
     }
 
     /// If the checker panics on this item, that is its diagnostic, and the other items are still checked.
-    pub fn item(&mut self, item: ItemId) -> Vec<lsp::Diagnostic> {
-        let analysis = self.documents.analysis();
-        match catch_unwind(AssertUnwindSafe(|| diagnostics(analysis, item))) {
+    /// `None` if the check is cancelled.
+    pub fn item(&mut self, analysis: &Analysis, item: ItemId) -> Option<Vec<lsp::Diagnostic>> {
+        Some(match catch_unwind(AssertUnwindSafe(|| diagnostics(analysis, item))) {
             Ok(diagnostics) => diagnostics.into_iter().map(|diagnostic| self.diagnostic(diagnostic)).collect(),
+            Err(reason) if matches!(reason.downcast_ref(), Some(Cancelled::Local)) => return None,
             Err(_) => {
                 let start = self.locator.range(&analysis.locate(analysis.whole(item))).start;
                 let message = "a bug in cg stopped the check of this item; the server's log has the details";
                 vec![lsp::Diagnostic::new_simple(lsp::Range { start, end: start }, message.to_owned())]
             }
-        }
+        })
     }
 
     fn diagnostic(&mut self, diagnostic: Diagnostic<Location>) -> lsp::Diagnostic {

@@ -71,7 +71,8 @@ fn next_body(input: &mut impl BufRead) -> Option<Vec<u8>> {
 /// The message, or a request that refuses it. A bad response is dropped, as it cannot be answered.
 fn well_formed(body: &[u8]) -> Option<String> {
     let text = without_lone_surrogates(String::from_utf8_lossy(body).into_owned());
-    if let Ok(request) = serde_json::from_str::<Request>(&text) {
+    // tower-lsp would take a response for a request with no method.
+    if let Some(request) = serde_json::from_str::<Request>(&text).ok().filter(|it| !it.method().is_empty()) {
         return serde_json::to_string(&request).ok();
     }
     let (id, error) = match serde_json::from_str::<Value>(&text) {
@@ -105,6 +106,12 @@ fn without_lone_surrogates(mut json: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_response_stays_one() {
+        let response = r#"{"jsonrpc":"2.0","result":null,"id":0}"#;
+        assert_eq!(well_formed(response.as_bytes()).as_deref(), Some(response));
+    }
 
     #[test]
     fn only_a_lone_surrogate_is_replaced() {

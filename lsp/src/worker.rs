@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
-use cg_check::STACK_BYTES;
+use cg_check::{CancellationToken, STACK_BYTES};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 use tower_lsp::jsonrpc;
@@ -20,13 +20,17 @@ enum Job {
     Question(Box<dyn FnOnce(&Documents) + Send>),
 }
 
-pub struct Worker(Arc<mpsc::Sender<Job>>);
+/// Cancels the latest check, if that is still running.
+type Brake = Arc<Mutex<CancellationToken>>;
+
+pub struct Worker(Arc<(mpsc::Sender<Job>, Brake)>);
 
 impl Worker {
     /// Also gives the diagnostics to publish, in order.
     pub fn spawn() -> io::Result<(Worker, UnboundedReceiver<Report>)> {
         let ((sender, jobs), (reports, receiver)) = (mpsc::channel(), unbounded_channel());
-        let sender = Arc::new(sender);
+        let brake = Brake::default();
+        let sender = Arc::new((sender, brake.clone()));
         // Weak, so that the thread ends with the worker.
         let waker = Arc::downgrade(&sender);
         let files = Files::new(move || {
@@ -35,6 +39,7 @@ impl Worker {
         std::thread::Builder::new().name("analysis".into()).stack_size(STACK_BYTES).spawn(|| {
             Work {
                 jobs,
+                brake,
                 documents: Documents::new(files),
                 publisher: Publisher { reports, published: HashMap::new() },
             }
@@ -44,7 +49,11 @@ impl Worker {
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Documents) + Send + 'static) {
-        _ = self.0.send(Job::Change(Box::new(change)));
+        let (jobs, brake) = &*self.0;
+        // Under the lock, so that no check starts between the two and is cancelled by a change that it has seen.
+        let brake = brake.lock().unwrap_or_else(PoisonError::into_inner);
+        _ = jobs.send(Job::Change(Box::new(change)));
+        brake.cancel();
     }
 
     /// The question is queued at once, not when the answer is awaited.
@@ -53,7 +62,7 @@ impl Worker {
         question: impl FnOnce(&Documents) -> T + Send + 'static,
     ) -> impl Future<Output = jsonrpc::Result<T>> {
         let (reply, answer) = oneshot::channel();
-        _ = self.0.send(Job::Question(Box::new(|documents| {
+        _ = self.0.0.send(Job::Question(Box::new(|documents| {
             // A request that the client cancels drops `answer`.
             if !reply.is_closed() {
                 _ = reply.send(question(documents));
@@ -75,6 +84,7 @@ impl Worker {
 
 struct Work {
     jobs: mpsc::Receiver<Job>,
+    brake: Brake,
     documents: Documents,
     publisher: Publisher,
 }
@@ -102,6 +112,8 @@ impl Work {
     /// Checks every open file, unless a job comes first. Starting over is cheap, as finished items are remembered.
     fn check(&mut self) -> Result<(), Job> {
         let yield_to_job = || self.jobs.try_recv().map_or(Ok(()), Err);
+        let (analysis, token) = self.documents.analysis().cancellable();
+        *self.brake.lock().unwrap_or_else(PoisonError::into_inner) = token;
         let mut translator = Translator::new(&self.documents);
         for document in self.documents.latest_first() {
             yield_to_job()?;
@@ -109,9 +121,14 @@ impl Work {
             let mut diagnostics = Vec::new();
             // The prelude's text is valid only in the prelude.
             let items = if document.is_library_copy { &[] } else { self.documents.analysis().items(file) };
-            self.documents.analysis().with_help_on(items, || {
-                items.iter().try_for_each(|&item| yield_to_job().map(|()| diagnostics.extend(translator.item(item))))
-            })?;
+            let check = |&item| {
+                yield_to_job()?;
+                let found = translator.item(&analysis, item);
+                found
+                    .map(|it| diagnostics.extend(it))
+                    .ok_or_else(|| self.jobs.recv().expect("a change has cancelled it"))
+            };
+            analysis.with_help_on(items, || items.iter().try_for_each(check))?;
             diagnostics.extend(crate::assist::values::faults(&self.documents, document));
             self.publisher.publish(document, diagnostics);
         }
@@ -158,6 +175,18 @@ mod tests {
         let text =
             worker.ask(move |documents| Some(documents.analysis().source(documents.get(&uri)?.file?).text.clone()));
         assert_eq!(text.await, Ok(Some("let a = 1".to_owned())));
+    }
+
+    #[test]
+    fn a_change_cuts_short_the_check_of_an_item() {
+        let mut documents = Documents::new(Files::new(|| ()));
+        let uri = Url::parse("untitled:a").unwrap();
+        documents.open(TextDocumentItem::new(uri.clone(), "cg".into(), 0, "graph f() { missing }".into()));
+        let ((analysis, token), (jobs, _queue)) = (documents.analysis().cancellable(), mpsc::channel());
+        let item = analysis.items(documents.get(&uri).unwrap().file.unwrap())[0];
+        Worker(Arc::new((jobs, Arc::new(token.into())))).change(|_| ());
+        assert_eq!(Translator::new(&documents).item(&analysis, item), None);
+        assert_eq!(Translator::new(&documents).item(documents.analysis(), item).unwrap().len(), 1);
     }
 
     #[tokio::test]

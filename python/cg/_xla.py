@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import logging
 import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
@@ -22,7 +23,11 @@ from ._errors import Diagnostic, Error, error
 from ._values import DTYPES, NAMES, Value, array_of, from_native, nested, to_native
 
 Arrays = Sequence[Any]
-TOO_WIDE = "an integer in the result needs 64 bits; turn on `jax_enable_x64`"
+TOO_WIDE = "an integer needs 64 bits; turn on `jax_enable_x64`"
+
+
+def too_wide() -> Error:
+    return Error([Diagnostic("failed-check", TOO_WIDE, "error", None, None, TOO_WIDE)])
 
 
 class Tensor(NamedTuple):
@@ -51,7 +56,10 @@ def outline(value: Any, arrays: list[Any], wanted: np.dtype[Any] | None = None) 
         return Parts(dict, tuple((name, outline(part, arrays)) for name, part in value.items()))
     if isinstance(value, tuple) or isinstance(value, list) and wanted is None:
         return Parts(type(value), tuple(outline(part, arrays) for part in value))
-    array = jnp.asarray(value if isinstance(value, jax.Array) else array_of(value, wanted))
+    given = value if isinstance(value, jax.Array) else array_of(value, wanted)
+    array = jnp.asarray(given)
+    if array.dtype != given.dtype and not is_float(array) and (given.astype(array.dtype) != given).any():
+        raise too_wide()
     # Under `jit`, a plain number arrives as an array that is weakly typed.
     wanted = np.dtype(np.float32) if wanted is None and is_float(array) else wanted
     if array.weak_type and wanted is not None and np.can_cast(array.dtype, wanted, "same_kind"):
@@ -133,16 +141,21 @@ class Module:
         return [at for at, dtype in dtypes if dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(dtype) != dtype]
 
     def check(self, failure: Any) -> None:
-        def report(number: Any) -> None:
-            if number > 0:
-                raise error(self.failures[int(number) - 1])
-            if number < 0:
-                raise Error([Diagnostic("failed-check", TOO_WIDE, "error", None, None, TOO_WIDE)])
+        def report(number: int, may_raise: bool = True) -> None:
+            if number != 0:
+                found = error(self.failures[number - 1]) if number > 0 else too_wide()
+                if may_raise:
+                    raise found
+                logging.getLogger("cg").error("a call of `%s` has failed, and its results are spoiled:\n%s", self.name, found)
 
-        if isinstance(failure, jax.core.Tracer):
-            jax.lax.cond(failure == 0, lambda: None, lambda: jax.debug.callback(report, failure))
+        try:
+            number = int(failure)
+        except jax.errors.ConcretizationTypeError:
+            # An error would stop one device, and leave the others waiting for it.
+            later = partial(report, may_raise=jax.device_count() == 1)
+            jax.lax.cond(failure == 0, lambda: None, lambda: jax.debug.callback(lambda it: later(int(it)), failure))
         else:
-            report(failure)
+            report(number)
 
 
 # It gives a module's results, the number of the check that failed, and where each narrowed result has changed.
@@ -170,7 +183,7 @@ def lowered(context: Any, *operands: Any, module: Module) -> list[Any]:
         return value if value.type == wanted else stablehlo.convert(wanted, value)
 
     whole, own = context.module_context, ir.Module.parse(module.text)
-    signature = cast(func.FuncOp, own.body.operations[0]).type
+    signature = ir.FunctionType(cast(func.FuncOp, own.body.operations[0]).function_type.value)
     name = mlir.merge_mlir_modules(whole.module, module.name, own, dst_symtab=whole.symbol_table)
     weights = [mlir.ir_constant(from_native(weight)) for weight in module.weights]
     arguments = [converted(*pair) for pair in zip([*weights, *operands], signature.inputs, strict=True)]
@@ -206,10 +219,12 @@ def equally_varying(arrays: Arrays) -> Arrays:
 def differentiable(module: Module, *arrays: Any) -> tuple[Arrays, Any]:
     """The results, and if anything can fail, 0 or what did: the number of a check, or -1 for an integer's width."""
     outputs, count = call.bind(*arrays, module=module), len(module.results)
-    failure = outputs[count]
-    for changed in outputs[count + 1 :]:
+    results, failure = list(outputs[:count]), outputs[count]
+    for at, changed in zip(module.narrowed(), outputs[count + 1 :], strict=True):
+        limits = jnp.iinfo(results[at].dtype)
+        results[at] = jnp.where(changed.any(), results[at].dtype.type(limits.min or limits.max), results[at])
         failure = jnp.where((failure == 0) & changed.any(), -1, failure)
-    return outputs[:count], failure if module.failures or outputs[count + 1 :] else None
+    return results, failure if module.failures or outputs[count + 1 :] else None
 
 
 def forward(module: Module, *arrays: Any) -> tuple[Any, Arrays]:

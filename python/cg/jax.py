@@ -10,7 +10,8 @@ def function(program: Program, graph: str = "main", *, raises: bool = True) -> C
     """`graph` as a function of its ports, by position or by name, that `jit`, `grad`, `vmap` and sharding accept.
 
     It takes and gives what `Program.call` does, with JAX's arrays. A `dim` is a plain `int`, static under `jit`.
-    A check that fails raises an error, through a callback under `jit`. Without `raises`, it only spoils the results.
+    A check that fails spoils the results. With `raises` it is also an error, which is only logged under `jit` if there
+    are several devices.
     """
     from ._xla import Function
 

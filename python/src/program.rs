@@ -59,7 +59,8 @@ impl Program {
 
     /// Python sees a signal only on its main thread, so the call runs on another.
     fn call(&self, py: Python, graph: &str, arguments: Vec<(String, Value)>) -> PyResult<Value> {
-        let arguments = Vec::from_iter(arguments.iter().map(|(port, value)| (port.as_str(), value.0.clone())));
+        let fitted = arguments.iter().map(|(port, value)| Ok((port.as_str(), self.0.fit(graph, port, &value.0)?)));
+        let arguments = fitted.collect::<Result<Vec<_>, _>>().map_err(raised)?;
         let stop = Arc::new(AtomicBool::new(false));
         let call = || {
             let (sender, receiver) = mpsc::channel();

@@ -104,7 +104,7 @@ impl Watcher for Summariser {
             return;
         }
         let tally = self.tallies.entry((binding.span, binding.name)).or_default();
-        tally.roots.insert(binding.calls.get(1).map_or(binding.span, |(_, call)| *call).item);
+        tally.roots.extend(binding.calls.iter().map(|(_, call)| call.item));
         tally.sample.clear();
         for tensor in &tensors {
             tally.statistics.add(tensor);

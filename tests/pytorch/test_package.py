@@ -148,6 +148,8 @@ schema Dense<I, O> { w: f32[I, O], b: f32[O] }
 graph loss(p: Dense<I, O>, x: f32[B, I], y: i64[B]) { cross_entropy(tanh(x @ p.w + p.b), y) }
 graph descend(g: Tangent<Dense<I, O>>, p: Dense<I, O>, rate: f32 = 0.5) { p - rate * g }
 graph heads(x: f32[B, D], H: dim) { reshape(x, [B, H, D // H]) }
+storage Logits: f32
+graph best(x: [Logits[2]; 2]) { argmax(x[1]) }
 graph millions(n: i64) { n * 1000000 }
 graph positive(x: f32[N]) { x[x > 0] }
 ''')
@@ -187,14 +189,26 @@ assert jax.jit(heads, static_argnames="H")(x, H=3).shape == (6, 3, 1) and millio
 for call, message in [
     (lambda: heads(x, 2), "D % H == 0"),
     (lambda: loss(p, x, y + 1), "out of bounds"),
+    (lambda: jax.grad(loss)(p, x, y + 1), "out of bounds"),
     (lambda: millions(3000), "64 bits"),
+    (lambda: millions(2**32), "64 bits"),
     (lambda: positive(x[0]), "XLA needs fixed sizes"),
 ]:
     with pytest.raises(cg.Error, match=message):
         call()
-with pytest.raises(jax.errors.JaxRuntimeError, match="out of bounds"):
-    jax.jit(loss)(p, x, y + 1).block_until_ready()
+assert jnp.isnan(jax.jit(jax.grad(loss))(p, shards[0], shards[1] + 1)["b"]).all()
+pair = (np.float32([1, 2]), np.float32([3, 4]))
+assert cg.jax.function(program, "best")(pair) == program.call("best", x=pair) == 1
 assert jnp.isnan(jax.jit(cg.jax.function(program, "loss", raises=False))(p, x, y + 1))
+""")
+
+
+def test_a_check_fails_a_compiled_call_on_one_device(python):
+    python("""import cg, jax, numpy as np, pytest
+pick = jax.jit(cg.jax.function(cg.compile("graph main(x: f32[N], i: i64) { x[i] }")))
+assert pick(np.float32([1, 2]), 1) == 2
+with pytest.raises(jax.errors.JaxRuntimeError, match="out of bounds"):
+    pick(np.float32([1, 2]), 2).block_until_ready()
 """)
 
 

@@ -44,6 +44,7 @@ mod compiler;
 mod component;
 mod error;
 mod exchange;
+mod fit;
 mod host;
 mod node;
 mod program;

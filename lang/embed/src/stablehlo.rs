@@ -5,6 +5,7 @@ use cg_source::{Code, Diagnostic};
 use cg_types::{Storage, Type};
 
 use crate::exchange::lift;
+use crate::fit::port_type;
 use crate::{Error, Program, Value};
 
 /// A module for one call, at the sizes of its arguments.
@@ -26,7 +27,8 @@ pub struct StableHlo {
 
 impl Program {
     /// Checks a call as [`check`](Program::check) does, and gives it as StableHLO. Of a tensor among the arguments, only
-    /// the type counts, unless its port is a `dim`. One of 32 bits may stand for a port's type of 64, as it does in JAX.
+    /// the type counts, unless its port is a `dim`. Each is [fitted](Program::fit), and one of 32 bits may stand for a
+    /// port's type of 64, as it does in JAX.
     ///
     /// Each of `pullbacks` makes the function one that also takes a cotangent for each float that it gave, and gives a
     /// tuple with a cotangent for each float that it took.
@@ -34,11 +36,8 @@ impl Program {
         with_deep_stack(|| {
             let mut compiler = self.compiler();
             let signature = compiler.graph(graph)?;
-            let port =
-                |name: &str| signature.ports.iter().find(|port| port.name == name).filter(|port| port.dim.is_none());
-            let widened =
-                |(name, value): &(&str, Value)| value.widened_for(port(name).and_then(|port| port.ty.as_ref()));
-            let arguments = Vec::from_iter(arguments.iter().map(|argument| (argument.0, widened(argument))));
+            let fitted = |(name, value): &(&str, Value)| value.fitted(port_type(&signature, name), true);
+            let arguments = Vec::from_iter(arguments.iter().map(|argument| (argument.0, fitted(argument))));
             let (function, parameters) = compiler.call(graph, &arguments)?;
             let analysis = compiler.analysis();
             let error = |all: Vec<Diagnostic>| {
@@ -63,36 +62,5 @@ impl Program {
     /// The names of a graph's input ports in order, each with whether it is a `dim`.
     pub fn ports(&self, graph: &str) -> Result<Vec<(String, bool)>, Error> {
         Ok(self.compiler().graph(graph)?.ports.iter().map(|port| (port.name.to_string(), port.dim.is_some())).collect())
-    }
-}
-
-impl Value {
-    /// With a placeholder of the `wanted` element type for each tensor that has the half of that type.
-    fn widened_for(&self, wanted: Option<&Type>) -> Value {
-        use cg_types::DType::{F32, F64, I32, I64, U32, U64};
-
-        use crate::value::{Data, Record};
-        Value(match (&self.0, wanted) {
-            (Data::Tensor(own), Some(Type::Tensor(wanted)))
-                if let Some(wide) = wanted.storage.dtype()
-                    && [(I32, I64), (U32, U64), (F32, F64)].contains(&(own.data.dtype(), wide))
-                    && let Ok(data) = cg_tensor::Tensor::placeholder(wide, own.shape()) =>
-            {
-                Data::Tensor(crate::AnyTensor { storage: Storage::Element(wide), data })
-            }
-            (Data::List(all), Some(Type::List(element, _))) => {
-                Data::List(all.iter().map(|it| it.widened_for(Some(element))).collect())
-            }
-            (Data::Record(own), Some(Type::Record(wanted))) => {
-                let slot = |at: usize| {
-                    wanted.slots.get(own.names[at].as_ref().map_or(Some(at), |name| wanted.position(name))?)
-                };
-                let parts =
-                    own.parts.iter().enumerate().map(|(at, part)| part.widened_for(slot(at).map(|slot| &slot.ty)));
-                let (schema, names, origin) = (own.schema.clone(), own.names.clone(), own.origin.clone());
-                Data::Record(Record { schema, names, parts: parts.collect(), origin }.into())
-            }
-            _ => return self.clone(),
-        })
     }
 }

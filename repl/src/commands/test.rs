@@ -65,7 +65,8 @@ pub fn test(job: &Test) -> Outcome {
         };
         for (name, test) in tests.iter().filter(|(name, _)| is_chosen(name)) {
             if !checks {
-                score.not_run += 1;
+                // One that has marks is there to be checked.
+                score.not_run += usize::from(!marks.any_in(*test));
                 continue;
             }
             let mut terminal = Terminal::new();
@@ -86,9 +87,9 @@ pub fn test(job: &Test) -> Outcome {
     if let (Some(name), 0) = (only, passed + failed + not_run) {
         return reporter.verdict().and(Err(Stop::misuse(format!("there is no test `{name}`"))));
     }
-    let not_run = if not_run > 0 { format!(", {not_run} not run because of errors") } else { String::new() };
-    say(format!("{passed} passed, {failed} failed{not_run}"));
-    reporter.verdict().and(if failed > 0 { Err(Stop::Failed) } else { Ok(()) })
+    let skipped = if not_run > 0 { format!(", {not_run} not run because of errors") } else { String::new() };
+    say(format!("{passed} passed, {failed} failed{skipped}"));
+    reporter.verdict().and(if failed + not_run > 0 { Err(Stop::Failed) } else { Ok(()) })
 }
 
 fn list(analysis: &Analysis, id: FileId) {

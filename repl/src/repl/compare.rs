@@ -15,8 +15,9 @@ use crate::terminal::stream;
 
 pub fn diff(state: &mut State, argument: &str) -> Outcome {
     let words = Vec::from_iter(argument.split_whitespace());
-    if Path::new(words[0]).is_file() && Path::new(words[0]).extension().is_some() {
-        return crate::commands::diff(parsed(argument)?);
+    let first = words[0].trim_end_matches(',');
+    if Path::new(first).is_file() && Path::new(first).extension().is_some() {
+        return crate::commands::diff(parsed(&argument.replacen(words[0], first, 1))?);
     }
     let are_names = words.len() == 2 && !argument.contains([',', '(', '[']);
     let pair = format!("({})", if are_names { words.join(", ") } else { argument.to_owned() });
@@ -41,6 +42,7 @@ fn report(a: &Recording, b: &Recording) -> Outcome {
         return Err(Stop::failure(format!("one has {} tensors, and the other {}", a.values.len(), b.values.len())));
     }
     let pairs = in_order(a, b);
+    stream("           error  tensor");
     for pair in &pairs {
         let (shapes, verdict) =
             ([pair.a, pair.b].map(|it| it.tensor.shape()), if pair.agrees() { "agrees " } else { "DIFFERS" });

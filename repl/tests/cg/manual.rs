@@ -65,6 +65,15 @@ fn the_commands_of_the_tour_work() {
 }
 
 #[test]
+fn the_equivalents_of_numpy_run() {
+    let page = page("docs/equivalents.md");
+    let rows = page.lines().filter(|line| line.matches('|').count() == 5 && line.ends_with("` |"));
+    let cells = Vec::from_iter(rows.filter_map(|row| row.rsplit('`').nth(1)));
+    assert!(cells.len() > 20);
+    Sandbox::new().run(&format!("let (x, w) = (ones([2, 3]), ones([2, 3]))\n{}", cells.join("\n"))).output();
+}
+
+#[test]
 fn links_lead_to_pages_and_headings() {
     let anchor = |heading: &str| {
         heading

@@ -50,7 +50,7 @@ stretches only if it is provably 1.
 
 | form | gives |
 |---|---|
-| `x[0]`, `x[-1]`, `x[-i]` | one entry; a negative index, or one written `-e`, counts from the end |
+| `x[0]`, `x[-1]`, `x[-i]` | one entry. One written with a minus counts from the end; any other that turns out negative in the run is an error |
 | `x[1:]`, `x[a:b]`, `x[::-2]` | a slice; a bound past the end is an error, never clamped |
 | `x[..., none]` | `...` stands for the other axes, and `none` adds one of size 1 |
 | `table[ids]`, `x[rows, columns]` | the entries that tensors of integers name, arranged as in NumPy |

@@ -26,6 +26,7 @@ pub use infer::{Entry, EntryInputs, Given, OpenEntry};
 pub use interface::{
     Contract, Export, Generic, Impl, Interface, Note, Port, Requirement, Signature, Statement, Subject,
 };
+pub use salsa::{CancellationToken, Cancelled};
 pub use session::{Accepted, Proposal, Session};
 pub use workspace::{Host, STANDARD_LIBRARY, Translator, Workspace};
 

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod declarations;
+mod derivatives;
 mod extract;
 mod fixes;
 mod imports;

@@ -166,7 +166,7 @@ impl Tracer<'_> {
             Op::Host(graph) => return refuse(&format!("`{}` cannot be exported: it is a Rust component", graph.name)),
             // Of these, only `Unbound` is left in a specialised function.
             Op::Unbound | Op::Call { .. } | Op::Derivative { .. } => {
-                return refuse("this cannot be exported until its slot is bound");
+                return refuse("this cannot be exported until its contract port is given a value");
             }
         }])
     }

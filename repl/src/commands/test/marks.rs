@@ -6,7 +6,7 @@ use cg_check::{Analysis, FileId};
 use cg_driver::Error;
 use cg_eval::{Machine, Silent};
 use cg_render::report::{Files, severity_name};
-use cg_source::{Diagnostic, Location, Severity};
+use cg_source::{Diagnostic, ItemId, Location, Severity};
 
 const TYPE: &str = "type";
 const STOPS: &str = "stops";
@@ -45,6 +45,14 @@ impl<'a> Marks<'a> {
         self.all.first().map(|mark| mark.line)
     }
 
+    pub fn any_in(&self, item: ItemId) -> bool {
+        let (mut files, range) = (Files::default(), self.analysis.locate(self.analysis.whole(item)).range);
+        let lines = &files.get(self.analysis.source(self.file)).lines;
+        self.all
+            .iter()
+            .any(|mark| (lines.position(range.start).line..=lines.position(range.end).line).contains(&mark.line))
+    }
+
     /// A sentence for each way in which the file does otherwise.
     pub fn faults(&self, checks: bool, machine: &mut Machine) -> Vec<String> {
         let (marks, source) = (&self.all, self.analysis.source(self.file));
@@ -71,11 +79,14 @@ impl<'a> Marks<'a> {
                     let here = bindings.iter().filter(|it| line_of(&it.at) == Some(line));
                     let found = Vec::from_iter(here.map(|it| it.ty.to_string()));
                     let is_found = |wanted: &str| found.iter().any(|ty| ty.replace(' ', "") == wanted.replace(' ', ""));
-                    (!words.split('|').any(is_found)).then(|| format!("expected the type {words}, found {found:?}"))
+                    let shown = if found.is_empty() { "no name that is bound".to_owned() } else { found.join(" and ") };
+                    (!words.split('|').any(is_found)).then(|| format!("expected the type {words}, found {shown}"))
                 }
                 STOPS => match checks.then(|| self.failure(machine)).flatten() {
                     Some(found) if line_of(&found.at) == Some(line) => misses(&said(&found), words, "failure"),
-                    Some(found) => Some(format!("expected the run to stop here, and not with {}", said(&found))),
+                    Some(found) => {
+                        Some(format!("expected the run to stop here, but it stopped elsewhere: {}", said(&found)))
+                    }
                     None => Some("expected the run to stop here".to_owned()),
                 },
                 "error" | "warning" | "hint" => {

@@ -65,7 +65,8 @@ fn an_edit_clears_only_what_it_makes_stale() {
     assert_eq!(lines_after(1, "y + 1", "y  +  1 # the same"), "14578");
     assert_eq!(lines_after(2, "y + 1", "y + 2"), "45");
     assert_eq!(lines_after(3, "3.0]", "4.0]"), "5");
-    assert_eq!(lines_after(4, "two == 3", "two == 2"), "14578");
+    assert_eq!(lines_after(4, "8.0", "9.0"), "4");
+    assert_eq!(lines_after(5, "two == 3", "two == 2"), "14578");
 }
 
 #[test]

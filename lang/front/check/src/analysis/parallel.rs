@@ -1,9 +1,10 @@
-//! Checking a long file on two cores.
+//! Checking a long file on two cores, and cutting a check short from another thread.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use cg_source::ItemId;
+use salsa::{CancellationToken, Database};
 
 use super::Analysis;
 use crate::db::Db;
@@ -14,6 +15,13 @@ use crate::{STACK_BYTES, names};
 const LEAST_ITEMS: usize = 100;
 
 impl Analysis {
+    /// A snapshot whose queries unwind with [`salsa::Cancelled`] once the token is cancelled. Finished ones are kept.
+    pub fn cancellable(&self) -> (Analysis, CancellationToken) {
+        let snapshot = self.clone();
+        let token = snapshot.db.cancellation_token();
+        (snapshot, token)
+    }
+
     /// Runs `work`, which asks for the diagnostics of `items` in order, while another thread checks them from the end.
     pub fn with_help_on<T>(&self, items: &[ItemId], work: impl FnOnce() -> T) -> T {
         // Instances are numbered as they are met, and a program that runs must get the same numbers each time.

@@ -115,7 +115,7 @@ impl<'db> Checker<'db> {
             self.read_binding(name, *statement);
         }
         if value.ty.schema().is_some_and(has_open_argument) {
-            let message = format!("a slot needs to know each size of `{}`", value.ty);
+            let message = format!("a contract port needs to know each size of `{}`", value.ty);
             let problem = self.cx.diagnostic(Code::BindingMismatch, value.span, message);
             return self.cx.fail(problem.help("pass the value by itself, or name its sizes in a `let` first"));
         }
@@ -145,10 +145,10 @@ impl<'db> Checker<'db> {
         }
         match (ty, ty.schema()) {
             (Type::Abstract(_), _) => problem.help(format!(
-                "a slot offers only the contract that it is declared with; here that must be `{contract}`"
+                "a port offers only the contract that it is declared with; here that must be `{contract}`"
             )),
             (_, Some(_)) => problem.help(format!("write one: `impl {wanted} for {ty} {{ … }}`")),
-            _ => problem.help("only a schema's value can be bound to a slot"),
+            _ => problem.help("only a schema's value can be passed to a contract port"),
         }
     }
 
@@ -271,11 +271,11 @@ impl<'db> Checker<'db> {
                     && (!graph.gives(&generic.var) || offered.flows_into(asked))
             }),
             (TypeArgument::Dim(offered), TypeArgument::Dim(asked)) => {
-                let message = format!("the slot's `{}` is {{right}}, but the impl's is {{left}}", generic.var);
+                let message = format!("the port's `{}` is {{right}}, but the impl's is {{left}}", generic.var);
                 asked.is_wildcard() || self.cx.equate(offered, asked, Code::FailedCheck, &message).is_some()
             }
             (TypeArgument::Type(offered), TypeArgument::Type(asked)) => {
-                self.conform(offered, None, asked, Coercion { what: "the slot", trusting: false }).is_ok()
+                self.conform(offered, None, asked, Coercion { what: "the port", trusting: false }).is_ok()
             }
             _ => false,
         }
@@ -304,15 +304,21 @@ impl<'db> Checker<'db> {
             .next();
         let detail = port.as_ref().map_or_else(
             || format!("it offers `{}`", offer.contract),
-            |(port, ty, _)| format!("{port} is `{}` in the slot, and `{}` in the impl", asked.ty(ty), own.ty(ty)),
+            |(port, ty, _)| {
+                format!(
+                    "{port} is `{}` in the contract that is asked for, and `{}` in the impl",
+                    asked.ty(ty),
+                    own.ty(ty)
+                )
+            },
         );
-        let message = format!("`{}` does not fit the slot `{wanted}`: {detail}", value.ty);
+        let message = format!("`{}` does not fit `{wanted}`: {detail}", value.ty);
         let mut problem = self.cx.diagnostic(Code::BindingMismatch, value.span, message);
         problem = problem.label(port.map_or(contract.declared, |(.., declared)| declared), "the contract's port");
         if let Some((implementation, _)) = &offer.implementation {
             problem = problem.label(implementation.declared, format!("the impl offers `{}`", offer.contract));
         }
-        if slot == contract.declared { problem } else { problem.label(slot, format!("the slot asks for `{wanted}`")) }
+        if slot == contract.declared { problem } else { problem.label(slot, format!("the port asks for `{wanted}`")) }
     }
 
     /// Reports a need of an impl's bodies that `values` refute, so that uses of the result stay quiet. Needs that come

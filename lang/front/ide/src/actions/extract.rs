@@ -9,6 +9,7 @@ use cg_source::{ItemId, Name, Span, TokenSpan};
 use cg_syntax::ast::{ItemKind, Node, StatementKind};
 use cg_types::{Storage, Type, VarKind};
 
+use super::derivatives::{self, Derivative};
 use super::signature::spelled_type;
 use super::{Action, insertion, line_start};
 use crate::headers::{items_in, signature_around};
@@ -24,6 +25,7 @@ struct Selection {
 /// A name from outside the selection.
 struct Input {
     name: Name,
+    declared: Span,
     ty: Type,
     is_dim: bool,
     is_assigned: bool,
@@ -31,7 +33,9 @@ struct Input {
 
 /// First with integers as `i64` ports, and then as `dim`s, which a size needs. The caller keeps the first that checks.
 pub(super) fn candidates(analysis: &Analysis, file: FileId, selected: &Range<usize>) -> Vec<Action> {
-    let Some(selection) = Selection::of(analysis, file, selected) else { return Vec::new() };
+    let Some(selection) = Selection::of(analysis, file, selected).filter(|it| it.keeps_derivatives(analysis)) else {
+        return Vec::new();
+    };
     [false, true].into_iter().filter_map(|as_dims| selection.extracted(analysis, file, as_dims)).collect()
 }
 
@@ -44,7 +48,14 @@ impl Selection {
         items.retain(|&item| overlaps(bytes(item, analysis.whole(item).tokens)));
         let is_statement = |item: ItemId| matches!(analysis.tree(item).kind, ItemKind::Statement(_));
         if items.iter().all(|&item| is_statement(item) && is_inside(bytes(item, analysis.whole(item).tokens))) {
-            let is_value = analysis.tree(*items.last()?).nodes().nth(1).is_some_and(is_expression);
+            let (&last, others) = items.split_last()?;
+            // In a graph, an expression would no longer print.
+            let prints = |&item: &ItemId| {
+                let mut notes = analysis.notes(item).iter().filter(|it| it.span == analysis.whole(item).tokens);
+                notes.any(|it| it.ty.as_ref().is_some_and(|ty| !ty.is_unit()))
+            };
+            (!others.iter().any(prints)).then_some(())?;
+            let is_value = analysis.tree(last).nodes().nth(1).is_some_and(is_expression);
             return Some(Selection { spans: items.into_iter().map(|item| analysis.whole(item)).collect(), is_value });
         }
         let [item] = items[..] else { return None };
@@ -71,6 +82,26 @@ impl Selection {
         self.spans.iter().any(|own| own.item == span.item && own.tokens.contains(span.tokens))
     }
 
+    /// Ports are independent of each other, and so are results, whatever they were computed from.
+    fn keeps_derivatives(&self, analysis: &Analysis) -> bool {
+        let (inputs, start) = (self.inputs(analysis), |span: Span| analysis.locate(span).range.start);
+        let kind = |at: Span| {
+            analysis.resolution(at.item).binding_at(at.tokens).map(|id| analysis.resolution(at.item)[id].kind)
+        };
+        let may_follow = |input: &Input, target: Span| match kind(input.declared) {
+            _ if input.declared == target || !input.ty.may_hold_float() => false,
+            Some(BindingKind::Var) => true,
+            Some(BindingKind::Port) => false,
+            _ => start(input.declared) > start(target),
+        };
+        derivatives::around(analysis, self.spans[0].item).into_iter().all(|Derivative { call, target }| {
+            match (self.holds(call), self.holds(target)) {
+                (true, false) => !inputs.iter().any(|input| may_follow(input, target)),
+                (has_call, has_target) => has_call || !has_target,
+            }
+        })
+    }
+
     /// In the order of their first use. A graph can read a top-level `let` itself, unless the selection is among them.
     fn inputs(&self, analysis: &Analysis) -> Vec<Input> {
         let mut inputs: Vec<Input> = Vec::new();
@@ -82,14 +113,15 @@ impl Selection {
                     (&Subject::Use(declared), Some(ty)) if note.span == reference.span => Some((declared, ty)),
                     _ => None,
                 });
-                let Some((_, ty)) = used.filter(|(it, _)| !self.holds(*it) && (is_script || it.item == item)) else {
+                let Some((declared, ty)) = used.filter(|(it, _)| !self.holds(*it) && (is_script || it.item == item))
+                else {
                     continue;
                 };
                 let kind = reference.binding.map(|id| resolution[id].kind);
                 let is_dim =
                     matches!(kind, Some(BindingKind::PortDim | BindingKind::DimParameter | BindingKind::AnnotationDim));
                 let at = inputs.iter().position(|it| it.name == reference.name).unwrap_or(inputs.len());
-                let new = Input { name: reference.name.clone(), ty: ty.clone(), is_dim, is_assigned: false };
+                let new = Input { name: reference.name.clone(), declared, ty: ty.clone(), is_dim, is_assigned: false };
                 inputs.extend((at == inputs.len()).then_some(new));
                 inputs[at].is_assigned |= reference.usage == Usage::Write;
             }

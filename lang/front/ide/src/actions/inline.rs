@@ -1,11 +1,13 @@
 //! Writes a `let`'s expression in the place of each use of its name.
 
-use cg_check::{Analysis, FileId};
+use std::collections::BTreeSet;
+
+use cg_check::{Analysis, FileId, Subject};
 use cg_resolve::Usage;
 use cg_source::{ItemId, Location, Span};
 use cg_syntax::ast::{Expr, ExprKind, ItemKind, Node, Pattern, StatementKind, Subscript};
 
-use super::{Action, line_end, line_start};
+use super::{Action, derivatives, line_end, line_start};
 use crate::navigate::{Access, highlights};
 
 /// A call of one of these may give something else, or do something, each time.
@@ -28,7 +30,8 @@ pub(super) fn inline(analysis: &Analysis, file: FileId, offset: usize) -> Option
     let whole = analysis.locate(Span { item, tokens: statement.span });
     let is_marked = !statement.attributes.is_empty()
         || analysis.whole(item).tokens.end == statement.span.end && statement.span.start > 0;
-    if is_marked || !means_the_same(analysis, Span { item, tokens: value.span }, &last.at) {
+    let is_target = derivatives::around(analysis, item).iter().any(|it| it.target == Span { item, tokens: name });
+    if is_marked || is_target || !means_the_same(analysis, Span { item, tokens: value.span }, &last.at) {
         return None;
     }
     let written = analysis.locate(Span { item, tokens: value.span });
@@ -54,11 +57,31 @@ fn means_the_same(analysis: &Analysis, value: Span, last: &Location) -> bool {
         let mut written =
             resolution.references.iter().filter(|it| it.usage == Usage::Write && names.contains(&&it.name));
         let mut bound = resolution.bindings.iter().filter(|it| names.contains(&&it.name));
-        written.any(|it| start(it.span) >= end) || bound.any(|it| (end..last.range.start).contains(&start(it.span)))
+        written.any(|it| start(it.span) >= end) || bound.any(|it| (end..=last.range.start).contains(&start(it.visible)))
     };
     let items = analysis.items(analysis.file_of(value.item)).iter().filter(|&&item| is_script || item == value.item);
     !own.into_iter().any(|it| it.usage == Usage::Write || EFFECTS.contains(&&*it.name))
         && !items.into_iter().any(disturbs)
+        && !calls_effects(analysis, value)
+}
+
+/// Whether a graph of the user's that the expression may call has an effect.
+fn calls_effects(analysis: &Analysis, value: Span) -> bool {
+    let notes = analysis.notes(value.item).iter().filter(|it| value.tokens.contains(it.span));
+    let mut pending =
+        Vec::from_iter(notes.filter_map(|it| if let Subject::Item(item) = it.subject { Some(item) } else { None }));
+    let mut seen = BTreeSet::new();
+    while let Some(item) = pending.pop() {
+        let is_run = matches!(analysis.tree(item).kind, ItemKind::Graph(_) | ItemKind::Import(_));
+        if is_run && !analysis.is_built_in(analysis.file_of(item)) && seen.insert(item) {
+            if analysis.resolution(item).references.iter().any(|it| it.name != "assert" && EFFECTS.contains(&&*it.name))
+            {
+                return true;
+            }
+            pending.extend(analysis.uses(item));
+        }
+    }
+    false
 }
 
 fn binds_tightly(value: &Expr) -> bool {

@@ -203,6 +203,10 @@ fn a_selection_becomes_a_graph() {
     // Neither an exit nor a gradient can cross a graph's edge.
     assert_eq!(applied("for i in range(2) {\n $if i > 0 { break }$\n}"), []);
     assert_eq!(applied("let w = 1.0\nlet loss = w * w\n$grad(loss, w)$"), []);
+    assert_eq!(applied("graph f(w: f32) {\n let a = w * 2\n $grad(a * w, w)$\n}"), []);
+    assert_eq!(applied("graph f(x: f32) {\n $let a = x * 2\n let b = a * a$\n grad(b + a, a)\n}"), []);
+    assert_eq!(applied("graph f(w: f32, x: f32) {\n $grad(x * w, w)$\n}").len(), 1);
+    assert_eq!(applied("let x = [1.0]\n$sum(x)\nmean(x)$"), []);
 }
 
 #[test]
@@ -213,4 +217,7 @@ fn a_binding_is_inlined_where_it_means_the_same() {
     assert_eq!(applied(&graph("    let $y = x + 1\n    let x = 2.0\n    x * y")), []);
     assert_eq!(applied("var x = 1\nlet $y = x\nx = 2\ny"), []);
     assert_eq!(applied("let $line = read_line()\nline + line"), []);
+    assert_eq!(applied("let x = 1.0\nlet $a = x * 2\n[a + x for x in [10.0, 20.0]]"), []);
+    assert_eq!(applied("let x = 3.0\nlet $a = x\ngrad(a * x, a)"), []);
+    assert_eq!(applied("graph f(x: f32) { print(x); x }\nlet $a = f(1.0)\na + a"), []);
 }

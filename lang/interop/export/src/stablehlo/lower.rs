@@ -130,7 +130,12 @@ impl Lowering<'_> {
             },
             Primitive::TakeAlongAxis(it) => {
                 let axis = self.position(x, it.axis)?;
-                self.take_along(x, self.checked(rest[0], &self.shape(x)[axis]), axis)
+                let is_inside = match self.definition(rest[0]) {
+                    Some((Primitive::ArgSort(order), of)) => of[0] == x && self.position(x, order.axis) == Some(axis),
+                    Some((Primitive::TopK, of)) => of[0] == x && axis + 1 == x.rank,
+                    _ => false,
+                };
+                self.take_along(x, if is_inside { rest[0] } else { self.checked(rest[0], &self.shape(x)[axis]) }, axis)
             }
 
             Primitive::MatMul => self.product(x, rest[0], &shape),
