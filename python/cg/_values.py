@@ -116,7 +116,9 @@ def array_of(value: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
             return np.array(value, wanted)
         return array.astype(np.float32) if is_fraction else array
     if not hasattr(value, "__dlpack__"):
-        raise TypeError(f"cg cannot take a {type(value).__name__}; to pass it to a contract port, wrap it in `cg.Component`")
+        raise TypeError(
+            f"cg cannot take a {type(value).__name__}; to pass it to a contract port, wrap it in `cg.Component`"
+        )
     # PyTorch does not lend a tensor that has a gradient, and NumPy does not borrow one of `bfloat16`.
     value = value.detach() if hasattr(value, "detach") else value
     if str(getattr(value, "dtype", "")).endswith("bfloat16"):

@@ -146,7 +146,9 @@ class Module:
                 found = error(self.failures[number - 1]) if number > 0 else too_wide()
                 if may_raise:
                     raise found
-                logging.getLogger("cg").error("a call of `%s` has failed, and its results are spoiled:\n%s", self.name, found)
+                logging.getLogger("cg").error(
+                    "a call of `%s` has failed, and its results are spoiled:\n%s", self.name, found
+                )
 
         try:
             number = int(failure)

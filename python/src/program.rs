@@ -66,7 +66,7 @@ impl Program {
             let (sender, receiver) = mpsc::channel();
             thread::scope(|scope| {
                 let (flag, arguments) = (stop.clone(), &arguments);
-                let run = move || sender.send(self.0.call_until(graph, arguments, flag));
+                let run = move || _ = sender.send(self.0.call_until(graph, arguments, flag));
                 thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
                 loop {
                     match receiver.recv_timeout(PATIENCE) {

@@ -1,6 +1,5 @@
 """The release archive, unpacked and used far from the checkout."""
 
-import os
 import subprocess
 import tarfile
 from pathlib import Path
@@ -12,8 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
-    environment = os.environ | {"PROFILE": "dev"}
-    archive = subprocess.check_output([ROOT / "scripts/package"], env=environment, text=True).strip()
+    archive = subprocess.check_output([ROOT / "scripts/package"], text=True).strip()
     folder = tmp_path_factory.mktemp("far away")
     with tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")

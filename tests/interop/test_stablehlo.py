@@ -54,7 +54,9 @@ def test_every_operation(table, tmp_path):
 def test_every_derivative(tmp_path):
     """In f64, with the second derivatives."""
     items, cases = test_export.derivative_cases()
-    cases = [case for case in cases if not re.search(r"arange\(a|unique|\[\w+ > 0\]|until|break|quantile|for j", case[1])]
+    cases = [
+        case for case in cases if not re.search(r"arange\(a|unique|\[\w+ > 0\]|until|break|quantile|for j", case[1])
+    ]
     assert len(cases) > 100
     found = test_export.derivative_faults(partial(export, tmp_path, xla), items, cases, "f64")
     assert not found, "\n".join(found)

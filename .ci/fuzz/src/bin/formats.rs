@@ -28,7 +28,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for name in TENSOR_FILES.into_iter().chain(DOCUMENTS) {
         let path = FOLDER.join(name);
         fs::write(&path, bytes).unwrap();
-        if DOCUMENTS.contains(&name) { read_document(&path) } else { read_tensors(&path) }
+        if DOCUMENTS.contains(&name) {
+            read_document(&path)
+        } else {
+            read_tensors(&path)
+        }
         fs::remove_file(&path).unwrap();
     }
 });

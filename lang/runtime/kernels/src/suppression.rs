@@ -58,6 +58,7 @@ pub fn suppress(context: &Context, inputs: &mut Arguments) -> Result<Tensor> {
 
 /// A box with a NaN overlaps nothing.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "a lane is a place in each of five rows")]
 fn overlaps(own: [f32; 5], others: &Chosen, tolerated: f32) -> bool {
     let mut any = false;
     for lane in 0..ABREAST {

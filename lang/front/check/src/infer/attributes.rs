@@ -13,6 +13,9 @@ use super::{Checker, Goal, Inferred, Known, Reachability, Unit, Value};
 use crate::interface::{Interface, Port};
 use crate::names::Kind;
 
+/// The inputs of a call, and the storages that it is made at.
+type Operands = (Vec<ValueId>, Vec<Storage>);
+
 const KNOWN: [&str; 5] = ["nofold", "allow", "vjp", "recompute", "rejects"];
 
 pub(super) enum Derivative {
@@ -121,7 +124,7 @@ impl Checker<'_> {
         ports: &[Port],
         mut values: Vec<Value>,
         output: &Type,
-    ) -> Inferred<(cg_source::ItemId, (Vec<ValueId>, Vec<Storage>))> {
+    ) -> Inferred<(cg_source::ItemId, Operands)> {
         let is_diff = |(port, value): &(&Port, &Value)| {
             matches!(port.role, None | Some(Role::Diff))
                 && value.ty.may_hold_float()
@@ -175,7 +178,7 @@ impl Checker<'_> {
         &mut self,
         name: &str,
         construct: Construct,
-        (inputs, storages): (Vec<ValueId>, Vec<Storage>),
+        (inputs, storages): Operands,
         build: impl FnOnce(&mut Self) -> Inferred,
     ) -> Inferred {
         let (body, result) = self.inside(Block::default(), build);

@@ -1,6 +1,7 @@
 //! A hash of what an item means: its tokens, and those of all that it uses. It is the same in every process.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cg_check::{Analysis, FileId};
@@ -37,9 +38,9 @@ impl<'a> Fingerprints<'a> {
             if has_uses {
                 let uses = Vec::from_iter(self.analysis.uses(next).iter().map(|used| self.known[used]));
                 self.known.insert(next, hash_of((self.analysis.tokens(next), uses)));
-            } else if !self.known.contains_key(&next) {
+            } else if let Entry::Vacant(unknown) = self.known.entry(next) {
                 // An item in a cycle has errors, so any value will do until its own is known.
-                self.known.insert(next, 0);
+                unknown.insert(0);
                 pending.push((next, true));
                 pending.extend(self.analysis.uses(next).into_iter().map(|used| (used, false)));
             }

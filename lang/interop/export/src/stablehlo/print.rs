@@ -242,7 +242,7 @@ impl Printer<'_> {
     /// Under `@nofold`, a barrier on each side keeps a compiler from seeing what it takes, and from merging it.
     fn composite(&mut self, node: &Node, composite: &Composite) -> Vec<Operand> {
         let barrier = |this: &mut Self, it: &mut Operand| {
-            *it = this.step("optimization_barrier", "", &[it.clone()], it.ty.clone())
+            *it = this.step("optimization_barrier", "", std::slice::from_ref(it), it.ty.clone())
         };
         let mut operands = self.operands(&node.inputs);
         // The other operands of a dynamic operation are sizes, which a compiler has to see.

@@ -37,7 +37,7 @@ impl ModelFile {
                 let written = self.model[node.input(1)?].constant.as_ref().and_then(|it| it.tensor.integers());
                 let written = written.map(|all| all.into_iter().map(Dim::from).collect());
                 let shape = written.or_else(|| Some(solution.elements.get(&node.input(1)?)?.to_vec()))?;
-                Some((at, mended_shape(&solution.dims(node.input(0)?)?, &shape, name, old as i64)?))
+                Some((at, mended_shape(&solution.dims(node.input(0)?)?, &shape, name, old)?))
             };
             let Some((at, shape)) = self.model.body.nodes.iter().enumerate().skip(start).find_map(mended) else {
                 return self.require_unpinned(&solution, name);
