@@ -223,7 +223,7 @@ def differentiable(module: Module, *arrays: Any) -> tuple[Arrays, Any]:
     outputs, count = call.bind(*arrays, module=module), len(module.results)
     results, failure = list(outputs[:count]), outputs[count]
     for at, changed in zip(module.narrowed(), outputs[count + 1 :], strict=True):
-        limits = jnp.iinfo(results[at].dtype)
+        limits = np.iinfo(results[at].dtype)
         results[at] = jnp.where(changed.any(), results[at].dtype.type(limits.min or limits.max), results[at])
         failure = jnp.where((failure == 0) & changed.any(), -1, failure)
     return results, failure if module.failures or outputs[count + 1 :] else None

@@ -47,9 +47,9 @@ def editing_imported(folder: Path) -> Iterator[Contest]:
 
 
 ROWS = [
-    Row("open-10k", "opening 10,000 lines, in graphs of 20", PEER, 1.0, partial(opening, 10_000)),
-    Row("open-100k", "opening 100,000 lines", PEER, 1.0, partial(opening, 100_000)),
+    Row("open-10k", "opening 10,000 lines, in graphs of 20", PEER, 0.4, partial(opening, 10_000)),
+    Row("open-100k", "opening 100,000 lines", PEER, 0.4, partial(opening, 100_000)),
     Row("edit-10k", "an edit in 10,000 lines, to its diagnostics", PEER, 1 / 20, partial(editing_many, 10_000)),
     Row("edit-100k", "an edit in 100,000 lines", PEER, 1 / 50, partial(editing_many, 100_000)),
-    Row("edit-imported", "an edit in one imported graph of 10,000 statements", PEER, 1.0, editing_imported),
+    Row("edit-imported", "an edit in one imported graph of 10,000 statements", PEER, 0.1, editing_imported),
 ]
