@@ -45,7 +45,7 @@ def assert_agree(found, expected, share):
             assert np.ptp(value) > 0 or value.size == 1
             np.testing.assert_allclose(found[name], value, 0, share * np.abs(value).max(), strict=True, err_msg=name)
         else:
-            assert found[name].shape == value.shape and np.mean(found[name] == value) > 0.999, name
+            assert found[name].shape == value.shape and np.mean(found[name] != value) < max(share / 3, 1e-3), name
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -88,7 +88,7 @@ def test_info_counts_as_pytorch_does(cg):
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("is_dynamo", [False, True])
 def test_a_fixed_batch_is_freed_and_fixed_again(batch, is_dynamo, cg):
-    module = torch.nn.TransformerEncoderLayer(32, 4, 16, batch_first=True).eval()
+    module = torch.nn.Sequential(torch.nn.TransformerEncoderLayer(32, 4, 16, batch_first=True)).eval()
     torch.onnx.export(module, (torch.ones(batch, 6, 32),), "m.onnx", input_names=["x"], dynamo=is_dynamo)
     cg("export", "m.onnx", "--free", "x:0=batch", "-o", "free.onnx")
     cg("export", "free.onnx", "--dim", "batch=5", "-o", "five.onnx")

@@ -95,7 +95,8 @@ void describe("the extension", () => {
     await code.page.keyboard.insertText(" + 1e-6");
     await code.seeNo(".view-line", /first\sNaN/);
     await code.see(".view-line", /let\ssamples.*mean/);
-    await code.press("Control+z", "Control+s");
+    await code.press(...Array<string>(" + 1e-6".length).fill("Backspace"), "Control+s");
+    await scaled.waitFor();
   });
 
   void it("lists the tests in the explorer, and runs them", async () => {

@@ -30,7 +30,7 @@ use crate::db::{self, Db, Item};
 use crate::{instances, names};
 
 /// What inference leaves for this module.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct GradientUses {
     pub requests: Vec<Request>,
     /// The barrier that each `Op::Detach` stands for, by its span. The others are `stop_gradient`s.
@@ -42,7 +42,7 @@ pub(crate) struct GradientUses {
 }
 
 /// One `grad`, `vjp` or `jvp`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Request {
     pub at: Span,
     /// The function that it is in. After a mistake, that is as much of it as could be built.

@@ -222,6 +222,9 @@ impl Analysis {
         if input.settled(&self.db).is_some() {
             return Vec::new();
         }
+        if let Some(revised) = crate::revision::revised(&self.db, input) {
+            return revised.diagnostics.clone();
+        }
         let syntax = db::parsed(&self.db, input).diagnostics.iter().map(|it| self.with_guilty_brace(item, it.clone()));
         let checked = db::checked(&self.db, input);
         let mut all: Vec<Diagnostic> = syntax.chain(checked.diagnostics.iter().cloned()).collect();

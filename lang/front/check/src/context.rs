@@ -48,12 +48,13 @@ pub(crate) trait Items {
     /// Where one of a graph's requirements comes from.
     fn requirement_origin(&self, graph: ItemId, index: usize) -> Option<RequirementOrigin>;
 
-    fn tokens(&self, span: Span) -> &[cg_syntax::Token];
+    fn tokens(&self, item: ItemId) -> &[cg_syntax::Token];
 }
 
 pub(crate) struct Context<'db> {
     items: Box<dyn Items + 'db>,
     item: ItemId,
+    pub own_tokens: &'db [cg_syntax::Token],
     /// The expression being checked. Nodes and diagnostics are placed here.
     pub here: TokenSpan,
     /// The operation that the user wrote here, for messages: `mean` even while its body's `sum` is checked.
@@ -72,12 +73,29 @@ pub(crate) struct Context<'db> {
     constants: FxHashMap<ValueId, Arc<[propagate::Entry]>>,
 }
 
+/// What a context has learnt from the statements so far.
+#[derive(Clone)]
+pub(crate) struct Memory {
+    constraints: Constraints,
+    emitter: Emitter,
+    dialect: Dialect,
+    unchecked: FxHashMap<Var, overflow::Operation>,
+    constants: FxHashMap<ValueId, Arc<[propagate::Entry]>>,
+}
+
 impl<'db> Context<'db> {
     /// Only an item that `has_callers` can leave requirements to them.
-    pub fn new(items: impl Items + 'db, item: ItemId, has_callers: bool, goal: Goal) -> Self {
+    pub fn new(
+        items: impl Items + 'db,
+        item: ItemId,
+        own_tokens: &'db [cg_syntax::Token],
+        has_callers: bool,
+        goal: Goal,
+    ) -> Self {
         Context {
             items: Box::new(items),
             item,
+            own_tokens,
             here: TokenSpan::default(),
             operation: Name::default(),
             type_args: Substitution::default(),
@@ -89,6 +107,32 @@ impl<'db> Context<'db> {
             unchecked: FxHashMap::default(),
             constants: FxHashMap::default(),
         }
+    }
+
+    pub fn memory(&self) -> Memory {
+        Memory {
+            constraints: self.constraints.clone(),
+            emitter: self.emitter.clone(),
+            dialect: self.dialect.clone(),
+            unchecked: self.unchecked.clone(),
+            constants: self.constants.clone(),
+        }
+    }
+
+    pub fn recall(&mut self, memory: Memory) {
+        let Context { constraints, emitter, dialect, unchecked, constants, .. } = self;
+        Memory {
+            constraints: *constraints,
+            emitter: *emitter,
+            dialect: *dialect,
+            unchecked: *unchecked,
+            constants: *constants,
+        } = memory;
+    }
+
+    fn tokens(&self, Span { item, tokens: span }: Span) -> &[cg_syntax::Token] {
+        let all = if item == self.item { self.own_tokens } else { self.items.tokens(item) };
+        all.get(span.start as usize..span.end as usize).unwrap_or_default()
     }
 
     pub fn facts(&self) -> &Facts {
@@ -136,7 +180,7 @@ impl<'db> Context<'db> {
 
     /// Whether the subscript that ends the expression at `span` has a token of this kind.
     pub fn spells(&self, span: TokenSpan, kind: TokenKind) -> bool {
-        let mut backwards = self.items.tokens(self.span_of(span)).iter().rev().map(|token| token.kind);
+        let mut backwards = self.tokens(self.span_of(span)).iter().rev().map(|token| token.kind);
         backwards.next() == Some(TokenKind::CloseBracket)
             && backwards.take_while(|&it| it != TokenKind::OpenBracket).any(|it| it == kind)
     }

@@ -13,6 +13,7 @@ use crate::infer::{Checked, Goal, check_header, check_item};
 use crate::instances::Instances;
 use crate::interface::{Interface, Need, Note};
 use crate::names::{Kind, SessionScope, kind};
+use crate::revision::{Base, revised};
 use crate::syntax::Syntax;
 
 /// The bindings that become a [`cg_ir::Effect::Bind`], for a watcher to see.
@@ -140,7 +141,7 @@ pub(crate) struct Item {
     pub module: Module,
     /// Where its relative paths start.
     pub folder: PathBuf,
-    pub syntax: Syntax,
+    pub syntax: Arc<Syntax>,
     /// For an import, the module that it names, or why there is none.
     pub imported: Option<Result<Module, ImportFault>>,
     /// The header of each data file that it names, by the path as written.
@@ -151,6 +152,9 @@ pub(crate) struct Item {
     #[default]
     #[returns(copy)]
     pub is_past: bool,
+    /// Set while a long graph differs from an earlier version in one statement alone.
+    #[default]
+    pub base: Option<Base>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -187,6 +191,7 @@ pub(crate) fn interface(db: &dyn Db, item: Item) -> Interface {
         (Some(settled), _) => settled.clone(),
         // Their bodies may use what uses them, so their interfaces come from their headers alone.
         (None, Kind::Contract | Kind::Impl) => check_header(db, item),
+        (None, _) if let Some(revised) = revised(db, item) => revised.interface.clone(),
         (None, _) => checked(db, item).interface.clone(),
     }
 }

@@ -36,6 +36,7 @@ mod method;
 mod model;
 mod onnx;
 mod rearrange;
+mod resume;
 mod roles;
 mod slots;
 mod slotwise;
@@ -53,7 +54,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use cg_ir::{Block, Global, ValueId};
-use cg_source::{ItemId, Name, Span, TokenSpan};
+use cg_resolve::Resolution;
+use cg_source::{ItemId, Name, TokenSpan};
+use cg_syntax::Token;
 use cg_types::Type;
 pub(crate) use entry::check_entry;
 pub use entry::open::OpenEntry;
@@ -63,6 +66,7 @@ pub use host::Given;
 pub(crate) use host::check_host_call;
 pub(crate) use instance::{instance_gradients, lower_instance};
 pub(crate) use item::{Checked, check_header, check_item};
+pub(crate) use resume::{Effect, Paused, check_with_pause};
 use suggest::near_name;
 
 pub(crate) use crate::context::Goal;
@@ -106,6 +110,7 @@ struct Checker<'db> {
     gradients: roles::Gradients,
     /// What has been saved so far to each path that is known.
     saves: Vec<(Name, Type)>,
+    pause: resume::Pause,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,13 +124,26 @@ enum Unit {
 
 impl<'db> Checker<'db> {
     fn new(db: &'db dyn Db, item: ItemId, unit: Unit, goal: Goal) -> Self {
+        let syntax = db.item(item).syntax(db);
+        Checker::of_text(db, item, &syntax.tokens, syntax.resolution().clone(), unit, goal)
+    }
+
+    /// For any version of the item.
+    fn of_text(
+        db: &'db dyn Db,
+        item: ItemId,
+        tokens: &'db [Token],
+        resolution: Arc<Resolution>,
+        unit: Unit,
+        goal: Goal,
+    ) -> Self {
         Checker {
             db,
             item,
             unit,
             member: None,
-            cx: Context::new(db, item, unit == Unit::Graph, goal),
-            locals: locals::Locals::new(db.item(item).syntax(db).resolution().clone()),
+            cx: Context::new(db, item, tokens, unit == Unit::Graph, goal),
+            locals: locals::Locals::new(resolution),
             expansion: None,
             in_body: false,
             in_ports: false,
@@ -140,6 +158,7 @@ impl<'db> Checker<'db> {
             opsets: None,
             gradients: roles::Gradients::default(),
             saves: Vec::new(),
+            pause: Default::default(),
         }
     }
 
@@ -193,7 +212,7 @@ impl Items for &dyn Db {
         db::checked(*self, self.item(graph)).origins.get(index).copied()
     }
 
-    fn tokens(&self, Span { item, tokens }: Span) -> &[cg_syntax::Token] {
-        self.item(item).syntax(*self).tokens.get(tokens.start as usize..tokens.end as usize).unwrap_or_default()
+    fn tokens(&self, item: ItemId) -> &[Token] {
+        &self.item(item).syntax(*self).tokens
     }
 }

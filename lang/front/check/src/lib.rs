@@ -12,6 +12,7 @@ mod infer;
 mod instances;
 mod interface;
 mod names;
+mod revision;
 mod session;
 mod syntax;
 #[cfg(test)]

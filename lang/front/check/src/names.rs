@@ -93,7 +93,7 @@ pub(crate) fn declares(db: &dyn Db, item: Item) -> &Declares {
 
 #[salsa::tracked]
 fn outline(db: &dyn Db, item: Item) -> (Kind, Declares) {
-    let syntax = item.syntax(db);
+    let syntax = item.base(db).as_ref().map_or_else(|| item.syntax(db), |base| &base.syntax);
     // The built-ins have no errors, so one need not be parsed until it is used.
     if db.is_built_in(item.module(db))
         && let (Some(TokenKind::Graph), name) = cg_syntax::key(&syntax.tokens)
@@ -149,7 +149,7 @@ fn declared_by(syntax: &Syntax) -> Declares {
 }
 
 pub(crate) fn mentions(db: &dyn Db, item: Item) -> &Mentions {
-    item.syntax(db).mentions()
+    crate::revision::confined_base(db, item).map_or_else(|| item.syntax(db), |base| &base.syntax).mentions()
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -25,6 +25,10 @@ impl Syntax {
         self.parsed.get_or_init(|| Box::new(cg_syntax::parse(&self.tokens)))
     }
 
+    pub fn is_parsed(&self) -> bool {
+        self.parsed.get().is_some()
+    }
+
     pub fn resolution(&self) -> &Arc<Resolution> {
         self.resolution.get_or_init(|| Arc::new(Resolution::of(Node::Item(&self.parsed().item))))
     }

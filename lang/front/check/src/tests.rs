@@ -5,6 +5,7 @@ mod goals;
 mod incremental;
 mod layers;
 mod limits;
+mod revisions;
 mod session;
 
 use std::path::Path;

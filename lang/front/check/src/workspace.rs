@@ -21,6 +21,7 @@ pub(crate) use trial::{needs_trial, try_fixes};
 use crate::analysis::{Analysis, File, FileId, Layout};
 use crate::db::{Database, Db, Item, Module, Records};
 use crate::infer::Goal;
+use crate::revision::Base;
 use crate::syntax::Syntax;
 
 /// Translates the ONNX model at a path to source. Unlike a [`Host`], it may run the checker, in a workspace of its own.
@@ -67,14 +68,19 @@ impl Workspace {
         Workspace::with_database(Box::new(host), db)
     }
 
-    /// As [`Workspace::new`], but tells `observer` the name of each query that runs.
-    pub fn observed(host: impl Host + 'static, observer: impl Fn(String) + Send + Sync + 'static) -> Workspace {
+    /// It tells `observer` the name of each query that runs.
+    #[cfg(test)]
+    pub(crate) fn observed(
+        host: impl Host + 'static,
+        goal: Goal,
+        observer: impl Fn(String) + Send + Sync + 'static,
+    ) -> Workspace {
         let observer = move |event: salsa::Event| {
             if let salsa::EventKind::WillExecute { database_key } = event.kind {
                 observer(format!("{database_key:?}").split('(').next().unwrap_or_default().to_owned());
             }
         };
-        Workspace::with_database(Box::new(host), Database::new(Goal::Ir, Some(Box::new(observer))))
+        Workspace::with_database(Box::new(host), Database::new(goal, Some(Box::new(observer))))
     }
 
     fn with_database(host: Box<dyn Host>, db: Database) -> Workspace {
@@ -256,7 +262,7 @@ impl Workspace {
     ) -> ItemId {
         let module = self.analysis.module(file);
         let folder = || source.path.parent().unwrap_or(Path::new("")).to_owned();
-        let syntax = || Syntax::new(raw.tokens.clone());
+        let syntax = || Arc::new(Syntax::new(raw.tokens.clone()));
         let db = &mut self.analysis.db;
         let id = continued.or_else(|| self.spare.pop()).unwrap_or(ItemId(db.items.len() as u32));
         let changed = continued.is_none() || db.item(id).syntax(db).tokens != raw.tokens;
@@ -269,6 +275,10 @@ impl Workspace {
                 Arc::make_mut(&mut db.items).push(item);
             }
             Some(item) if changed => {
+                let base = continued.and_then(|_| Base::after_edit(db, item, &raw.tokens));
+                if *item.base(db) != base {
+                    item.set_base(db).to(base);
+                }
                 item.set_syntax(db).to(syntax());
                 if continued.is_none() {
                     item.set_module(db).to(module);

@@ -20,7 +20,7 @@ pub use cut::{cut, is_incomplete};
 pub use format::format;
 pub use indentation::{open_lines, unclosed_brace};
 pub use lex::lex;
-pub use parse::{Parsed, parse, string_value};
+pub use parse::{Parsed, parse, parse_statement, string_value};
 pub use raw_item::{RawItem, key};
 pub use recut::{Recut, recut};
 pub use token::{KEYWORDS, Token, TokenKind, is_keyword};

@@ -38,7 +38,22 @@ thread_local! {
 }
 
 pub fn parse(tokens: &[Token]) -> Parsed {
-    let (lexemes, mut diagnostics) = foreign::translate(tokens);
+    let (lexemes, diagnostics) = foreign::translate(tokens);
+    parse_lexemes(lexemes, diagnostics)
+}
+
+/// The statement at `span` of an item's tokens, if it has no errors.
+pub fn parse_statement(tokens: &[Token], span: TokenSpan) -> Option<ast::Statement> {
+    let (mut lexemes, diagnostics) = foreign::translate(&tokens[span.start as usize..span.end as usize]);
+    for Lexeme { span: own, .. } in &mut lexemes {
+        *own = TokenSpan { start: own.start + span.start, end: own.end + span.start };
+    }
+    let Parsed { item, diagnostics } = parse_lexemes(lexemes, diagnostics);
+    let ast::ItemKind::Statement(statement) = item.kind else { return None };
+    (diagnostics.is_empty() && statement.span == span).then_some(statement)
+}
+
+fn parse_lexemes(lexemes: Vec<Lexeme>, mut diagnostics: Vec<Diagnostic<TokenSpan>>) -> Parsed {
     let mut lexemes = SimpleState(lexemes);
     let mut item = None;
     if let Err(too_deep) = depth::check(&lexemes) {

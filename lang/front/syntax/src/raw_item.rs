@@ -41,6 +41,26 @@ impl RawItem {
         RawItem { tokens: lead.into_iter().chain(self.tokens.iter().cloned()).collect(), ranges, ..self }
     }
 
+    /// With `statement`, which was cut from the text at `offset`, in the place of the tokens `old`. A line end follows
+    /// those, and the text after it has moved by `shift`.
+    pub(crate) fn with_statement(
+        &self,
+        old: Range<usize>,
+        statement: &RawItem,
+        offset: usize,
+        shift: isize,
+    ) -> RawItem {
+        let moved = |range: &Range<u32>, by: isize| {
+            range.start.strict_add_signed(by as i32)..range.end.strict_add_signed(by as i32)
+        };
+        let own = statement.ranges.iter().map(|range| moved(range, (offset + statement.start - self.start) as isize));
+        let end = own.clone().next_back().map_or(0, |range| range.end);
+        let rest = self.ranges[old.end + 1..].iter().map(|range| moved(range, shift));
+        let ranges = self.ranges[..old.start].iter().cloned().chain(own).chain(std::iter::once(end..end)).chain(rest);
+        let tokens = self.tokens[..old.start].iter().chain(&*statement.tokens).chain(&self.tokens[old.end..]);
+        RawItem { tokens: tokens.cloned().collect(), ranges: ranges.collect(), doc: self.doc.clone(), ..*self }
+    }
+
     pub fn whole(&self) -> TokenSpan {
         TokenSpan { start: 0, end: self.tokens.len() as u32 }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::ops::Range;
 
-use crate::{RawItem, cut};
+use crate::{RawItem, Token, TokenKind as T, cut, is_incomplete};
 
 /// How the items of a text differ from those of its last version.
 pub struct Recut {
@@ -24,6 +24,12 @@ pub fn recut(old: &str, items: &[impl Borrow<RawItem>], new: &str) -> Recut {
         Some(item) => item.borrow().start.strict_add_signed(shift),
         None => new.len(),
     };
+
+    if let Some(position) = starting_by(edit.start).checked_sub(1)
+        && let Some(edited) = with_line_replaced(item(position), old, new, &edit)
+    {
+        return Recut { replaced: position..position + 1, items: vec![edited], shift };
+    }
 
     let untouched = starting_by(edit.start).saturating_sub(1);
     let above = (0..untouched).rfind(|&position| item(position).is_anchor);
@@ -53,6 +59,43 @@ pub fn recut(old: &str, items: &[impl Borrow<RawItem>], new: &str) -> Recut {
         skipped = 2 * skipped + 1;
     }
     Recut { replaced: first..items.len(), items: cut_up_to(new.len()), shift }
+}
+
+/// `item` after an edit that leaves one of its inner lines a plain `let`. Such a line is cut alike wherever it is.
+fn with_line_replaced(item: &RawItem, old: &str, new: &str, edit: &Range<usize>) -> Option<RawItem> {
+    let start = old.as_bytes()[..edit.start].iter().rposition(|&byte| byte == b'\n')? + 1;
+    let end = edit.end + old.as_bytes()[edit.end..].iter().position(|&byte| byte == b'\n')?;
+    let before = plain_let(&old[start..end])?;
+    let after = plain_let(&new[start..(end + new.len()).checked_sub(old.len())?])?;
+    let first = item.token_at(start + before.start)?.start as usize;
+    let [above, own @ .., below] = item.tokens.get(first.checked_sub(1)?..=first + before.tokens.len())? else {
+        return None;
+    };
+    let is_line = item.ranges().nth(first)?.start == start + before.start && *own == *before.tokens;
+    (is_line && matches!(above.kind, T::Newline | T::OpenBrace) && below.kind == T::Newline)
+        .then(|| item.with_statement(first..first + own.len(), &after, start, new.len() as isize - old.len() as isize))
+}
+
+/// The tokens of an indented `let name = …` that has no bearing on the lines around it.
+fn plain_let(line: &str) -> Option<RawItem> {
+    let is_plain = !line.contains(['\n', '{', '}', ';', '"', '`', '@']) && !line.contains("*/") && !line.contains("/*");
+    (is_plain && line.starts_with([' ', '\t']) && !line.trim_end().contains('\r') && !is_incomplete(line))
+        .then_some(())?;
+    let [statement] = cut(line).try_into().ok()?;
+    let starts =
+        matches!(&statement.tokens[..], [a, b, c, _, ..] if [a.kind, b.kind, c.kind] == [T::Let, T::Name, T::Assign]);
+    let mut open = Vec::new();
+    let fits = |token: &Token| match token.kind {
+        T::OpenParen | T::OpenBracket => {
+            open.push(token.kind == T::OpenParen);
+            true
+        }
+        T::CloseParen | T::CloseBracket => open.pop() == Some(token.kind == T::CloseParen),
+        T::OpenAngle | T::OpenBrace | T::Unterminated | T::ForeignComment | T::If | T::For | T::While => false,
+        kind => !kind.is_item_keyword(),
+    };
+    let is_balanced = statement.tokens.iter().all(fits) && open.is_empty();
+    (starts && is_balanced).then_some(statement)
 }
 
 /// The range of `old` that remains without the prefix and suffix that it shares with `new`.

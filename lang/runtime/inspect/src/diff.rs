@@ -96,8 +96,11 @@ impl<'a> Pairing<'a> {
 
     fn tolerance(&self, a: &Recorded, b: &Recorded) -> f64 {
         // Weights that both sides widen from one checkpoint are the same numbers.
-        let stored = a.stored.max(b.stored);
-        let differs = stored == Precision::Quantised || a.stored != b.stored && self.a.is_watched && self.b.is_watched;
+        let are_watched = self.a.is_watched && self.b.is_watched;
+        // Unsigned bytes that both sides widen are pixels, and those that only one does are weights.
+        let stored =
+            if are_watched && a.has_bytes != b.has_bytes { Precision::Quantised } else { a.stored.max(b.stored) };
+        let differs = stored == Precision::Quantised || a.stored != b.stored && are_watched;
         match a.rounded.max(b.rounded).max(if differs { stored } else { Precision::Double }) {
             _ if !a.tensor.dtype().is_float() && !b.tensor.dtype().is_float() && a.rounded < Precision::Quantised => {
                 0.0
@@ -248,8 +251,8 @@ impl<'a> Pairing<'a> {
 }
 
 fn distance(a: &mut dyn Iterator<Item = f64>, b: &mut dyn Iterator<Item = f64>) -> f64 {
-    /// Masks differ in how far down they go, and would drown the rest.
-    const MASKED: f64 = -1e30;
+    /// Masks differ in how far down they go, and would drown the rest. In `f16` they end at -65504.
+    const MASKED: f64 = -65e3;
     let (mut apart, mut length) = (0.0, 0.0);
     for (a, b) in a.zip(b) {
         if !(a < MASKED && b < MASKED || !b.is_finite() && (a == b || a.is_nan() && b.is_nan())) {

@@ -30,6 +30,8 @@ pub struct Recorded {
     pub(crate) rounded: Precision,
     /// The coarsest that any weight had been stored in.
     pub(crate) stored: Precision,
+    /// Whether any unsigned bytes, other than a mask, had been widened.
+    pub(crate) has_bytes: bool,
 }
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ pub struct Recording {
     sources: FxHashMap<usize, Vec<usize>>,
     rounded: Precision,
     stored: Precision,
+    has_bytes: bool,
     /// The last operation of the outermost graph.
     latest: Option<Span>,
 }
@@ -96,7 +99,8 @@ impl Recording {
         let sources =
             address(&tensor).and_then(|it| self.sources.insert(it, vec![self.values.len()])).unwrap_or_default();
         self.rounded = self.rounded.max(Precision::of(tensor.dtype()));
-        self.values.push(Recorded { key, tensor, binding, sources, rounded: self.rounded, stored: self.stored });
+        let Recording { rounded, stored, has_bytes, .. } = *self;
+        self.values.push(Recorded { key, tensor, binding, sources, rounded, stored, has_bytes });
     }
 
     fn note_precision(&mut self, call: &KernelCall<'_>, inputs: &[Tensor]) {
@@ -106,10 +110,10 @@ impl Recording {
             (Kernel::Primitive(Primitive::Cast), Some(x)) if x.dtype().is_float() && is_byte(call.dtype) => {
                 self.rounded = Precision::Quantised;
             }
-            // Unsigned bytes are more often pixels than weights.
-            (Kernel::Primitive(Primitive::Cast), Some(x)) if is_byte(x.dtype()) && x.dtype() != DType::U8 => {
-                self.stored = Precision::Quantised;
+            (Kernel::Primitive(Primitive::Cast), Some(x)) if x.dtype() == DType::U8 => {
+                self.has_bytes |= x.numbers().any(|it| it.to_f64() > 1.0);
             }
+            (Kernel::Primitive(Primitive::Cast), Some(x)) if is_byte(x.dtype()) => self.stored = Precision::Quantised,
             (Kernel::Primitive(Primitive::Cast), Some(x)) if x.dtype().size() < call.dtype.size() => {
                 self.stored = self.stored.max(Precision::of(x.dtype()));
             }

@@ -24,6 +24,7 @@ pub(crate) struct Assumptions {
     reachability: Reachability,
 }
 
+#[derive(Clone)]
 pub(crate) struct Constraints {
     item: ItemId,
     var_count: u32,

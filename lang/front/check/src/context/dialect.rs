@@ -22,7 +22,7 @@ pub(crate) enum Text {
     Operators,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Dialect {
     text: Text,
     is_model: bool,

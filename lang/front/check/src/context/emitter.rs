@@ -41,7 +41,7 @@ impl Origin {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Emitter {
     goal: Goal,
     /// Set under `@nofold`.

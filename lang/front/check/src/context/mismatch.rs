@@ -80,7 +80,7 @@ impl Context<'_> {
         // Only an operand that the user wrote out can be wrapped.
         let wrappable = value.span != self.here || self.is_written_here();
         // A power of integers may wrap before it is converted.
-        let may_wrap = found.is(Class::Int) && self.items.tokens(at).iter().any(|it| matches!(&*it.text, "**" | "<<"));
+        let may_wrap = found.is(Class::Int) && self.tokens(at).iter().any(|it| matches!(&*it.text, "**" | "<<"));
         if wrappable && !may_wrap && only_rounds(found.base(), element) {
             problem.help(help).surround(at, before, after)
         } else {

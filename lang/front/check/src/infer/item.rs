@@ -62,7 +62,7 @@ pub(crate) fn check_header(db: &dyn Db, item: Item) -> Interface {
 }
 
 impl Checker<'_> {
-    fn check(&mut self, item: &ast::Item) -> (Interface, Option<Arc<Function>>) {
+    pub(super) fn check(&mut self, item: &ast::Item) -> (Interface, Option<Arc<Function>>) {
         self.check_name(item);
         if let (true, ItemKind::Graph(graph)) = (self.is_built_in(self.item), &item.kind) {
             return (self.built_in_header(graph), None);

@@ -1,9 +1,8 @@
 //! The values of an item's local bindings. Its [`Resolution`] says which binding a name refers to.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cg_resolve::{BindingId, BindingKind, Resolution};
 use cg_source::{Code, Name, Span, TokenSpan};
@@ -14,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::{Checker, Value};
 use crate::interface::Subject;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Locals {
     pub resolution: Arc<Resolution>,
     /// The locals in scope, innermost last.
@@ -24,7 +23,7 @@ pub(super) struct Locals {
     /// The positions of the names that come from outside the text: from a caller, a contract or an earlier statement.
     provided: FxHashMap<Name, usize>,
     /// The references to names that start with `_`, each with its token.
-    underscored: OnceCell<BTreeSet<(Name, u32)>>,
+    underscored: OnceLock<BTreeSet<(Name, u32)>>,
     /// Storage variables, which are types and so have a namespace of their own.
     pub storages: FxHashMap<Name, Storage>,
     /// Schema variables, and `Self`.
@@ -33,6 +32,7 @@ pub(super) struct Locals {
     pub broken_types: Vec<Name>,
 }
 
+#[derive(Clone)]
 pub(super) struct Local {
     pub name: Name,
     pub value: Value,
@@ -49,6 +49,23 @@ pub(super) struct Local {
 impl Locals {
     pub fn new(resolution: Arc<Resolution>) -> Locals {
         Locals { positions: vec![None; resolution.bindings.len()], resolution, ..Locals::default() }
+    }
+
+    /// The same locals, found by their names alone.
+    pub fn by_name(&self) -> Locals {
+        let provided = self.stack.iter().enumerate().map(|(position, local)| (local.name.clone(), position)).collect();
+        Locals {
+            provided,
+            resolution: Arc::default(),
+            positions: Vec::new(),
+            underscored: OnceLock::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Locals that are found by name, for a text that has this resolution.
+    pub fn around(&self, resolution: Arc<Resolution>) -> Locals {
+        Locals { positions: vec![None; resolution.bindings.len()], resolution, ..self.clone() }
     }
 
     /// The position of the local that the `name` at `span` refers to.

@@ -11,7 +11,7 @@ use crate::activity::{Barrier, BarrierKind, GradientUses};
 use crate::interface::{Port, Signature};
 
 /// What the solver keeps for the gradients of one item.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Gradients {
     /// The values that come straight from a `fixed` or `aux` port. A copy of one is differentiable again.
     pub barriers: FxHashMap<ValueId, (Barrier, Span)>,

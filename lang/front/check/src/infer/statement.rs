@@ -31,6 +31,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn statement(&mut self, statement: &Statement, hint: Option<&Type>) -> Inferred {
+        self.pause_before(statement);
         let span = self.cx.shown(statement.span);
         let result = self.with_attributes(&statement.attributes, |this| {
             this.at(span, |this| {

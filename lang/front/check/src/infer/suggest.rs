@@ -194,8 +194,7 @@ impl Checker<'_> {
     }
 
     fn is_before_dot(&self, span: TokenSpan) -> bool {
-        let tokens = &self.db.item(self.item).syntax(self.db).tokens;
-        tokens.get(span.end as usize).is_some_and(|next| next.kind == cg_syntax::TokenKind::Dot)
+        self.cx.own_tokens.get(span.end as usize).is_some_and(|next| next.kind == cg_syntax::TokenKind::Dot)
     }
 
     /// cg's name for what another tool calls `name`.

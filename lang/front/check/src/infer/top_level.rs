@@ -14,7 +14,7 @@ use crate::interface::{Export, Interface, Signature, Statement, Subject};
 use crate::{db, names};
 
 /// What an item reads of the top level, itself or through calls.
-#[derive(Default)]
+#[derive(Clone, PartialEq, Default)]
 pub(super) struct Reads {
     pub statements: BTreeSet<ItemId>,
     /// Each name, with the statement that bound it.

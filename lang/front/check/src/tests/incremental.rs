@@ -22,7 +22,12 @@ impl Watched {
     fn new() -> Watched {
         let queries = Arc::new(Mutex::new(Vec::new()));
         let log = queries.clone();
-        Watched { workspace: Workspace::observed(NoFiles, move |query| log.lock().unwrap().push(query)), queries }
+        Watched {
+            workspace: Workspace::observed(NoFiles, crate::infer::Goal::Ir, move |query| {
+                log.lock().unwrap().push(query)
+            }),
+            queries,
+        }
     }
 
     /// The queries that run for an edit and for the diagnostics of `main.cg` after it.

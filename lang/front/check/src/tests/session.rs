@@ -40,7 +40,7 @@ fn an_entry_runs_as_many_queries_in_a_large_session_as_in_a_small_one() {
     let queries = Arc::new(AtomicUsize::new(0));
     let counter = queries.clone();
     let count = move |_| _ = counter.fetch_add(1, Ordering::Relaxed);
-    let mut session = Session::in_workspace(Workspace::observed(NoFiles, count));
+    let mut session = Session::in_workspace(Workspace::observed(NoFiles, crate::infer::Goal::Ir, count));
     let round = |n| {
         for entry in
             ["let a# = 1.0", "graph f#(x: f32) { x * a# }", "let x = f#(1.0)", "let a# = x", "graph f#() { a# }"]

@@ -1,10 +1,10 @@
 //! The standard library, which is built into the binary.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use cg_source::Source;
+use rustc_hash::FxHashSet;
 use salsa::{Durability, Setter};
 
 use super::Workspace;
@@ -63,18 +63,20 @@ pub(crate) fn graph_names(files: &'static [(&str, &str)]) -> impl Iterator<Item 
 
 /// Whether this name is `onnx`, or that of a graph in the prelude that reaches one of ONNX's operators.
 pub(super) fn needs_operators(name: &str) -> bool {
-    static USERS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let mut users = HashSet::from(["onnx"]);
-        let reaches = |graph: &str, users: &HashSet<&str>| {
-            let code = graph.split("\n#").next().unwrap_or(graph);
-            code.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| users.contains(word))
+    static USERS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
+        let words = |graph: &'static str| {
+            let code = graph.lines().take_while(|line| !line.starts_with('#'));
+            Vec::from_iter(
+                code.flat_map(|line| line.split(|it: char| !it.is_ascii_alphanumeric() && it != '_'))
+                    .filter(|it| !it.is_empty()),
+            )
         };
-        while let new @ [_, ..] = &graphs(PRELUDE)
-            .filter(|graph| !users.contains(name_of(graph)) && reaches(graph, &users))
-            .map(name_of)
-            .collect::<Vec<_>>()[..]
+        let (mut users, mut others) =
+            (FxHashSet::from_iter(["onnx"]), Vec::from_iter(graphs(PRELUDE).map(|it| (name_of(it), words(it)))));
+        while let new @ [_, ..] =
+            &Vec::from_iter(others.extract_if(.., |(_, words)| words.iter().any(|it| users.contains(it))))[..]
         {
-            users.extend(new);
+            users.extend(new.iter().map(|(name, _)| name));
         }
         users
     });

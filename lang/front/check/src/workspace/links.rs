@@ -22,7 +22,8 @@ impl Workspace {
         let has_string = self.analysis.layout(id).raw.tokens.iter().any(|token| token.kind == TokenKind::String);
         let is_user_item = !self.analysis.is_built_in(self.analysis.file_of(id));
         let mut tokens = self.analysis.layout(id).raw.tokens.iter();
-        self.wants_operators |= is_user_item && tokens.any(|token| needs_operators(&token.name()));
+        self.wants_operators |=
+            is_user_item && tokens.any(|token| token.kind.is_name() && needs_operators(&token.name()));
         if has_string && is_user_item {
             self.linked.insert(id);
             self.read_headers(id);

@@ -69,8 +69,13 @@ fn any_run_of_edits_is_cut_as_a_fresh_text_is() {
         (seed >> 33) as usize % below
     };
     let dense = "let a = 1\ngraph f(x) {\nlet y = x\n}\n## doc\n@nofold\ngraph g() { 1 }\nlet b = (a)\ncontract C {\ngraph h()\n}\ndim D = 1\n";
-    for round in 0..400 {
-        let mut text = if round % 8 == 0 { SAMPLE.to_owned() } else { dense.repeat(2) };
+    let lets = format!("graph f(x) {{\n{}    x\n}}\nlet a = 1\n", "    let y = g(x, [1, 2]) < x # so\n".repeat(4));
+    for round in 0..3000 {
+        let mut text = match round {
+            ..50 => SAMPLE.to_owned(),
+            50..400 => dense.repeat(2),
+            _ => lets.clone(),
+        };
         let mut items = cut(&text);
         for _ in 0..12 {
             let start = text.floor_char_boundary(random(text.len() + 1));
@@ -82,6 +87,12 @@ fn any_run_of_edits_is_cut_as_a_fresh_text_is() {
             text = edited;
         }
     }
+}
+
+#[test]
+fn an_edit_of_a_plain_let_leaves_the_neighbours_of_its_item() {
+    let old = "let a = 1\ngraph f(x) {\n    let y = x\n    y\n}\nlet b = 2\n";
+    assert_eq!(recut(old, &cut(old), &old.replace("= x", "= exp(x)")).replaced, 1..2);
 }
 
 #[test]

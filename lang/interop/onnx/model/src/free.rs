@@ -93,6 +93,9 @@ fn mended_shape(x: &[Dim], shape: &[Dim], name: &str, old: i64) -> Option<String
         || (first..sizes.len()).take_while(|&at| at == first || through.exact_div(&product(&sizes[..=at])).is_some());
     let holds = |&at: &usize| sizes[at].exact_div(&old.into()).is_some();
     let place = within().find(|&at| sizes[at] == Dim::from(old)).or_else(|| within().find(holds))?;
+    // A size of 1 could have joined either neighbour, and the last axis holds the features.
+    let is_in_features = old == 1 && axis > 0 && place > 0 && place + 1 == sizes.len() && sizes[place] != Dim::from(1);
+    let place = place - usize::from(is_in_features);
     let spelled = |(at, size): (usize, &Dim)| match size.as_var().and_then(|var| var.name.as_deref()) {
         _ if at == place => "-1".to_owned(),
         Some(name) => spelled_name(name),

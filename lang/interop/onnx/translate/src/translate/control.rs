@@ -2,6 +2,7 @@
 
 use super::Writer;
 use crate::{Block, Loop, Node, spelled_name, spelled_tuple};
+use cg_types::spelled_type;
 
 impl Writer<'_> {
     pub(super) fn branch(&mut self, node: &Node, condition: &str, branches: &[Block; 2]) {
@@ -58,9 +59,10 @@ impl Writer<'_> {
     /// A loop may add tensors of any shape to a sequence, whatever was declared of the first.
     fn carried(&mut self, node: &Node, input: usize, initial: &str) -> String {
         let declared = node.input(input).and_then(|id| self.model[id].declared.as_ref());
-        let initial =
-            if declared.is_some_and(|it| it.is_sequence) { &format!("_sequence({initial})") } else { initial };
-        self.var("(carried)", initial, &node.title)
+        match declared.filter(|it| it.is_sequence).map(|it| spelled_type(it.dtype, &[".."])) {
+            Some(element) => self.var("(carried)", &format!("{initial} as [{element}; ?]"), &node.title),
+            None => self.var("(carried)", initial, &node.title),
+        }
     }
 
     fn var(&mut self, wish: &str, initial: &str, title: &str) -> String {
