@@ -88,7 +88,7 @@ pub enum Command {
         job: Job,
         #[command(flatten)]
         seeds: Seeds,
-        /// Also give the time of each source line
+        /// Also total the time by operation, by call and by line
         #[arg(long)]
         profile: bool,
         /// How to write the results
