@@ -259,3 +259,37 @@ def test_it_agrees_with_onnxruntime(domain, op, inputs, outputs, attributes, tmp
             else:
                 share = 5e-3 if op == "DynamicQuantizeLSTM" else 2e-4
                 np.testing.assert_allclose(actual, value, 0, share * np.abs(value).max(), strict=True)
+
+
+def result_of(op, x, weights, folder, domain="", **attributes):
+    names = [f"w{at}" for at in range(len(weights))]
+    graph = helper.make_graph(
+        [helper.make_node(op, ["x", *names], ["y"], domain=domain, **attributes)],
+        op,
+        [helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)],
+        [helper.make_empty_tensor_value_info("y")],
+        [numpy_helper.from_array(value, name) for name, value in zip(names, weights, strict=True)],
+    )
+    opsets = [helper.make_opsetid(*it) for it in {"": 17, "com.microsoft": 1}.items()]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "m.onnx")
+    np.save(folder / "x.npy", x)
+    ran = run_in(folder, "run", "m.onnx", "--input", "x=x.npy", "--output", "y.npz")
+    assert ran.returncode == 0, ran.stderr
+    return np.load(folder / "y.npz")["y"]
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_small_activation_survives_beside_a_large_one(rows, level, tmp_path):
+    x, weights = np.zeros((rows, 32), np.float32), np.full((1, 1, 16), 0x88, np.uint8)
+    x[:, :2], weights[0, 0, 0] = (1000, 0.01), 0x98
+    settings = {"K": 32, "N": 1, "block_size": 32, "accuracy_level": level}
+    found = result_of("MatMulNBits", x, [weights, np.ones(1, np.float32)], tmp_path, "com.microsoft", **settings)
+    np.testing.assert_array_equal(found, x[:, 1:2])
+
+
+def test_a_quantised_convolution_adds_exactly(tmp_path):
+    x, w = np.full((1, 4001, 1), 255, np.uint8), np.full((1, 4001, 1), 127, np.int8)
+    one, bias = np.float32(1), i32([100 - 4001 * 255 * 127])
+    weights = [np.array(it) for it in (one, np.uint8(0), w, one, np.int8(0), one, np.uint8(0), bias)]
+    assert result_of("QLinearConv", x, weights, tmp_path).item() == 100

@@ -72,6 +72,19 @@ def test_quantise_and_save_write_the_packages_bytes(name, cg):
     assert [reader.fields[key].contents() for key in ("general.name", "width")] == ["même", 96]
 
 
+def test_a_saved_file_keeps_its_alignment(cg):
+    def fill(writer):
+        writer.add_custom_alignment(256)
+        writer.add_tensor("a", np.float32([1, 2, 3]))
+        writer.add_tensor("b", np.float32([4, 5]))
+
+    write("w.gguf", fill)
+    cg.run('save("again.gguf", load("w.gguf"))')
+    reader = gguf.GGUFReader("again.gguf")
+    assert reader.alignment == 256 and [tensor.data.tolist() for tensor in reader.tensors] == [[1, 2, 3], [4, 5]]
+    assert "power of two" in cg.refusal('save("w.gguf", (a = ones([1]), metadata = (general = (alignment = 48,),)))')
+
+
 @pytest.mark.parametrize("name", SCALES)
 def test_onnxruntime_runs_an_exported_product_quantised(name, cg):
     w, x = write_blocks(name), RANDOM.standard_normal((3, 512), np.float32)

@@ -52,18 +52,15 @@ def assert_agree(found, expected, share):
 def test_cg_agrees_with_onnxruntime(name, zoo, cg):
     model = zoo[name]
     cg("import", model.path, "-o", "model.cg")
-    has_strings = name in ("logistic", "forest", "mixed")
-    if has_strings:
-        assert "string" in cg.attempt("export", "model.cg", "-o", "again.onnx").stderr
-    else:
-        cg("export", "model.cg", "-o", "again.onnx")
+    cg("export", "model.cg", "-o", "again.onnx")
     for inputs, file in zip(model.inputs, (model.path, "model.cg"), strict=True):
         expected = reference(model.path, inputs)
         np.savez("in.npz", **inputs)
         cg("run", file, "--inputs", "in.npz", "--output", "out.npz")
         assert_agree(dict(np.load("out.npz")), expected, tolerance(name))
-        if not has_strings:
-            assert_agree(reference("again.onnx", inputs), expected, tolerance(name))
+        # A column of strings is a list in cg, and so a vector in its export.
+        inputs = {port: it.ravel() if it.dtype.kind in "OU" else it for port, it in inputs.items()}
+        assert_agree(reference("again.onnx", inputs), expected, tolerance(name))
 
 
 @pytest.mark.parametrize(("name", "lines"), [("bert-script", 100), ("llama-dynamo", 150), ("resnet-script", 121)])

@@ -10,7 +10,7 @@ const PORTS: &str =
 const ITEMS: &str = "graph twice(x: f32[..S]) -> f32[..S] { x + x }\n";
 
 /// The body of a graph, and the operations that are left of it, or after a `…` the last of them.
-const PASSES: [(&str, &str, &str); 34] = [
+const PASSES: [(&str, &str, &str); 38] = [
     ("constants", "x + sum(exp(zeros([2, 3])))", "add(x, 6.0)"),
     ("literals", "x * (2.0 * 3.0)", "mul(x, 6.0)"),
     ("the cap on constants", "sum(ones([100, 100]) + 1)", "broadcast_to(1.0, [100, 100]); add(%0, 1.0); sum(%1)"),
@@ -59,6 +59,18 @@ const PASSES: [(&str, &str, &str); 34] = [
         "gelu(x, approximate = true)",
     ),
     ("what is no GELU", "x * (erf(x * 0.7) + 1) * 0.5", "fused mul(mul(x, add(erf(mul(x, 0.7)), 1.0)), 0.5)"),
+    (
+        "dequantised operands",
+        "cast(round(relu(conv((cast(cast(image, u8), f32) - 3) * 2, cast(cast(k, i8), f32) * 4, b)) / 5) + 1, u8)",
+        "…fused relu(byte_conv(%0, %1, 3.0, 0, bias = 0, scale = 8.0, shift = b, step = 5.0, zero = 1.0))",
+    ),
+    (
+        "a dequantised layer",
+        "(cast(cast(x, i8), f32) * 2) @ (cast(cast(w, i8), f32) * b) + y",
+        "…fused byte_product(%0, %1, 0, 0, bias = 0, scale = %2, shift = -0.0, step = 1.0, zero = 0.0) + y",
+    ),
+    ("what is no zero point", "(cast(cast(x, u8), f32) - 0.5) @ cast(cast(w, i8), f32)", "…matmul(%0, %1)"),
+    ("a scale along the sum", "(cast(cast(x, u8), f32) * b) @ cast(cast(w, i8), f32)", "…matmul(%0, %1)"),
     ("a SiLU", "x * sigmoid(x)", "silu(x)"),
     ("attention", "softmax(x @ transpose(w) / 2 + b) @ w", "fused attention(x, w, w, scale = 0.5, mask = b)"),
 ];

@@ -191,7 +191,19 @@ fn the_profile_totals_by_operation_and_by_call_and_keeps_gradients_apart() {
         let call = calls.iter().find(|row| row["graph"] == "square" && row["line"] == line).unwrap();
         call["backward_ms"].as_f64().unwrap()
     };
-    assert_eq!(backward(4), 0.0);
+    assert!(backward(3) > 0.0 && backward(4) == 0.0);
     assert!(calls.len() >= 2 && ran.rows("profile").iter().any(|row| row["backward_ms"].as_f64() > Some(0.0)));
     assert!(ran.rows("profile-operation").iter().any(|row| row["name"] == "matmul"));
+}
+
+#[test]
+fn the_profile_counts_a_vjp_rule_as_backward() {
+    let source = "graph rule(x: f32[N], t: f32[N]) { cumsum(t * x, axis = 0) }\n@vjp(rule)\ngraph f(x: f32[N]) { exp(x) }\n\
+                  graph main(a: f32[N]) { grad(sum(f(a)), a) }";
+    for flags in [&[][..], &["--no-opt"]] {
+        let command = [&["bench", "a.cg", "--dim", "N=50", "--profile", "--format", "json"], flags].concat();
+        let rows = Sandbox::with(&[("a.cg", source)]).cg(&command).rows("profile-operation");
+        let row = rows.iter().find(|row| row["name"] == "cumsum").unwrap();
+        assert_eq!(row["backward_ms"], row["ms"]);
+    }
 }

@@ -99,7 +99,7 @@ macro_rules! formats {
             #[inline(always)]
             fn group(block: &[u8], $index: usize, halves: &Halves) -> Group {
                 let $block = &block[..Self::FORMAT.bytes()];
-                let $half_at = |at: usize| halves[usize::from(u16::from_le_bytes([$block[at], $block[at + 1]]))];
+                let $half_at = |at: usize| halves[usize::from(u16::from_le(bytemuck::pod_read_unaligned(&$block[at..at + 2])))];
                 $body
             }
         }

@@ -1,5 +1,6 @@
 //! Aligned blocks of memory that fail with an error, and the pool that reuses them.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -17,6 +18,8 @@ const SMALLEST_POOLED: usize = 4 << 10;
 /// From this size up, a block has a mapping of its own, for which huge pages are asked.
 pub const HUGE_PAGE: usize = 2 << 20;
 const POOL_BLOCKS: usize = 128;
+const THREAD_BLOCKS: usize = 12;
+const LARGEST_IN_THREAD: usize = 256 << 10;
 const POOL_BYTES: usize = 256 << 20;
 /// What the pool at first keeps when none of its blocks fits a request, so that it adds little to the peak.
 const POOL_BYTES_AFTER_MISS: usize = 32 << 20;
@@ -133,12 +136,25 @@ fn to_cache_line(words: &[u64]) -> usize {
 pub struct Block {
     allocation: Allocation,
     len: usize,
-    home: Option<Arc<Pool>>,
+    home: Home,
+}
+
+/// Where a block goes when it is dropped.
+#[derive(Default)]
+enum Home {
+    #[default]
+    System,
+    Pool(Arc<Pool>),
+    Thread,
+}
+
+thread_local! {
+    static THREAD_SPARES: RefCell<Vec<Allocation>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Block {
     pub fn zeroed(len: usize) -> Result<Block> {
-        Ok(Block { allocation: Allocation::new(len)?, len, home: None })
+        Ok(Block { allocation: Allocation::new(len)?, len, home: Home::System })
     }
 
     #[inline]
@@ -171,13 +187,27 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if let Some(pool) = self.home.take().filter(|_| self.allocation.size() <= POOL_BYTES) {
-            lock(&pool.0).put(std::mem::take(&mut self.allocation));
+        let allocation = std::mem::take(&mut self.allocation);
+        match std::mem::take(&mut self.home) {
+            Home::Pool(pool) if allocation.size() <= POOL_BYTES => lock(&pool.0).put(allocation),
+            Home::Thread => {
+                // A thread that is ending has none.
+                let _ = THREAD_SPARES.try_with(|spares| {
+                    let mut spares = spares.borrow_mut();
+                    if spares.len() == THREAD_BLOCKS {
+                        spares.remove(0);
+                    }
+                    spares.push(allocation);
+                });
+            }
+            _ => {}
         }
     }
 }
 
+/// It has cache lines to itself, as every thread writes to it.
 #[derive(Default)]
+#[repr(align(128))]
 pub struct Pool(Mutex<Spares>);
 
 #[derive(Default)]
@@ -192,6 +222,18 @@ struct Spares {
 }
 
 impl Pool {
+    /// [`Pool::take`], for a block that one task uses and drops. A small one comes from the thread's own spares: between
+    /// distant cores, the pool's lock takes as long as a task.
+    pub fn take_briefly(self: &Arc<Pool>, len: usize) -> Result<Block> {
+        if len > LARGEST_IN_THREAD {
+            return self.take(len);
+        }
+        let size = len.next_power_of_two().max(SMALLEST_POOLED);
+        let spare =
+            THREAD_SPARES.with_borrow_mut(|all| all.iter().rposition(|it| it.size() == size).map(|at| all.remove(at)));
+        Ok(Block { allocation: spare.map_or_else(|| Allocation::new(size), Ok)?, len, home: Home::Thread })
+    }
+
     /// A block that holds whatever was last written to it.
     pub fn take(self: &Arc<Pool>, len: usize) -> Result<Block> {
         if len < SMALLEST_POOLED {
@@ -200,7 +242,7 @@ impl Pool {
         // Eight sizes to an octave, so that a tensor that grows by a row at a time mostly reuses its block.
         let size = if len > POOL_BYTES { len } else { len.next_multiple_of(1 << (len.ilog2() - 3)) };
         let spare = lock(&self.0).take(size);
-        Ok(Block { allocation: spare.map_or_else(|| Allocation::new(size), Ok)?, len, home: Some(self.clone()) })
+        Ok(Block { allocation: spare.map_or_else(|| Allocation::new(size), Ok)?, len, home: Home::Pool(self.clone()) })
     }
 }
 

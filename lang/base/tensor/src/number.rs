@@ -211,11 +211,11 @@ pub fn is_nan<T: PartialOrd>(value: &T) -> bool {
 /// NaN wins.
 #[inline(always)]
 pub fn maximum<T: PartialOrd>(a: T, b: T) -> T {
-    if (a > b) | is_nan(&a) { a } else { b }
+    std::hint::select_unpredictable((a > b) | is_nan(&a), a, b)
 }
 
 /// NaN wins.
 #[inline(always)]
 pub fn minimum<T: PartialOrd>(a: T, b: T) -> T {
-    if (a < b) | is_nan(&a) { a } else { b }
+    std::hint::select_unpredictable((a < b) | is_nan(&a), a, b)
 }

@@ -52,7 +52,7 @@ use avx::shuffle_squares;
 mod avx {
     use std::arch::x86_64::*;
 
-    use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
+    use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
     use super::SIDE;
 
@@ -77,18 +77,24 @@ mod avx {
 
     #[target_feature(enable = "avx")]
     fn squares(source: &[Word], stride: usize, [rows, width]: [usize; 2], target: &mut [Word], pitch: usize) {
-        for left in (0..width).step_by(SIDE) {
+        if rows == 0 || width == 0 {
+            return;
+        }
+        let (source, target) = (&source[..(width - 1) * stride + rows], &mut target[..(rows - 1) * pitch + width]);
+        for left in (0..width / SIDE).map(|square| square * SIDE) {
             // Half a square at a time: loading the two halves of each vector apart does a third of the shuffling.
-            for top in (0..rows).step_by(SIDE / 2) {
-                let source = &source[left * stride + top..][..(SIDE - 1) * stride + 4];
-                // SAFETY: the slice reaches to the fourth word of the last column.
-                let load = |at: usize| unsafe { source.as_ptr().add(at * stride).cast::<__m128>().read_unaligned() };
+            for top in (0..rows / 4).map(|half| half * 4) {
+                // SAFETY: `source` reaches to the last row of the last column.
+                let load = |at: usize| unsafe {
+                    source.as_ptr().add((left + at) * stride + top).cast::<__m128>().read_unaligned()
+                };
                 let pair = |at: usize| _mm256_set_m128(load(at + 4), load(at));
                 let (a, b, c, d) = (pair(0), pair(1), pair(2), pair(3));
                 let (low_ab, low_cd) = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
                 let (high_ab, high_cd) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
-                let mut store = |row: usize, line: __m256| {
-                    target[(top + row) * pitch + left..][..SIDE].copy_from_slice(&cast::<_, [Word; SIDE]>(line));
+                // SAFETY: and `target` to the last column of the last row.
+                let mut store = |row: usize, line: __m256| unsafe {
+                    target.as_mut_ptr().add((top + row) * pitch + left).cast::<__m256>().write_unaligned(line);
                 };
                 store(0, _mm256_shuffle_ps::<0x44>(low_ab, low_cd));
                 store(1, _mm256_shuffle_ps::<0xee>(low_ab, low_cd));

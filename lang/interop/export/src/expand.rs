@@ -12,8 +12,8 @@ mod window;
 use std::ops::Deref;
 
 pub use arithmetic::Arithmetic;
-use cg_ir::ops::Slide;
-use cg_ir::{PoolKind, Subscript};
+use cg_ir::ops::{Adjoint, Slide};
+use cg_ir::{PoolKind, Primitive, Subscript};
 use cg_transform::net::{Net, Wire};
 use cg_types::{DType, Dim, Shape};
 pub use index::{Cut, Indexing};
@@ -30,6 +30,11 @@ pub fn product(sizes: &[Dim]) -> Dim {
 pub trait Basis: Deref<Target = Net> + Sized {
     /// Refuses an element type that the format lacks.
     fn require_type(&self, dtype: DType);
+
+    /// Refuses a port of strings, unless the format has those.
+    fn require_strings(&self, port: &str) {
+        self.refuse(format!("`{port}` cannot be exported: it holds strings, which only ONNX has"));
+    }
 
     /// The format's own cast, which is cg's unless it takes a float to an integer that cannot hold it.
     fn convert(&self, x: Wire, dtype: DType) -> Wire;
@@ -85,5 +90,16 @@ pub trait Basis: Deref<Target = Net> + Sized {
     /// An axis that may count from the end.
     fn position(&self, x: Wire, axis: i64) -> Option<usize> {
         Shape::of(self.shape(x)).position(axis)
+    }
+}
+
+/// A [`Primitive::Adjoint`] with this shape.
+pub fn adjoint(net: &impl Basis, adjoint: &Adjoint, inputs: &[Wire], dtype: DType, shape: Vec<Dim>) -> Option<Wire> {
+    match &*adjoint.of {
+        Primitive::TakeAlongAxis(it) => {
+            Some(net.add_along(inputs[0], inputs[2], net.position(inputs[0], it.axis)?, &shape))
+        }
+        Primitive::Windowed(op) => net.windowed_adjoint(op, adjoint.operand, inputs, &shape),
+        _ => net.decomposed(&Primitive::Adjoint(adjoint.clone()), inputs, dtype, shape),
     }
 }

@@ -12,7 +12,10 @@ use crate::expand::Basis;
 pub fn unfit(graph: &Signature) -> Vec<Diagnostic> {
     let refusal = |port: &Port| {
         let mut reason = None;
-        port.ty.as_ref()?.walk(&mut |ty| reason = reason.or_else(|| obstacle(ty)));
+        port.ty
+            .as_ref()
+            .filter(|ty| text_shape(ty).is_none())?
+            .walk(&mut |ty| reason = reason.or_else(|| obstacle(ty)));
         let message = format!("the port `{port}` cannot be exported: {}", reason?);
         let help = format!("write a graph that calls `{}` with this decided, and export that", graph.name);
         Some(Diagnostic::new(Code::Unsupported, port.declared, message).help(help))
@@ -24,10 +27,17 @@ fn has_strings(ty: &Type) -> bool {
     ty.any(|ty| ty.as_tensor().is_some_and(|tensor| *tensor.storage.base() == Storage::String))
 }
 
+/// The lengths of a list of strings, or of a list of such lists.
+fn text_shape(ty: &Type) -> Option<Vec<Dim>> {
+    let Type::List(element, length) = ty else { return None };
+    let is_text = element.as_tensor().is_some() && has_strings(element);
+    Some([vec![length.clone()], if is_text { Vec::new() } else { text_shape(element)? }].concat())
+}
+
 fn obstacle(ty: &Type) -> Option<&'static str> {
     let has = |kind| ty.vars().iter().any(|var| var.kind == kind);
     match ty {
-        _ if has_strings(ty) => Some("it takes strings"),
+        _ if has_strings(ty) => Some("it takes strings, and a model takes them only as a list"),
         Type::Graph(_) => Some("it takes a graph"),
         _ if has(VarKind::Type) => Some("no schema is bound to it"),
         _ if has(VarKind::Storage) => Some("its element type is not decided"),
@@ -65,12 +75,15 @@ pub fn inputs(net: &impl Basis, entry: &OpenEntry) -> Vec<Value> {
 }
 
 fn input(net: &impl Basis, name: &str, ty: &Type, sizes: &Substitution) -> Value {
+    let size =
+        |size: &Dim| if size.vars().iter().all(|var| sizes.binds(var)) { sizes.dim(size) } else { net.unknown() };
     let count = match ty {
+        _ if let Some(shape) = text_shape(ty) => {
+            net.require_strings(name);
+            let ids = net.input(&net.text_port(name), DType::I64, shape.iter().map(size).collect(), None);
+            return Value::Texts { ids, are_inputs: true };
+        }
         Type::Tensor(tensor) => {
-            let size = |size: &Dim| match size.vars().iter().all(|var| sizes.binds(var)) {
-                true => sizes.dim(size),
-                false => net.unknown(),
-            };
             let (dtype, shape) = tensor.storage.dtype().zip(tensor.shape.dims()).expect("the port is not unfit");
             net.require_type(dtype);
             return Value::Tensor(net.input(name, dtype, shape.iter().map(size).collect(), None));
@@ -110,9 +123,13 @@ fn output(net: &impl Basis, name: &str, ty: &Type, value: &Value, outputs: &mut 
                 output(net, &name, ty, value, outputs);
             }
         }
+        Value::Texts { ids, are_inputs: false } => {
+            net.require_strings(name);
+            outputs.push((net.text_port(name), *ids));
+        }
         Value::Unknown => outputs.push((name.to_owned(), net.stand_in(DType::Bool, Vec::new()))),
         _ if has_strings(ty) => net.refuse(format!(
-            "the output `{name}` cannot be exported: it holds strings. Of a model, `--keep` exports the other outputs"
+            "the output `{name}` cannot be exported: it holds strings that are not a classifier's labels"
         )),
         _ => net.refuse(format!("the output `{name}` cannot be exported: it is not a constant number of tensors")),
     }

@@ -24,7 +24,7 @@ use crate::{elements, memory};
 pub const METADATA: &str = "metadata";
 pub const TOKENIZER: &str = "tokenizer";
 const MAGIC: &[u8; 4] = b"GGUF";
-const ALIGNMENT: usize = 32;
+const ALIGNMENT: i128 = 32;
 const ALIGNMENT_KEY: &str = "general.alignment";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,9 +82,7 @@ impl Table {
         if let Some(parts @ 2..) = all.get("split.count").and_then(Entry::integer) {
             return Err(format!("it is one of {parts} parts; join them with `llama-gguf-split --merge`").into());
         }
-        let alignment = all.remove(ALIGNMENT_KEY).map_or(Some(ALIGNMENT as i128), |entry| entry.integer());
-        let alignment = alignment.and_then(|it| u32::try_from(it).ok()).filter(|it| it.is_power_of_two());
-        let alignment = alignment.ok_or_else(|| Reason::damaged("its alignment is no power of two"))? as usize;
+        let alignment = alignment(&all).map_err(Reason::damaged)?;
 
         let mut entries = BTreeMap::new();
         for _ in 0..tensors {
@@ -129,6 +127,13 @@ impl Table {
     }
 }
 
+/// Of the tensors' bytes.
+fn alignment(keys: &Entries) -> Result<usize, String> {
+    let given = keys.get(ALIGNMENT_KEY).map_or(Some(ALIGNMENT), Entry::integer);
+    let alignment = given.and_then(|it| u32::try_from(it).ok()).filter(|it| it.is_power_of_two());
+    alignment.map(|it| it as usize).ok_or_else(|| format!("its `{ALIGNMENT_KEY}` is no power of two"))
+}
+
 /// A tensor, and its bytes from the start of the data.
 fn describe(reader: &mut Reader<impl std::io::Read>) -> Outcome<(TensorInfo, Range<usize>)> {
     let rank = u32::from_le_bytes(reader.bytes()?) as usize;
@@ -155,7 +160,6 @@ pub(crate) fn write(out: &mut (impl Write + Seek), parts: &[(String, Data)]) -> 
     let (mut keys, mut tensors) = (Entries::new(), Vec::new());
     for (name, data) in parts {
         match (name.strip_prefix(METADATA).and_then(|rest| rest.strip_prefix('.')), data) {
-            (Some(ALIGNMENT_KEY), _) => {}
             (Some(key), _) => _ = keys.insert(key.to_owned(), metadata::entry(data).map_err(|it| it.within(name))?),
             (_, Data::Vocabulary(entries)) => keys.extend(Entries::clone(entries)),
             (_, Data::Tensor(tensor)) if !matches!(&name[..], METADATA | TOKENIZER) => tensors.push((name, tensor)),
@@ -164,6 +168,10 @@ pub(crate) fn write(out: &mut (impl Write + Seek), parts: &[(String, Data)]) -> 
             }
         }
     }
+    let alignment = alignment(&keys)?;
+    let pad = |out: &mut dyn Write, len: usize| {
+        std::io::copy(&mut std::io::Read::take(std::io::repeat(0), (len.next_multiple_of(alignment) - len) as u64), out)
+    };
     let mut head = [&MAGIC[..], &3u32.to_le_bytes()].concat();
     head.extend([tensors.len(), keys.len()].into_iter().flat_map(|count| (count as u64).to_le_bytes()));
     keys.iter().for_each(|(key, entry)| entry.write_keyed(key, &mut head));
@@ -176,10 +184,10 @@ pub(crate) fn write(out: &mut (impl Write + Seek), parts: &[(String, Data)]) -> 
         head.extend((tensor.rank() as u32).to_le_bytes());
         head.extend(tensor.shape().iter().rev().flat_map(|&size| (size as u64).to_le_bytes()));
         head.extend((code as u32).to_le_bytes().into_iter().chain((start as u64).to_le_bytes()));
-        start += stored.bytes(tensor.shape()).map_err(|it| it.within(name))?.next_multiple_of(ALIGNMENT);
+        start += stored.bytes(tensor.shape()).map_err(|it| it.within(name))?.next_multiple_of(alignment);
     }
-    head.resize(head.len().next_multiple_of(ALIGNMENT), 0);
     out.write_all(&head)?;
+    pad(out, head.len())?;
     for (name, tensor) in tensors {
         match (tensor.format(), tensor.block_rows()) {
             (None, _) => elements::write(out, tensor)?,
@@ -189,7 +197,7 @@ pub(crate) fn write(out: &mut (impl Write + Seek), parts: &[(String, Data)]) -> 
             }
         }
         let position = out.stream_position()? as usize;
-        out.write_all(&[0; ALIGNMENT][..position.next_multiple_of(ALIGNMENT) - position])?;
+        pad(out, position)?;
     }
     Ok(())
 }

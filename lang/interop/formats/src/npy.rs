@@ -82,7 +82,9 @@ fn interpret(header: &str, start: usize) -> Outcome<Layout> {
     let mut info = TensorInfo::new(dtype, shape.ok_or_else(|| lacks("shape"))?);
     let column_major = field("fortran_order").and_then(literal::boolean).ok_or_else(|| lacks("fortran_order"))?;
     let characters = field("descr").and_then(literal::string).and_then(|it| it.strip_prefix("<U")?.parse().ok());
-    if characters.is_some_and(|count| count > 0) && (info.shape.len() < 2 || !info.shape.contains(&0)) {
+    // An empty row takes no room in the file, so it could claim any number of them.
+    let rows = info.shape.iter().take_while(|&&size| size > 0).fold(1, |rows: usize, &size| rows.saturating_mul(size));
+    if characters.is_some_and(|count| count > 0) && (rows <= 1 << 16 || !info.shape.contains(&0)) {
         info.holding = Holding::Text;
     }
     Ok(Layout { info, start, big_endian, column_major, characters: characters.unwrap_or(0) })

@@ -9,7 +9,7 @@ use cg_source::Span;
 use cg_types::{Class, Dim, Extent, Shape, Storage, Type, Var};
 
 use crate::ops::{Index, Reduce, Reduction, ShapeOf, SizeOf, Stack};
-use crate::{BinaryOp, Block, Constant, Node, Op, Primitive, Scalar, Subscript, UnaryOp, ValueId};
+use crate::{BinaryOp, Block, Constant, Inlined, Node, Op, Primitive, Scalar, Subscript, UnaryOp, ValueId};
 
 #[derive(Default)]
 pub struct Builder {
@@ -22,6 +22,7 @@ pub struct Builder {
     pub span: Span,
     pub nofold: bool,
     pub is_forward: bool,
+    pub inlined: Option<Arc<Inlined>>,
     nodes: Vec<Node>,
 }
 
@@ -79,7 +80,7 @@ impl Builder {
             span: self.span,
             nofold: self.nofold,
             is_backward: !self.is_forward,
-            inlined: None,
+            inlined: self.inlined.clone(),
         });
     }
 

@@ -34,6 +34,9 @@ pub enum Construct {
     Comprehension,
     /// A derivative runs the body again, and keeps nothing from its first run.
     Recompute,
+    /// A composite with this kernel and these inputs, opened for a derivative. That runs the body as for
+    /// [`Construct::Recompute`], and closes it again. The body's last node only renames its result.
+    Opened(Native),
     /// The derivative is a call of `rule`, which takes the first input and the output's tangent, and gives a tuple with
     /// a tangent for each other input. The attributes are the call's storages.
     Vjp { rule: ItemId },
@@ -73,6 +76,24 @@ impl Op {
 }
 
 impl Node {
+    /// Makes a composite with a kernel into a [`Construct::Opened`].
+    pub fn open_kernel(&mut self) {
+        let Op::Composite { composite, kernel, body } = &mut self.op else { unreachable!("it has a kernel") };
+        Arc::make_mut(composite).construct = kernel.take().map(Construct::Opened);
+        let (inputs, outputs) = (std::mem::replace(&mut body.results, self.outputs.clone()), self.outputs.clone());
+        let Node { span, is_backward, .. } = *self;
+        let rename = Node { op: Op::Retype, inputs, outputs, span, nofold: false, is_backward, inlined: None };
+        self.op.blocks_mut().for_each(|body| body.nodes.push(rename.clone()));
+    }
+
+    /// The inverse of [`Node::open_kernel`].
+    pub fn close_kernel(&mut self) {
+        let Op::Composite { composite, kernel, body } = &mut self.op else { unreachable!("it was opened") };
+        if let Some(Construct::Opened(native)) = Arc::make_mut(composite).construct.take() {
+            (*kernel, body.results) = (Some(native), body.nodes.pop().expect("it renames its result").inputs);
+        }
+    }
+
     /// Adds to a transparent composite's outputs the values of its body that are read after it.
     fn expose(&mut self, is_read: &[bool]) {
         let Op::Composite { kernel: None, body, .. } = &mut self.op else { return };

@@ -1,4 +1,4 @@
-//! Functions that the evaluator provides, on strings, files and tokenizers. They have no derivative and no export.
+//! Functions that the evaluator provides, on strings, files and tokenizers. They have no derivative.
 //!
 //! The prelude declares each as a graph with no body, and that signature is its type rule.
 
@@ -31,6 +31,7 @@ pub enum TextOp {
     Join,
     Trim,
     Lower,
+    Upper,
     Replace,
     Contains,
     StartsWith,
@@ -38,6 +39,15 @@ pub enum TextOp {
     Number,
     /// Where each string is in a second list, or -1.
     Positions,
+    /// The strings at some positions of a list. (positions, list)
+    Pick,
+    /// A list, and after it those strings of some rows that it lacks. (rows, list)
+    Union,
+    /// Whether a regular expression matches the whole of each string. (strings, pattern)
+    FullMatches,
+    /// Splits each string at most so many times, and pads the rows. It gives all their pieces, the number in each row
+    /// before padding, and the width. (strings, separator, most)
+    PaddedPieces,
 }
 
 /// The first input of each is the tokenizer.
@@ -71,6 +81,11 @@ impl Extern {
             "_ends_with" => Extern::Text(TextOp::EndsWith),
             "_number" => Extern::Text(TextOp::Number),
             "_text_ids" => Extern::Text(TextOp::Positions),
+            "_texts_at" => Extern::Text(TextOp::Pick),
+            "_with_texts" => Extern::Text(TextOp::Union),
+            "_full_matches" => Extern::Text(TextOp::FullMatches),
+            "_padded_pieces" => Extern::Text(TextOp::PaddedPieces),
+            "_upper" => Extern::Text(TextOp::Upper),
             "_encode" => Extern::Tokenizer(TokenizerOp::Encode),
             "_encode_batch" => Extern::Tokenizer(TokenizerOp::EncodeBatch),
             "_decode" => Extern::Tokenizer(TokenizerOp::Decode),
@@ -90,7 +105,9 @@ impl Extern {
     pub fn effects(&self) -> Effects {
         match self {
             _ if self.is_input() => Effects::Observable,
-            Extern::Text(TextOp::Number) | Extern::Tokenizer(_) => Effects::MayFail,
+            Extern::Text(TextOp::Number | TextOp::Pick | TextOp::FullMatches) | Extern::Tokenizer(_) => {
+                Effects::MayFail
+            }
             _ => Effects::Guarded,
         }
     }

@@ -78,11 +78,25 @@ pub struct Inlined {
     pub span: Span,
     /// Whether the graph has storage variables, and so counts towards the limit on their levels.
     pub is_generic: bool,
+    /// Whether a derivative made the call, as it does of a `@vjp` rule.
+    pub is_backward: bool,
     /// The call that this one was in.
     pub outer: Option<Arc<Inlined>>,
 }
 
 impl Inlined {
+    /// The calls of a node whose own function has been inlined in turn. Only so many are kept.
+    pub fn within(own: &Option<Arc<Inlined>>, outer: &Option<Arc<Inlined>>) -> Option<Arc<Inlined>> {
+        const MOST: usize = 16;
+        if own.is_none() || outer.is_none() {
+            return own.clone().or_else(|| outer.clone());
+        }
+        let calls: Vec<&Inlined> = Inlined::chain(own).take(MOST).collect();
+        calls
+            .into_iter()
+            .rfold(outer.clone(), |outer, call| Some(Arc::new(Inlined { outer, name: call.name.clone(), ..*call })))
+    }
+
     /// From the innermost call outwards.
     pub fn chain(innermost: &Option<Arc<Inlined>>) -> impl Iterator<Item = &Inlined> {
         std::iter::successors(innermost.as_deref(), |call| call.outer.as_deref())

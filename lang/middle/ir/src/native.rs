@@ -26,8 +26,9 @@ pub enum Native {
     /// (q, k, v, and perhaps a mask)
     Attention { causal: bool },
     /// `x` times the transpose of a matrix of 4-bit or 8-bit codes, as `MatMulNBits` has them. A block is a multiple of
-    /// 32 codes, and so is a row. (x, codes: `u8[N, blocks, bytes]`, scales: `[N, blocks]`, and perhaps packed zero points)
-    CodedLinear { bits: usize },
+    /// 32 codes, and so is a row. With `may_round`, `x` may be rounded in blocks.
+    /// (x, codes: `u8[N, blocks, bytes]`, scales: `[N, blocks]`, and perhaps packed zero points)
+    CodedLinear { bits: usize, may_round: bool },
     /// The sum of the weights at the leaves that each row of `x` reaches. A node has a child for each way in which its
     /// feature may compare: below, equal, above or NaN. A leaf is its own child.
     /// (x, features, thresholds, children, weights, roots, depth)
@@ -52,6 +53,11 @@ pub enum Native {
     Linear { swapped: [bool; 2], or_zero: bool, epilogue: Epilogue },
     /// [`Primitive::Conv`], whose bias is the epilogue's. (x, w, the epilogue's inputs…)
     Conv { window: Window, groups: usize, epilogue: Epilogue },
+    /// A [`Native::ByteProduct`], or the like convolution with this window and these groups, plus an `i32` bias. If the
+    /// output is not `i32`, the sums become `cast(sums, f32) * scale + shift`, and go through an epilogue with no terms.
+    /// If it is bytes, that then becomes `cast(round(y / step) + zero)`. The bias, the scale and the shift are as an
+    /// epilogue's terms are. (a, b, a's zero point, b's, bias, scale, shift, step, zero, and perhaps a residual)
+    Quantised { conv: Option<(Window, usize)>, epilogue: Epilogue },
     /// `softmax(q @ swapaxes(k, -1, -2) * scale + mask) @ v`, so a query that sees nothing gives NaN. The leading axes
     /// of all four broadcast together. (q, k, v, a scalar scale, and perhaps a float mask)
     ScaledAttention,
@@ -75,7 +81,8 @@ impl Native {
             Native::CodedLinear { .. } => "coded_linear",
             Native::Forest => "forest",
             Native::Bags => "bags",
-            Native::ByteProduct => "byte_product",
+            Native::ByteProduct | Native::Quantised { conv: None, .. } => "byte_product",
+            Native::Quantised { .. } => "byte_conv",
             Native::Suppression => "suppression",
             Native::Chain(_) | Native::Decoding { .. } => "elementwise",
             Native::Linear { .. } => "matmul",

@@ -5,6 +5,7 @@ mod chain;
 mod channelwise;
 mod epilogue;
 mod idioms;
+mod quantised;
 mod region;
 
 use std::mem;
@@ -25,8 +26,8 @@ struct Fusion {
 type Rule = fn(&mut Region, ValueId) -> Option<Fusion>;
 
 /// Operations that are spelled out come first, before others take their parts.
-const ROUNDS: [&[Rule]; 3] =
-    [&[attention::recognise, idioms::norm, idioms::activation], &[epilogue::fuse], &[chain::fuse]];
+const ROUNDS: [&[Rule]; 4] =
+    [&[attention::recognise, idioms::norm, idioms::activation], &[quantised::fuse], &[epilogue::fuse], &[chain::fuse]];
 
 pub fn fuse(body: &mut Block, values: &mut Values) {
     for rules in ROUNDS {

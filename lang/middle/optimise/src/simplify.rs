@@ -40,6 +40,8 @@ struct Simplifier<'a, 'c> {
     span: Span,
     is_backward: bool,
     inlined: Option<Arc<Inlined>>,
+    /// The call whose body is being inlined. A derivative may have inlined further calls in that body.
+    call: Option<Arc<Inlined>>,
     /// Whether the node being copied runs just once, in a function that is soon forgotten.
     is_fleeting: bool,
     folded_elements: usize,
@@ -57,6 +59,7 @@ pub fn simplify(subject: Subject, program: &dyn Program, values: &mut Values) ->
         span: body.nodes.first().map_or_else(Span::default, |node| node.span),
         is_backward: false,
         inlined: None,
+        call: None,
         is_fleeting: subject.is_outermost,
         folded_elements: 0,
     };
@@ -76,9 +79,9 @@ pub fn simplify(subject: Subject, program: &dyn Program, values: &mut Values) ->
 impl Simplifier<'_, '_> {
     /// Adds the nodes of a block to the one being made, and gives its results. Transparent composites are opened.
     fn splice(&mut self, source: &mut Source, block: &Block) -> Vec<ValueId> {
-        let outer = (self.span, self.is_backward);
+        let outer = (self.span, self.is_backward, self.inlined.clone());
         with_stack(|| block.opened().into_iter().for_each(|node| self.node(source, node)));
-        (self.span, self.is_backward) = outer;
+        (self.span, self.is_backward, self.inlined) = outer;
         source.copies(&block.results)
     }
 
@@ -100,6 +103,7 @@ impl Simplifier<'_, '_> {
 
     fn node(&mut self, source: &mut Source, node: &Node) {
         (self.span, self.is_backward) = (node.span, node.is_backward);
+        self.inlined = Inlined::within(&node.inlined, &self.call);
         let inputs = source.copies(&node.inputs);
         if let Some(results) = self.stand_ins(source, node, &inputs) {
             return node.outputs.iter().zip(results).for_each(|(&old, value)| self.bind_retyped(source, old, value));

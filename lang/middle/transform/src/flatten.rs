@@ -6,6 +6,7 @@ mod control;
 mod form;
 mod list;
 mod sizes;
+mod texts;
 mod value;
 
 use std::path::Path;
@@ -118,6 +119,8 @@ impl Tracer<'_> {
                 let is_known = inputs.iter().all(|piece| matches!(piece, Value::Text(_)));
                 if is_known { Value::Text(text.into()) } else { Value::Message(text.into()) }
             }
+            Op::Extern(Extern::Text(TextOp::Positions)) if let Some(found) = self.positions(&inputs) => found,
+            Op::Extern(Extern::Text(TextOp::Pick)) if let Some(picked) = self.picked(&inputs) => picked,
             Op::Extern(_) => return refuse("this cannot be exported: a model has no strings, files or tokenizers"),
             Op::Retype | Op::Detach => match self.defaults.iter().find(|(_, value)| *value == node.outputs[0]) {
                 Some((port, _)) => inputs[0].overridable(net, port, ty()),
@@ -176,7 +179,7 @@ impl Tracer<'_> {
             (Primitive::Binary(op), [Value::Text(a), Value::Text(b)]) => {
                 return Some(self.net.integer(dtype, ((a == b) == (*op == BinaryOp::Eq)).into()));
             }
-            (_, [Value::Message(_), _] | [_, Value::Message(_)]) => {
+            (_, [Value::Message(_) | Value::Texts { .. }, _] | [_, Value::Message(_) | Value::Texts { .. }]) => {
                 self.net.refuse("a string that only the run knows cannot be exported");
                 return None;
             }

@@ -36,7 +36,7 @@ impl Instance {
 /// A function with no generics, as one with no calls and no derivatives. Its own values keep their ids, and each node
 /// from a callee says which.
 pub fn specialise(function: &Function, program: &dyn Program) -> Derived<Function> {
-    let mut library = Library { names_calls: true, ..Library::new(program) };
+    let mut library = Library::new(program);
     let Instance { mut body, types, sizes, .. } = library.instantiate(function, &[], None)?;
     let mut build = Builder::new(types, sizes);
     library.inline_all(&mut build, None, &mut body, |_| true)?;
@@ -48,13 +48,11 @@ pub fn specialise(function: &Function, program: &dyn Program) -> Derived<Functio
 pub struct Library<'a> {
     pub history: History<'a>,
     instances: FxHashMap<(Scope, ItemId, Vec<Storage>), Rc<Instance>>,
-    /// Whether to set [`Node::inlined`].
-    names_calls: bool,
 }
 
 impl<'a> Library<'a> {
     pub fn new(program: &'a dyn Program) -> Library<'a> {
-        Library { history: History::new(program), instances: FxHashMap::default(), names_calls: false }
+        Library { history: History::new(program), instances: FxHashMap::default() }
     }
 
     pub fn instantiate(&mut self, function: &Function, storages: &[Storage], scope: Scope) -> Derived<Instance> {
@@ -128,13 +126,19 @@ impl<'a> Library<'a> {
     pub fn inline(&mut self, build: &mut Builder, scope: Scope, call: &Node) -> Derived<Vec<Node>> {
         let Op::Call { callee, storages } = &call.op else { unreachable!("only a call is inlined") };
         let mut body = self.copy(build, scope, *callee, storages, call.span)?;
-        let inlined = self.history.function(scope, *callee).filter(|_| self.names_calls).map(|it| {
+        let inlined = self.history.function(scope, *callee).map(|it| {
             let (name, is_generic) = (it.name.clone(), !storages.is_empty());
-            Arc::new(Inlined { name, span: call.span, is_generic, outer: call.inlined.clone() })
+            Arc::new(Inlined {
+                name,
+                span: call.span,
+                is_generic,
+                is_backward: call.is_backward,
+                outer: call.inlined.clone(),
+            })
         });
         body.walk_mut(&mut |node| {
             node.nofold |= call.nofold;
-            node.inlined = node.inlined.take().or_else(|| inlined.clone());
+            node.inlined = Inlined::within(&node.inlined, &inlined);
         });
         Ok(spliced(body, call))
     }

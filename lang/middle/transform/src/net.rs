@@ -17,6 +17,7 @@ mod sizes;
 mod steps;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
@@ -73,6 +74,16 @@ pub struct Core {
     pub function: Function,
     /// One for each of the function's.
     pub parameters: Vec<Parameter>,
+    pub texts: Texts,
+}
+
+/// The core has no strings. An input or an output that has some is a tensor of their ids.
+#[derive(Default)]
+pub struct Texts {
+    /// Ids count from 0. Any other string has a greater one.
+    pub ids: BTreeMap<Name, i64>,
+    /// For the name of such a tensor, that of its port.
+    pub ports: FxHashMap<String, String>,
 }
 
 pub struct Parameter {
@@ -169,6 +180,7 @@ struct State {
     sizes: sizes::Table,
     site: Site,
     refusals: Vec<Diagnostic>,
+    texts: Texts,
 }
 
 impl State {
@@ -299,6 +311,19 @@ impl Net {
         wire
     }
 
+    pub(crate) fn text_id(&self, text: &Name) -> i64 {
+        let ids = &mut self.state.borrow_mut().texts.ids;
+        let next = ids.len() as i64;
+        *ids.entry(text.clone()).or_insert(next)
+    }
+
+    /// A name for the ids of the strings that pass through a port.
+    pub fn text_port(&self, port: &str) -> String {
+        let name = format!("{port}:ids");
+        self.state.borrow_mut().texts.ports.insert(name.clone(), port.to_owned());
+        name
+    }
+
     pub fn input_named(&self, name: &str) -> Option<Wire> {
         let state = self.state.borrow();
         state.inputs.iter().copied().find(|input| state.wires[input.id].name.as_deref() == Some(name))
@@ -307,7 +332,7 @@ impl Net {
     /// The core that computes `results` and no more, and all that was refused on the way.
     pub fn finish(self, results: &[Wire]) -> (Core, Vec<Diagnostic>) {
         let results = results.iter().map(|&result| self.computed(result).value()).collect();
-        let State { wires, mut blocks, refusals, .. } = self.state.into_inner();
+        let State { wires, mut blocks, refusals, texts, .. } = self.state.into_inner();
         let mut body = Block { results, ..blocks.swap_remove(BlockId::MAIN.0).block };
         crate::prune::prune(&mut body, &Vec::from_iter(wires.iter().map(|info| !info.is_kept)));
         let (mut types, mut parameters) = (Vec::new(), Vec::new());
@@ -324,6 +349,6 @@ impl Net {
             cg_ir::verify(&body, &types, "flattening");
         }
         let function = Function { name: Name::default(), storages: Vec::new(), body, types, sizes: Vec::new() };
-        (Core { function, parameters }, refusals)
+        (Core { function, parameters, texts }, refusals)
     }
 }

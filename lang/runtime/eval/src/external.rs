@@ -3,9 +3,9 @@
 use cg_ir::{Extern, TextOp, TokenizerOp};
 use cg_kernels::{Number, Tensor};
 use cg_source::Code;
-use cg_text::{Tokenizer, formatted, padded};
+use cg_text::{Tokenizer, formatted, full_matches, padded, pieces};
 use cg_types::{DType, FormatSpec};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::failure::{Failure, Outcome};
 use crate::files::unreadable;
@@ -72,6 +72,39 @@ fn on_text(op: TextOp, inputs: &[Value]) -> Outcome<Value> {
             let positions: Vec<i64> = texts_in(parts(&inputs[0])?)?.into_iter().map(position).collect();
             Tensor::from_slice(&[positions.len()], &positions)?.into()
         }
+        TextOp::Pick => {
+            let positions = inputs[0].clone().into_tensor()?.to_vec::<i64>();
+            positions.into_iter().map(|position| inputs[1].part(position).cloned()).collect::<Outcome<_>>()?
+        }
+        TextOp::Union => {
+            let mut all = texts_in(parts(&inputs[1])?)?;
+            let mut seen = FxHashSet::from_iter(all.clone());
+            for row in parts(&inputs[0])? {
+                all.extend(texts_in(parts(row)?)?.into_iter().filter(|text| seen.insert(text)));
+            }
+            texts(all)
+        }
+        TextOp::FullMatches => {
+            let matches = full_matches(&texts_in(parts(&inputs[0])?)?, text(1)?);
+            let matches = matches.map_err(|message| Failure::new(Code::FailedCheck, message))?;
+            Tensor::from_slice(&[matches.len()], &matches)?.into()
+        }
+        TextOp::PaddedPieces => {
+            let (separator, most) =
+                (text(1)?, usize::try_from(inputs[2].clone().into_tensor()?.to_vec::<i64>()[0]).ok());
+            let rows = Vec::from_iter(texts_in(parts(&inputs[0])?)?.into_iter().map(|it| pieces(it, separator, most)));
+            let (counts, width) =
+                (Vec::from_iter(rows.iter().map(|row| row.len() as i64)), rows.iter().map(Vec::len).max());
+            let width = width.unwrap_or(0);
+            require_room(rows.len().saturating_mul(width).saturating_mul(size_of::<Value>()))?;
+            let padded = rows.into_iter().flat_map(|row| row.into_iter().chain(std::iter::repeat("")).take(width));
+            Value::from_iter([
+                texts(padded),
+                Tensor::from_slice(&[counts.len()], &counts)?.into(),
+                Tensor::scalar(width as i64).into(),
+            ])
+        }
+        TextOp::Upper => Value::text(text(0)?.to_uppercase()),
         TextOp::Trim => Value::text(text(0)?.trim()),
         TextOp::Lower => Value::text(text(0)?.to_lowercase()),
         TextOp::Replace => joined(&Vec::from_iter(text(0)?.split(text(1)?)), text(2)?)?,

@@ -45,6 +45,13 @@ pub(crate) struct Step {
     pub inlined: Option<Arc<Inlined>>,
 }
 
+impl Step {
+    /// Whether a derivative made it, or a call that it was inlined from.
+    pub fn serves_gradient(&self) -> bool {
+        self.is_backward || Inlined::chain(&self.inlined).any(|call| call.is_backward)
+    }
+}
+
 #[derive(Clone)]
 pub(crate) enum Operand {
     Constant(Held),

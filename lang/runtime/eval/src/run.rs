@@ -47,6 +47,8 @@ pub(crate) struct Run<'a> {
     /// Whether a loop that starts now is a statement's outermost.
     shows_progress: bool,
     is_watched: bool,
+    /// Whether a derivative made one of the calls that are running, if there is a watcher to be told.
+    is_in_backward_call: bool,
     /// Whether a gradient may run the current statement again.
     may_be_replayed: bool,
     /// A watched operation whose own branch or loop is running, and which has more to do after that.
@@ -60,6 +62,7 @@ impl<'a> Run<'a> {
     pub fn new(machine: &'a mut Machine, program: &'a dyn Program, console: &'a mut dyn Console) -> Run<'a> {
         Run {
             is_watched: console.watcher().is_some(),
+            is_in_backward_call: false,
             may_be_replayed: false,
             unfinished: None,
             braked: None,
@@ -150,13 +153,15 @@ impl<'a> Run<'a> {
         let generic = around + usize::from(!call.storages.is_empty());
         let shows_progress = std::mem::replace(&mut self.shows_progress, false);
         (self.calls, self.generic_levels) = (self.calls + 1, self.generic_levels + generic);
-        let outer = self.watched_calls.len();
+        let (outer, was_backward) = (self.watched_calls.len(), self.is_in_backward_call);
         if self.is_watched {
+            self.is_in_backward_call |= step.serves_gradient();
             self.enter_inlined(step);
             self.watched_calls.push((plan.name.clone(), step.span));
         }
         let ran = self.execute(&plan);
         self.watched_calls.truncate(outer);
+        self.is_in_backward_call = was_backward;
         (self.calls, self.generic_levels) = (self.calls - 1, self.generic_levels - generic);
         self.shows_progress = shows_progress;
         ran.map_err(|error| called_here(error, &plan.name, step.span, self.calls == 0 && step.inlined.is_none()))

@@ -64,8 +64,10 @@ pub(crate) fn flops(kernel: Kernel<'_>, inputs: &[Vec<usize>], output: &[usize])
         Kernel::Native(Native::Linear { swapped, .. }) => {
             2.0 * elements(output) * from_end(&inputs[0], swapped[0].into())
         }
-        Kernel::Native(Native::CodedLinear { .. } | Native::ByteProduct) => Primitive::MatMul.flops(inputs, output),
-        Kernel::Native(Native::Conv { .. }) => Conv::flops(output, &inputs[1]),
+        Kernel::Native(Native::CodedLinear { .. } | Native::ByteProduct | Native::Quantised { conv: None, .. }) => {
+            Primitive::MatMul.flops(inputs, output)
+        }
+        Kernel::Native(Native::Conv { .. } | Native::Quantised { .. }) => Conv::flops(output, &inputs[1]),
         Kernel::Native(Native::Chain(links)) => links.len() as f64 * elements(output),
         Kernel::Native(Native::Attention { .. } | Native::ScaledAttention) => {
             let (queries, keys) = (elements(&output[..output.len() - 1]), from_end(&inputs[1], 1));

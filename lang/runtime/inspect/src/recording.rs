@@ -106,7 +106,9 @@ impl Recording {
     fn note_precision(&mut self, call: &KernelCall<'_>, inputs: &[Tensor]) {
         let is_byte = |dtype| matches!(dtype, DType::I8 | DType::U8 | DType::Quantised);
         match (call.kernel, inputs.first()) {
-            (Kernel::Native(Native::ByteProduct | Native::CodedLinear { .. }), _) => self.stored = Precision::Quantised,
+            (Kernel::Native(Native::ByteProduct | Native::Quantised { .. } | Native::CodedLinear { .. }), _) => {
+                self.stored = Precision::Quantised
+            }
             (Kernel::Primitive(Primitive::Cast), Some(x)) if x.dtype().is_float() && is_byte(call.dtype) => {
                 self.rounded = Precision::Quantised;
             }

@@ -1,5 +1,6 @@
 //! What kernels run with: threads, reusable memory, and a flag that stops them.
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -19,6 +20,22 @@ const MOST_THREADS: usize = 256;
 /// The next task of one thread's share, on a cache line of its own.
 #[repr(align(64))]
 struct Cursor(AtomicUsize);
+
+/// How each thread goes through its share of the tasks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Forwards,
+    Backwards,
+}
+
+impl Order {
+    /// The opposite of the last. A loop that reads the same weights at each step then starts on those in the cache.
+    pub fn alternate() -> Order {
+        thread_local!(static LAST: Cell<Order> = const { Cell::new(Order::Backwards) });
+        LAST.set(if LAST.get() == Order::Forwards { Order::Backwards } else { Order::Forwards });
+        LAST.get()
+    }
+}
 
 /// A clone shares the threads, the pool and the flag.
 #[derive(Clone)]
@@ -70,8 +87,13 @@ impl Context {
         Ok(())
     }
 
-    /// Room for `len` items, holding anything.
+    /// Room for `len` items, holding anything, until the kernel ends.
     pub(crate) fn scratch<T>(&self, len: usize) -> Result<Block> {
+        self.pool.take_briefly(len.saturating_mul(size_of::<T>()))
+    }
+
+    /// Room that may be kept.
+    pub(crate) fn block<T>(&self, len: usize) -> Result<Block> {
         self.pool.take(len.saturating_mul(size_of::<T>()))
     }
 
@@ -124,6 +146,13 @@ impl Context {
             }
         });
         lock(&failures).drain(..).min_by_key(|(index, _)| *index).map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// The task that is as far from the end of its thread's share as this one is from the start.
+    pub(crate) fn mirrored(&self, index: usize, count: usize) -> usize {
+        let shares = self.threads().min(count);
+        let (share, start) = (index * shares / count, |share: usize| (share * count).div_ceil(shares));
+        start(share) + start(share + 1) - 1 - index
     }
 
     /// Runs `task(index, chunk)` for each chunk of `output`, as [`Context::for_each`] does.

@@ -66,7 +66,7 @@ fn in_vectors<T: Pod, U: Pod>(source: &[u8], target: &mut [u8], function: impl F
 
 /// As `as` would give it, which does not vectorise.
 #[inline(always)]
-fn byte_within(x: f32, low: f32, high: f32) -> u8 {
+pub fn byte_within(x: f32, low: f32, high: f32) -> u8 {
     /// Adding it leaves a whole number in the low bits.
     const SHIFT: f32 = 1.5 * (1 << 23) as f32;
     (if x.is_nan() { 0.0 } else { x.clamp(low, high).trunc() } + SHIFT).to_bits() as u8

@@ -11,6 +11,7 @@ use crate::epilogue::Ending;
 use crate::movement::{self, along_axis};
 use crate::network::Scoring;
 use crate::or_zero::product_or_zero;
+use crate::window::bytes::{self, Bytes, Rescaling};
 use crate::{
     Context, Result, Tensor, adjoint, algebra, bags, create, elementwise, forest, index, matmul, narrow, network,
     quantise, reduce, sort, suppression, window,
@@ -106,7 +107,10 @@ pub fn run(context: &Context, primitive: &Primitive, inputs: Inputs, dtype: DTyp
 pub fn has_native(context: &Context, native: &Native, dtype: DType) -> bool {
     !context.is_reference()
         && (dtype.wide() == DType::F32
-            || matches!(native, Native::Chain(_) | Native::ByteProduct | Native::Suppression))
+            || matches!(
+                native,
+                Native::Chain(_) | Native::ByteProduct | Native::Quantised { .. } | Native::Suppression
+            ))
 }
 
 /// Applies a composite operation's own kernel, or gives `None` where [`has_native`] is false and its body has to run.
@@ -119,11 +123,18 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
     }
     if let Native::Decoding { ref links, weight } = *native {
         let (mut operands, decode) = (inputs.clone(), || elementwise::chain(context, links, &mut inputs));
-        return derived(&operands.remove(weight), &operands, links, decode).map(Some);
+        return derived(&operands.remove(weight), &operands, links, decode).map(|it| Some(Tensor::clone(&it)));
     }
     let inputs = &mut Arguments::new(inputs);
     match native {
-        Native::ByteProduct => return matmul::byte_product(context, inputs).map(Some),
+        Native::ByteProduct => return bytes::product(context, Bytes::new(inputs)?, Rescaling::none()).map(Some),
+        Native::Quantised { conv, epilogue } => {
+            let (factors, rescaling) = (Bytes::new(inputs)?, Rescaling::new(*epilogue, inputs, dtype)?);
+            return match conv {
+                Some((window, groups)) => bytes::conv(context, factors, window, *groups, rescaling).map(Some),
+                None => bytes::product(context, factors, rescaling).map(Some),
+            };
+        }
         Native::Suppression => return suppression::suppress(context, inputs).map(Some),
         _ => {}
     }
@@ -156,10 +167,14 @@ pub fn run_native(context: &Context, native: &Native, mut inputs: Inputs, dtype:
         Native::Conv { ref window, groups, epilogue } => {
             window::fused_conv(context, (x, inputs.tensor()?, Ending::new(epilogue, inputs, dtype)?), window, groups)
         }
-        Native::CodedLinear { bits } => matmul::coded_linear(context, x, bits, inputs),
+        Native::CodedLinear { bits, may_round } => matmul::coded_linear(context, x, bits, may_round, inputs),
         Native::Bags => bags::bag_sums(context, x, inputs),
         Native::Forest => forest::leaf_sums(context, x, inputs),
-        Native::Chain(_) | Native::Decoding { .. } | Native::ByteProduct | Native::Suppression => {
+        Native::Chain(_)
+        | Native::Decoding { .. }
+        | Native::ByteProduct
+        | Native::Quantised { .. }
+        | Native::Suppression => {
             unreachable!("its first input need not be of its own type")
         }
     };

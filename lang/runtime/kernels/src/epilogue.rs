@@ -4,15 +4,18 @@ use bytemuck::cast_slice_mut;
 use cg_ir::{Activation, Epilogue};
 use cg_types::DType;
 use rten_simd::Isa;
+use rten_simd::functional::simd_map;
 use rten_simd::ops::{BitOps, FloatOps, NumOps};
 
 use crate::arguments::Arguments;
+use crate::channels::to_last;
 use crate::matmul::Lines;
-use crate::movement::{broadcast, contiguous, reshape};
+use crate::movement::{broadcast, contiguous, for_each_channel};
 use crate::simd::{load_some, simd_function, store_some};
 use crate::{Context, Result, Tensor, math};
 
 /// An [`Epilogue`] with its inputs.
+#[derive(Default)]
 pub struct Ending {
     terms: [Option<Tensor>; Epilogue::TERMS.len()],
     residual: Option<Tensor>,
@@ -24,6 +27,7 @@ pub struct Ending {
 pub struct Finish<'a> {
     terms: [Option<&'a [f32]>; Epilogue::TERMS.len()],
     residual: Option<&'a [f32]>,
+    channels: usize,
     activation: Option<Activation>,
 }
 
@@ -37,13 +41,20 @@ impl Ending {
         Ok(Ending { terms, residual: input(epilogue.residual)?, activation: epilogue.activation })
     }
 
+    pub fn of_bias(bias: Option<Tensor>) -> Ending {
+        Ending { terms: [bias, None, None, None, None], ..Ending::default() }
+    }
+
+    /// For a result that is an image of this shape, and is written with its channels last.
+    pub fn put_channels_last(&mut self, shape: &[usize]) -> Result<()> {
+        self.residual = self.residual.take().map(|x| broadcast(x, shape).map(to_last)).transpose()?;
+        Ok(())
+    }
+
     /// Fits the inputs to a result of this shape.
     pub fn prepare(&mut self, context: &Context, shape: &[usize], channels: usize) -> Result<Finish<'_>> {
         for slot in &mut self.terms {
-            if let Some(x) = slot.take() {
-                let len = x.len();
-                *slot = Some(contiguous(context, broadcast(reshape(context, x, &[len])?, &[channels])?, DType::F32)?);
-            }
+            *slot = slot.take().map(|x| for_each_channel(context, x, channels, DType::F32)).transpose()?;
         }
         if let Some(x) = self.residual.take() {
             self.residual = Some(contiguous(context, broadcast(x, shape)?, DType::F32)?);
@@ -51,7 +62,12 @@ impl Ending {
         let [bias, mean, deviation, scale, shift] =
             self.terms.each_ref().map(|x| x.as_ref().map(Tensor::elements).transpose());
         let residual = self.residual.as_ref().map(Tensor::elements).transpose()?;
-        Ok(Finish { terms: [bias?, mean?, deviation?, scale?, shift?], residual, activation: self.activation })
+        Ok(Finish {
+            terms: [bias?, mean?, deviation?, scale?, shift?],
+            residual,
+            channels,
+            activation: self.activation,
+        })
     }
 }
 
@@ -68,9 +84,11 @@ impl Finish<'_> {
     /// The first of the lines starts at `position` in the result.
     pub fn apply(&self, lines: &mut Lines<f32>, channels: Channels, position: usize) {
         let lines = lines.part(0..lines.count(), 0..lines.width());
-        match self.terms {
-            [None, None, None, None, None] if self.residual.is_none() && self.activation.is_none() => {}
-            [Some(bias), None, None, None, None] => finish_biased(*self, bias, lines, channels, position),
+        match (self.terms, channels) {
+            ([None, None, None, None, None], _) if self.residual.is_none() && self.activation.is_none() => {}
+            ([bias, None, None, None, None], Channels::Across(first)) => {
+                finish_usually(*self, bias.map(|all| &all[first..]), lines, position);
+            }
             _ => finish_lines(*self, lines, channels, position),
         }
     }
@@ -89,62 +107,60 @@ impl Finish<'_> {
 }
 
 simd_function! {
-    /// The usual ending. After a short sum it is half the work, so the cheap activations get loops of their own.
-    fn finish_biased<'a>(finish: Finish<'a>, bias: &'a [f32], lines: Lines<'a, f32>, channels: Channels, position: usize)
-    with isa {
-        macro_rules! sweep {
-            ($activation:expr) => {
-                add_bias(isa, Finish { activation: $activation, ..finish }, bias, lines, channels, position)
-            };
-        }
-        match finish.activation {
-            None => sweep!(None),
-            Some(Activation::Relu) => sweep!(Some(Activation::Relu)),
-            Some(Activation::Relu6) => sweep!(Some(Activation::Relu6)),
-            Some(Activation::Silu) => sweep!(Some(Activation::Silu)),
-            other => sweep!(other),
+    /// After a short sum the ending is half the work, so the cheap activations get loops of their own.
+    fn finish_usually<'a>(finish: Finish<'a>, bias: Option<&'a [f32]>, lines: Lines<'a, f32>, position: usize) with isa {
+        let (ops, mut lines) = (isa.f32(), lines);
+        for row in 0..lines.count() {
+            let line = lines.line(row);
+            let residual = finish.residual.map(|all| &all[position + row * finish.channels..]);
+            if let (Some(bias), Some(_)) = (bias, residual) {
+                zip_line(isa, line, bias, #[inline(always)] |value, bias| ops.add(value, bias));
+            }
+            macro_rules! sweep {
+                ($activation:expr) => {{
+                    match residual.or(bias) {
+                        Some(terms) => zip_line(isa, line, terms, #[inline(always)] |x, term| activated(isa, $activation, ops.add(x, term))),
+                        None => _ = simd_map(ops, line, #[inline(always)] |x| activated(isa, $activation, x)),
+                    }
+                }};
+            }
+            match finish.activation {
+                None => sweep!(None),
+                Some(Activation::Relu) => sweep!(Some(Activation::Relu)),
+                Some(Activation::Relu6) => sweep!(Some(Activation::Relu6)),
+                Some(Activation::Silu) => sweep!(Some(Activation::Silu)),
+                Some(Activation::Gelu { approximate: false }) => sweep!(Some(Activation::Gelu { approximate: false })),
+                other => sweep!(other),
+            }
         }
     }
 }
 
 #[inline(always)]
-fn add_bias<I: Isa>(isa: I, finish: Finish, bias: &[f32], mut lines: Lines<f32>, channels: Channels, position: usize) {
-    let (ops, width) = (isa.f32(), lines.width());
-    for row in 0..lines.count() {
-        let residual = finish.residual.map(|all| &all[position + row * lines.pitch()..][..width]);
-        let (across, down) = match channels {
-            Channels::Across(first) => (Some(&bias[first..][..width]), ops.zero()),
-            Channels::Down(first) => (None, ops.splat(bias[first + row])),
-        };
-        let line = &mut lines.line(row)[..width];
-        macro_rules! finish_vector {
-            ($columns:expr) => {{
-                let bias = if let Some(all) = across { load_some(isa, &all[$columns]) } else { down };
-                let mut value = ops.add(load_some(isa, &line[$columns]), bias);
-                if let Some(residual) = residual {
-                    value = ops.add(value, load_some(isa, &residual[$columns]));
-                }
-                if let Some(activation) = finish.activation {
-                    value = math::activated(isa, activation, value);
-                }
-                store_some(isa, value, &mut line[$columns]);
-            }};
-        }
-        for vector in 0..width / ops.len() {
-            finish_vector!(vector * ops.len()..(vector + 1) * ops.len());
-        }
-        if width % ops.len() > 0 {
-            finish_vector!(width - width % ops.len()..width);
-        }
+fn activated<I: Isa>(isa: I, activation: Option<Activation>, x: I::F32) -> I::F32 {
+    if let Some(activation) = activation { math::activated(isa, activation, x) } else { x }
+}
+
+#[inline(always)]
+fn zip_line<I: Isa>(isa: I, line: &mut [f32], terms: &[f32], combine: impl Fn(I::F32, I::F32) -> I::F32) {
+    let ops = isa.f32();
+    let (mut terms, mut vectors) = (terms[..line.len()].chunks_exact(ops.len()), line.chunks_exact_mut(ops.len()));
+    for (vector, terms) in vectors.by_ref().zip(terms.by_ref()) {
+        ops.store(combine(ops.load(vector), ops.load(terms)), vector);
+    }
+    if let rest @ [_, ..] = vectors.into_remainder() {
+        store_some(isa, combine(load_some(isa, rest), load_some(isa, terms.remainder())), rest);
     }
 }
 
 simd_function! {
     fn finish_lines<'a>(finish: Finish<'a>, lines: Lines<'a, f32>, channels: Channels, position: usize) with isa {
+        // The lines may be a copy, where the channels run across.
+        let pitch = if let Channels::Across(_) = channels { finish.channels } else { lines.pitch() };
         let (ops, mut lines) = (isa.f32(), lines);
         let [bias, mean, deviation, scale, shift] = finish.terms;
         for row in 0..lines.count() {
-            let residual = finish.residual.map(|all| &all[position + row * lines.pitch()..][..lines.width()]);
+            let residual = finish.residual.map(|all| &all[position + row * pitch..][..lines.width()]);
             let (line, mut column) = (lines.line(row), 0);
             while column < line.len() {
                 let parameter = |all: &[f32]| match channels {
@@ -170,10 +186,7 @@ simd_function! {
                 if let Some(residual) = residual {
                     value = ops.add(value, load_some(isa, &residual[column..]));
                 }
-                if let Some(activation) = finish.activation {
-                    value = math::activated(isa, activation, value);
-                }
-                store_some(isa, value, &mut line[column..]);
+                store_some(isa, activated(isa, finish.activation, value), &mut line[column..]);
                 column += ops.len();
             }
         }

@@ -11,6 +11,7 @@ pub use scatter::{add_along_axis, add_at, last_picks};
 use selection::{Picks, Selection, checked_offsets};
 
 use crate::arguments::Arguments;
+use crate::channels::{lie_last, to_first};
 use crate::movement::{broadcast, compact, contiguous, copy, owned, paste};
 use crate::reader::{CHUNK, Reader, Rooms, TILE, pieces};
 use crate::{Context, Result, Tensor, narrow};
@@ -44,6 +45,9 @@ pub fn index(context: &Context, x: Tensor, subscripts: &[Subscript], arguments: 
                 false => Ok(view),
             }
         }
+        Selection::Picks(picks) if lie_last(&x) && picks.keeps_channels() => {
+            read_picks(context, &x, &picks.with_channels_last()).map(to_first)
+        }
         Selection::Picks(picks) => read_picks(context, &x, &picks),
     }
 }
@@ -60,6 +64,11 @@ fn read_picks(context: &Context, x: &Tensor, picks: &Picks) -> Result<Tensor> {
                     let items = source.as_chunks::<N>().0;
                     output.as_chunks_mut().0.iter_mut().zip(starts).for_each(|(item, start)| *item = items[start]);
                 });
+                return Ok(());
+            }
+            if inner.is_contiguous() {
+                let parts = output.chunks_exact_mut(part).zip(starts);
+                parts.for_each(|(output, start)| output.copy_from_slice(&source[start * size..][..part]));
                 return Ok(());
             }
             let mut inner = inner.clone();

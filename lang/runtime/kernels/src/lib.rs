@@ -7,6 +7,7 @@ mod adjoint;
 mod algebra;
 mod arguments;
 mod bags;
+mod channels;
 mod context;
 mod convert;
 mod create;

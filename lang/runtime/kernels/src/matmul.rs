@@ -1,7 +1,6 @@
 //! Matrix products. The output is cut into tiles, each of which one thread multiplies and finishes in its cache.
 
 mod accumulator;
-mod bytes;
 mod coded;
 mod dots;
 mod grid;
@@ -13,20 +12,21 @@ mod packing;
 mod registers;
 mod stacks;
 mod tiles;
+mod words;
 
 pub(crate) use accumulator::{Accumulator, factor_type, with_factor};
 use bytemuck::cast_slice_mut;
-pub use bytes::byte_product;
 use cg_tensor::{Shape, broadcast_shapes, checked_bytes, ensure};
 use cg_types::DType;
 pub use grid::{Grid, Listed, Starts};
 pub use matrix::{Matrix, Stack, Unaligned};
-pub use multiply::{STRIP, WIDEST_VECTOR, by_panels, by_taps, multiply};
+pub use multiply::{FEW, STRIP, WIDEST_VECTOR, by_panels, by_taps, multiply};
 pub use narrow::coded_linear;
 pub use packing::Packed;
 pub use stacks::band_height;
 use stacks::multiply_stacks;
 pub use tiles::{Lines, Strips, Tile, Tiling};
+pub use words::{Packing, Pairs, Quads, Word};
 
 use crate::epilogue::{Channels, Ending};
 use crate::movement::{cast, copy, reshape};

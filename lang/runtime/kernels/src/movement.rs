@@ -3,6 +3,7 @@
 use cg_tensor::{Layout, Shape, checked_bytes, ensure, resolve_axis, scatter};
 use cg_types::DType;
 
+use crate::channels::{keeping_order, lie_last, shape_to_last, to_first, to_last};
 use crate::reader::{CHUNK, Reader, Rooms, TILE, pieces};
 use crate::{Context, Result, Tensor};
 
@@ -30,7 +31,7 @@ fn copy_into(context: &Context, x: &Tensor, dtype: DType, bytes: &mut [u8]) -> R
 }
 
 pub fn cast(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
-    if x.dtype() == dtype { Ok(x) } else { copy(context, &x, dtype) }
+    if x.dtype() == dtype { Ok(x) } else { keeping_order(x, |x| copy(context, &x, dtype)) }
 }
 
 pub fn bit_cast(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
@@ -43,6 +44,12 @@ pub fn bit_cast(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
 /// The tensor in row-major order and of this type, copied only if it is not so already.
 pub fn contiguous(context: &Context, x: Tensor, dtype: DType) -> Result<Tensor> {
     if x.dtype() == dtype && x.layout().is_contiguous() { Ok(x) } else { copy(context, &x, dtype) }
+}
+
+/// A packed vector, from a number for each channel in any shape, or one for them all.
+pub fn for_each_channel(context: &Context, x: Tensor, channels: usize, dtype: DType) -> Result<Tensor> {
+    let len = x.len();
+    contiguous(context, broadcast(reshape(context, x, &[len])?, &[channels])?, dtype)
 }
 
 /// The tensor in this type, in row-major order and with no other owner.
@@ -122,8 +129,35 @@ pub fn concat(context: &Context, parts: &[Tensor], axis: i64) -> Result<Tensor> 
         ensure!(fits, ShapeMismatch, "cannot join {first:?} and {other:?} along axis {axis}");
         shape[axis] = shape[axis].saturating_add(other[axis]);
     }
-    context.build(parts[0].dtype(), &shape, |bytes| {
-        let (whole, mut start) = (Layout::row_major(&shape), 0);
+    if axis == 1 && parts.iter().any(lie_last) {
+        let parts: Vec<Tensor> = parts.iter().cloned().map(to_last).collect();
+        return join(context, &parts, shape.len() - 1, &shape_to_last(&shape)).map(to_first);
+    }
+    join(context, parts, axis, &shape)
+}
+
+fn join(context: &Context, parts: &[Tensor], axis: usize, shape: &[usize]) -> Result<Tensor> {
+    let (dtype, size, row) = (parts[0].dtype(), parts[0].dtype().size(), shape[axis..].iter().product::<usize>());
+    context.build(dtype, shape, |bytes| {
+        // Short rows are shared between threads, which each take a stretch of every part.
+        if row <= CHUNK && bytes.len() > CHUNK * size && parts.len() <= 64 && !context.is_reference() {
+            let (step, rows) = (CHUNK / row, bytes.len() / size / row);
+            let readers = parts.iter().filter(|part| !part.is_empty());
+            let readers: Vec<_> = readers.map(|it| (Reader::new(it, it.layout(), dtype), it.len() / rows)).collect();
+            return context.for_each_chunk(bytes, step * row * size, rows * row, &|task, target| {
+                let (first, count, mut rooms, mut column) =
+                    (task * step, target.len() / size / row, Rooms::default(), 0);
+                for (reader, width) in &readers {
+                    let lines = reader.read(first * width..(first + count) * width, &mut rooms).chunks(width * size);
+                    for (line, target) in lines.zip(target.chunks_mut(row * size)) {
+                        target[column..][..line.len()].copy_from_slice(line);
+                    }
+                    column += width * size;
+                }
+                Ok(())
+            });
+        }
+        let (whole, mut start) = (Layout::row_major(shape), 0);
         for part in parts {
             let end = start + part.shape()[axis];
             paste(context, part, &whole.narrow(axis, start..end), bytes)?;
@@ -134,6 +168,14 @@ pub fn concat(context: &Context, parts: &[Tensor], axis: i64) -> Result<Tensor> 
 }
 
 pub fn stack(context: &Context, parts: &[Tensor], axis: i64) -> Result<Tensor> {
+    // A shape is stacked from its sizes, which is too little work to set up a copy for.
+    if let [first, ..] = parts
+        && matches!(axis, -1 | 0)
+        && parts.iter().all(|part| part.rank() == 0 && part.dtype() == DType::I64)
+    {
+        return context
+            .tabulate(first.dtype(), &[parts.len()], &mut |at| Ok(parts[at].number_at(parts[at].layout().offset)));
+    }
     let widen = |part: &Tensor| {
         let (first, other) = (parts[0].shape(), part.shape());
         ensure!(first == other, ShapeMismatch, "cannot stack {first:?} and {other:?}");

@@ -1,6 +1,7 @@
 //! The kernels of composite operations. They work in `f32`, and `f16` and `bf16` are rounded once, at the end.
 
 mod attention;
+mod columns;
 mod rows;
 
 pub use attention::{Scoring, attention};
@@ -9,12 +10,13 @@ use cg_ir::Activation;
 use cg_tensor::resolve_axis;
 use cg_types::DType;
 
+use crate::channels::{keeping_order, lie_last, to_first, to_last};
 use crate::movement::{broadcast, cast, contiguous};
 use crate::reader::{CHUNK, Reader};
 use crate::{Context, Result, Tensor, math};
 
 pub fn activate(context: &Context, x: Tensor, activation: Activation) -> Result<Tensor> {
-    map_rows(context, x, 1, &|values| math::activate(activation, values))
+    keeping_order(x, |x| map_rows(context, x, 1, &|values| math::activate(activation, values)))
 }
 
 /// Along the last axis, as are those below.
@@ -31,6 +33,14 @@ pub fn log_softmax(context: &Context, x: Tensor) -> Result<Tensor> {
 /// `layer_norm` with a bias, and `rms_norm` without.
 pub fn normalize(context: &Context, x: Tensor, scale: Tensor, bias: Option<Tensor>, eps: f32) -> Result<Tensor> {
     let width = row_width(&x)?;
+    let only = |it: &Tensor| it.layout().strides.iter().all(|&stride| stride == 0).then(|| it.numbers().next())?;
+    if let (3, true, Some(scale), Some(bias)) = (x.rank(), lie_last(&x), only(&scale), bias.as_ref().and_then(only))
+        && x.shape()[1] >= columns::FEWEST
+        && !x.is_empty()
+    {
+        let [scale, bias] = [scale, bias].map(|it| it.to_f64() as f32);
+        return columns::layer_norm(context, to_last(x), scale, bias, eps).map(to_first);
+    }
     let as_row = |parameter: Tensor| {
         parameter.expect_dtype(x.dtype())?;
         contiguous(context, broadcast(parameter, &[width])?, DType::F32)

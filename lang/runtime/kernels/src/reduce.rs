@@ -5,12 +5,15 @@
 
 mod fold;
 
+use std::cmp::Reverse;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cg_ir::{BinaryOp, Reduction};
 use cg_tensor::{Flag, Layout, Shape, ensure, is_nan, resolve_axis};
 use cg_types::DType;
 use fold::Fold;
 use num_complex::Complex64;
+use smallvec::SmallVec;
 
 use crate::convert::{convert, domain};
 use crate::error::{undefined, undefined_op};
@@ -54,7 +57,7 @@ pub fn reduce(context: &Context, kind: Reduction, x: Tensor, axes: Option<&[i64]
     let result = if context.is_reference() || x.is_empty() {
         reference::reduce(context, kind, &x, &split, dtype)?
     } else if let Some(fold) = Fold::find(kind, domain(dtype)) {
-        let mut result = fold_blocks(context, fold, &x, &split)?;
+        let mut result = fold_blocks(context, fold, &x, &split.in_memory_order())?;
         if kind == Mean {
             let count = Tensor::from_number(fold.dtype, Number::Int(split.reduced.len() as i128));
             result = elementwise::binary(context, BinaryOp::Div, result, count)?;
@@ -76,6 +79,13 @@ impl Split {
     /// A row for each result.
     pub fn rows(&self) -> Layout {
         Layout::from_axes(self.kept.axes().chain(self.reduced.axes()), self.kept.offset)
+    }
+
+    /// A fold may take its terms in any order.
+    fn in_memory_order(&self) -> Split {
+        let mut axes: SmallVec<[_; 4]> = self.reduced.axes().collect();
+        axes.sort_by_key(|&(_, stride)| Reverse(stride.unsigned_abs()));
+        Split { kept: self.kept.clone(), reduced: Layout::from_axes(axes, self.reduced.offset) }
     }
 
     /// A column for each result.
@@ -136,9 +146,11 @@ fn fold_columns(context: &Context, fold: Fold, x: &Tensor, split: &Split) -> Res
                 let results;
                 (results, rest) = rest.split_at_mut(len * size);
                 reader.read_into(top * width + column, results);
-                for row in top + 1..height.min(top + ROWS_TO_A_BLOCK) {
-                    let start = row * width + column;
-                    (fold.accumulate)(reader.read(start..start + len, &mut rooms), results);
+                // Whole rows follow each other, and so are read several at a time.
+                let together = if len == width { (2 * TILE / width).max(1) } else { 1 };
+                for rows in pieces(top + 1..height.min(top + ROWS_TO_A_BLOCK), together) {
+                    let start = rows.start * width + column;
+                    (fold.accumulate)(reader.read(start..start + rows.len() * len, &mut rooms), results);
                 }
                 at += len;
             }
@@ -150,9 +162,14 @@ fn fold_columns(context: &Context, fold: Fold, x: &Tensor, split: &Split) -> Res
 fn find_extremes(context: &Context, x: Tensor, split: &Split, greatest: bool) -> Result<Tensor> {
     /// Vectors find the first block that holds the extreme, and only that one is searched.
     fn first_extreme<T: Pod + PartialOrd>(row: &[u8], fold: Fold, greatest: bool) -> i64 {
-        let beats = |value: T, best: T| {
-            !is_nan(&best) && (is_nan(&value) || if greatest { value > best } else { value < best })
-        };
+        let beats =
+            |value: T, best: T| !is_nan(&best) & (is_nan(&value) | if greatest { value > best } else { value < best });
+        if row.len() < NARROW * size_of::<T>() {
+            let values = cast_slice::<u8, T>(row);
+            let better =
+                |best: usize, at: usize| std::hint::select_unpredictable(beats(values[at], values[best]), at, best);
+            return (1..values.len()).fold(0, better) as i64;
+        }
         let extremes = row.chunks(TILE * size_of::<T>()).map(|block| {
             let mut extreme = [T::zeroed()];
             (fold.rows)(block, cast_slice_mut(&mut extreme));

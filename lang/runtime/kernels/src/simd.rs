@@ -173,3 +173,44 @@ pub fn pair_products<I: Isa>(isa: I, a: I::I16, b: I::I16) -> I::I32 {
     (0..isa.i32().len()).for_each(|lane| sums[lane] = product(2 * lane).wrapping_add(product(2 * lane + 1)));
     isa.i32().load(sums.as_ref())
 }
+
+/// The same vector, which the compiler has to work out here and now. In an unrolled loop it would otherwise start on
+/// later steps first, and run out of AVX2's 16 registers.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn pinned<I: Isa>(_: I, vector: I::F32) -> I::F32 {
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<I::F32>() == 32 {
+        use std::arch::x86_64::__m256;
+        use std::mem::transmute_copy as bits;
+
+        #[inline]
+        #[target_feature(enable = "avx")]
+        fn in_register(mut vector: __m256) -> __m256 {
+            // SAFETY: it has no instruction.
+            unsafe { std::arch::asm!("/* {} */", inout(ymm_reg) vector, options(nostack, preserves_flags)) };
+            vector
+        }
+        // SAFETY: as in `pair_products`.
+        return unsafe { bits(&in_register(bits(&vector))) };
+    }
+    vector
+}
+
+/// Replaces each value with `function` of it and the items of `a` and `b` at its position. It is for rows of a few
+/// vectors, which a plain loop would take one element at a time.
+#[inline(always)]
+pub fn by_vectors<T: Copy>(values: &mut [T], a: &[f32], b: &[f32], function: impl Fn(T, f32, f32) -> T) {
+    let (len, (vectors, rest)) = (values.len(), values.as_chunks_mut::<8>());
+    let ((a, a_rest), (b, b_rest)) = (a[..len].as_chunks::<8>(), b[..len].as_chunks::<8>());
+    for ((vector, a), b) in vectors.iter_mut().zip(a).zip(b) {
+        let (own, a, b) = (*vector, *a, *b);
+        *vector = std::array::from_fn(
+            #[inline(always)]
+            |lane| function(own[lane], a[lane], b[lane]),
+        );
+        // Otherwise the compiler would vectorise across these steps, and gather each lane.
+        std::hint::black_box(());
+    }
+    rest.iter_mut().zip(a_rest).zip(b_rest).for_each(|((value, &a), &b)| *value = function(*value, a, b));
+}

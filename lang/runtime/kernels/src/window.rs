@@ -1,18 +1,22 @@
 //! Kernels that slide a window over spatial axes, and the geometry that they share.
 
 mod adjoint;
+pub mod bytes;
 mod conv;
 mod depthwise;
 mod direct;
 mod padded;
+mod patches;
+mod pixels;
 mod pool;
 mod transposed;
 mod unfold;
+mod unpool;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use adjoint::{features_of, guided_pool, unpool, weights_of};
+use adjoint::{features_of, weights_of};
 use cg_ir::Window;
 use cg_ir::ops::{Conv, ConvTranspose, Numbers, Pool, Slide, WindowOp, Windowed};
 use cg_source::Code;
@@ -20,6 +24,7 @@ use cg_tensor::{Layout, Shape, checked_bytes, ensure, try_vec};
 use cg_types::Dim;
 use conv::conv;
 pub use conv::{Convolution, fused_conv};
+use unpool::{guided_pool, unpool};
 
 use crate::arguments::Arguments;
 use crate::or_zero::product_or_zero;

@@ -5,7 +5,9 @@
 mod chat;
 mod format;
 mod gguf;
+mod search;
 mod tokenizer;
 
 pub use format::{formatted, padded};
+pub use search::{full_matches, pieces};
 pub use tokenizer::Tokenizer;

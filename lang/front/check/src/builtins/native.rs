@@ -30,7 +30,7 @@ pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<O
             }
             (Native::Attention { causal }, [q, k, v, mask].into_iter().filter(|it| !it.is_none()).cloned().collect())
         }
-        ("_coded_linear", [x, codes, scales, zero_points, bits, block]) => {
+        ("_coded_linear", [x, codes, scales, zero_points, bits, block, may_round]) => {
             let depth = domain::as_declared(cx, x)?.shape.0.last().and_then(|it| it.as_dim()?.as_constant());
             let [bits, block] = [cx.integer(bits)?, cx.integer(block)?].map(|it| it.as_constant());
             let is_packed = zero_points.storage().is_none_or(|storage| storage.is(cg_types::Class::Int));
@@ -40,7 +40,7 @@ pub(crate) fn kernel(cx: &mut Context, name: &str, args: &[Value]) -> Inferred<O
                 return Ok(None);
             };
             let inputs = [x, codes, scales, zero_points].into_iter().filter(|it| !it.is_none()).cloned().collect();
-            (Native::CodedLinear { bits: bits as usize }, inputs)
+            (Native::CodedLinear { bits: bits as usize, may_round: may_round.as_bool() == Some(true) }, inputs)
         }
         ("_leaf_sums", inputs) => (Native::Forest, inputs.to_vec()),
         ("_bag_sums", inputs) => (Native::Bags, inputs.to_vec()),

@@ -27,7 +27,7 @@ pub(crate) const PRELUDE: &[(&str, &str)] = files!("prelude": create random elem
 pub(crate) const OPERATORS: &[(&str, &str)] = files!(
     "onnx": template arithmetic shape reduce network common activation trigonometry normalization attention
     recurrent quantization packing scatter scan matrix blocks resize sampling signal random optional
-    sequence narrow classical forest kernel_machine legacy fused fused_attention fused_quantization
+    sequence narrow classical forest kernel_machine legacy fused fused_attention fused_quantization text
 );
 
 const TEXT: &str = "std/text";

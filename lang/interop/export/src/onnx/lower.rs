@@ -22,7 +22,7 @@ use cg_transform::net::{Layout, Net, Target, Wire, fixed, is, resized};
 use cg_types::{DType, Dim, Shape};
 use node::{float, int, ints, text};
 
-use crate::expand::{Arithmetic, Basis, Indexing, Scattering, Windows, product};
+use crate::expand::{Arithmetic, Basis, Indexing, Scattering, Windows, adjoint, product};
 use crate::onnx::Opset;
 
 #[derive(Clone)]
@@ -149,11 +149,7 @@ impl Lowering<'_> {
             }
             Primitive::Windowed(op) => self.lower_windowed(op, inputs, shape)?,
 
-            Primitive::Adjoint(ops::Adjoint { of, operand }) => match &**of {
-                Primitive::TakeAlongAxis(it) => self.add_along(x, rest[1], self.position(x, it.axis)?, &shape),
-                Primitive::Windowed(op) => self.windowed_adjoint(op, *operand, inputs, &shape)?,
-                _ => self.decomposed(primitive, inputs, dtype, shape)?,
-            },
+            Primitive::Adjoint(it) => adjoint(self, it, inputs, dtype, shape)?,
             Primitive::Stack(_)
             | Primitive::OrZero(_)
             | Primitive::SumTo

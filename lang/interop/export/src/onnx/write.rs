@@ -5,6 +5,7 @@ mod files;
 mod graph;
 mod names;
 mod tapes;
+mod texts;
 
 use cg_check::{Analysis, Signature};
 use cg_ir::{Block, Function, Op};
@@ -40,7 +41,7 @@ impl Model {
         let mut writer = graph::Writer::new(core, opset, names::Names::new(analysis), site);
         let stated = requirements.iter().map(|condition| format!("requires {condition}"));
         let doc = Some(analysis.doc(graph.declared.item).to_owned()).filter(|doc| !doc.is_empty());
-        let message = proto::Model {
+        let mut message = proto::Model {
             ir_version: opset.ir_version(),
             producer_name: "cg".to_owned(),
             producer_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -53,6 +54,7 @@ impl Model {
                 .collect(),
             ..proto::Model::default()
         };
+        texts::add_encoders(&mut message, &core.texts);
         Model { message, initializers: writer.initializers, requirements }
     }
 }

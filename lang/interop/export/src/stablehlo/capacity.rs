@@ -10,7 +10,7 @@ use super::lower::{APPEND, LIST, REPLACE};
 /// A list that has none is a tensor that grows.
 pub type Capacities = FxHashMap<ValueId, i64>;
 
-pub fn of(Core { function: core, parameters }: &Core) -> Capacities {
+pub fn of(Core { function: core, parameters, .. }: &Core) -> Capacities {
     let count =
         |(&value, parameter): (&ValueId, &Parameter)| Some((value, parameter.value.as_ref()?.item()?.to_f64() as i64));
     let counts = core.body.parameters.iter().zip(parameters).filter_map(count).collect();

@@ -20,7 +20,7 @@ use cg_transform::net::{Layout, ListStep, Net, Target, Wire};
 use cg_types::{Condition, DType, Dim, Relation, Shape};
 pub use lists::{APPEND, LIST, REPLACE};
 
-use crate::expand::{Arithmetic, Basis, Indexing, Scattering, Windows, product};
+use crate::expand::{Arithmetic, Basis, Indexing, Scattering, Windows, adjoint, product};
 
 /// The key under which a node has the text of its region.
 pub const REGION: &str = "region";
@@ -145,11 +145,7 @@ impl Lowering<'_> {
             }
             Primitive::Windowed(op) => self.lower_windowed(op, inputs, shape)?,
 
-            Primitive::Adjoint(ops::Adjoint { of, operand }) => match &**of {
-                Primitive::TakeAlongAxis(it) => self.add_along(x, rest[1], self.position(x, it.axis)?, &shape),
-                Primitive::Windowed(op) => self.windowed_adjoint(op, *operand, inputs, &shape)?,
-                _ => self.decomposed(primitive, inputs, dtype, shape)?,
-            },
+            Primitive::Adjoint(it) => adjoint(self, it, inputs, dtype, shape)?,
             Primitive::Random(_)
             | Primitive::Stack(_)
             | Primitive::OrZero(_)

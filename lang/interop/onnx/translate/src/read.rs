@@ -10,6 +10,7 @@ mod node;
 mod order;
 mod scan;
 mod sequence;
+mod texts;
 
 use std::collections::{HashMap, HashSet};
 
@@ -52,23 +53,14 @@ pub fn read(bytes: Bytes, external: &mut ExternalData) -> Result<Model, String> 
     if model.opset_import.is_empty() {
         return Err("it imports no operator set, so it is cut short or is not a whole ONNX model".to_owned());
     }
-    let key = |function: &'_ proto::Function| [&function.domain, &function.name, &function.overload].map(String::clone);
-    let mut reader = Reader {
-        external,
-        functions: model.functions.iter().map(|function| (key(function), function)).collect(),
-        frame: Frame { opset: default_opset(&model.opset_import), ..Frame::default() },
-        values: Vec::new(),
-        inputs: HashSet::new(),
-        made_up: Vec::new(),
-        carried: carried::Carriers::default(),
-        sequences: HashMap::new(),
-        provenances: HashMap::new(),
-        nodes: Vec::new(),
-        depth: 0,
-        loops: 0,
-        spent: 0,
-    };
-    let (inputs, body) = reader.main(graph)?;
+    // Few models need to tell apart strings that are not their own, and the others stay simple and can be exported.
+    let mut reader = Reader::new(&model, external, false);
+    let mut main = reader.main(graph)?;
+    if reader.carried.wants_interning {
+        reader = Reader::new(&model, reader.external, true);
+        main = reader.main(graph)?;
+    }
+    let (inputs, body) = main;
     Ok(Model {
         provenances: std::mem::take(&mut reader.provenances),
         values: reader.named_values(),
@@ -123,7 +115,27 @@ struct Frame<'a> {
     call: Option<function::Call<'a>>,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a, 'e> Reader<'a, 'e> {
+    fn new(model: &'a proto::Model, external: &'a mut ExternalData<'e>, interns: bool) -> Self {
+        let key =
+            |function: &'_ proto::Function| [&function.domain, &function.name, &function.overload].map(String::clone);
+        Reader {
+            external,
+            functions: model.functions.iter().map(|function| (key(function), function)).collect(),
+            frame: Frame { opset: default_opset(&model.opset_import), ..Frame::default() },
+            values: Vec::new(),
+            inputs: HashSet::new(),
+            made_up: Vec::new(),
+            carried: carried::Carriers::new(interns),
+            sequences: HashMap::new(),
+            provenances: HashMap::new(),
+            nodes: Vec::new(),
+            depth: 0,
+            loops: 0,
+            spent: 0,
+        }
+    }
+
     fn main(&mut self, graph: &'a proto::Graph) -> Outcome<(Vec<ValueId>, Block)> {
         self.block(|this| {
             this.initializers(graph)?;

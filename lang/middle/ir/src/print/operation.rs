@@ -117,7 +117,13 @@ fn of_native(kernel: &Native, inputs: &[String]) -> String {
         Native::Conv { window, groups, epilogue } => {
             finished(call("conv", &inputs[..2], window.settings(*groups)), epilogue, &inputs[2..])
         }
-        Native::CodedLinear { bits } => call(kernel.name(), inputs, [format!("bits = {bits}")]),
+        Native::CodedLinear { bits, .. } => call(kernel.name(), inputs, [format!("bits = {bits}")]),
+        Native::Quantised { conv, epilogue } => {
+            let names = ["bias", "scale", "shift", "step", "zero"];
+            let named = names.iter().zip(&inputs[4..]).map(|(name, input)| format!("{name} = {input}"));
+            let settings = conv.iter().flat_map(|(window, groups)| window.settings(*groups));
+            finished(call(kernel.name(), &inputs[..4], settings.chain(named)), epilogue, &inputs[9..])
+        }
         _ => call(kernel.name(), inputs, []),
     }
 }

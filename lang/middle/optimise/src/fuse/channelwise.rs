@@ -50,7 +50,7 @@ fn add_term(region: &mut Region, found: &mut Found, op: BinaryOp, operand: Value
 }
 
 /// Whether an operand that broadcasts to `shape` varies along no axis but the one at `position`.
-fn is_per_channel(operand: &Shape, shape: &Shape, position: usize) -> bool {
+pub fn is_per_channel(operand: &Shape, shape: &Shape, position: usize) -> bool {
     let is_other = |&(back, _): &(usize, &Extent)| back + position + 1 != shape.0.len();
     operand.0.iter().rev().enumerate().filter(is_other).all(|(_, extent)| shapes::is_one(extent))
 }

@@ -52,7 +52,7 @@ pub fn fuse(region: &mut Region, product: ValueId) -> Option<Fusion> {
 }
 
 /// What a factor was before its last two axes were swapped, if that is how it was made.
-fn before_swap(region: &Region, factor: ValueId) -> Option<ValueId> {
+pub fn before_swap(region: &Region, factor: ValueId) -> Option<ValueId> {
     let (primitive, inputs) = region.primitive(factor)?;
     let shape = region.values.shape(inputs[0])?;
     (primitive.permutation(shape)? == Primitive::SwapAxes(ops::SwapAxes(-1, -2)).permutation(shape)?)
@@ -91,7 +91,7 @@ impl Found {
         self.parts[self.parts.len() - 1]
     }
 
-    fn take_residual(&mut self, region: &mut Region) -> Option<ValueId> {
+    pub fn take_residual(&mut self, region: &mut Region) -> Option<ValueId> {
         let next = combination(region, self.result())?;
         match next.op {
             BinaryOp::Add => {}
@@ -109,7 +109,7 @@ impl Found {
         Some(next.other)
     }
 
-    fn take_activation(&mut self, region: &Region) -> Option<Activation> {
+    pub fn take_activation(&mut self, region: &Region) -> Option<Activation> {
         let result = region.only_reader(self.result())?;
         let activation = match (region.native(result), combination(region, self.result())) {
             (Some((kernel, _)), _) => activation(kernel)?,

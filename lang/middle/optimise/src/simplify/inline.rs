@@ -82,10 +82,10 @@ impl Simplifier<'_, '_> {
             self.bind_retyped(source, parameter, argument);
         }
         let (name, is_generic, outer) = (callee.name.clone(), !storages.is_empty(), self.inlined.clone());
-        let call = Inlined { name, span: self.span, is_generic, outer };
-        let outer = self.inlined.replace(Arc::new(call));
+        let call = Inlined { name, span: self.span, is_generic, is_backward: self.is_backward, outer };
+        let outer = self.call.replace(Arc::new(call));
         let results = self.splice(source, &callee.body);
-        self.inlined = outer;
+        self.call = outer;
         Some(results)
     }
 }

@@ -79,16 +79,18 @@ impl<'a> Reverse<'a> {
     /// Emits the reverse of `nodes`, and changes them to provide what it reads.
     pub fn sweep(&mut self, nodes: &mut Vec<Node>) -> Derived<()> {
         let (outer, span, nofold) = (mem::take(&mut self.around), self.build.span, self.build.nofold);
+        let inlined = self.build.inlined.clone();
         let mut swept = Vec::with_capacity(nodes.len());
         while let Some(mut node) = nodes.pop() {
             (self.build.span, self.build.nofold) = (node.span, nofold || node.nofold);
+            self.build.inlined = node.inlined.clone().or_else(|| inlined.clone());
             self.node(&mut node)?;
             crate::inline::require_room(self.build, 0, span)?;
             let Around { before, after } = mem::take(&mut self.around);
             swept.extend(before.into_iter().chain([node]).chain(after).rev());
         }
         nodes.extend(swept.into_iter().rev());
-        (self.around, self.build.span, self.build.nofold) = (outer, span, nofold);
+        (self.around, self.build.span, self.build.nofold, self.build.inlined) = (outer, span, nofold, inlined);
         Ok(())
     }
 
@@ -100,6 +102,7 @@ impl<'a> Reverse<'a> {
         match node.op.construct() {
             Some(&Construct::Vjp { rule }) => return self.by_given_rule(node, rule),
             Some(Construct::Recompute) => return self.recomputed(node),
+            Some(Construct::Opened(_)) => return self.recomputed(node).map(|()| node.close_kernel()),
             Some(Construct::Comprehension) | None => {}
         }
         if let Op::Composite { kernel: None, body, .. } = &mut node.op {

@@ -2,6 +2,7 @@
 
 use cg_ir::{Builder, Construct, Global, Node, Op, Primitive, ValueId, with_stack};
 use cg_source::{Code, Diagnostic, ItemId};
+use cg_types::Storage;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Derived;
@@ -60,7 +61,13 @@ impl<'a, 'p> Tracer<'a, 'p> {
                 Op::Composite { kernel: Some(kernel), body, .. }
                     if kernel.derivative(&self.build.storage(node.outputs[0])).is_none() =>
                 {
-                    pending.extend(spliced(std::mem::take(body), &node).into_iter().rev());
+                    // Where the kernel runs, it is quicker than the body, and leaves less to keep.
+                    if self.build.storage(node.outputs[0]).wide() == Storage::F32 {
+                        node.open_kernel();
+                        pending.push(node);
+                    } else {
+                        pending.extend(spliced(std::mem::take(body), &node).into_iter().rev());
+                    }
                     continue;
                 }
                 Op::Global(global) => {

@@ -45,7 +45,7 @@ impl Tracer<'_> {
             Value::Tensor(wire) => self.reachable(&Form::Same(*wire)),
             Value::Filler(_) | Value::Unknown => Form::Nothing,
             Value::Text(text) => Form::Text(text.clone()),
-            Value::Message(_) => {
+            Value::Message(_) | Value::Texts { .. } => {
                 self.net.refuse("a string that only the run knows cannot be exported");
                 Form::Nothing
             }

@@ -30,6 +30,7 @@ impl Tracer<'_> {
         match list {
             Value::Parts(parts) => Some(self.net.integer(DType::I64, parts.len() as i128)),
             Value::List(list) => Some(list.length),
+            Value::Texts { ids, .. } => Some(self.net.scalar(self.net.shape(*ids).first()?)),
             _ => None,
         }
     }
@@ -119,6 +120,7 @@ impl Tracer<'_> {
     pub(super) fn element(&self, list: &Value, index: Wire) -> Option<Value> {
         Some(match list {
             Value::Parts(parts) if let Some(position) = self.position(parts, index) => parts[position].clone(),
+            &Value::Texts { ids, are_inputs } => Value::Texts { ids: self.net.pick(ids, index), are_inputs },
             _ => self.row(&self.in_columns(list, &self.as_list(&self.form(list))?.1), index),
         })
         .filter(|element| !matches!(element, Value::Unknown))

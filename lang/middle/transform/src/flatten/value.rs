@@ -19,6 +19,11 @@ pub enum Value {
     Text(Name),
     /// A string with `…` for the parts that only the run knows. It can only name a guard.
     Message(Name),
+    /// Strings in lists, by their [ids](Net::text_id). Those from an input may be any, and so cannot all be told apart.
+    Texts {
+        ids: Wire,
+        are_inputs: bool,
+    },
     /// What follows from something that was refused, or not looked at.
     #[default]
     Unknown,
@@ -62,6 +67,7 @@ impl Value {
         match self {
             Value::Parts(parts) => parts.iter().flat_map(Value::wires).collect(),
             Value::List(list) => list.columns.clone(),
+            Value::Texts { ids, .. } => vec![*ids],
             _ => self.wire().into_iter().collect(),
         }
     }

@@ -80,7 +80,7 @@ impl Run<'_> {
         let outer = self.watched_calls.len();
         self.enter_inlined(step);
         let (context, calls, is_operand) = (&self.machine.context, &self.watched_calls[..], &is_operand[..]);
-        let Step { span, is_backward, .. } = *step;
+        let (span, is_backward) = (step.span, self.is_in_backward_call || step.serves_gradient());
         let call = KernelCall { context, kernel, dtype, span, calls, is_backward, is_first, is_result, is_operand };
         let output = match self.console.watcher() {
             Some(watcher) => watcher.kernel(&call, inputs),

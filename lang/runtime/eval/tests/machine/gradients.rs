@@ -27,6 +27,8 @@ var net = Net(first = dense(8, 16), rest = [dense(16, 16); 2])
 #[test]
 fn training_runs_in_constant_memory() {
     let text = format!("{NETWORK}for step in range(STEPS) {{ net = net - 0.1 * grad(loss(net, x, labels), net) }}");
+    // The thread keeps its first scratch buffers.
+    peak(&text, 2);
     assert_eq!(peak(&text, 50), peak(&text, 1000));
 }
 

@@ -87,6 +87,8 @@ fn a_scalar_loop_does_not_allocate() {
                 for i in range(STEPS) { n = if n % 2 == 0 { n // 2 + i } else { 3 * n + 1 }; total += cast(n, f32) }
                 var x = arange(100) * 2
                 for i in range(STEPS) { x[i % 100] += x[0] }";
+    // The thread keeps its first scratch buffers.
+    measure(text, 2);
     assert_eq!(measure(text, 100).count_total, measure(text, 20_000).count_total);
 }
 

@@ -11,8 +11,9 @@ use cg_types::DType;
 use smallvec::SmallVec;
 
 use super::{Apply, Loop, MOST_OPERANDS, Tiles};
+use crate::channels::{lie_last, shape_to_last, to_first, to_last};
 use crate::convert::convert;
-use crate::movement::copy;
+use crate::movement::{broadcast, copy};
 use crate::reader::{CHUNK, Reader, TILE, pieces};
 use crate::simd::prefetch_far;
 use crate::{Context, Result, Tensor, math};
@@ -86,7 +87,23 @@ impl Program {
     }
 
     /// The value `result`, in the shape that the inputs broadcast to. It overwrites one that nothing else holds.
-    pub fn run(mut self, context: &Context, inputs: &mut [Tensor], result: usize, shape: &[usize]) -> Result<Tensor> {
+    pub fn run(self, context: &Context, inputs: &mut [Tensor], result: usize, shape: &[usize]) -> Result<Tensor> {
+        if !inputs.iter().any(|x| lie_last(x) && x.shape() == shape) {
+            return self.run_in_order(context, inputs, result, shape);
+        }
+        for x in inputs.iter_mut() {
+            *x = to_last(broadcast(std::mem::replace(x, Tensor::scalar(false)), shape)?);
+        }
+        self.run_in_order(context, inputs, result, &shape_to_last(shape)).map(to_first)
+    }
+
+    fn run_in_order(
+        mut self,
+        context: &Context,
+        inputs: &mut [Tensor],
+        result: usize,
+        shape: &[usize],
+    ) -> Result<Tensor> {
         let dtype = self.types[result];
         if self.stages.is_empty() || result != self.types.len() - 1 {
             self.copy(result, dtype);
@@ -148,7 +165,9 @@ impl Program {
         let room_len = (tile * widest).next_multiple_of(CACHE_LINE);
         let mut block = context.scratch::<u8>(room_len * slots.iter().fold(0, |count, slot| count.max(slot + 1)))?;
         let mut rooms: List<&mut [u8]> = block.bytes_mut().chunks_mut(room_len).collect();
-        let (first, output_size) = (range.start, self.types[slots.len()].size());
+        let (first, end, output_size) = (range.start, range.end, self.types[slots.len()].size());
+        // Only a tensor that is too large for the caches has such long tasks.
+        let is_from_memory = range.len() > 8 * CHUNK;
         for (range, output) in pieces(range, TILE).zip(output.chunks_mut(TILE * output_size)) {
             let bytes = |value: usize| range.len() * self.types[value].size();
             for (at, source) in sources.iter().enumerate() {
@@ -160,7 +179,7 @@ impl Program {
                 }
             }
             for (stage, value) in self.stages.iter().zip(sources.len()..) {
-                if self.stages.len() > 1 {
+                if self.stages.len() > 1 && is_from_memory && range.end < end {
                     // Each stage asks for its share of the next tile, so that memory is busy while it computes.
                     let share = TILE.div_ceil(self.stages.len());
                     let next = range.end + (value - sources.len()) * share;

@@ -29,6 +29,17 @@ impl Picks {
         [&self.outer.shape, self.offsets.shape(), &self.inner.shape].into_iter().flatten().copied().collect()
     }
 
+    /// Whether the second axis of the result is one whose elements are neighbours in memory.
+    pub fn keeps_channels(&self) -> bool {
+        self.outer.strides.get(1) == Some(&1)
+    }
+
+    /// With that axis moved to the end.
+    pub fn with_channels_last(mut self) -> Picks {
+        self.inner.push(self.outer.shape.remove(1), self.outer.strides.remove(1));
+        self
+    }
+
     /// Where each part starts, leaving out the first `skipped`. `offsets` are this selection's own.
     pub fn starts<'a>(&'a self, offsets: &'a [i64], skipped: usize) -> impl Iterator<Item = usize> + 'a {
         let (first, skipped) = (skipped / offsets.len(), skipped % offsets.len());

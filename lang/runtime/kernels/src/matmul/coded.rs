@@ -4,6 +4,7 @@
 //! That costs no more than llama.cpp's 8 bits do, and a group's sum still fits 32.
 #![allow(clippy::needless_range_loop, reason = "counted loops unroll, which keeps the sums in registers")]
 
+pub mod decoded;
 mod rounded;
 mod weights;
 
@@ -17,7 +18,7 @@ pub use weights::{Blocks, Codes, Weights};
 
 use super::stacks::Finisher;
 use super::{Lines, Strips, Tiling};
-use crate::simd::{pair_products, vector_bits};
+use crate::simd::{pair_products, pinned, vector_bits};
 use crate::{Context, Result, Tensor};
 
 /// The rows of weights that are multiplied together.
@@ -81,31 +82,36 @@ impl<W: Weights> SimdOp for Dots<'_, W> {
     #[inline(always)]
     fn eval<I: Isa>(mut self, isa: I) {
         let (words, ints, floats) = (isa.i16(), isa.i32(), isa.f32());
-        for column in 0..self.target.width() {
-            for row in 0..self.target.count() {
-                let (codes, scales, sums) = self.rounded.panel(self.first[0] + row);
-                let (codes, sums) = (codes.as_chunks::<GROUP>().0, sums.as_chunks::<2>().0);
-                // Two totals, so that an addition need not wait for the one before it.
-                let (mut totals, mut offsets) = ([floats.zero(); 2], [0.0; 2]);
+        for row in 0..self.target.count() {
+            let (codes, scales, sums) = self.rounded.panel(self.first[0] + row);
+            let (codes, sums) =
+                (&codes.as_chunks::<GROUP>().0[..scales.len()], &sums.as_chunks::<2>().0[..scales.len()]);
+            // Two rows of weights go together. They lie far apart, so that each is part of one long run through memory.
+            let (width, line) = (self.target.width(), self.target.line(row));
+            for columns in (0..width.div_ceil(2)).map(|column| [column, column + width / 2]) {
+                let (mut totals, mut offsets) = ([floats.zero(); 2], [[0.0; 2]; 2]);
                 self.weights.each_group(
-                    self.first[1] + column,
+                    columns.map(|column| self.first[1] + column),
                     scales.len(),
                     #[inline(always)]
-                    |at, group| {
+                    |at, member, group| {
                         let (integers, mut sum) = (group.integers(), ints.zero());
                         for lane in (0..GROUP).step_by(words.len()) {
                             let (weight, term) =
                                 (words.load(&integers.as_flattened()[lane..]), words.load(&codes[at][lane..]));
                             sum = ints.add(sum, pair_products(isa, weight, term));
                         }
-                        let scale = floats.mul(floats.splat(group.scale), floats.splat(scales[at]));
-                        totals = [totals[1], floats.mul_add(ints.to_float(sum).same_cast(), scale, totals[0])];
+                        let scale = floats.mul(floats.splat(group.scale), pinned(isa, floats.splat(scales[at])));
+                        totals[member] = floats.mul_add(ints.to_float(sum).same_cast(), scale, totals[member]);
                         if W::HAS_OFFSETS {
-                            offsets = [0, 1].map(|half| offsets[half] + group.offsets[half] * sums[at][half]);
+                            offsets[member] =
+                                [0, 1].map(|half| offsets[member][half] + group.offsets[half] * sums[at][half]);
                         }
                     },
                 );
-                self.target.line(row)[column] = floats.sum(floats.add(totals[0], totals[1])) + offsets[0] + offsets[1];
+                for member in 0..2 {
+                    line[columns[member]] = floats.sum(totals[member]) + offsets[member][0] + offsets[member][1];
+                }
             }
         }
     }
@@ -132,10 +138,10 @@ impl<W: Weights> SimdOp for Panels<'_, W> {
         for column in 0..columns.next_multiple_of(TOGETHER) {
             let (start, member) = (column / TOGETHER * groups, column % TOGETHER);
             self.weights.each_group(
-                self.first[1] + column.min(columns - 1),
+                [self.first[1] + column.min(columns - 1)],
                 groups,
                 #[inline(always)]
-                |at, group| {
+                |at, _, group| {
                     self.codes[start + at][member] = bytemuck::cast(group.integers());
                     self.scales[start + at][member] = [group.scale, group.offsets[0], group.offsets[1]];
                 },

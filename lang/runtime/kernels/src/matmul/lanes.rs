@@ -1,13 +1,12 @@
-//! The vectors that the innermost loops of a product work on: the processor's own for `f32` and bytes, and short arrays, which
-//! the compiler vectorises, for the other types.
+//! The vectors that the innermost loops of a product work on: the processor's own for `f32`, and short arrays,
+//! which the compiler vectorises, for the other types.
 #![allow(unsafe_code)]
 
+use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, Simd};
 
-use super::bytes::Pair;
 use super::{Accumulator, Unaligned};
-use crate::simd::{load_some, pair_products, store_some};
+use crate::simd::{load_some, pinned, store_some};
 
 pub trait Lanes<T>: Copy {
     type Vector: Copy;
@@ -27,6 +26,12 @@ pub trait Lanes<T>: Copy {
 
     /// `a * b + sum`.
     fn mul_add(self, a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
+
+    /// See [`pinned`].
+    #[inline(always)]
+    fn pinned(self, sums: Self::Vector) -> Self::Vector {
+        sums
+    }
 
     /// Writes as many lanes as there is room for, or adds them to what is there.
     fn put(self, sums: Self::Vector, target: &mut [T], adds: bool);
@@ -64,6 +69,11 @@ impl<I: Isa> Lanes<f32> for Singles<I> {
     }
 
     #[inline(always)]
+    fn pinned(self, sums: I::F32) -> I::F32 {
+        pinned(self.0, sums)
+    }
+
+    #[inline(always)]
     fn put(self, sums: I::F32, target: &mut [f32], adds: bool) {
         store_some(self.0, if adds { self.0.f32().add(load_some(self.0, target), sums) } else { sums }, target);
     }
@@ -75,49 +85,6 @@ impl<I: Isa> Lanes<f32> for Singles<I> {
 
     #[inline(always)]
     fn prefetch(self, address: *const Unaligned<f32>) {
-        self.0.f32().prefetch(address.cast());
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Pairs<I>(pub I);
-
-impl<I: Isa> Lanes<Pair> for Pairs<I> {
-    type Vector = I::I32;
-
-    const WIDEST: usize = <Singles<I> as Lanes<f32>>::WIDEST;
-    const IS_TUNED: bool = true;
-
-    #[inline(always)]
-    fn splat(self, value: Pair) -> I::I32 {
-        self.0.i32().splat(value.0)
-    }
-
-    #[inline(always)]
-    unsafe fn load(self, source: *const Unaligned<Pair>) -> I::I32 {
-        // SAFETY: the caller vouches for the bytes, and any bits make a vector of integers.
-        unsafe { source.cast::<I::I32>().read_unaligned() }
-    }
-
-    #[inline(always)]
-    fn mul_add(self, a: I::I32, b: I::I32, sum: I::I32) -> I::I32 {
-        self.0.i32().add(sum, pair_products(self.0, a.reinterpret_cast(), b.reinterpret_cast()))
-    }
-
-    #[inline(always)]
-    fn put(self, sums: I::I32, target: &mut [Pair], adds: bool) {
-        let (ops, target) = (self.0.i32(), bytemuck::cast_slice_mut::<Pair, f32>(target));
-        let sums = if adds { ops.add(load_some(self.0, target).reinterpret_cast(), sums) } else { sums };
-        store_some(self.0, sums.reinterpret_cast(), target);
-    }
-
-    #[inline(always)]
-    fn total(self, sums: I::I32) -> Pair {
-        Pair(sums.to_array().as_ref().iter().fold(0, |total, &sum| total.wrapping_add(sum)))
-    }
-
-    #[inline(always)]
-    fn prefetch(self, address: *const Unaligned<Pair>) {
         self.0.f32().prefetch(address.cast());
     }
 }

@@ -11,7 +11,7 @@ use super::multiply::FEW;
 use super::stacks::{Finisher, multiply_stacks};
 use super::{Lines, Product, Strips, Tiling};
 use crate::arguments::Arguments;
-use crate::movement::{cast, contiguous, reshape};
+use crate::movement::{broadcast, cast, contiguous, copy, reshape};
 use crate::simd::prefetch_far;
 use crate::{Context, Result, Tensor};
 
@@ -37,7 +37,13 @@ pub fn multiply(context: &Context, product: Product, finish: Finisher<f32>) -> R
 }
 
 /// See [`cg_ir::Native::CodedLinear`].
-pub fn coded_linear(context: &Context, x: Tensor, bits: usize, inputs: &mut Arguments) -> Result<Tensor> {
+pub fn coded_linear(
+    context: &Context,
+    x: Tensor,
+    bits: usize,
+    may_round: bool,
+    inputs: &mut Arguments,
+) -> Result<Tensor> {
     let (codes, scales) =
         (contiguous(context, inputs.tensor()?, DType::U8)?, contiguous(context, inputs.tensor()?, DType::F32)?);
     let zero_points = inputs.optional().map(|it| contiguous(context, it, DType::U8)).transpose()?;
@@ -48,28 +54,18 @@ pub fn coded_linear(context: &Context, x: Tensor, bits: usize, inputs: &mut Argu
     let (zero_points, codes, scales) =
         (zero_points.as_ref().map(Tensor::elements).transpose()?, codes.elements()?, scales.elements()?);
     let result = match bits {
-        4 => by_codes(context, x, Codes::<4> { codes, scales, zero_points, sizes }, &shape),
-        _ => by_codes(context, x, Codes::<8> { codes, scales, zero_points, sizes }, &shape),
+        4 => by_codes(context, x, Codes::<4> { codes, scales, zero_points, sizes }, &shape, may_round),
+        _ => by_codes(context, x, Codes::<8> { codes, scales, zero_points, sizes }, &shape, may_round),
     };
     cast(context, result?, dtype)
 }
 
-fn by_codes(context: &Context, x: Tensor, weights: impl Weights, shape: &[usize]) -> Result<Tensor> {
-    if let Some(result) =
-        (!x.is_empty()).then(|| coded::multiply(context, &x, weights, shape, &|_| ())).transpose()?.flatten()
-    {
-        return Ok(result);
+fn by_codes(context: &Context, x: Tensor, weights: impl Weights, shape: &[usize], may_round: bool) -> Result<Tensor> {
+    if x.is_empty() {
+        return copy(context, &broadcast(Tensor::scalar(0.0f32), shape)?, DType::F32);
     }
-    let (columns, depth) = (shape[shape.len() - 1], x.shape()[1]);
-    let decoded = context.build(DType::F32, &[columns, depth], |bytes| {
-        for (row, line) in cast_slice_mut::<u8, [f32; STEP]>(bytes).chunks_mut(depth / STEP).enumerate() {
-            weights.each_group(row, line.len(), |at, group| {
-                line[at] = bytemuck::cast::<_, [i16; STEP]>(group.integers()).map(|code| f32::from(code) * group.scale);
-            });
-        }
-        Ok(())
-    })?;
-    reshape(context, super::matmul(context, cast(context, x, DType::F32)?, decoded.transposed())?, shape)
+    let rounded = if may_round { coded::multiply(context, &x, weights, shape, &|_| ())? } else { None };
+    rounded.map_or_else(|| coded::decoded::multiply(context, x, weights, shape), Ok)
 }
 
 /// The elements that are widened together.

@@ -55,7 +55,7 @@ impl Packed {
 
     fn pack<T: Accumulator>(context: &Context, b: &Stack, batch: usize) -> Result<Arc<Block>> {
         let matrix = b.layout(batch);
-        let (mut block, depth) = (context.scratch::<T>(matrix.len())?, matrix.shape[0]);
+        let (mut block, depth) = (context.block::<T>(matrix.len())?, matrix.shape[0]);
         context.for_each_chunk(block.items_mut::<T>(), depth * STRIP, matrix.len(), &|strip, room| {
             let width = room.len() / depth;
             b.read(context, batch, [0..depth, strip * STRIP..strip * STRIP + width], &mut None)?.copy_to(room, width);

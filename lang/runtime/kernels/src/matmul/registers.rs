@@ -4,6 +4,7 @@
 //! memory: a block that fills all 32 registers, factors read where they lie, and fetching ahead while it computes.
 #![allow(unsafe_code, clippy::needless_range_loop, reason = "counted loops unroll, which keeps the sums in registers")]
 
+use std::convert::identity;
 use std::hint::black_box;
 
 use super::accumulator::Kernel;
@@ -53,7 +54,9 @@ impl<T: Accumulator, A: Starts, B: Starts> PanelProduct<'_, T, A, B> {
         let mut column = 0;
         while column < self.target.width() {
             column += match (self.target.width() - column).div_ceil(L::LEN) {
-                4.. if L::WIDEST >= 4 => self.add_block::<L, ROWS, 4>(lanes, row, column, pace),
+                4.. if L::WIDEST >= 4 || (L::IS_TUNED && ROWS <= 2) => {
+                    self.add_block::<L, ROWS, 4>(lanes, row, column, pace)
+                }
                 3 if L::WIDEST >= 3 => self.add_block::<L, ROWS, 3>(lanes, row, column, pace),
                 2.. if L::WIDEST >= 2 => self.add_block::<L, ROWS, 2>(lanes, row, column, pace),
                 _ => self.add_block::<L, ROWS, 1>(lanes, row, column, pace),
@@ -81,6 +84,44 @@ impl<T: Accumulator, A: Starts, B: Starts> PanelProduct<'_, T, A, B> {
         let lead = a.rows.stride().filter(|_| ROWS == TALLEST && VECTORS > 2).map(|stride| ROWS * stride);
         let (mut next, mut step, depth) = (self.panel.as_ptr().wrapping_add(self.ahead), 0, starts.count());
         let mut sums = [[lanes.splat(T::zeroed()); VECTORS]; ROWS];
+        // It is given how far along the rows of `a` the step's column lies, and what to do with each sum.
+        macro_rules! add_step {
+            ($along:expr, $then:expr) => {
+                let (along, mut terms) = ($along, [sums[0][0]; VECTORS]);
+                for vector in 0..VECTORS {
+                    // SAFETY: `run` has checked the last vector of the farthest row. Checks here would spill the sums.
+                    terms[vector] = unsafe { lanes.load(right.add(starts.of(step) + vector * L::LEN)) };
+                }
+                for row in 0..ROWS {
+                    // SAFETY: `run` has checked the farthest element.
+                    let weight = lanes.splat(unsafe { (*left[row].add(along)).0 });
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = $then(lanes.mul_add(weight, terms[vector], sums[row][vector]));
+                    }
+                }
+                (next, step) = (next.wrapping_add(pace), step + 1);
+            };
+        }
+        // A step of a narrow block is so short that counting it, and fetching ahead in it, would take a sixth of the time.
+        if L::IS_TUNED && ROWS >= 4 && VECTORS == 2 && L::WIDEST == 2 && a.columns.stride().is_none_or(|it| it == 1) {
+            for row in 0..ROWS {
+                lanes.prefetch(self.target.line(top + row).as_ptr().wrapping_add(column).cast());
+            }
+            // SAFETY: there is a column.
+            let first = unsafe { a.columns.of(0) };
+            while step + 4 <= depth {
+                for lap in 0..4 {
+                    if starts.stride().is_some() && lap % 2 == 0 {
+                        prefetch_far(next);
+                    }
+                    // SAFETY: there are `depth` columns.
+                    add_step!(
+                        if a.columns.stride().is_some() { first + step } else { unsafe { a.columns.of(step) } },
+                        |sum| lanes.pinned(sum)
+                    );
+                }
+            }
+        }
         while step < depth {
             let end = if lead.is_some() { depth.min(step + 16) } else { depth };
             // SAFETY: there are `depth` columns.
@@ -97,19 +138,7 @@ impl<T: Accumulator, A: Starts, B: Starts> PanelProduct<'_, T, A, B> {
                         prefetch_far(next.wrapping_byte_add(64));
                     }
                 }
-                let mut terms = [sums[0][0]; VECTORS];
-                for vector in 0..VECTORS {
-                    // SAFETY: `run` has checked the last vector of the farthest row. Checks here would spill the sums.
-                    terms[vector] = unsafe { lanes.load(right.add(starts.of(step) + vector * L::LEN)) };
-                }
-                for row in 0..ROWS {
-                    // SAFETY: `run` has checked the farthest element.
-                    let weight = lanes.splat(unsafe { (*left[row].add(along)).0 });
-                    for vector in 0..VECTORS {
-                        sums[row][vector] = lanes.mul_add(weight, terms[vector], sums[row][vector]);
-                    }
-                }
-                (next, step) = (next.wrapping_add(pace), step + 1);
+                add_step!(along, identity);
                 if step == end {
                     break;
                 }

@@ -6,6 +6,7 @@ use super::multiply::{FEW, by_dots, by_panels, by_streams, panel_depth, suits_do
 use super::packing::Packed;
 use super::registers::TALLEST;
 use super::{Accumulator, Product, STRIP, Stack, Strips, Tile, Tiling};
+use crate::context::Order;
 use crate::movement::copy;
 use crate::simd::vectorized;
 use crate::{Context, Result, Tensor};
@@ -48,6 +49,10 @@ pub fn multiply_stacks<T: Accumulator>(context: &Context, product: Product, fini
 /// `across` counts the tiles that there would be if no matrix were cut into bands.
 pub fn band_height(context: &Context, across: usize, rows: usize, tallest: usize) -> usize {
     let (mut bands, threads) = (rows.div_ceil(tallest), context.threads());
+    // A thread that keeps to its rows reads what it wrote in the layer before, which is far quicker than what another did.
+    if rows >= 8 * TALLEST * threads {
+        bands = bands.next_multiple_of(threads);
+    }
     while !(across * bands).is_multiple_of(threads) && across * bands < 8 * threads && rows / (bands + 1) >= 2 * TALLEST
     {
         bands += 1;
@@ -57,10 +62,13 @@ pub fn band_height(context: &Context, across: usize, rows: usize, tallest: usize
 
 impl<T: Accumulator> Stacks<'_, T> {
     fn in_dots(&self, output: &mut [T]) -> Result<()> {
-        const ELEMENTS_TO_A_TASK: usize = 1 << 16;
+        const ELEMENTS_TO_A_TASK: usize = 1 << 15;
         let Stacks { context, rows, depth, columns, .. } = *self;
-        let lines = (ELEMENTS_TO_A_TASK / depth).max(FEW).next_multiple_of(4);
-        Tiling { rows, height: lines, strips: Strips::Even { columns, width: lines } }.run(
+        // An even number of equal tasks.
+        let (longer, tasks) = (rows.max(columns), (rows.max(columns) * depth).div_ceil(ELEMENTS_TO_A_TASK));
+        let lines = longer.div_ceil(if tasks > 1 { tasks.next_multiple_of(2) } else { 1 }).max(FEW).next_multiple_of(4);
+        Tiling { rows, height: lines, strips: Strips::Even { columns, width: lines } }.run_in(
+            Order::alternate(),
             context,
             output,
             depth / 2,
@@ -115,7 +123,8 @@ impl<T: Accumulator> Stacks<'_, T> {
     fn in_panels(&self, output: &mut [T]) -> Result<()> {
         const BAND_BYTES: usize = 768 << 10;
         let Stacks { context, batches, rows, depth, columns, .. } = *self;
-        let tallest = (BAND_BYTES / size_of::<T>() / depth).clamp(96, 256);
+        // After a short sum the epilogue is much of the work, and a tile then has to fit the L1 cache.
+        let tallest = if depth <= STRIP { 96 } else { (BAND_BYTES / size_of::<T>() / depth).clamp(96, 256) };
         let height = band_height(context, batches * columns.div_ceil(STRIP), rows, tallest);
         let packed =
             if batches == 1 { Packed::worthwhile::<T>(context, &self.b, 0, rows.div_ceil(height))? } else { None };

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use crate::context::Order;
 use crate::{Context, Result};
 
 /// A rectangle of a row-major matrix, borrowed as a `&mut [T]` is.
@@ -123,11 +124,24 @@ impl Tiling<'_> {
         cost: usize,
         task: &(dyn Fn(Tile<T>) -> Result<()> + Sync),
     ) -> Result<()> {
+        self.run_in(Order::Forwards, context, output, cost, task)
+    }
+
+    pub fn run_in<T: Send>(
+        &self,
+        order: Order,
+        context: &Context,
+        output: &mut [T],
+        cost: usize,
+        task: &(dyn Fn(Tile<T>) -> Result<()> + Sync),
+    ) -> Result<()> {
         let (strips, bands) = (self.strips.count(), self.rows.div_ceil(self.height));
         assert!((0..strips).all(|strip| self.strips.edge(strip) < self.strips.edge(strip + 1)));
         let work = output.len().saturating_mul(cost + 1);
         let whole = &Lines::new(output, self.strips.edge(strips));
-        context.for_each(whole.count / self.rows * bands * strips, work, &|index| {
+        let count = whole.count / self.rows * bands * strips;
+        context.for_each(count, work, &|index| {
+            let index = if order == Order::Backwards { context.mirrored(index, count) } else { index };
             let (batch, top, strip) = (index / strips / bands, index / strips % bands * self.height, index % strips);
             let (rows, columns) =
                 (top..self.rows.min(top + self.height), self.strips.edge(strip)..self.strips.edge(strip + 1));

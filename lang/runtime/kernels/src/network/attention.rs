@@ -9,7 +9,7 @@ use cg_types::DType;
 
 use super::rows::{scale_and_add, softmax};
 use crate::matmul::{Lines, Matrix, Stack, Strips, Tiling, multiply};
-use crate::movement::{broadcast, cast, copy};
+use crate::movement::{broadcast, cast, copy, swap_axes};
 use crate::reader::{Reader, Rooms};
 use crate::simd::vectorized;
 use crate::{Context, Result, Tensor, TensorError};
@@ -67,6 +67,14 @@ pub fn attention(context: &Context, [q, k, v]: [Tensor; 3], scoring: Scoring, ma
     let ([q, k], depth) = if depth == 0 { ([0.0f32; 2].map(Tensor::scalar), 1) } else { ([q, k], depth) };
     let (q, k) = (broadcast(q, &stacked([queries, depth]))?, broadcast(k, &stacked([keys, depth]))?);
     let v = broadcast(v, &stacked([keys, width]))?;
+    // While decoding, the heads that share their keys and values are like queries of one head, which reads those once.
+    let is_shared =
+        |x: &Tensor| heads.last().is_some_and(|&count| count > 1) && x.layout().strides[heads.len() - 1] == 0;
+    if queries == 1 && mask.is_none() && k.dtype() == dtype && is_shared(&k) && is_shared(&v) {
+        let [k, v] = [k, v].map(|x| x.clone().with_layout(x.layout().narrow(heads.len() - 1, 0..1)));
+        let scoring = if is_added { scoring } else { Scoring::Visible { causal: false } };
+        return swap_axes(attention(context, [swap_axes(q, -3, -2)?, k, v], scoring, None)?, -3, -2);
+    }
     let [q_stack, k, v] = [&q, &k, &v].map(Stack::new);
     let attention = Attention { q: q_stack, k, v, mask: mask.as_ref().map(Stack::new), scoring, queries, keys, depth };
 

@@ -16,7 +16,7 @@ pub struct Fold {
     pub dtype: DType,
     /// Reduces as many equal rows as there are results. (rows, results)
     pub rows: fn(&[u8], &mut [u8]),
-    /// Combines each term into its own result. (terms, results)
+    /// Combines each term of some rows into the result for its column. (terms, results)
     pub accumulate: fn(&[u8], &mut [u8]),
 }
 
@@ -66,7 +66,11 @@ fn combine_into<T: Copy>(terms: &[T], results: &mut [T], combine: impl Fn(T, T) 
 fn accumulate<T: Pod>(terms: &[T], results: &mut [T], combine: impl Fn(T, T) -> T) {
     vectorized(
         #[inline(always)]
-        || combine_into(terms, results, combine),
+        || {
+            for row in terms.chunks_exact(results.len()) {
+                combine_into(row, results, &combine);
+            }
+        },
     );
 }
 

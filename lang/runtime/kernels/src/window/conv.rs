@@ -5,12 +5,13 @@ use cg_ir::Window;
 use cg_tensor::{Shape, checked_bytes, ensure};
 use cg_types::DType;
 
-use super::depthwise::depthwise;
 use super::direct::{Finisher, convolve};
-use super::{Geometry, image_shape};
+use super::pixels::FEWEST_CHANNELS;
+use super::{Geometry, depthwise, image_shape, patches};
+use crate::channels::{lie_last, shape_to_last, to_first, to_last};
 use crate::epilogue::{Channels, Ending};
 use crate::error::undefined;
-use crate::matmul::{Accumulator, factor_type, with_factor};
+use crate::matmul::{Accumulator, WIDEST_VECTOR, factor_type, linear, with_factor};
 use crate::movement::{cast, contiguous, reshape, swap_axes};
 use crate::{Context, Result, Tensor, reference};
 
@@ -34,8 +35,9 @@ pub fn conv(context: &Context, operands: Operands, window: &Window, groups: usiz
     if context.is_reference() || conv.x.is_empty() || conv.shape.contains(&0) {
         return reference::conv(context, &conv);
     }
-    if conv.bias.is_none() && factor_type(conv.x.dtype()) == DType::F32 {
-        return conv.in_singles(context, &|_, _, _| ());
+    if factor_type(conv.x.dtype()) == DType::F32 {
+        let ending = Ending::of_bias(conv.bias.clone());
+        return conv.in_singles(context, ending);
     }
     let bias = conv.bias.clone().map(|bias| contiguous(context, bias, factor_type(conv.x.dtype()))).transpose()?;
     with_factor!(conv.x.dtype(), T => {
@@ -56,11 +58,11 @@ pub fn fused_conv(
     groups: usize,
 ) -> Result<Tensor> {
     let conv = Convolution::new((x, weights, None), window, groups)?;
-    let finish = ending.prepare(context, &conv.shape, conv.shape[1])?;
     if conv.x.is_empty() || conv.shape.contains(&0) {
+        let finish = ending.prepare(context, &conv.shape, conv.shape[1])?;
         return cast(context, finish.of_zeros(context, &conv.shape, 1)?, conv.x.dtype());
     }
-    conv.in_singles(context, &|lines, channel, position| finish.apply(lines, Channels::Down(channel), position))
+    conv.in_singles(context, ending)
 }
 
 pub fn check_groups(channels: usize, groups: usize) -> Result<()> {
@@ -71,6 +73,11 @@ pub fn check_groups(channels: usize, groups: usize) -> Result<()> {
 
 impl<'a> Convolution<'a> {
     fn new((x, weights, bias): Operands, window: &'a Window, groups: usize) -> Result<Self> {
+        Convolution { bias, ..Convolution::of(x, weights, window, groups)? }.checked()
+    }
+
+    /// Only the shapes are checked.
+    pub fn of(x: Tensor, weights: Tensor, window: &'a Window, groups: usize) -> Result<Self> {
         let geometry = Geometry::new(&x, weights.shape().get(2..).unwrap_or_default(), window, false)?;
         let (channels, filters, inputs) = (x.shape()[1], weights.shape()[0], weights.shape()[1]);
         check_groups(filters, groups)?;
@@ -81,7 +88,7 @@ impl<'a> Convolution<'a> {
             "the input has {channels} channels, but the weights take {expected}"
         );
         let shape = image_shape(x.shape()[0], filters, &geometry.output);
-        Convolution { x, weights, bias, geometry, groups, inputs, outputs: filters / groups, shape }.checked()
+        Ok(Convolution { x, weights, bias: None, geometry, groups, inputs, outputs: filters / groups, shape })
     }
 
     pub fn checked(self) -> Result<Self> {
@@ -103,12 +110,27 @@ impl<'a> Convolution<'a> {
         Ok(self)
     }
 
-    fn in_singles(self, context: &Context, finish: Finisher<f32>) -> Result<Tensor> {
-        if (self.inputs, self.outputs) == (1, 1) && self.shape[0] * self.groups >= 4 {
-            cast(context, depthwise(context, &self, finish)?, self.x.dtype())
-        } else {
-            self.direct(context, finish)
+    pub fn is_depthwise(&self) -> bool {
+        (self.inputs, self.outputs) == (1, 1) && self.groups >= FEWEST_CHANNELS
+    }
+
+    /// Neither the image nor the result is empty.
+    fn in_singles(self, context: &Context, mut ending: Ending) -> Result<Tensor> {
+        let (dtype, channels) = (self.x.dtype(), self.shape[1]);
+        // Some lanes may go to waste, if that spares transposing the image.
+        let fewest = if lie_last(&self.x) && self.groups == 1 { WIDEST_VECTOR / 4 } else { WIDEST_VECTOR };
+        if self.outputs < fewest && !self.is_depthwise() {
+            let finish = ending.prepare(context, &self.shape, channels)?;
+            return self.direct(context, &|lines, channel, at| finish.apply(lines, Channels::Down(channel), at));
         }
+        ending.put_channels_last(&self.shape)?;
+        if self.geometry.is_pointwise() && self.groups == 1 {
+            let filters = reshape(context, self.weights, &[channels, self.inputs])?.transposed();
+            return linear(context, contiguous(context, to_last(self.x), dtype)?, filters, false, ending).map(to_first);
+        }
+        let finish = ending.prepare(context, &shape_to_last(&self.shape), channels)?;
+        let convolve = if self.is_depthwise() { depthwise::convolve } else { patches::convolve };
+        cast(context, convolve(context, &self, &finish)?, dtype).map(to_first)
     }
 
     /// Neither the image nor the result is empty.

@@ -1,141 +1,109 @@
 //! Convolution with one filter for each channel, which is too little work for a matrix product.
-#![allow(unsafe_code)]
+//!
+//! Nothing here is empty, and each result has its channels last.
 
 use bytemuck::cast_slice_mut;
+use cg_ir::Reduction;
 use cg_types::DType;
-use rten_simd::Isa;
-use rten_simd::ops::{BitOps, NumOps};
 
-use super::direct::Finisher;
-use super::padded::Padded;
+use super::pixels::{Pixels, Sweep};
 use super::{Convolution, Geometry};
-use crate::matmul::{Lines, WIDEST_VECTOR};
-use crate::movement::contiguous;
-use crate::simd::{first_lanes, simd_function, store_some};
+use crate::channels::{shape_to_last, to_last};
+use crate::epilogue::{Channels, Finish};
+use crate::matmul::Lines;
+use crate::movement::{contiguous, reshape};
+use crate::reduce::reduce;
+use crate::simd::{by_vectors, vectorized};
 use crate::{Context, Result, Tensor};
 
-/// The padded planes that are worked together stay in the L1 cache.
-const CELLS_AT_ONCE: usize = 1 << 12;
-const CELLS_TO_A_TASK: usize = 1 << 15;
-
-/// Neither the image nor the result is empty.
-pub fn depthwise(context: &Context, conv: &Convolution, finish: Finisher<f32>) -> Result<Tensor> {
-    let (x, weights) =
-        (contiguous(context, conv.x.clone(), DType::F32)?, contiguous(context, conv.weights.clone(), DType::F32)?);
-    let (planes, weights, padded) = (x.elements::<f32>()?, weights.elements::<f32>()?, Padded::new(&conv.geometry)?);
-    let (plane, len, taps) = (conv.geometry.input_len(), conv.geometry.output_len(), conv.geometry.taps());
-    let at_once = (CELLS_AT_ONCE / padded.len).max(1);
-    let to_a_task = (CELLS_TO_A_TASK / padded.len).min(planes.len() / plane / (2 * context.threads())).max(1);
-    context.build(DType::F32, &conv.shape, |bytes| {
-        let work = planes.len() + bytes.len() / 16 * taps;
-        context.for_each_chunk(cast_slice_mut(bytes), to_a_task * len, work, &|task, mut rest: &mut [f32]| {
-            let (mut room, mut first) =
-                (context.scratch::<f32>(at_once * padded.len + WIDEST_VECTOR)?, task * to_a_task);
-            let cells = room.items_mut::<f32>();
-            cells.fill(0.0);
-            while !rest.is_empty() {
-                let channel = first % conv.groups;
-                let count = at_once.min(conv.groups - channel).min(rest.len() / len);
-                let output = rest.split_off_mut(..count * len).expect("so many planes are left");
-                padded.fill(&planes[first * plane..][..count * plane], plane, cells);
-                slide(&padded, cells, &weights[channel * taps..][..count * taps], output);
-                finish(&mut Lines::new(output, len), channel, first * len);
-                first += count;
-            }
+pub fn convolve(context: &Context, conv: &Convolution, finish: &Finish) -> Result<Tensor> {
+    let (x, weights) = (by_pixel(context, conv.x.clone())?, by_tap(context, conv.weights.clone())?);
+    let (channels, pixels, blank) = (conv.groups, Pixels::new(&conv.geometry)?, vec![0.0; conv.groups]);
+    let sweep =
+        Sweep::<f32, f32> { pixels: &pixels, images: x.elements()?, blank: &blank, weights: weights.elements()? };
+    let step = sweep.outputs_to_a_task();
+    context.build(DType::F32, &shape_to_last(&conv.shape), |bytes| {
+        let work = bytes.len() / 8 * conv.geometry.taps();
+        context.for_each_chunk(cast_slice_mut(bytes), step * channels, work, &|task, sums: &mut [f32]| {
+            let outputs = task * step..task * step + sums.len() / channels;
+            sweep.fold(outputs, sums, channels, 0.0, |sum, value, weight| sum + value * weight);
+            finish.apply(&mut Lines::new(sums, channels), Channels::Across(0), task * step * channels);
             Ok(())
         })
     })
 }
 
-simd_function! {
-    fn slide<'a>(padded: &'a Padded, cells: &'a [f32], filters: &'a [f32], output: &'a mut [f32]) with isa {
-        let (starts, len) = (&padded.starts[..], padded.rows.len() * padded.rows[0].len);
-        for (at, (filter, output)) in filters.chunks(starts.len()).zip(output.chunks_mut(len)).enumerate() {
-            let cells = &cells[at * padded.len..];
-            // With a constant count, a 3 by 3 filter stays in registers.
-            match (<[usize; 9]>::try_from(starts), <[f32; 9]>::try_from(filter)) {
-                (Ok(starts), Ok(filter)) => slide_plane::<_, 1>(isa, padded, cells, &starts, &filter, output),
-                _ => slide_plane::<_, 4>(isa, padded, cells, starts, filter, output),
-            }
-        }
-    }
+/// The cotangent of the filters, as `[channels, taps]`.
+pub fn filters_of(context: &Context, geometry: &Geometry, image: Tensor, features: Tensor) -> Result<Tensor> {
+    /// So many terms are added in a row.
+    const OUTPUTS: usize = 256;
+    let (channels, plane, len, taps) = (image.shape()[1], geometry.input_len(), geometry.output_len(), geometry.taps());
+    let (image, features, pixels) = (by_pixel(context, image)?, by_pixel(context, features)?, Pixels::new(geometry)?);
+    let (image, features) = (image.elements::<f32>()?, features.elements::<f32>()?);
+    let parts =
+        context.build(DType::F32, &[(features.len() / channels).div_ceil(OUTPUTS), taps, channels], |bytes| {
+            context.for_each_chunk(cast_slice_mut(bytes), taps * channels, features.len() * taps, &|part, sums| {
+                sums.fill(0.0);
+                let outputs = features.chunks_exact(channels).enumerate().skip(part * OUTPUTS).take(OUTPUTS);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for (output, feature) in outputs {
+                            let image = &image[output / len * plane * channels..];
+                            for (tap, source) in pixels.inside(output % len) {
+                                add_products(&mut sums[tap * channels..], &image[source * channels..], feature);
+                            }
+                        }
+                    },
+                );
+                Ok(())
+            })
+        })?;
+    Ok(reduce(context, Reduction::Sum, parts, Some(&[0]), false)?.transposed())
 }
 
-/// `ROWS` rows go together, so that a long sum need not wait for its own additions.
-#[inline(always)]
-fn slide_plane<I: Isa, const ROWS: usize>(
-    isa: I,
-    padded: &Padded,
-    cells: &[f32],
-    starts: &[usize],
-    filter: &[f32],
-    output: &mut [f32],
-) {
-    let (ops, width, reach) = (isa.f32(), padded.rows[0].len, starts.iter().fold(0, |most, &start| start.max(most)));
-    for rows in padded.rows.chunks(ROWS) {
-        let rows: [_; ROWS] = std::array::from_fn(|at| rows[at.min(rows.len() - 1)]);
-        let lines = rows.map(|row| cells[row.source..][..reach + width.next_multiple_of(ops.len())].as_ptr());
-        for column in (0..width).step_by(ops.len()) {
-            let mut sums = [ops.zero(); ROWS];
-            for (&start, &weight) in starts.iter().zip(filter) {
-                for (sum, line) in sums.iter_mut().zip(lines) {
-                    // SAFETY: a line reaches the last vector of the farthest tap.
-                    *sum = ops.mul_add(unsafe { ops.load_ptr(line.add(column + start)) }, ops.splat(weight), *sum);
-                }
-            }
-            for (sum, row) in sums.into_iter().zip(rows) {
-                // A last vector may run into the next row, if that is yet to be written. A masked store is slow.
-                let end = if ROWS == 1 { output.len() } else { row.target + width };
-                store_some(isa, sum, &mut output[row.target + column..end]);
-            }
-        }
-    }
-}
-
-/// The cotangent of the filters, which have this shape. The image is row-major and `f32`, and nothing is empty.
-pub fn filters_of(
+/// The cotangent of the image, which has this shape.
+pub fn image_of(
     context: &Context,
     geometry: &Geometry,
-    image: &Tensor,
     features: Tensor,
+    weights: Tensor,
     shape: &[usize],
 ) -> Result<Tensor> {
-    let (features, padded) = (contiguous(context, features, DType::F32)?, Padded::new(geometry)?);
-    let (planes, features, channels) = (image.elements::<f32>()?, features.elements::<f32>()?, shape[0]);
-    let (plane, len, taps) = (geometry.input_len(), geometry.output_len(), geometry.taps());
-    context.build(DType::F32, shape, |bytes| {
-        context.for_each_chunk(cast_slice_mut(bytes), taps, features.len() * taps, &|channel, sums: &mut [f32]| {
-            let mut room = context.scratch::<f32>(padded.len + len + 2 * WIDEST_VECTOR)?;
-            room.items_mut::<f32>().fill(0.0);
-            let (cells, own) = room.items_mut::<f32>().split_at_mut(padded.len + WIDEST_VECTOR);
+    let (features, weights, pixels) = (by_pixel(context, features)?, by_tap(context, weights)?, Pixels::new(geometry)?);
+    let (features, weights) = (features.elements::<f32>()?, weights.elements::<f32>()?);
+    let (channels, len, work) = (shape[1], geometry.output_len(), features.len() * geometry.taps());
+    context.build(DType::F32, &shape_to_last(shape), |bytes| {
+        context.for_each_chunk(cast_slice_mut(bytes), geometry.input_len() * channels, work, &|image, sums| {
             sums.fill(0.0);
-            for at in (channel..planes.len() / plane).step_by(channels) {
-                padded.fill(&planes[at * plane..][..plane], plane, cells);
-                own[..len].copy_from_slice(&features[at * len..][..len]);
-                correlate(&padded, cells, own, sums);
-            }
+            let outputs = features[image * len * channels..].chunks_exact(channels).take(len).enumerate();
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (output, feature) in outputs {
+                        for (tap, source) in pixels.inside(output) {
+                            add_products(&mut sums[source * channels..], &weights[tap * channels..], feature);
+                        }
+                    }
+                },
+            );
             Ok(())
         })
     })
 }
 
-simd_function! {
-    /// Adds to each tap's sum the products of the features with the cells that it read. Both have a vector to spare.
-    fn correlate<'a>(padded: &'a Padded, cells: &'a [f32], features: &'a [f32], sums: &'a mut [f32]) with isa {
-        const TOGETHER: usize = 3;
-        let (ops, width) = (isa.f32(), padded.rows[0].len);
-        for (sums, starts) in sums.chunks_mut(TOGETHER).zip(padded.starts.chunks(TOGETHER)) {
-            let (mut totals, starts) = ([ops.zero(); TOGETHER], [0, 1, 2].map(|at| starts[at % starts.len()]));
-            for row in &padded.rows {
-                for column in (0..width).step_by(ops.len()) {
-                    let (feature, present) = (ops.load(&features[row.target + column..]), first_lanes(isa, width - column));
-                    for (total, start) in totals.iter_mut().zip(starts) {
-                        let more = ops.mul_add(ops.load(&cells[row.source + column + start..]), feature, *total);
-                        *total = ops.select(more, *total, present);
-                    }
-                }
-            }
-            sums.iter_mut().zip(totals).for_each(|(sum, total)| *sum += ops.sum(total));
-        }
-    }
+/// As many as `b` has.
+#[inline(always)]
+fn add_products(sums: &mut [f32], a: &[f32], b: &[f32]) {
+    by_vectors(&mut sums[..b.len()], a, b, |sum, a, b| sum + a * b);
+}
+
+fn by_pixel(context: &Context, images: Tensor) -> Result<Tensor> {
+    contiguous(context, to_last(images), DType::F32)
+}
+
+/// `[taps, channels]`
+fn by_tap(context: &Context, weights: Tensor) -> Result<Tensor> {
+    let shape = [weights.shape()[0], weights.len() / weights.shape()[0]];
+    contiguous(context, reshape(context, weights, &shape)?.transposed(), DType::F32)
 }

@@ -1,21 +1,16 @@
-//! Convolution as a product of the filters with a padded copy of the image. No matrix of windows is ever written.
-//!
-//! With enough filters, a vector holds one window's sums for neighbouring filters, which wastes no lane on any size of
-//! plane. Otherwise it holds one filter's sums for neighbouring windows.
+//! Convolution as a product of filters with a padded copy of the image, in which a vector holds one filter's sums for
+//! neighbouring windows. It serves where filters are too few for [`super::patches`], and for types other than `f32`.
 
 use std::ops::Range;
 
-use bytemuck::cast_slice;
-use cg_tensor::try_vec;
-use cg_types::DType;
+use cg_tensor::{Block, try_vec};
 
 use super::padded::Padded;
 use super::{Convolution, PLANE_SPAN, planes_to_a_task};
 use crate::matmul::{
-    Accumulator, Grid, Lines, Listed, Matrix, Packed, STRIP, Stack, Starts, Strips, Tile, Tiling, WIDEST_VECTOR,
-    band_height, by_panels, by_taps,
+    Accumulator, Lines, Listed, Matrix, STRIP, Stack, Strips, Tile, Tiling, WIDEST_VECTOR, band_height, by_panels,
+    by_taps,
 };
-use crate::reader::pieces;
 use crate::{Context, Result};
 
 /// It sees the lines of successive channels while they are in the cache. (lines, first channel, first position)
@@ -44,26 +39,11 @@ pub fn convolve<T: Accumulator>(
     if conv.inputs == 1 && conv.outputs < 4 && count >= 4 {
         return direct.by_planes(&padded, planes, output);
     }
-    let (mut copy, mut cells) = (None, planes);
-    if !geometry.is_pointwise() {
-        let copy = copy.insert(context.scratch::<T>(count.saturating_mul(padded.len).saturating_add(WIDEST_VECTOR))?);
-        let (copies, slack) = copy.items_mut::<T>().split_at_mut(count * padded.len);
-        let group = planes_to_a_task(padded.len);
-        slack.fill(T::zeroed());
-        context.for_each_chunk(copies, group * padded.len, 2 * copies.len(), &|index, copies| {
-            copies.fill(T::zeroed());
-            padded.fill(&planes[index * group * plane..], plane, copies);
-            Ok(())
-        })?;
-        cells = copy.items();
-    }
-    // Vectorising over filters needs a transpose of the result, which costs more than it saves on a short product.
-    let has_many_filters = conv.outputs >= WIDEST_VECTOR && (!padded.is_matrix || direct.depth >= 256);
+    let copy = (!geometry.is_pointwise()).then(|| padded.copy(context, planes, plane)).transpose()?;
+    let cells = copy.as_ref().map_or(planes, Block::items);
     let mut taps = try_vec(direct.depth)?;
     (0..conv.inputs).for_each(|channel| taps.extend(padded.starts.iter().map(|start| channel * padded.len + start)));
-    if const { matches!(T::DTYPE, DType::F32) } && has_many_filters {
-        direct.across_filters(&padded, cells, Listed::new(&taps), output)
-    } else if padded.is_matrix {
+    if padded.is_matrix {
         direct.with_matrix(cells, output)
     } else {
         direct.across_windows(&padded, cells, Listed::new(&taps), output)
@@ -98,36 +78,6 @@ impl<T: Accumulator> Direct<'_, T> {
             self.with_filters(tile.batch % self.conv.groups, tile.rows.clone(), |filters| {
                 by_panels(self.context, filters.into(), windows.slice_columns(tile.columns.clone()), &mut tile.lines)
             })?;
-            self.finish(&mut tile)
-        })
-    }
-
-    fn across_filters(&self, padded: &Padded, cells: &[T], taps: Listed, output: &mut [T]) -> Result<()> {
-        let Direct { context, depth, conv: &Convolution { groups, inputs, outputs, ref shape, .. }, .. } = *self;
-        let starts = padded.windows()?;
-        let (windows, columns) = (Listed::new(&starts), starts.len());
-        let width = band_height(context, shape[0] * groups * outputs.div_ceil(STRIP), columns, 256);
-        let uses = shape[0] * columns.div_ceil(width);
-        let packed = (0..groups).map(|group| Packed::worthwhile::<T>(context, &self.filters, group, uses));
-        let packed = packed.collect::<Result<Vec<_>>>()?;
-        let tiling = Tiling { rows: outputs, height: STRIP, strips: Strips::Even { columns, width } };
-        tiling.run(context, output, depth / 8, &|mut tile| {
-            let (group, count, pitch) =
-                (tile.batch % groups, tile.columns.len(), tile.rows.len().next_multiple_of(WIDEST_VECTOR));
-            let (mut filter_room, mut room) = (None, context.scratch::<T>((STRIP + WIDEST_VECTOR) * width)?);
-            let filters = match &packed[group] {
-                Some(packed) => packed.strip(tile.rows.clone()),
-                None => self.filters.read(context, group, [0..depth, tile.rows.clone()], &mut filter_room)?,
-            };
-            let items = cast_slice(&cells[tile.batch * inputs * padded.len..]);
-            let (sums, turned) = room.items_mut::<T>().split_at_mut(STRIP * width);
-            let windows = Grid { items, rows: windows.slice(tile.columns.clone()), columns: taps };
-            by_panels(context, windows, filters, &mut Lines::new(sums, pitch).part(0..count, 0..filters.columns))?;
-            let sums = Matrix::row_major(sums, pitch).slice_rows(0..count).transposed();
-            for rows in pieces(0..tile.rows.len(), WIDEST_VECTOR) {
-                sums.slice_rows(rows.clone()).copy_to(turned, count);
-                rows.zip(turned.chunks(count)).for_each(|(row, line)| tile.lines.line(row).copy_from_slice(line));
-            }
             self.finish(&mut tile)
         })
     }

@@ -8,12 +8,13 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
-use cg_tensor::{checked_bytes, try_vec};
+use cg_tensor::{Block, checked_bytes, try_vec};
 use cg_types::DType;
 
-use super::Geometry;
-use crate::Result;
+use super::{Geometry, planes_to_a_task};
+use crate::matmul::WIDEST_VECTOR;
 use crate::simd::vectorized;
+use crate::{Context, Result};
 
 pub struct Padded {
     /// The cells of the copy.
@@ -140,6 +141,31 @@ impl Padded {
         );
     }
 
+    /// A copy of all the planes, with zeros for padding and a vector to spare.
+    pub fn copy<T: Pod + Send + Sync>(&self, context: &Context, planes: &[T], plane: usize) -> Result<Block> {
+        let (len, group) = ((planes.len() / plane).saturating_mul(self.len), planes_to_a_task(self.len));
+        let mut copy = context.scratch::<T>(len.saturating_add(WIDEST_VECTOR))?;
+        let (copies, slack) = copy.items_mut::<T>().split_at_mut(len);
+        slack.fill(T::zeroed());
+        context.for_each_chunk(copies, group * self.len, 2 * len, &|index, copies| {
+            copies.fill(T::zeroed());
+            self.fill(&planes[index * group * plane..], plane, copies);
+            Ok(())
+        })?;
+        Ok(copy)
+    }
+
+    /// For each cell, the element of the plane that it holds, or else `padding`.
+    pub fn sources(&self, padding: usize) -> Result<Vec<usize>> {
+        let mut sources = try_vec(self.len)?;
+        sources.resize(self.len, padding);
+        for copy in &self.copies {
+            let cells = sources[copy.target..][..copy.len].iter_mut().enumerate();
+            cells.for_each(|(at, cell)| *cell = copy.source + at * self.step);
+        }
+        Ok(sources)
+    }
+
     /// The cell at which each output's window starts.
     pub fn windows(&self) -> Result<Vec<usize>> {
         let mut starts = try_vec(self.rows.len() * self.rows[0].len)?;
@@ -172,7 +198,7 @@ impl Padded {
 /// Fills `target` from every `STEP`th element. Rows are too short for the usual loops, so this goes by whole vectors, of
 /// which the last overlaps the one before.
 #[inline(always)]
-fn copy_short<T: Pod, const STEP: usize>(source: &[T], target: &mut [T]) {
+pub fn copy_short<T: Pod, const STEP: usize>(source: &[T], target: &mut [T]) {
     #[inline(always)]
     fn by_vectors<T: Pod, const STEP: usize, const N: usize>(source: &[T], target: &mut [T]) {
         let mut next = 0;
@@ -186,6 +212,7 @@ fn copy_short<T: Pod, const STEP: usize>(source: &[T], target: &mut [T]) {
                         cast_slice_mut::<T, u32>(&mut vector).iter_mut().zip(cast_slice(inputs).chunks_exact(8));
                     pairs.for_each(|(it, pair)| *it = pod_read_unaligned::<u64>(pair) as u32);
                 }
+                Some(inputs) if STEP == 1 => vector.copy_from_slice(inputs),
                 _ => (0..N).for_each(|lane| vector[lane] = inputs[lane * STEP]),
             }
             target[at..][..N].copy_from_slice(&vector);

@@ -7,7 +7,9 @@ use cg_types::DType;
 use num_traits::Float;
 
 use super::padded::Padded;
+use super::pixels::{FEWEST_CHANNELS, Pixels, Sweep};
 use super::{Geometry, PLANE_SPAN, image_shape, planes_to_a_task};
+use crate::channels::{lie_last, shape_to_last, to_first, to_last};
 use crate::convert::domain;
 use crate::error::undefined;
 use crate::movement::{cast, contiguous};
@@ -35,17 +37,51 @@ pub fn pool(
     if context.is_reference() || x.is_empty() {
         return reference::pool(context, &x, kind, start, &geometry, &shape);
     }
-    let x = contiguous(context, x, domain(dtype))?;
+    if kind == PoolKind::Max && lie_last(&x) && shape[1] >= FEWEST_CHANNELS && !shape.contains(&0) {
+        match dtype {
+            DType::U8 => return greatest(context, x, &geometry, &shape, u8::MIN),
+            DType::I8 => return greatest(context, x, &geometry, &shape, i8::MIN),
+            _ if dtype.wide() == DType::F32 => return greatest(context, x, &geometry, &shape, f32::NEG_INFINITY),
+            _ => {}
+        }
+    }
+    let x = contiguous(context, x, if dtype.size() == 1 { dtype } else { domain(dtype) })?;
     let pooling = Pooling { context, x: &x, geometry: &geometry, start };
     let result = context.build(x.dtype(), &shape, |output| match (kind, x.dtype()) {
         (PoolKind::Average, DType::F32) => pooling.average::<f32>(cast_slice_mut(output)),
         (PoolKind::Average, _) => pooling.average::<f64>(cast_slice_mut(output)),
         (PoolKind::Max, DType::F32) => pooling.run::<f32>(x.elements()?, cast_slice_mut(output), maximum),
         (PoolKind::Max, DType::F64) => pooling.run::<f64>(x.elements()?, cast_slice_mut(output), maximum),
+        (PoolKind::Max, DType::U8) => pooling.run::<u8>(x.elements()?, cast_slice_mut(output), maximum),
+        (PoolKind::Max, DType::I8) => pooling.run::<i8>(x.elements()?, cast_slice_mut(output), maximum),
         (PoolKind::Max, DType::U64) => pooling.run::<u64>(x.elements()?, cast_slice_mut(output), maximum),
         (PoolKind::Max, _) => pooling.run::<i64>(x.elements()?, cast_slice_mut(output), maximum),
     });
     cast(context, result?, dtype)
+}
+
+/// For an image whose channels lie last, as the result's do.
+fn greatest<T: Element + Pod + PartialOrd>(
+    context: &Context,
+    x: Tensor,
+    geometry: &Geometry,
+    shape: &[usize],
+    least: T,
+) -> Result<Tensor> {
+    let (dtype, channels, x) = (x.dtype(), shape[1], contiguous(context, to_last(x), T::DTYPE)?);
+    let (pixels, blank, weights) =
+        (&Pixels::new(geometry)?, &vec![least; channels], &vec![(); geometry.taps() * channels]);
+    let sweep = Sweep { pixels, images: x.elements()?, blank, weights };
+    let step = sweep.outputs_to_a_task();
+    let result = context.build(T::DTYPE, &shape_to_last(shape), |bytes| {
+        let work = bytes.len() / size_of::<T>() * geometry.taps();
+        context.for_each_chunk(cast_slice_mut(bytes), step * channels, work, &|task, results: &mut [T]| {
+            let outputs = task * step..task * step + results.len() / channels;
+            sweep.fold(outputs, results, channels, least, |best, value, ()| maximum(best, value));
+            Ok(())
+        })
+    });
+    cast(context, result?, dtype).map(to_first)
 }
 
 struct Pooling<'a> {

@@ -6,7 +6,9 @@ use cg_tensor::{Shape, ensure};
 use cg_types::DType;
 
 use super::conv::{Operands, check_groups, conv};
-use super::{Convolution, Geometry, concrete, dim, image_shape, slide, spatial_axes};
+use super::pixels::FEWEST_CHANNELS;
+use super::{Convolution, Geometry, concrete, depthwise, dim, image_shape, slide, spatial_axes};
+use crate::channels::to_first;
 use crate::matmul::{Accumulator, factor_type, matmul, with_factor};
 use crate::movement::{cast, contiguous, reshape, swap_axes};
 use crate::reference::{at, bias, dot};
@@ -51,6 +53,12 @@ pub fn image_of(
         reversed(window, &weights.shape()[2..]).filter(|_| !context.is_reference() && !weights.is_empty())
     {
         return conv(context, (features, flipped(context, weights, groups)?, None), &back, groups);
+    }
+    let (dtype, is_empty) = (features.dtype(), features.is_empty() || shape.contains(&0));
+    let is_depthwise = weights.shape()[..2] == [groups, 1] && groups >= FEWEST_CHANNELS;
+    if is_depthwise && dtype.wide() == DType::F32 && !is_empty && !context.is_reference() {
+        let geometry = Geometry::between(shape, &weights.shape()[2..], features.shape(), window);
+        return cast(context, depthwise::image_of(context, &geometry, features, weights, shape)?, dtype).map(to_first);
     }
     let unread = |axis: usize| {
         let read = slide(window, &weights.shape()[2..], axis).size_with(&dim(features.shape()[axis + 2]), &dim(0));

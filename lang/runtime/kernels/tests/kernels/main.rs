@@ -1,5 +1,7 @@
 //! Holds the fast paths to the reference path, and both to values that are known.
 
+mod bytes;
+mod channels;
 mod elementwise;
 mod fused;
 mod indexing;

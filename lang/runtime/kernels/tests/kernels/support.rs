@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use cg_ir::ops::{WindowOp, Windowed};
-use cg_ir::{Primitive, Scalar, Subscript, Window, ops};
+use cg_ir::{PoolKind, Primitive, Scalar, Subscript, Window, ops};
 use cg_kernels::{Context, Element, Number, Tensor, TensorError};
 use cg_source::Code;
 use cg_types::DType;
@@ -146,4 +146,35 @@ pub fn layouts(x: &Tensor) -> [Tensor; 4] {
 
 pub fn windowed(op: WindowOp, window: Window) -> Primitive {
     Primitive::Windowed(Windowed { op, window, is_dynamic: false })
+}
+
+pub fn window(stride: &[usize], dilation: &[usize], padding: &[(usize, usize)]) -> Window {
+    Window { stride: stride.into(), dilation: dilation.into(), padding: padding.into() }
+}
+
+pub fn conv(window: Window, groups: usize) -> Primitive {
+    windowed(WindowOp::Conv(ops::Conv { groups }), window)
+}
+
+pub fn pool(kind: PoolKind, kernel: &[usize], window: Window, ceil_mode: bool) -> Primitive {
+    windowed(WindowOp::Pool(ops::Pool { kind, kernel: kernel.into(), ceil_mode }), window)
+}
+
+/// A plane, a kernel and a window.
+pub fn geometries() -> [(&'static [usize], &'static [usize], Window); 6] {
+    [
+        (&[11], &[3], window(&[2], &[2], &[(1, 2)])),
+        (&[2], &[2], window(&[1], &[1], &[(3, 0)])),
+        (&[3, 5], &[1, 1], window(&[1, 1], &[1, 1], &[(0, 0); 2])),
+        (&[7, 5], &[3, 2], window(&[2, 1], &[1, 2], &[(1, 1), (0, 2)])),
+        (&[3, 4, 3], &[2, 2, 2], window(&[1, 2, 1], &[1, 1, 1], &[(1, 0), (0, 0), (1, 1)])),
+        (&[0], &[1], window(&[1], &[1], &[(1, 1)])),
+    ]
+}
+
+/// The same image, with each pixel's channels side by side in memory.
+pub fn channels_last(x: &Tensor) -> Tensor {
+    let pixels = x.clone().permuted(&[vec![0], (2..x.rank()).collect(), vec![1]].concat()).unwrap();
+    let packed = Tensor::from_le_bytes(x.dtype(), pixels.shape(), &pixels.to_le_bytes().unwrap()).unwrap();
+    packed.permuted(&[vec![0, x.rank() - 1], (1..x.rank() - 1).collect()].concat()).unwrap()
 }

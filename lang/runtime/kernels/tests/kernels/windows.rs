@@ -1,34 +1,9 @@
-use cg_ir::PoolKind::{self, Average, Max};
-use cg_ir::ops::{Conv, ConvTranspose, Pool, WindowOp};
-use cg_ir::{Primitive, Window};
+use cg_ir::PoolKind::{Average, Max};
+use cg_ir::ops::{ConvTranspose, WindowOp};
 use cg_source::Code;
 use cg_types::DType;
 
 use crate::support::*;
-
-fn window(stride: &[usize], dilation: &[usize], padding: &[(usize, usize)]) -> Window {
-    Window { stride: stride.into(), dilation: dilation.into(), padding: padding.into() }
-}
-
-fn conv(window: Window, groups: usize) -> Primitive {
-    windowed(WindowOp::Conv(Conv { groups }), window)
-}
-
-fn pool(kind: PoolKind, kernel: &[usize], window: Window, ceil_mode: bool) -> Primitive {
-    windowed(WindowOp::Pool(Pool { kind, kernel: kernel.into(), ceil_mode }), window)
-}
-
-/// A plane, a kernel and a window.
-fn geometries() -> [(&'static [usize], &'static [usize], Window); 6] {
-    [
-        (&[11], &[3], window(&[2], &[2], &[(1, 2)])),
-        (&[2], &[2], window(&[1], &[1], &[(3, 0)])),
-        (&[3, 5], &[1, 1], window(&[1, 1], &[1, 1], &[(0, 0); 2])),
-        (&[7, 5], &[3, 2], window(&[2, 1], &[1, 2], &[(1, 1), (0, 2)])),
-        (&[3, 4, 3], &[2, 2, 2], window(&[1, 2, 1], &[1, 1, 1], &[(1, 0), (0, 0), (1, 1)])),
-        (&[0], &[1], window(&[1], &[1], &[(1, 1)])),
-    ]
-}
 
 #[test]
 fn convolution_paths_agree() {

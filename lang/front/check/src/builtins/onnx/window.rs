@@ -14,7 +14,8 @@ use crate::context::{Context, Inferred, Operand, Value, counted};
 
 pub(super) fn call(cx: &mut Context, name: &str, args: &[Value]) -> Option<Inferred> {
     Some(match (name, args) {
-        ("Conv" | "ConvTranspose", _) => conv(cx, args),
+        ("Conv" | "ConvTranspose", _) => conv(cx, args, Domain::Float),
+        ("_integer_conv", _) => conv(cx, args, Domain::Integer),
         ("_pool", _) => pool(cx, args),
         _ => return None,
     })
@@ -99,7 +100,7 @@ fn window(settings: &mut Settings, slides: &[Slide]) -> Window {
 }
 
 /// `Conv`, or with two more arguments `ConvTranspose`, in the order of their ports.
-fn conv(cx: &mut Context, args: &[Value]) -> Inferred {
+fn conv(cx: &mut Context, args: &[Value], elements: Domain) -> Inferred {
     let (mut values, [kernel_shape, groups], attributes) = (args[..3].to_vec(), [&args[3], &args[4]], &args[5..9]);
     values.retain(|value| !value.is_none());
     let stated = kernel_shape.numbers().map(|sizes| sizes.len() + 2);
@@ -108,7 +109,7 @@ fn conv(cx: &mut Context, args: &[Value]) -> Inferred {
             *value = rank::of_rank(cx, value, rank)?;
         }
     }
-    let mut operands = domain::all_tensors(cx, &values, Domain::Float, None)?;
+    let mut operands = domain::all_tensors(cx, &values, elements, None)?;
     let (x, w) = (&operands[0], &operands[1]);
     let input = image(cx, x)?;
     let Some(weight) = w.shape.dims().filter(|weight| weight.len() == input.len()) else {

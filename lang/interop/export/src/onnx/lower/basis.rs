@@ -8,6 +8,8 @@ use super::{Lowering, Wire, int, is, resized, text};
 use crate::expand::{Arithmetic, Basis, Coded, Cut, Repeats, Scattering};
 
 impl Basis for Lowering<'_> {
+    fn require_strings(&self, _: &str) {}
+
     fn require_type(&self, dtype: DType) {
         if dtype.is_complex() {
             self.refuse(format!("`{dtype}` cannot be exported: ONNX has no arithmetic on complex numbers"));

@@ -25,9 +25,19 @@ pub struct Carriers {
     ids: HashMap<String, usize>,
     /// The value that lists the model's strings, once something needs it.
     list: Option<ValueId>,
+    /// Whether the run adds each new string to that list, so that none is foreign.
+    pub interns: bool,
+    /// Whether something was refused that interning would allow.
+    pub wants_interning: bool,
+    /// The list with all that has been added so far.
+    pub longest: Option<ValueId>,
 }
 
 impl Carriers {
+    pub fn new(interns: bool) -> Carriers {
+        Carriers { interns, ..Carriers::default() }
+    }
+
     pub fn set(&mut self, value: ValueId, carried: Option<Carried>) {
         self.values.extend(carried.map(|carried| (value, carried)));
     }
@@ -57,9 +67,10 @@ impl<'a> Reader<'a, '_> {
         self.spend((self.carried.ids.len() - count) * LINE_BYTES).map(|()| tensor)
     }
 
-    fn text_list(&mut self) -> ValueId {
+    pub(super) fn text_list(&mut self) -> ValueId {
         let list = self.carried.list.unwrap_or_else(|| self.helper("strings"));
-        *self.carried.list.insert(list)
+        self.carried.list = Some(list);
+        self.carried.longest.unwrap_or(list)
     }
 
     /// After an input of strings, its name means their ids.
@@ -88,11 +99,20 @@ impl<'a> Reader<'a, '_> {
                 return Ok(());
             }
         };
-        let list = self.text_list();
+        let mut list = self.text_list();
+        if self.carried.interns {
+            let rows = match declared.shape.as_deref() {
+                Some([]) => "[[{0}]]",
+                Some([_] | [_, Size::Fixed(1)]) => "[{0}]",
+                _ => "{0}",
+            };
+            list = self.compute(&title, "strings", &format!("onnx.WithTexts({rows}, {{1}})"), &[port, list])?;
+            self.carried.longest = Some(list);
+        }
         let ids = self.compute(&title, "ids", expression, &[port, list])?;
         self.values[port.0].declared = Some(declared);
         self.carried.set(ids, Some(Carried::Text));
-        self.carried.foreign.insert(ids);
+        self.carried.foreign.extend((!self.carried.interns).then_some(ids));
         self.frame.scopes[0].insert(name, Some(ids));
         Ok(())
     }
@@ -103,12 +123,7 @@ impl<'a> Reader<'a, '_> {
             let is_declared = declared(output).is_ok_and(|it| it.carried == Some(Carried::Text));
             let (ids, title) = (*result, format!("output {}", shown(&output.name)));
             if self.carried.foreign.contains(&ids) {
-                self.node(
-                    title,
-                    Op::Unsupported(vec!["strings that pass from an input to an output".to_owned()]),
-                    [],
-                    [],
-                )?;
+                self.carried.wants_interning = true;
             } else if self.carried.is_text(ids) {
                 let name = std::mem::replace(&mut self.values[ids.0].name, "(ids)".to_owned());
                 self.made_up.push(ids);
@@ -145,7 +160,9 @@ impl<'a> Reader<'a, '_> {
         };
         let (has_text, is_moving) =
             (inputs.iter().any(|&it| self.carried.is_text(it)), MOVING.split_whitespace().any(|it| it == name));
-        let is_comparison = name == "Equal" && !inputs.iter().all(|input| self.carried.foreign.contains(input));
+        let is_comparison = name == "Equal";
+        self.carried.wants_interning |=
+            is_comparison && has_text && inputs.iter().all(|it| self.carried.foreign.contains(it));
         let operator = match (made, of_input(0)) {
             (Some(Carried::Text), Some(Carried::Text)) => return self.bind_outputs(&site, &inputs[..1]),
             _ if made == Some(Carried::Text)

@@ -103,6 +103,7 @@ impl<'a> Reader<'a, '_> {
             "Loop" => self.loop_node(site),
             "Scan" if opset < 9 => self.batched_scan_node(site),
             "Scan" => self.scan_node(site),
+            "RegexFullMatch" | "StringConcat" | "StringNormalizer" | "StringSplit" => self.text_node(site),
             _ if !name.starts_with(|first: char| first.is_ascii_uppercase()) => {
                 self.lacking(site, vec![format!("the operator {}", shown(name))])
             }
@@ -162,7 +163,17 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Writes the node as a call of `operator`, which also gets the node's attributes. Gives its outputs.
-    pub(super) fn operator_node(&mut self, mut site: Site<'a>, mut operator: Operator) -> Outcome<Vec<ValueId>> {
+    pub(super) fn operator_node(&mut self, site: Site<'a>, operator: Operator) -> Outcome<Vec<ValueId>> {
+        self.operator_node_giving(site, operator, None)
+    }
+
+    /// As [`Reader::operator_node`], for an operator that may give one more output after all of the node's.
+    pub(super) fn operator_node_giving(
+        &mut self,
+        mut site: Site<'a>,
+        mut operator: Operator,
+        last: Option<ValueId>,
+    ) -> Outcome<Vec<ValueId>> {
         let (attributes, mut lacks) = (&mut operator.attributes, Vec::new());
         for (name, proto) in std::mem::take(&mut site.attributes) {
             match self.attribute(name, proto)? {
@@ -175,14 +186,16 @@ impl<'a> Reader<'a, '_> {
             }
         }
         if !lacks.is_empty() {
-            return self.lacking(site, lacks).map(|()| Vec::new());
+            let outputs = self.outputs(&site)?.into_iter().chain(last);
+            return self.node(site.title, Op::Unsupported(lacks), [], outputs).map(|()| Vec::new());
         }
         let mut outputs = self.outputs(&site)?;
         let named = site.proto.output.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         // How many parts a `Split` makes is part of its meaning.
         let is_split = site.proto.op_type == "Split";
+        outputs.extend(last);
         if outputs.len() > 1 || is_split {
-            outputs.truncate(if is_split { outputs.len() } else { named.max(1) });
+            outputs.truncate(if is_split || last.is_some() { outputs.len() } else { named.max(1) });
             attributes.push(("outputs".to_owned(), Attribute::Int(outputs.len() as i64)));
         }
         while site.inputs.pop_if(|input| input.is_none()).is_some() {}

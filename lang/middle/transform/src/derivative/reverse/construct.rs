@@ -1,4 +1,4 @@
-//! The reverse of a graph that has `@vjp` or `@recompute`.
+//! The reverse of a graph that has `@vjp` or `@recompute`, or a kernel.
 
 use cg_ir::{Attribute, Block, Node, Op, ValueId};
 use cg_source::ItemId;

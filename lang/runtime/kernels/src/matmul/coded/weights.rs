@@ -12,8 +12,8 @@ const LEAD: usize = 2048;
 pub trait Weights: Copy + Sync {
     const HAS_OFFSETS: bool;
 
-    /// Visits the first `count` groups of a row, each with its position.
-    fn each_group(self, row: usize, count: usize, visit: impl FnMut(usize, Group));
+    /// Visits the first `count` groups of one row or two. Each comes with its position, and which of `rows` it is in.
+    fn each_group<const N: usize>(self, rows: [usize; N], count: usize, visit: impl FnMut(usize, usize, Group));
 }
 
 /// Rows of GGUF's blocks.
@@ -45,15 +45,22 @@ impl<F: Format> Weights for Blocks<'_, F> {
     const HAS_OFFSETS: bool = F::HAS_OFFSETS;
 
     #[inline(always)]
-    fn each_group(self, row: usize, count: usize, mut visit: impl FnMut(usize, Group)) {
+    fn each_group<const N: usize>(self, rows: [usize; N], count: usize, mut visit: impl FnMut(usize, usize, Group)) {
+        const { assert!(N <= 2) };
         let (groups, size) = (F::FORMAT.elements() / GROUP, F::FORMAT.bytes());
-        for (at, block) in self.bytes[row * self.pitch..][..count / groups * size].chunks_exact(size).enumerate() {
-            (0..size).step_by(64).for_each(|line| prefetch_far(block.as_ptr().wrapping_add(LEAD + line)));
+        let row = |member: usize| self.bytes[rows[member] * self.pitch..][..count / groups * size].chunks_exact(size);
+        for (at, blocks) in row(0).zip(row(N - 1)).map(<[_; 2]>::from).enumerate() {
+            for block in &blocks[..N] {
+                (0..size).step_by(64).for_each(|line| prefetch_far(block.as_ptr().wrapping_add(LEAD + line)));
+            }
             // With a constant index, the place of each field is known.
             macro_rules! visit_groups {
                 ($($index:literal)*) => {$(
                     if $index < groups {
-                        visit(at * groups + $index, F::group(block, $index, self.halves));
+                        visit(at * groups + $index, 0, F::group(blocks[0], $index, self.halves));
+                        if N == 2 {
+                            visit(at * groups + $index, 1, F::group(blocks[1], $index, self.halves));
+                        }
                     }
                 )*};
             }
@@ -77,7 +84,21 @@ impl<const BITS: usize> Weights for Codes<'_, BITS> {
     const HAS_OFFSETS: bool = false;
 
     #[inline(always)]
-    fn each_group(self, row: usize, count: usize, mut visit: impl FnMut(usize, Group)) {
+    fn each_group<const N: usize>(self, rows: [usize; N], count: usize, mut visit: impl FnMut(usize, usize, Group)) {
+        for (member, row) in rows.into_iter().enumerate() {
+            self.each_in_row(
+                row,
+                count,
+                #[inline(always)]
+                |at, group| visit(at, member, group),
+            );
+        }
+    }
+}
+
+impl<const BITS: usize> Codes<'_, BITS> {
+    #[inline(always)]
+    fn each_in_row(self, row: usize, count: usize, mut visit: impl FnMut(usize, Group)) {
         let ([blocks, groups], size) = (self.sizes, GROUP * BITS / 8);
         let field = |bytes: &[u8], at: usize| i16::from(bytes[at * BITS / 8]) >> (at * BITS % 8) & ((1 << BITS) - 1);
         let zero_points = self.zero_points.map(|all| &all[row * (blocks * BITS).div_ceil(8)..]);
