@@ -6,6 +6,7 @@ CG=target/release/cg PYTHONPATH=tests/pytorch target/torch/bin/python tests/benc
 
 import argparse
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -29,6 +30,13 @@ graph main(ids: i64[Steps, T]) {{
     best
 }}
 """
+# With no arguments it only starts, and llama.cpp is not charged for that much memory.
+ALONE = """
+import sys, llama_cpp
+if sys.argv[1:]:
+    path, length, threads = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    llama_cpp.Llama(path, n_ctx=length, n_threads=threads, n_threads_batch=threads, verbose=False).eval([1000] * length)
+"""
 
 
 def compared(folder: Path, kind: str, past: int, steps: int, length: int, rounds: int) -> None:
@@ -49,7 +57,9 @@ def compared(folder: Path, kind: str, past: int, steps: int, length: int, rounds
     ours, other = (statistics.median(side) / steps for side in zip(*pairs, strict=True))
     work = f"{length} after {past}"
     print(f"{kind:7} {work:15} {ours:8.2f} ms {other:8.2f} ms {ours / other:5.2f}", end=" ")
-    print(f"{peak_mib(job.run_command(), folder):6.0f} MiB", flush=True)
+    alone = [sys.executable, "-c", ALONE, str(smol(kind)), str(past + ids.size), str(THREADS)]
+    memory, peer_memory = peak_mib(job.run_command(), folder), peak_mib(alone, folder) - peak_mib(alone[:3], folder)
+    print(f"{memory:6.0f} MiB {peer_memory:6.0f} MiB {memory / peer_memory:5.2f}", flush=True)
 
 
 def main() -> None:

@@ -145,7 +145,10 @@ impl Walk<'_> {
     /// The operations of one call, and the most bytes that it holds. It is made `times` times.
     fn function(&mut self, function: &Function, sizes: Substitution, times: &Dim) -> (Dim, Dim) {
         let storages = Vec::from_iter(function.storages.iter().filter_map(|var| sizes.storages.get(var).cloned()));
-        let expansion = (storages.len() == function.storages.len())
+        // A comprehension costs what its loop does, whose types are better known than those of its batch.
+        let mut has_derivative = false;
+        function.body.walk(&mut |node| has_derivative |= matches!(node.op, Op::Derivative { .. }));
+        let expansion = (has_derivative && storages.len() == function.storages.len())
             .then(|| crate::derivative::expand(function, &storages, self.program).ok().flatten());
         let expansion = expansion.flatten();
         let function = expansion.as_ref().map_or(function, |it| &it.function);

@@ -108,7 +108,8 @@ impl Finish<'_> {
 
 simd_function! {
     /// After a short sum the ending is half the work, so the cheap activations get loops of their own.
-    fn finish_usually<'a>(finish: Finish<'a>, bias: Option<&'a [f32]>, lines: Lines<'a, f32>, position: usize) with isa {
+    fn finish_usually<'a>(finish: Finish<'a>, bias: Option<&'a [f32]>, lines: Lines<'a, f32>, position: usize)
+    with isa {
         let (ops, mut lines) = (isa.f32(), lines);
         for row in 0..lines.count() {
             let line = lines.line(row);
@@ -119,7 +120,9 @@ simd_function! {
             macro_rules! sweep {
                 ($activation:expr) => {{
                     match residual.or(bias) {
-                        Some(terms) => zip_line(isa, line, terms, #[inline(always)] |x, term| activated(isa, $activation, ops.add(x, term))),
+                        Some(terms) => zip_line(isa, line, terms, #[inline(always)] |x, term| {
+                            activated(isa, $activation, ops.add(x, term))
+                        }),
                         None => _ = simd_map(ops, line, #[inline(always)] |x| activated(isa, $activation, x)),
                     }
                 }};

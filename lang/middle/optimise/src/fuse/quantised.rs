@@ -1,4 +1,4 @@
-//! Hands a product or a convolution of quantised operands to the integer kernel, with the steps that quantise its result.
+//! Hands a product or a convolution of quantised operands to the integer kernel, with the steps that finish it.
 //!
 //! The operands are dequantised, as in ONNX's QDQ models, or only centred, as in `QLinearConv`. The sums are exact.
 

@@ -16,7 +16,7 @@ use rten_simd::ops::{BitOps, NumOps, ToFloat};
 use rten_simd::{Isa, Simd, SimdOp};
 pub use weights::{Blocks, Codes, Weights};
 
-use super::stacks::Finisher;
+use super::stacks::{Finisher, lines_to_a_task};
 use super::{Lines, Strips, Tiling};
 use crate::simd::{pair_products, pinned, vector_bits};
 use crate::{Context, Result, Tensor};
@@ -38,7 +38,7 @@ pub fn multiply<W: Weights>(
     let abreast = if rows < MANY { 1 } else { vector_bits() / 16 };
     let Some(rounded) = Rounded::new(context, x, abreast)? else { return Ok(None) };
     let (height, width) =
-        if abreast == 1 { (rows, ((1 << 15) / depth).max(1).next_multiple_of(16)) } else { (512, 32) };
+        if abreast == 1 { (rows, lines_to_a_task(columns, depth).next_multiple_of(16)) } else { (512, 32) };
     let tiling = Tiling { rows, height, strips: Strips::Even { columns, width } };
     let result = context.build(DType::F32, shape, |bytes| {
         tiling.run(context, cast_slice_mut(bytes), depth / 2, &|mut tile| {

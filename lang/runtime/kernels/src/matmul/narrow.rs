@@ -8,7 +8,7 @@ use rten_simd::{Isa, Simd, SimdOp};
 
 use super::coded::{self, Blocks, Codes, Weights};
 use super::multiply::FEW;
-use super::stacks::{Finisher, multiply_stacks};
+use super::stacks::{Finisher, lines_to_a_task, multiply_stacks};
 use super::{Lines, Product, Strips, Tiling};
 use crate::arguments::Arguments;
 use crate::movement::{broadcast, cast, contiguous, copy, reshape};
@@ -74,7 +74,7 @@ const STEP: usize = cg_tensor::blocks::GROUP;
 fn in_dots(context: &Context, x: &Tensor, weight: &Tensor, finish: Finisher<f32>) -> Result<Tensor> {
     let (x, [columns, depth]) = (contiguous(context, x.clone(), DType::F32)?, [weight.shape()[0], weight.shape()[1]]);
     let (rows, terms, size) = (x.shape()[0], x.elements::<f32>()?, weight.dtype().size());
-    let width = ((1 << 15) / depth).max(1).next_multiple_of(16);
+    let width = lines_to_a_task(columns, depth).next_multiple_of(16);
     context.build(DType::F32, &[rows, columns], |bytes| {
         Tiling { rows, height: rows, strips: Strips::Even { columns, width } }.run(
             context,

@@ -102,7 +102,7 @@ impl<T: Accumulator, A: Starts, B: Starts> PanelProduct<'_, T, A, B> {
                 (next, step) = (next.wrapping_add(pace), step + 1);
             };
         }
-        // A step of a narrow block is so short that counting it, and fetching ahead in it, would take a sixth of the time.
+        // A narrow block's step is so short that counting it, and fetching ahead in it, would take a sixth of the time.
         if L::IS_TUNED && ROWS >= 4 && VECTORS == 2 && L::WIDEST == 2 && a.columns.stride().is_none_or(|it| it == 1) {
             for row in 0..ROWS {
                 lanes.prefetch(self.target.line(top + row).as_ptr().wrapping_add(column).cast());

@@ -60,13 +60,17 @@ pub fn band_height(context: &Context, across: usize, rows: usize, tallest: usize
     rows.div_ceil(bands).next_multiple_of(TALLEST).min(rows)
 }
 
+/// How many of a thin product's lines of weights make a task, so that there is an even number of equal ones.
+pub fn lines_to_a_task(lines: usize, depth: usize) -> usize {
+    const ELEMENTS: usize = 1 << 15;
+    let tasks = (lines * depth).div_ceil(ELEMENTS);
+    lines.div_ceil(if tasks > 1 { tasks.next_multiple_of(2) } else { 1 })
+}
+
 impl<T: Accumulator> Stacks<'_, T> {
     fn in_dots(&self, output: &mut [T]) -> Result<()> {
-        const ELEMENTS_TO_A_TASK: usize = 1 << 15;
         let Stacks { context, rows, depth, columns, .. } = *self;
-        // An even number of equal tasks.
-        let (longer, tasks) = (rows.max(columns), (rows.max(columns) * depth).div_ceil(ELEMENTS_TO_A_TASK));
-        let lines = longer.div_ceil(if tasks > 1 { tasks.next_multiple_of(2) } else { 1 }).max(FEW).next_multiple_of(4);
+        let lines = lines_to_a_task(rows.max(columns), depth).max(FEW).next_multiple_of(4);
         Tiling { rows, height: lines, strips: Strips::Even { columns, width: lines } }.run_in(
             Order::alternate(),
             context,

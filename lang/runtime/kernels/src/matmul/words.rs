@@ -18,7 +18,9 @@ pub trait Packing: Copy + Send + Sync + 'static {
     /// The integers in a word.
     const COUNT: usize;
 
-    /// Adds to each lane of `sum` the dot product of a word of `a` with one of `b`.
+    fn dot(a: i32, b: i32) -> i32;
+
+    /// Adds [`Packing::dot`] of each lane to `sum`.
     fn add_dots<I: Isa>(isa: I, a: I::I32, b: I::I32, sum: I::I32) -> I::I32;
 }
 
@@ -32,6 +34,10 @@ pub struct Quads<const VNNI: bool>;
 
 impl Packing for Pairs {
     const COUNT: usize = 2;
+
+    fn dot(a: i32, b: i32) -> i32 {
+        cast::<_, [i16; 2]>(a).into_iter().zip(cast::<_, [i16; 2]>(b)).map(|(a, b)| i32::from(a) * i32::from(b)).sum()
+    }
 
     #[inline(always)]
     fn add_dots<I: Isa>(isa: I, a: I::I32, b: I::I32, sum: I::I32) -> I::I32 {
@@ -61,6 +67,10 @@ fn has_vnni() -> bool {
 
 impl<const VNNI: bool> Packing for Quads<VNNI> {
     const COUNT: usize = 4;
+
+    fn dot(a: i32, b: i32) -> i32 {
+        cast::<_, [u8; 4]>(a).into_iter().zip(cast::<_, [i8; 4]>(b)).map(|(a, b)| i32::from(a) * i32::from(b)).sum()
+    }
 
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
@@ -97,7 +107,11 @@ mod vnni {
     pub unsafe fn dots_256(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
         // SAFETY: it touches only these registers.
         unsafe {
-            asm!("{{vex}} vpdpbusd {}, {}, {}", inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b, options(pure, nomem, nostack, preserves_flags));
+            asm!(
+                "{{vex}} vpdpbusd {}, {}, {}",
+                inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b,
+                options(pure, nomem, nostack, preserves_flags),
+            );
         }
         sum
     }
@@ -110,7 +124,11 @@ mod vnni {
     pub unsafe fn dots_512(mut sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
         // SAFETY: it touches only these registers.
         unsafe {
-            asm!("vpdpbusd {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags));
+            asm!(
+                "vpdpbusd {}, {}, {}",
+                inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b,
+                options(pure, nomem, nostack, preserves_flags),
+            );
         }
         sum
     }
@@ -138,11 +156,7 @@ impl<P: Packing> Mul for Word<P> {
     type Output = Word<P>;
 
     fn mul(self, other: Word<P>) -> Word<P> {
-        let bits = 32 / P::COUNT;
-        let term = |at: usize| {
-            i32::from(cast::<_, [u8; 4]>(self)[at * bits / 8]) * (other.0 << (32 - bits - at * bits) >> (32 - bits))
-        };
-        Word((0..P::COUNT).map(term).sum(), PhantomData)
+        Word(P::dot(self.0, other.0), PhantomData)
     }
 }
 

@@ -133,7 +133,8 @@ simd_function! {
     fn add_and_scale<'a>(rescale: &'a Rescale<'a>, sums: &'a mut [i32], first: usize, width: usize) with isa {
         let (ints, floats) = (isa.i32(), isa.f32());
         let offsets = rescale.offsets[first..][..width].chunks_exact(ints.len());
-        let [scales, shifts] = [&rescale.scales, &rescale.shifts].map(|all| all[first..][..width].chunks_exact(ints.len()));
+        let [scales, shifts] =
+            [&rescale.scales, &rescale.shifts].map(|all| all[first..][..width].chunks_exact(ints.len()));
         let (terms, is_scaled) = (offsets.zip(scales).zip(shifts), rescale.dtype != DType::I32);
         for row in sums.chunks_exact_mut(width) {
             for (sums, ((offset, scale), shift)) in row.chunks_exact_mut(ints.len()).zip(terms.clone()) {
