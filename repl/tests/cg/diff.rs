@@ -93,6 +93,7 @@ graph linear(x: f32[..S, I], w: f32[I, O]) { x @ w }
 graph main(x: f32[B, 8], p: Net) { var h = x; for w in p.layers { h = linear(h, w) }; h }
 let net = Net(layers = [ones([8, 8]), ones([8, 8]), ones([8, 8])])
 graph given(x: f32[8], p: Net = net) { x @ p.layers[0] }
+graph each(x: f32[2, 4]) { stack([sin(row) for row in x]) }
 graph open(x: f32[4]) { var y = x; while y[0] < 9 { y = y + 1 }; y }";
     let sandbox = Sandbox::with(&[("a.cg", source)]);
     let info = |more: &[&str]| sandbox.cg(&[&["info", "a.cg", "--format", "json"], more].concat()).rows("info");
@@ -103,6 +104,7 @@ graph open(x: f32[4]) { var y = x; while y[0] < 9 { y = y + 1 }; y }";
         json!({"kind": "info", "name": "main", "parameters": 192, "bytes": 768, "flops": 768, "peak_bytes": 904});
     assert_eq!((&rows[0], &rows[1]["name"], &rows[1]["flops"]), (&whole, &json!("linear"), &json!(768)));
     assert_eq!(info(&["--graph", "given"])[0]["parameters"], 192);
+    assert_eq!(info(&["--graph", "each"])[0]["flops"], 8);
     assert_eq!(info(&["--graph", "open"])[0]["flops"], Value::Null);
     sandbox.cg(&["info", "a.cg", "--dim", "N=2"]).fails(2, &["no dim `N`", "`B`"]);
 }

@@ -165,8 +165,19 @@ fn nibbles(bytes: &[u8]) -> [[i16; HALF]; 2] {
 /// Four bytes of high bits, and then the nibbles.
 #[inline(always)]
 fn with_fifth_bits(bytes: &[u8]) -> [[i16; HALF]; 2] {
-    let (high, low) = ([0, 2].map(|at| u16::from_le_bytes([bytes[at], bytes[at + 1]])), nibbles(&bytes[4..]));
-    lanes(|half, at| low[half][at] | if high[half] & 1 << at == 0 { 0 } else { 16 })
+    /// The bits of each byte, each as 0 or 16. AVX2 cannot shift each 16-bit lane by its own count.
+    static SPREAD: [[i16; 8]; 256] = {
+        let (mut all, mut at) = ([[0; 8]; 256], 0);
+        while at < 256 * 8 {
+            all[at / 8][at % 8] = (((at / 8) >> (at % 8)) & 1) as i16 * 16;
+            at += 1;
+        }
+        all
+    };
+    let spread = |at: usize| SPREAD[usize::from(bytes[at])];
+    let high: [[i16; HALF]; 2] = bytemuck::cast([spread(0), spread(1), spread(2), spread(3)]);
+    let low = nibbles(&bytes[4..]);
+    lanes(|half, at| low[half][at] | high[half][at])
 }
 
 /// Each run of 32 bytes holds several groups, one in each field of `bits` bits.

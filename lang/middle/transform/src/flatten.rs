@@ -122,7 +122,9 @@ impl Tracer<'_> {
             Op::Extern(Extern::Text(TextOp::Positions)) if let Some(found) = self.positions(&inputs) => found,
             Op::Extern(Extern::Text(TextOp::Pick)) if let Some(picked) = self.picked(&inputs) => picked,
             Op::Extern(_) => {
-                return refuse("this cannot be exported: a model has no files or tokenizers, and only looks strings up");
+                return refuse(
+                    "this cannot be exported: a model has no files or tokenizers, and only looks strings up",
+                );
             }
             Op::Retype | Op::Detach => match self.defaults.iter().find(|(_, value)| *value == node.outputs[0]) {
                 Some((port, _)) => inputs[0].overridable(net, port, ty()),

@@ -166,25 +166,29 @@ simd_function! {
             let residual = finish.residual.map(|all| &all[position + row * pitch..][..lines.width()]);
             let (line, mut column) = (lines.line(row), 0);
             while column < line.len() {
-                let parameter = |all: &[f32]| match channels {
-                    Channels::Across(first) => load_some(isa, &all[first + column..]),
-                    Channels::Down(first) => ops.splat(all[first + row]),
-                };
+                macro_rules! parameter {
+                    ($all:expr) => {
+                        match channels {
+                            Channels::Across(first) => load_some(isa, &$all[first + column..]),
+                            Channels::Down(first) => ops.splat($all[first + row]),
+                        }
+                    };
+                }
                 let mut value = load_some(isa, &line[column..]);
                 if let Some(bias) = bias {
-                    value = ops.add(value, parameter(bias));
+                    value = ops.add(value, parameter!(bias));
                 }
                 if let Some(mean) = mean {
-                    value = ops.sub(value, parameter(mean));
+                    value = ops.sub(value, parameter!(mean));
                 }
                 if let Some(deviation) = deviation {
-                    value = ops.div(value, parameter(deviation));
+                    value = ops.div(value, parameter!(deviation));
                 }
                 if let Some(scale) = scale {
-                    value = ops.mul(value, parameter(scale));
+                    value = ops.mul(value, parameter!(scale));
                 }
                 if let Some(shift) = shift {
-                    value = ops.add(value, parameter(shift));
+                    value = ops.add(value, parameter!(shift));
                 }
                 if let Some(residual) = residual {
                     value = ops.add(value, load_some(isa, &residual[column..]));

@@ -86,7 +86,11 @@ fn fold_rows<T: Pod>(rows: &[T], results: &mut [T], combine: impl Fn(T, T) -> T 
                     continue;
                 };
                 for group in groups {
-                    combine_into(group, &mut lanes, combine);
+                    // In place, a maximum would become a masked store, which is slow.
+                    lanes = std::array::from_fn(
+                        #[inline(always)]
+                        |lane| combine(lanes[lane], group[lane]),
+                    );
                 }
                 combine_into(rest, &mut lanes, combine);
                 for half in (0..LANES.ilog2()).rev() {

@@ -220,6 +220,7 @@ pub fn copy_short<T: Pod, const STEP: usize>(source: &[T], target: &mut [T]) {
         }
     }
     match target.len() {
+        len @ 64.. if STEP == 1 => target.copy_from_slice(&source[..len]),
         16.. => by_vectors::<T, STEP, 16>(source, target),
         8.. => by_vectors::<T, STEP, 8>(source, target),
         4.. => by_vectors::<T, STEP, 4>(source, target),
